@@ -1,0 +1,91 @@
+import { z } from 'zod'
+import { Refusal } from './errors.js'
+import { id, slackUserId, timestamp, toolName } from './fields.js'
+import { isJsonObject, type Json, type JsonObject, parseJson } from './json.js'
+
+export const runVerdict = z.enum(['allow', 'audit', 'notify'])
+export const verdict = z.enum([...runVerdict.options, 'deny', 'pending_approval'])
+export type RunVerdict = z.infer<typeof runVerdict>
+export type Verdict = z.infer<typeof verdict>
+
+const label = z.string().max(1000)
+const words = z.string().max(100_000)
+
+export const evaluateRequest = z.strictObject({
+  tool_name: toolName,
+  // Left unparsed, because zod's output would drop a `__proto__` key.
+  arguments: z
+    .unknown()
+    .optional()
+    .meta({ type: ['object', 'string', 'null'] }),
+  tool_version: label.nullish(),
+  skill_name: label.nullish(),
+  target: z.string().max(10_000).nullish(),
+  run_id: label.nullish(),
+  call_id: label.min(1).nullish(),
+  on_behalf_of: slackUserId.nullish(),
+  reason: words.nullish(),
+  expected_result: words.nullish(),
+  evidence: z.array(words).max(1000).nullish(),
+  claim_token: label.min(1).nullish(),
+})
+export type EvaluateRequest = z.infer<typeof evaluateRequest>
+
+/** The `arguments` of a request that `parseJson` read: an object, a string holding one, or absent. */
+export function argumentsOf(request: Pick<EvaluateRequest, 'arguments'>): JsonObject {
+  const sent = (request.arguments ?? Object.create(null)) as Json
+  const value = typeof sent === 'string' ? parseJson(sent, 'arguments') : sent
+  if (isJsonObject(value)) return value
+  throw new Refusal('invalid_request', 'arguments: must be an object, or a string holding one')
+}
+
+const outcomeStatus = z.enum(['succeeded', 'failed'])
+
+export const outcomeRequest = z.strictObject({
+  id: z.string(),
+  status: outcomeStatus,
+  summary: words.nullish(),
+})
+export type OutcomeRequest = z.infer<typeof outcomeRequest>
+
+export const outcome = z.object({ status: outcomeStatus, summary: z.string().nullable(), at: timestamp })
+export type Outcome = z.infer<typeof outcome>
+
+export const runAnswer = z.object({ verdict: runVerdict, id, policy_version: z.int() })
+
+export const heldAnswer = z.object({
+  verdict: z.literal('pending_approval'),
+  approval_id: id,
+  error: z.object({
+    code: z.literal('firewall_approval_pending'),
+    message: z.string(),
+    metadata: z.object({ reason_code: z.string(), factors: z.array(z.string()), risk_score: z.int() }),
+  }),
+})
+
+export const blockedAnswer = z.object({
+  verdict: z.literal('deny'),
+  id,
+  error: z.object({
+    code: z.literal('firewall_blocked'),
+    message: z.string(),
+    metadata: z.object({
+      reason_code: z.string(),
+      factors: z.array(z.string()).optional(),
+      approval_id: id.optional(),
+      reason: z.string().nullable().optional(),
+    }),
+  }),
+})
+
+export const alreadyRanAnswer = z.object({
+  approval_id: id,
+  outcome: outcome.nullable(),
+  error: z.object({ code: z.literal('firewall_already_used'), message: z.string() }),
+})
+
+export const errorAnswer = z.object({ error: z.object({ code: z.string(), message: z.string() }) })
+
+export type EvaluateAnswer = z.infer<
+  typeof runAnswer | typeof heldAnswer | typeof blockedAnswer | typeof alreadyRanAnswer
+>

@@ -1,0 +1,33 @@
+/** Every error code of the API, with its HTTP status. */
+export const STATUS_OF = {
+  firewall_approval_pending: 400,
+  firewall_blocked: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  firewall_already_used: 409,
+  too_large: 413,
+  invalid_request: 422,
+  too_many_pending: 429,
+  too_many_requests: 429,
+  internal: 500,
+  unavailable: 503,
+} as const
+
+export type ErrorCode = keyof typeof STATUS_OF
+
+/** A request that is turned down. Its message is written for the caller and safe to show. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message)
+  }
+}
+
+/** The one answer for an id that is unknown, malformed or somebody else's. */
+export function notFound(what: string): Refusal {
+  return new Refusal('not_found', `no such ${what}`)
+}

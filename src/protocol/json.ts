@@ -1,0 +1,120 @@
+// JSON without loss: JSON.parse rounds long numbers and hides duplicate keys, and either would let
+// the call that runs differ from the call that was shown.
+import { printParseErrorCode, visit } from 'jsonc-parser'
+import { compareNumber } from 'lossless-json'
+import { Refusal } from './errors.js'
+import { shorten } from './text.js'
+
+export const MAX_DEPTH = 64
+
+/** A number that a double would change. */
+export class ExactNumber {
+  constructor(readonly literal: string) {}
+
+  toString(): string {
+    return this.literal
+  }
+}
+
+export type Json = null | boolean | string | number | ExactNumber | Json[] | JsonObject
+
+/** Parsed objects have no prototype, so `__proto__` is a key like any other. */
+export interface JsonObject {
+  [key: string]: Json
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !isNumber(value)
+}
+
+export function isNumber(value: unknown): value is number | ExactNumber {
+  return typeof value === 'number' || value instanceof ExactNumber
+}
+
+export function numberOf(literal: string): number | ExactNumber {
+  const value = Number(literal)
+  const keepsItsValue = Number.isFinite(value) && compareNumber(literal, String(value)) === 0
+  return keepsItsValue ? value : new ExactNumber(literal)
+}
+
+/**
+ * Parses strict JSON, or throws `invalid_request` naming `what` and the cause.
+ * `envelopeLevels` is the number of outer levels that do not count towards `MAX_DEPTH`.
+ */
+export function parseJson(text: string, what = 'the text', envelopeLevels = 0): Json {
+  const refuse = (cause: string): never => {
+    throw new Refusal('invalid_request', `${what} ${cause}`)
+  }
+  const wellFormed = (string: string): string =>
+    string.isWellFormed() ? string : refuse('has a lone surrogate in a string')
+
+  const top: Json[] = []
+  const open: { container: Json[] | JsonObject; key: string }[] = []
+  const add = (value: Json): void => {
+    const { container, key } = open.at(-1) ?? { container: top, key: '' }
+    if (Array.isArray(container)) return void container.push(value)
+    const earlier = container[key]
+    if (earlier !== undefined && normalize(earlier) !== normalize(value)) {
+      refuse(`has the duplicate key ${JSON.stringify(shorten(key, 100))} with different values`)
+    }
+    container[key] = value
+  }
+  const begin = (container: Json[] | JsonObject): void => {
+    if (open.push({ container, key: '' }) > MAX_DEPTH + envelopeLevels) {
+      refuse(`is nested too deeply: the limit is ${MAX_DEPTH} levels`)
+    }
+  }
+  const end = (): void => add(open.pop()?.container ?? null)
+
+  visit(
+    text,
+    {
+      onObjectBegin: () => begin(Object.create(null)),
+      onArrayBegin: () => begin([]),
+      onObjectEnd: end,
+      onArrayEnd: end,
+      onObjectProperty: (key) => {
+        const parent = open.at(-1)
+        if (parent) parent.key = wellFormed(key)
+      },
+      onLiteralValue: (value: Json, offset, length) => {
+        if (typeof value === 'number') add(numberOf(text.slice(offset, offset + length)))
+        else add(typeof value === 'string' ? wellFormed(value) : value)
+      },
+      onError: (code, _offset, _length, line, column) =>
+        refuse(`is not valid JSON: ${printParseErrorCode(code)} at line ${line + 1}, column ${column + 1}`),
+    },
+    { disallowComments: true },
+  )
+  return top[0] ?? null
+}
+
+/** RFC 8785 text, except that an `ExactNumber` keeps its literal. */
+export function normalize(value: Json): string {
+  if (value instanceof ExactNumber) return value.literal
+  if (Array.isArray(value)) return `[${value.map(normalize).join(',')}]`
+  if (!isJsonObject(value)) return JSON.stringify(value)
+  const members = sortedEntries(value).map(([key, member]) => `${JSON.stringify(key)}:${normalize(member)}`)
+  return `{${members.join(',')}}`
+}
+
+/** The normalized text, indented by two spaces. */
+export function indent(value: Json, margin = ''): string {
+  const inner = `${margin}  `
+  const wrap = (open: string, lines: string[], close: string): string =>
+    lines.length ? `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${margin}${close}` : open + close
+  if (Array.isArray(value)) {
+    const items = value.map((item) => indent(item, inner))
+    return wrap('[', items, ']')
+  }
+  if (!isJsonObject(value)) return normalize(value)
+  const members = sortedEntries(value).map(
+    ([key, member]) => `${JSON.stringify(key)}: ${indent(member, inner)}`,
+  )
+  return wrap('{', members, '}')
+}
+
+/** Members in normalized order, which is by UTF-16 code unit. */
+export function sortedEntries(object: JsonObject): [string, Json][] {
+  return Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1))
+}

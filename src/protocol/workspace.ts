@@ -1,0 +1,58 @@
+import { z } from 'zod'
+import { displayName, id, instant, slackChannelId, slackUserId, timestamp } from './fields.js'
+
+export const role = z.enum(['gateway', 'viewer', 'developer', 'admin'])
+export type Role = z.infer<typeof role>
+
+export const workspaceRequest = z.strictObject({ name: displayName })
+
+export const workspaceView = z.object({ id, name: z.string(), created_at: timestamp })
+export type WorkspaceView = z.infer<typeof workspaceView>
+
+export const keyRequest = z.strictObject({
+  name: displayName,
+  role,
+  slack_user_id: slackUserId.nullish(),
+  expires_at: instant.nullish(),
+})
+export type KeyRequest = z.infer<typeof keyRequest>
+
+export const keyView = z.object({
+  id,
+  name: z.string(),
+  role,
+  slack_user_id: z.string().nullable(),
+  created_at: timestamp,
+  expires_at: timestamp.nullable(),
+})
+export type KeyView = z.infer<typeof keyView>
+
+const SECRET_LENGTH = 'must be 16 to 255 characters'
+
+export const settingsRequest = z.strictObject({
+  approval_webhook_secret: z.string().min(16, SECRET_LENGTH).max(255, SECRET_LENGTH).nullish(),
+  slack_channel: slackChannelId.nullish(),
+  retention_days: z.int().min(0).max(36_500).nullish(),
+})
+export type SettingsRequest = z.infer<typeof settingsRequest>
+
+export const settingsView = z.object({
+  approval_webhook_secret_set: z.boolean(),
+  slack_channel: z.string().nullable(),
+  retention_days: z.int(),
+})
+export type SettingsView = z.infer<typeof settingsView>
+
+export const policyQuery = z.object({ dry_run: z.stringbool().default(false) })
+
+export const policyVersionView = z.object({ version: z.int(), created_at: timestamp, created_by: z.string() })
+export type PolicyVersionView = z.infer<typeof policyVersionView>
+
+/** One finding of `holdpoint doctor`. A failed check names its fix. */
+export const check = z.object({
+  name: z.string(),
+  ok: z.boolean(),
+  detail: z.string(),
+  fix: z.string().optional(),
+})
+export type Check = z.infer<typeof check>
