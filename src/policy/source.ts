@@ -1,0 +1,130 @@
+// Reads a YAML or JSON file into exact JSON, and remembers where each value stood.
+import { stripComments } from 'jsonc-parser'
+import {
+  type Document,
+  isAlias,
+  isCollection,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  visit,
+} from 'yaml'
+import { Refusal } from '../protocol/errors.js'
+import { MAX_BODY_BYTES } from '../protocol/http.js'
+import { type Json, type JsonObject, MAX_DEPTH, numberOf } from '../protocol/json.js'
+import { shorten } from '../protocol/text.js'
+
+const MAX_ALIASES = 100
+const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i
+
+export type Format = 'yaml' | 'json'
+
+export interface Problem {
+  line: number
+  column: number
+  message: string
+}
+
+export class InvalidSource extends Refusal {
+  constructor(readonly problems: Problem[]) {
+    const shown = problems.slice(0, 10).map((p) => `${p.message} (line ${p.line}, column ${p.column})`)
+    const more = problems.length > shown.length ? [`and ${problems.length - shown.length} more`] : []
+    super('invalid_request', [...shown, ...more].join('\n'))
+  }
+}
+
+export interface Source {
+  value: Json
+  /** A problem placed at `path`, or at its nearest ancestor that is in the file. */
+  problemAt: (path: PropertyKey[], message: string) => Problem
+}
+
+export function readSource(text: string, format: Format): Source {
+  const lines = new LineCounter()
+  const problem = (offset: number, message: string): Problem => {
+    const { line, col } = lines.linePos(offset)
+    return { line: Math.max(line, 1), column: Math.max(col, 1), message }
+  }
+  if (Buffer.byteLength(text) > MAX_BODY_BYTES) {
+    throw new InvalidSource([problem(0, 'the file is larger than the limit of 1 MiB')])
+  }
+  // JSON is YAML once its comments are blanked, so one parser gives positions for both.
+  const document = parseDocument(format === 'json' ? stripComments(text, ' ') : text, {
+    schema: format === 'json' ? 'json' : 'core',
+    lineCounter: lines,
+    prettyErrors: false,
+    uniqueKeys: false,
+  })
+  const faults = [...document.errors, ...document.warnings]
+  if (faults.length) {
+    const describe = (message: string): string =>
+      `not valid ${format.toUpperCase()}: ${shorten(message, 200)}`
+    throw new InvalidSource(faults.map(({ pos, message }) => problem(pos[0], describe(message))))
+  }
+  const refuse = (node: unknown, message: string): never => {
+    throw new InvalidSource([problem(startOf(node), message)])
+  }
+  return {
+    value: toJson(document, refuse),
+    problemAt: (path, message) => problem(startOf(nodeAt(document, path)), message),
+  }
+}
+
+const startOf = (node: unknown): number => (isNode(node) ? (node.range?.[0] ?? 0) : 0)
+
+function nodeAt(document: Document, path: PropertyKey[]): unknown {
+  let [node, named]: unknown[] = [document.contents, document.contents]
+  for (const step of path) {
+    if (!isCollection(node) || !node.has(step)) break
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined
+    node = node.get(step, true)
+    named = pair?.key ?? node
+  }
+  return named
+}
+
+function toJson(document: Document, refuse: (node: unknown, message: string) => never): Json {
+  let aliases = 0
+  const targets = new Map<Node, Node | undefined>()
+  const anchors = new Map<string, Node>()
+  visit(document, {
+    Node: (_key, node, ancestors) => {
+      if (ancestors.length > 2 * MAX_DEPTH)
+        refuse(node, `nested deeper than the limit of ${MAX_DEPTH} levels`)
+      if (isAlias(node)) targets.set(node, anchors.get(node.source))
+      else if (node.anchor) anchors.set(node.anchor, node)
+    },
+  })
+
+  const convert = (node: unknown): Json => {
+    if (isAlias(node)) {
+      if (++aliases > MAX_ALIASES) refuse(node, `aliases expand more than the limit of ${MAX_ALIASES} times`)
+      return convert(
+        targets.get(node) ?? refuse(node, 'this alias has no anchor; quote a glob that starts with *'),
+      )
+    }
+    if (isSeq(node)) return node.items.map(convert)
+    if (isMap(node)) {
+      const object: JsonObject = Object.create(null)
+      for (const { key, value } of node.items) {
+        const name = isScalar(key) ? String(key.value) : refuse(key ?? node, 'a key must be plain text')
+        if (name in object) refuse(key, `duplicate key "${shorten(name, 60)}"; keep one`)
+        object[name] = convert(value)
+      }
+      return object
+    }
+    if (!isScalar(node) || node.value === null) return null
+    const { value, source = '' } = node
+    if (typeof value === 'boolean' || (typeof value === 'string' && value.isWellFormed())) return value
+    if (typeof value === 'number' && DECIMAL.test(source)) return numberOf(source)
+    return refuse(
+      node,
+      `${shorten(source, 60)} is ambiguous; write a plain decimal number, or text in quotes`,
+    )
+  }
+  return convert(document.contents)
+}
