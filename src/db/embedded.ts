@@ -1,0 +1,44 @@
+import { existsSync, renameSync, rmSync } from 'node:fs'
+import { PGlite } from '@electric-sql/pglite'
+import { drizzle } from 'drizzle-orm/pglite'
+import { migrate } from 'drizzle-orm/pglite/migrator'
+import type { Cipher } from './cipher.js'
+import { prepare } from './migrate.js'
+import type { Database } from './store.js'
+
+// PGlite never calls fsync, so the log is opened for synchronous writes instead.
+const startParams = [
+  ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
+  ...['-c', 'wal_sync_method=open_datasync'],
+]
+
+/** The caller holds the lock on `directory`: two processes in one directory lose rows without an error. */
+export async function openEmbedded(directory: string, cipher: Cipher): Promise<Database> {
+  if (!existsSync(directory)) await create(directory)
+  const client = await PGlite.create(directory, { startParams })
+  const db = drizzle(client)
+  try {
+    await prepare({ db, cipher }, (config) => migrate(db, config))
+  } catch (error) {
+    await client.close()
+    throw error
+  }
+  return {
+    kind: 'embedded',
+    db,
+    listen: (channel, hear) => client.listen(channel, hear),
+    async upkeep() {
+      await client.exec('vacuum analyze')
+      await client.exec('checkpoint')
+    },
+    close: () => client.close(),
+  }
+}
+
+/** Built aside and renamed, so that a first start which is killed leaves no half-made database. */
+async function create(directory: string): Promise<void> {
+  const draft = `${directory}.new`
+  rmSync(draft, { recursive: true, force: true })
+  await (await PGlite.create(draft)).close()
+  renameSync(draft, directory)
+}

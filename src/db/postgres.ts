@@ -1,0 +1,40 @@
+import { drizzle } from 'drizzle-orm/postgres-js'
+import { migrate } from 'drizzle-orm/postgres-js/migrator'
+import postgres from 'postgres'
+import type { Cipher } from './cipher.js'
+import { prepare } from './migrate.js'
+import type { Database } from './store.js'
+
+const TIMEOUT_SECONDS = 4
+
+export async function openPostgres(url: string, cipher: Cipher): Promise<Database> {
+  await migrateAlone(url, cipher)
+  const client = postgres(url, {
+    onnotice: () => {},
+    connect_timeout: TIMEOUT_SECONDS,
+    queue_timeout: TIMEOUT_SECONDS,
+    query_timeout: TIMEOUT_SECONDS,
+    cancel_timeout: 1,
+    backoff: () => 0.5,
+    // A frozen replica must not keep its locks.
+    connection: { application_name: 'holdpoint', idle_in_transaction_session_timeout: 15_000 },
+  })
+  return {
+    kind: 'postgres',
+    db: drizzle(client),
+    listen: (channel, hear) => client.listen(channel, hear),
+    close: () => client.end({ timeout: 1 }),
+  }
+}
+
+/** Replicas that start together take turns. The lock ends with the connection. */
+async function migrateAlone(url: string, cipher: Cipher): Promise<void> {
+  const client = postgres(url, { max: 1, max_lifetime: null, connect_timeout: 10, onnotice: () => {} })
+  try {
+    await client`select pg_advisory_lock(hashtextextended('holdpoint migrations', 0))`
+    const db = drizzle(client)
+    await prepare({ db, cipher }, (config) => migrate(db, config))
+  } finally {
+    await client.end({ timeout: 1 })
+  }
+}

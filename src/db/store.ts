@@ -1,0 +1,41 @@
+import { type SQL, type SQLWrapper, sql } from 'drizzle-orm'
+import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core'
+import type { Cipher } from './cipher.js'
+
+/** Either driver, or a transaction of it. Inside a transaction use only the transaction: PGlite deadlocks. */
+export type Db = PgDatabase<PgQueryResultHKT>
+
+export interface Store {
+  db: Db
+  cipher: Cipher
+}
+
+export type Channel = 'holdpoint_approvals' | 'holdpoint_jobs'
+
+export interface Database {
+  kind: 'embedded' | 'postgres'
+  db: Db
+  /** Notifications are hints: one sent during an outage is lost, so every listener also polls. */
+  listen: (channel: Channel, hear: (payload: string) => void) => Promise<unknown>
+  /** What a PostgreSQL server's background processes would do. */
+  upkeep?: () => Promise<void>
+  close: () => Promise<void>
+}
+
+export function transaction<T>(store: Store, work: (tx: Store) => Promise<T>): Promise<T> {
+  return store.db.transaction((db) => work({ db, cipher: store.cipher }))
+}
+
+/** Delivered when the transaction commits. */
+export async function notify(db: Db, channel: Channel, payloads: string[]): Promise<void> {
+  await db.execute(
+    sql`select pg_notify(${channel}, value) from json_array_elements_text(${JSON.stringify(payloads)}::text::json)`,
+  )
+}
+
+/** The database's clock as the statement runs; `now()` stands still while a transaction waits for a lock. */
+export const clock = sql`clock_timestamp()`
+
+export function seconds(count: number | SQLWrapper): SQL {
+  return sql`make_interval(secs => ${count})`
+}
