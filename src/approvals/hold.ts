@@ -1,0 +1,53 @@
+import { sql } from 'drizzle-orm'
+import { input, statement } from '../db/statement.js'
+import type { Store } from '../db/store.js'
+import { enqueue } from '../jobs/outbox.js'
+import { type Approval, argumentsPlace } from './approval.js'
+import { firstCardJobs } from './delivery.js'
+
+export type NewApproval = Pick<
+  Approval,
+  | 'id'
+  | 'workspaceId'
+  | 'agent'
+  | 'callHash'
+  | 'intentHash'
+  | 'argsHash'
+  | 'bound'
+  | 'words'
+  | 'grounds'
+  | 'terms'
+  | 'policyVersion'
+> & { normalizedArguments: string }
+
+const insert = statement<object[]>(
+  'insert_approvals',
+  sql`insert into approvals (
+      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, bound, words,
+      grounds, terms, policy_version, created_at, expires_at, deadline, escalates_at)
+    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, bound, words,
+      grounds, terms, "policyVersion", held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
+    from statement_timestamp() as held_at, json_to_recordset(${input}) as held(
+      id text, "workspaceId" text, agent text, "callHash" text, "intentHash" text, "hasCallId" boolean,
+      "argsHash" text, sealed text, bound text, words text, grounds text, terms text, "policyVersion" int,
+      "expiresIn" interval, "escalatesIn" interval)`,
+)
+
+const interval = (seconds: number | null | undefined): string | null =>
+  seconds ? `${seconds} seconds` : null
+
+/** In a transaction: stores pending approvals and queues their cards. */
+export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Promise<void> {
+  if (held.length === 0) return
+  const rows = held.map(({ normalizedArguments, bound, words, grounds, ...rest }) => ({
+    ...rest,
+    hasCallId: bound.call_id !== null,
+    sealed: cipher.seal(normalizedArguments, argumentsPlace(rest.id)),
+    bound: JSON.stringify(bound),
+    words: JSON.stringify(words),
+    grounds: JSON.stringify(grounds),
+    expiresIn: interval(grounds.review.expiresInSeconds),
+    escalatesIn: interval(grounds.review.escalate?.afterSeconds),
+  }))
+  await Promise.all([insert(db, rows), enqueue(db, held.flatMap(firstCardJobs))])
+}

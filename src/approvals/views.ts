@@ -1,0 +1,83 @@
+// An approval as each audience sees it. Arguments leave this folder only masked.
+import type { Store } from '../db/store.js'
+import { mask } from '../policy/mask.js'
+import { formatPath, valueAt } from '../policy/path.js'
+import type { ApprovalView, ReviewerView } from '../protocol/approval.js'
+import { type Json, type JsonObject, normalize } from '../protocol/json.js'
+import { shorten } from '../protocol/text.js'
+import { type Approval, approversOf, readArguments } from './approval.js'
+import { deliveryOf } from './delivery.js'
+import type { TrackedApproval } from './read.js'
+import { warningsFor } from './warnings.js'
+
+const MAX_LISTED_MASKS = 50
+
+/** What a person is shown of a call, in Slack and in the console alike. */
+export interface ShownCall {
+  /** Masked. Null once retention has erased them. */
+  arguments: Json
+  /** The masked paths. */
+  masked: string[]
+  /** The value at the rule's `target` path, as opposed to what the agent claims. */
+  target: string | null
+  warnings: string[]
+}
+
+const iso = (date: Date | null): string | null => date?.toISOString() ?? null
+
+export function agentView(approval: TrackedApproval): ApprovalView {
+  const { grounds } = approval
+  return {
+    id: approval.id,
+    state: approval.state,
+    agent: approval.agent,
+    ...approval.bound,
+    args_hash: approval.argsHash,
+    ...approval.words,
+    held_because: grounds.because,
+    policy_version: approval.policyVersion,
+    risk: grounds.risk,
+    reversibility: grounds.reversibility,
+    compensation: grounds.compensation,
+    approvers: approversOf(approval),
+    min_approvals: grounds.review.minApprovals,
+    created_at: approval.createdAt.toISOString(),
+    expires_at: iso(approval.expiresAt),
+    use_by: approval.decidedAt && approval.state !== 'rejected' ? iso(approval.deadline) : null,
+    decided_at: iso(approval.decidedAt),
+    decided_by: approval.decidedBy,
+    reason: approval.reason,
+    votes: approval.votes,
+    claimed_at: iso(approval.claimedAt),
+    outcome: approval.outcome,
+    delivery: deliveryOf(approval.posted, approval.deliveryError),
+  }
+}
+
+export async function showCall(store: Store, approval: Approval): Promise<ShownCall> {
+  return shownOf(approval, (await readArguments(store, [approval.id])).get(approval.id))
+}
+
+export async function reviewerViews(store: Store, approvals: TrackedApproval[]): Promise<ReviewerView[]> {
+  const args = await readArguments(
+    store,
+    approvals.map(({ id }) => id),
+  )
+  return approvals.map((approval) => {
+    const { arguments: shown, masked, warnings } = shownOf(approval, args.get(approval.id))
+    return { ...agentView(approval), arguments: shown === null ? null : normalize(shown), masked, warnings }
+  })
+}
+
+function shownOf({ grounds, bound }: Approval, args: JsonObject | undefined): ShownCall {
+  const { value, masked } = args ? mask(args, grounds.masks) : { value: null, masked: [] }
+  const listed = masked.slice(0, MAX_LISTED_MASKS).map((path) => shorten(formatPath(path), 200))
+  const target = grounds.target && value !== null ? valueAt(value, grounds.target) : undefined
+  const hasTarget = target !== undefined && typeof target !== 'symbol'
+  return {
+    arguments: value,
+    masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
+    target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
+    warnings: warningsFor([value, ...Object.values(bound)], grounds.ranAs),
+  }
+}

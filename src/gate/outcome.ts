@@ -1,0 +1,46 @@
+import { report } from '../approvals/transitions.js'
+import { type Store, transaction } from '../db/store.js'
+import { agentActor, appendEvents } from '../events/append.js'
+import { evaluationsOf, listEvents } from '../events/list.js'
+import { letsRun } from '../policy/ruling.js'
+import { type Outcome, type OutcomeRequest, outcome as outcomeSchema } from '../protocol/call.js'
+import { Refusal } from '../protocol/errors.js'
+import { ID_PATTERN } from '../protocol/ids.js'
+import type { Principal } from '../workspaces/keyring.js'
+import { lockOwnApproval } from './resubmit.js'
+
+const neverRan = (): Refusal =>
+  new Refusal('not_found', 'no call of this agent was let through under that id')
+
+/** Records how a call went, and returns the outcome that stands: the first one reported. */
+export async function reportOutcome(
+  store: Store,
+  agent: Principal,
+  request: OutcomeRequest,
+): Promise<Outcome> {
+  const { id, status, summary = null } = request
+  const { workspaceId, name } = agent
+  if (!ID_PATTERN.test(id)) throw neverRan()
+  return transaction(store, async (tx) => {
+    const approval = await lockOwnApproval(tx.db, agent, id)
+    if (approval) {
+      if (!approval.claimedAt) throw neverRan()
+      const outcome = { status, summary, at: new Date().toISOString() }
+      await report(tx, approval, outcome)
+      return approval.outcome ?? outcome
+    }
+    const [evaluation] = await evaluationsOf(tx, workspaceId, [id])
+    if (evaluation?.agent !== name || !evaluation.verdict || !letsRun(evaluation.verdict)) throw neverRan()
+    const entry = { workspaceId, call: id, agent: name, tool: evaluation.tool ?? undefined }
+    await appendEvents(tx, [
+      { ...entry, type: 'outcome', actor: agentActor(name), detail: { status, summary } },
+    ])
+    const { events } = await listEvents(tx, workspaceId, {
+      call: id,
+      type: 'outcome',
+      order: 'oldest',
+      limit: 1,
+    })
+    return outcomeSchema.parse(events[0])
+  })
+}

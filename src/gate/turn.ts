@@ -1,0 +1,32 @@
+import { sql } from 'drizzle-orm'
+import { input, statement } from '../db/statement.js'
+import { type Store, transaction } from '../db/store.js'
+import { type Principal, readKey } from '../workspaces/keyring.js'
+import type { CompiledPolicies } from '../workspaces/policies.js'
+import type { Governing } from './answers.js'
+
+/** A transaction in which one agent's calls are judged alone, across all replicas. */
+export interface Turn extends Governing {
+  tx: Store
+  agent: Principal
+}
+
+const lockAgent = statement<[string, string]>(
+  'lock_agent',
+  sql`select pg_advisory_xact_lock(hashtextextended(${input}::text, 0))`,
+)
+
+/** The key and the policy version are read afresh inside the turn: holds and claims never trust a cache. */
+export function takeTurn<T>(
+  store: Store,
+  policies: CompiledPolicies,
+  { workspaceId, name, tokenHash }: Principal,
+  work: (turn: Turn) => Promise<T>,
+): Promise<T> {
+  return transaction(store, async (tx) => {
+    await lockAgent(tx.db, [workspaceId, name])
+    const agent = await readKey(tx.db, tokenHash)
+    const version = agent.policyVersion
+    return work({ tx, agent, version, policy: await policies(tx.db, workspaceId, version) })
+  })
+}

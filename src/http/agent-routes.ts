@@ -1,0 +1,62 @@
+// What a gateway key calls.
+import { type Request, Router } from 'express'
+import type { TrackedApproval } from '../approvals/read.js'
+import { agentView } from '../approvals/views.js'
+import { reportOutcome } from '../gate/outcome.js'
+import { pollQuery } from '../protocol/approval.js'
+import { evaluateRequest, outcomeRequest } from '../protocol/call.js'
+import { notFound, STATUS_OF } from '../protocol/errors.js'
+import { APPROVAL_HEADER } from '../protocol/http.js'
+import type { Principal } from '../workspaces/keyring.js'
+import { authenticate, readBody, readQuery } from './request.js'
+import type { Services } from './services.js'
+
+const ownedBy =
+  (agent: Principal) =>
+  (approval: TrackedApproval): boolean =>
+    approval.workspaceId === agent.workspaceId && approval.agent === agent.name
+
+export function agentRoutes({ store, keyring, gate, watcher, findApproval, metrics }: Services): Router {
+  const router = Router()
+  const agentOf = (request: Request): Promise<Principal> => authenticate(keyring, request, 'gateway')
+
+  router.post('/api/v1/firewall/evaluate', async (request, response) => {
+    const agent = await agentOf(request)
+    const answer = await gate.evaluate(
+      agent,
+      await readBody(evaluateRequest, request),
+      request.get(APPROVAL_HEADER),
+    )
+    metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
+    response.status('error' in answer ? STATUS_OF[answer.error.code] : 200).json(answer)
+  })
+
+  router.get('/api/v1/firewall/approvals/:id', async (request, response) => {
+    const agent = await agentOf(request)
+    const approval = await watcher.poll({
+      id: request.params.id,
+      waitSeconds: readQuery(pollQuery, request).wait,
+      keyId: agent.tokenHash,
+      owns: ownedBy(agent),
+      onGone: (release) => response.once('close', release),
+    })
+    if (!approval) throw notFound('approval')
+    response.json(agentView(approval))
+  })
+
+  router.post('/api/v1/firewall/approvals/:id/cancel', async (request, response) => {
+    const agent = await agentOf(request)
+    await gate.withdraw(agent, request.params.id)
+    const approval = await findApproval(request.params.id)
+    if (!approval || !ownedBy(agent)(approval)) throw notFound('approval')
+    response.json(agentView(approval))
+  })
+
+  router.post('/api/v1/firewall/outcomes', async (request, response) => {
+    const agent = await agentOf(request)
+    const report = await readBody(outcomeRequest, request)
+    response.json({ id: report.id, outcome: await reportOutcome(store, agent, report) })
+  })
+
+  return router
+}

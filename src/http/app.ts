@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto'
+import express, { type ErrorRequestHandler, type Express, type RequestHandler, type Router } from 'express'
+import { refusalOf } from '../db/errors.js'
+import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
+import { adminRoutes } from './admin-routes.js'
+import { agentRoutes } from './agent-routes.js'
+import { callbackRoutes } from './callback-routes.js'
+import { healthRoutes } from './health-routes.js'
+import { policyRoutes } from './policy-routes.js'
+import { reviewRoutes } from './review-routes.js'
+import type { Services } from './services.js'
+
+const REQUEST_ID = 'X-Request-Id'
+const RETRY_AFTER_SECONDS = { 429: '5', 503: '1' } as Record<number, string | undefined>
+
+/** The API, followed by `others`: the routers that share its listener. */
+export function createApp(services: Services, others: Router[]): Express {
+  const app = express()
+  app.disable('x-powered-by').disable('etag')
+  app.use(observe(services))
+  app.use(
+    [agentRoutes, callbackRoutes, reviewRoutes, adminRoutes, policyRoutes, healthRoutes].map((routes) =>
+      routes(services),
+    ),
+  )
+  for (const router of others) app.use(router)
+  app.use(() => {
+    throw notFound('route')
+  })
+  app.use(answerError(services))
+  return app
+}
+
+/** Logs the route's pattern, never the URL or the body: either can hold a secret. */
+function observe({ log, metrics }: Services): RequestHandler {
+  return (request, response, next) => {
+    const startedAt = performance.now()
+    const requestId = randomUUID()
+    response.setHeader(REQUEST_ID, requestId).setHeader('Cache-Control', 'no-store')
+    response.on('finish', () => {
+      const ms = performance.now() - startedAt
+      const { method } = request
+      const route = request.route ? `${method} ${request.baseUrl}${request.route.path}` : 'unmatched'
+      const status = response.statusCode
+      metrics.timeRequest(route, status, ms / 1000)
+      // An evaluation or a poll is routine, and the event log already has the former.
+      const isRoutine =
+        status <= 400 && (method === 'GET' || route.endsWith('/evaluate') || route.includes('/sandbox'))
+      log[isRoutine ? 'debug' : 'info'](
+        { request_id: requestId, route, status, ms: Math.round(ms) },
+        'request',
+      )
+    })
+    next()
+  }
+}
+
+function answerError({ log }: Services): ErrorRequestHandler {
+  return (error, _request, response, _next) => {
+    const refusal = refusalOfLibrary(error) ?? refusalOf(error)
+    const status = STATUS_OF[refusal.code]
+    if (status >= 500) log.error({ request_id: response.get(REQUEST_ID), err: error }, 'a request failed')
+    if (response.headersSent) return void response.destroy()
+    const retryAfter = RETRY_AFTER_SECONDS[status]
+    if (retryAfter) response.set('Retry-After', retryAfter)
+    if (status === 401) response.set('WWW-Authenticate', 'Bearer')
+    response.status(status).json({ error: { code: refusal.code, message: refusal.message } })
+  }
+}
+
+/** Express and its parsers mark a bad request with a 4xx `status`. */
+function refusalOfLibrary(error: Error & { status?: number }): Refusal | undefined {
+  if (error instanceof URIError) return notFound('approval')
+  if (error.status === 413) return new Refusal('too_large', 'the body is too large')
+  if (error.status && error.status < 500) return new Refusal('invalid_request', 'the body could not be read')
+  return undefined
+}

@@ -1,0 +1,52 @@
+// What a developer key reads and decides.
+import { Router } from 'express'
+import { keyReviewer } from '../approvals/entitlement.js'
+import { listApprovals } from '../approvals/read.js'
+import { reviewerViews } from '../approvals/views.js'
+import { listEvents } from '../events/list.js'
+import { approvalsQuery, decisionRequest, type ReviewerView } from '../protocol/approval.js'
+import { notFound } from '../protocol/errors.js'
+import { eventsQuery } from '../protocol/event.js'
+import { authenticate, readBody, readQuery } from './request.js'
+import type { Services } from './services.js'
+
+export function reviewRoutes({ store, keyring, findApproval, decide }: Services): Router {
+  const router = Router()
+
+  async function viewOf(workspaceId: string, id: string): Promise<ReviewerView | undefined> {
+    const approval = await findApproval(id)
+    if (approval?.workspaceId !== workspaceId) throw notFound('approval')
+    return (await reviewerViews(store, [approval]))[0]
+  }
+
+  router.get('/api/workspace/firewall/approvals', async (request, response) => {
+    const { workspaceId } = await authenticate(keyring, request, 'developer')
+    const { approvals, nextCursor } = await listApprovals(
+      store,
+      workspaceId,
+      readQuery(approvalsQuery, request),
+    )
+    response.json({ approvals: await reviewerViews(store, approvals), next_cursor: nextCursor })
+  })
+
+  router
+    .route('/api/workspace/firewall/approvals/:id')
+    .get(async (request, response) => {
+      const { workspaceId } = await authenticate(keyring, request, 'developer')
+      response.json(await viewOf(workspaceId, request.params.id))
+    })
+    .patch(async (request, response) => {
+      const principal = await authenticate(keyring, request, 'developer')
+      const [{ workspaceId }, { id }] = [principal, request.params]
+      const decision = await readBody(decisionRequest, request)
+      const applied = await decide({ ...decision, id, workspaceId, reviewer: keyReviewer(principal) })
+      response.json({ ...(await viewOf(workspaceId, id)), applied })
+    })
+
+  router.get('/api/workspace/firewall/events', async (request, response) => {
+    const { workspaceId } = await authenticate(keyring, request, 'developer')
+    response.json(await listEvents(store, workspaceId, readQuery(eventsQuery, request)))
+  })
+
+  return router
+}

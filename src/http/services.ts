@@ -1,0 +1,28 @@
+import type { Logger } from 'pino'
+import type { Decide } from '../approvals/decide.js'
+import type { FindApproval } from '../approvals/read.js'
+import type { Watcher } from '../approvals/watch.js'
+import type { Store } from '../db/store.js'
+import type { Gate } from '../gate/gate.js'
+import type { Check } from '../protocol/workspace.js'
+import type { Keyring } from '../workspaces/keyring.js'
+
+/** What the routes call. */
+export interface Services {
+  store: Store
+  keyring: Keyring
+  gate: Gate
+  findApproval: FindApproval
+  decide: Decide
+  watcher: Watcher
+  log: Logger
+  slack: {
+    state: () => string
+    diagnose: (workspaceId: string) => Promise<Check[]>
+  }
+  metrics: {
+    countVerdict: (verdict: string) => void
+    timeRequest: (route: string, status: number, seconds: number) => void
+    render: () => Promise<{ contentType: string; text: string }>
+  }
+}

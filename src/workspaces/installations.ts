@@ -1,0 +1,72 @@
+// The Slack teams that installed the app through OAuth. Each is a workspace of its own.
+import { and, eq, isNotNull, sql } from 'drizzle-orm'
+import { slackInstallations } from '../db/schema.js'
+import { type Store, transaction } from '../db/store.js'
+import { appendEvents, SYSTEM } from '../events/append.js'
+import { newId } from '../protocol/ids.js'
+import { addWorkspace } from './workspaces.js'
+
+export interface Installation {
+  teamId: string
+  workspaceId: string
+  token: string
+  botUserId: string | null
+}
+
+const tokenPlace = (teamId: string): string => `slack token ${teamId}`
+
+export async function findInstallation(
+  { db, cipher }: Store,
+  by: { teamId: string } | { workspaceId: string },
+): Promise<Installation | undefined> {
+  const [row] = await db
+    .select()
+    .from(slackInstallations)
+    .where(
+      'teamId' in by
+        ? eq(slackInstallations.teamId, by.teamId)
+        : eq(slackInstallations.workspaceId, by.workspaceId),
+    )
+  if (!row?.sealedToken) return undefined
+  const { teamId, workspaceId, botUserId } = row
+  return { teamId, workspaceId, botUserId, token: cipher.open(row.sealedToken, tokenPlace(teamId)) }
+}
+
+/** Stores a team's token. Its first install creates its workspace; a later one finds it again. */
+export function saveInstallation(
+  store: Store,
+  { teamId, token, botUserId }: Omit<Installation, 'workspaceId'>,
+  actor: string,
+): Promise<void> {
+  return transaction(store, async (tx) => {
+    await tx.db.execute(sql`select pg_advisory_xact_lock(hashtextextended(${`install ${teamId}`}, 0))`)
+    const [known] = await tx.db.select().from(slackInstallations).where(eq(slackInstallations.teamId, teamId))
+    const workspaceId =
+      known?.workspaceId ??
+      (await addWorkspace(tx, `slack-${teamId}`, actor)) ??
+      (await addWorkspace(tx, `slack-${teamId}-${newId()}`, actor))
+    if (!workspaceId) throw new Error(`no workspace could be made for team ${teamId}`)
+    const grant = { sealedToken: tx.cipher.seal(token, tokenPlace(teamId)), botUserId }
+    await tx.db
+      .insert(slackInstallations)
+      .values({ teamId, workspaceId, ...grant })
+      .onConflictDoUpdate({ target: slackInstallations.teamId, set: grant })
+    await appendEvents(tx, [{ workspaceId, type: 'slack_installed', actor, detail: { team_id: teamId } }])
+  })
+}
+
+/** Drops a team's token. Its workspace, keys and approvals stay. */
+export function removeInstallation(store: Store, teamId: string): Promise<void> {
+  return transaction(store, async (tx) => {
+    const [row] = await tx.db
+      .update(slackInstallations)
+      .set({ sealedToken: null })
+      .where(and(eq(slackInstallations.teamId, teamId), isNotNull(slackInstallations.sealedToken)))
+      .returning()
+    if (!row) return
+    const { workspaceId } = row
+    await appendEvents(tx, [
+      { workspaceId, type: 'slack_uninstalled', actor: SYSTEM, detail: { team_id: teamId } },
+    ])
+  })
+}

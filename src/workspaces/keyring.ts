@@ -1,0 +1,108 @@
+// From a token to who holds it.
+import { sql } from 'drizzle-orm'
+import { LRUCache } from 'lru-cache'
+import { input, statement } from '../db/statement.js'
+import { clock, type Db, type Store } from '../db/store.js'
+import { slackActor } from '../events/append.js'
+import { Refusal } from '../protocol/errors.js'
+import { sha256 } from '../protocol/ids.js'
+import type { Role } from '../protocol/workspace.js'
+import { type Author, ROOT_NAME, revokeKey } from './keys.js'
+
+/** Under the second within which other replicas must see a revocation or a new policy. */
+const CACHE_MS = 750
+
+export interface Principal extends Author {
+  name: string
+  role: Role
+  slackUserId: string | null
+  isRoot: boolean
+  tokenHash: string
+  /** The workspace's policy version when the key was read. */
+  policyVersion: number
+  expiresAtMs: number | null
+}
+
+export interface Keyring {
+  /** Reads the database. Throws `unauthorized`. */
+  verify: (tokenHash: string) => Promise<Principal>
+  /** For the hot path: like `verify`, but up to `CACHE_MS` old. */
+  verifyCached: (tokenHash: string) => Promise<Principal>
+  revoke: (author: Author, keyId: string) => Promise<void>
+  /** Makes a change take effect on this replica at once. */
+  forget: () => void
+}
+
+type KeyRow = Omit<Principal, 'actor' | 'isRoot' | 'tokenHash'>
+
+const findKey = statement<string, KeyRow>(
+  'find_key',
+  sql`select workspace_id as "workspaceId", keys.name, role, slack_user_id as "slackUserId",
+      policy_version as "policyVersion", extract(epoch from expires_at)::float8 * 1000 as "expiresAtMs"
+    from keys join workspaces on workspaces.id = workspace_id
+    where token_hash = ${input} #>> '{}' and revoked_at is null and (expires_at is null or expires_at > ${clock})`,
+)
+
+export const unauthorized = (): Refusal =>
+  new Refusal(
+    'unauthorized',
+    'the key is missing, unknown, expired or revoked; send Authorization: Bearer <key>',
+  )
+
+/** A key as the database has it now. Throws `unauthorized`. */
+export async function readKey(db: Db, tokenHash: string): Promise<Principal> {
+  const [row] = await findKey(db, tokenHash)
+  if (!row) throw unauthorized()
+  const actor = `${row.slackUserId ? `${slackActor(row.slackUserId)} via ` : ''}key:${row.name}`
+  return { ...row, actor, isRoot: false, tokenHash }
+}
+
+export function createKeyring(store: Store, rootToken: string, defaultWorkspaceId: string): Keyring {
+  const root: Principal = {
+    workspaceId: defaultWorkspaceId,
+    actor: `key:${ROOT_NAME}`,
+    name: ROOT_NAME,
+    role: 'admin',
+    slackUserId: null,
+    isRoot: true,
+    tokenHash: sha256(rootToken),
+    policyVersion: 0,
+    expiresAtMs: null,
+  }
+  const verify: Keyring['verify'] = async (tokenHash) =>
+    tokenHash === root.tokenHash ? root : readKey(store.db, tokenHash)
+  // Promises are cached, so an entry's age counts from before its read, and `forget` drops reads in flight.
+  const cache = new LRUCache<string, Promise<Principal>>({ max: 10_000, ttl: CACHE_MS, memoMethod: verify })
+  return {
+    verify,
+    async verifyCached(tokenHash) {
+      const principal = await cache.memo(tokenHash)
+      if (principal.expiresAtMs !== null && principal.expiresAtMs <= Date.now()) throw unauthorized()
+      return principal
+    },
+    async revoke(author, keyId) {
+      await revokeKey(store, author, keyId)
+      cache.clear()
+    },
+    forget: () => cache.clear(),
+  }
+}
+
+const MAY_ACT_AS: Record<Role, Role[]> = {
+  gateway: ['gateway'],
+  viewer: ['viewer'],
+  developer: ['viewer', 'developer'],
+  admin: ['viewer', 'developer', 'admin'],
+}
+
+export function hasRole(principal: Principal, needed: Role): boolean {
+  return MAY_ACT_AS[principal.role].includes(needed)
+}
+
+export function requireRole(principal: Principal, needed: Role): Principal {
+  if (hasRole(principal, needed)) return principal
+  throw new Refusal(
+    'forbidden',
+    `this needs a key with the role ${needed}; this key's role is ${principal.role}`,
+  )
+}
