@@ -1,0 +1,14 @@
+import type { Logger } from 'pino'
+import type { FindApproval } from '../approvals/read.js'
+import type { Store } from '../db/store.js'
+import type { SlackConfig } from './config.js'
+import type { Teams } from './teams.js'
+
+/** What every part of the Slack app works with. It can read approvals, and has no way to decide one. */
+export interface Bot {
+  config: SlackConfig
+  store: Store
+  teams: Teams
+  findApproval: FindApproval
+  log: Logger
+}

@@ -1,0 +1,114 @@
+// A held call as blocks, for the card and the review modal alike: what will happen, to what, and
+// whether it can be undone come first, and provenance last.
+import type { KnownBlock } from '@slack/types'
+import type { Approval } from '../approvals/approval.js'
+import type { ShownCall } from '../approvals/views.js'
+import { formatPath, type Path } from '../policy/path.js'
+import { indent, isJsonObject, type Json, normalize, sortedEntries } from '../protocol/json.js'
+import { plural, shorten, visible, visibleLines } from '../protocol/text.js'
+import { bold, code, context, facts, paragraph, preformatted, quote, section, text } from './blocks.js'
+
+/**
+ * How much is shown. `whole` is everything. `trimmed` is the whole call, with the commentary around it
+ * shortened. `preview` and `minimal` do not show the whole call, so they must not offer Approve.
+ */
+export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
+
+export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
+
+const MAX_READABLE_VIEWS = 20
+const PREVIEW_LENGTH = 500
+
+const REVERSIBILITY = {
+  reversible: 'Yes, reversible',
+  compensable: 'Only by a compensating action (compensable)',
+  irreversible: 'No, irreversible',
+  unknown: 'Reversibility unknown',
+}
+
+export function headline({ agent, bound }: Pick<Approval, 'agent' | 'bound'>, verb: string): KnownBlock {
+  return paragraph(bold(visible(agent)), text(` ${verb} `), code(bound.tool_name))
+}
+
+export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail): KnownBlock[] {
+  const { grounds, bound } = approval
+  const cut = (value: string | null, max: number): string | null => value && shorten(visible(value), max)
+  const ofCall = (value: string | null): string | null => (showsWholeCall(detail) ? value : cut(value, 100))
+  const comment = (value: string | null): string | null =>
+    detail === 'whole' ? value : cut(value, detail === 'minimal' ? 150 : 400)
+  return [
+    headline(approval, approval.state === 'pending' ? 'wants to run' : 'asked to run'),
+    ...facts([
+      ['Target', comment(shown.target)],
+      ["Target, by the agent's own claim", ofCall(bound.target)],
+      ['Can it be undone', REVERSIBILITY[grounds.reversibility ?? 'unknown']],
+      ['Compensation', comment(grounds.compensation)],
+      ['Risk', grounds.risk ?? 'not rated'],
+    ]),
+    ...facts(shown.warnings.map((warning) => ['⚠️ Warning', warning])),
+    ...argumentBlocks(shown.arguments, detail),
+    ...facts([
+      ['Masked', shown.masked.length ? ofCall(shown.masked.join(', ')) : null],
+      ['Held because', comment(grounds.because)],
+    ]),
+    ...wordBlocks(approval, detail),
+    ...facts([
+      ['Skill', ofCall(bound.skill_name)],
+      ['Tool version', ofCall(bound.tool_version)],
+      ['Run id', ofCall(bound.run_id)],
+      ['Call id', ofCall(bound.call_id)],
+    ]),
+    ...(bound.on_behalf_of ? [section(`*On behalf of:* <@${bound.on_behalf_of}>`)] : []),
+  ]
+}
+
+function argumentBlocks(args: Json, detail: Detail): KnownBlock[] {
+  if (args === null) return [context('The arguments were erased at the end of the retention period.')]
+  if (detail === 'whole') return [...preformatted(indent(args)), ...readableViews(args)]
+  if (detail === 'trimmed') return preformatted(indent(args))
+  const whole = normalize(args)
+  const size = plural(whole.length, 'character')
+  const warning = section(
+    `*This card does not show the whole call* (${size} of arguments). Review it to see all of it.`,
+  )
+  if (detail === 'minimal') return [warning]
+  return [
+    warning,
+    ...quote('The arguments begin', shorten(visible(whole.slice(0, PREVIEW_LENGTH + 1)), PREVIEW_LENGTH)),
+  ]
+}
+
+/** SQL, an email or a script is hard to read as one JSON string, so it is repeated with its line breaks. */
+function readableViews(args: Json): KnownBlock[] {
+  const views: KnownBlock[][] = []
+  const path: Path = []
+  const walk = (value: Json): void => {
+    if (views.length === MAX_READABLE_VIEWS) return
+    if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
+      const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
+      views.push(quote(label, value.replaceAll('\r\n', '\n').replaceAll('\t', '    ')))
+    }
+    const children = Array.isArray(value) ? value.entries() : isJsonObject(value) ? sortedEntries(value) : []
+    for (const [step, child] of children) {
+      path.push(step)
+      walk(child)
+      path.pop()
+    }
+  }
+  walk(args)
+  return views.flat()
+}
+
+function wordBlocks({ words }: Approval, detail: Detail): KnownBlock[] {
+  const said = [
+    words.agent_reason && `Reason: ${words.agent_reason}`,
+    words.expected_result && `Expected result: ${words.expected_result}`,
+    ...(words.evidence ?? []).map((item) => `Evidence: ${item}`),
+  ]
+  const all = said.filter(Boolean).join('\n')
+  if (detail === 'minimal') return []
+  return quote(
+    "In the agent's own words (not verified)",
+    detail === 'whole' ? all : shorten(visibleLines(all), 300),
+  )
+}

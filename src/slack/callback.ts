@@ -1,0 +1,50 @@
+// The Slack app's only way to decide: the signed callback, over HTTP, like any outside caller.
+import { type CallbackRequest, decisionAnswer } from '../protocol/approval.js'
+import { errorAnswer } from '../protocol/call.js'
+import { Refusal } from '../protocol/errors.js'
+import { SIGNATURE_HEADER } from '../protocol/http.js'
+import { signCallback } from '../protocol/signature.js'
+import { readSecret } from '../workspaces/settings.js'
+import type { Bot } from './bot.js'
+
+const TIMEOUT_MS = 15_000
+
+export async function postSigned(
+  bot: Bot,
+  workspaceId: string,
+  path: string,
+  id: string,
+  body: string,
+): Promise<Response> {
+  const secret = await readSecret(bot.store, workspaceId)
+  if (!secret) {
+    const fix = 'an admin can set one with /holdpoint settings'
+    throw new Refusal(
+      'unauthorized',
+      `this workspace has no signing secret, so clicks decide nothing; ${fix}`,
+    )
+  }
+  return fetch(bot.config.selfUrl + path, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', [SIGNATURE_HEADER]: signCallback(secret, id, body) },
+    body,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  })
+}
+
+/** Resolves with whether a vote or a decision was recorded. A `Refusal` says why not. */
+export async function forwardDecision(
+  bot: Bot,
+  workspaceId: string,
+  id: string,
+  request: CallbackRequest,
+): Promise<boolean> {
+  const path = `/api/v1/firewall/approvals/${id}/callback`
+  const response = await postSigned(bot, workspaceId, path, id, JSON.stringify(request))
+  const body = await response.json()
+  if (response.ok) return decisionAnswer.parse(body).applied
+  if (response.status === 401)
+    throw new Refusal('unauthorized', 'the signing secret changed just now; try again')
+  const { message } = errorAnswer.parse(body).error
+  throw response.status === 403 ? new Refusal('forbidden', message) : new Error(message)
+}

@@ -1,0 +1,72 @@
+import type { KnownBlock } from '@slack/types'
+import type { Approval } from '../approvals/approval.js'
+import type { ShownCall } from '../approvals/views.js'
+import { normalize } from '../protocol/json.js'
+import { shorten } from '../protocol/text.js'
+import { actions, button, bytesOf, context, escapeMarkup, header } from './blocks.js'
+import { callBlocks, type Detail, showsWholeCall } from './call-blocks.js'
+import { decidingButtons, statusBlocks, titleOf } from './status.js'
+
+const MAX_MESSAGE_BLOCKS = 50
+// Slack is reported to refuse blocks from about 13,000 bytes. A settled card has more room, so that it
+// keeps the call when the decision and the outcome are added.
+const MAX_PENDING_BYTES = 10_000
+const MAX_SETTLED_BYTES = 12_500
+
+export interface Message {
+  text: string
+  blocks: KnownBlock[]
+}
+
+/** The fullest card that fits, then the smallest, for when Slack refuses the first. */
+export function cardsFor(
+  approval: Approval,
+  shown: ShownCall,
+  publicUrl: string | undefined,
+): [Message, Message] {
+  const render = (detail: Detail): Message => renderCard(approval, shown, detail, publicUrl)
+  const maxBytes = approval.state === 'pending' ? MAX_PENDING_BYTES : MAX_SETTLED_BYTES
+  const couldFit = normalize(shown.arguments).length < maxBytes
+  const details: Detail[] = couldFit ? ['whole', 'trimmed', 'preview'] : ['preview']
+  const smallest = render('minimal')
+  for (const detail of details) {
+    const card = render(detail)
+    if (card.blocks.length <= MAX_MESSAGE_BLOCKS && bytesOf(card.blocks) <= maxBytes) return [card, smallest]
+  }
+  return [smallest, smallest]
+}
+
+export function provenance(
+  { id, policyVersion, argsHash }: Approval,
+  publicUrl: string | undefined,
+): KnownBlock {
+  const link = publicUrl ? ` · <${publicUrl}/console/approvals/${id}|Open in the console>` : ''
+  return context(
+    `Approval ${id} · policy version ${policyVersion} · arguments hash ${argsHash.slice(0, 12)}${link}`,
+  )
+}
+
+function renderCard(
+  approval: Approval,
+  shown: ShownCall,
+  detail: Detail,
+  publicUrl: string | undefined,
+): Message {
+  const buttons = decidingButtons(approval, showsWholeCall(detail))
+  if (detail === 'trimmed') buttons.push(button('Read the full text', 'review', approval.id))
+  if (!showsWholeCall(detail)) {
+    buttons.unshift(
+      button('Review the whole call', 'review', approval.id, buttons.length ? { style: 'primary' } : {}),
+    )
+  }
+  return {
+    text: `${titleOf(approval)}: ${escapeMarkup(shorten(`${approval.bound.tool_name} by ${approval.agent}`, 300))}`,
+    blocks: [
+      header(titleOf(approval)),
+      ...callBlocks(approval, shown, detail),
+      ...statusBlocks(approval),
+      ...(buttons.length ? [actions(buttons)] : []),
+      provenance(approval, publicUrl),
+    ],
+  }
+}

@@ -1,0 +1,52 @@
+// The slash command, /holdpoint.
+import type { App, RespondFn, SlashCommand } from '@slack/bolt'
+import type { KnownBlock } from '@slack/types'
+import { keyModal, settingsModal } from './admin-modals.js'
+import { section } from './blocks.js'
+import type { Bot } from './bot.js'
+import { explain, openModal, teamOfIds } from './interaction.js'
+import { identify } from './people.js'
+import { queueBlocks } from './queue.js'
+
+const MAX_LISTED = 8
+
+const HELP = [
+  "*Holdpoint* holds an agent's risky tool calls until a person approves them.",
+  '`/holdpoint pending` lists what is waiting for you.',
+  '`/holdpoint settings` sets the signing secret and the channel (Slack admins).',
+  '`/holdpoint key` makes a first API key after an OAuth install (Slack admins).',
+].join('\n')
+
+export function listenToCommand(app: App, bot: Bot): void {
+  app.command('/holdpoint', async ({ ack, command, respond }) => {
+    await ack()
+    await runCommand(bot, command, respond).catch((error) => reply(respond, explain(bot, error)))
+  })
+}
+
+async function reply(
+  respond: RespondFn,
+  text: string,
+  blocks: KnownBlock[] = [section(text)],
+): Promise<void> {
+  await respond({ response_type: 'ephemeral', text, blocks })
+}
+
+async function runCommand(bot: Bot, command: SlashCommand, respond: RespondFn): Promise<void> {
+  const team = await teamOfIds(bot, command.team_id, command.enterprise_id)
+  const { user_id: userId, trigger_id: triggerId } = command
+  switch (command.text.trim().toLowerCase()) {
+    case 'settings':
+      return openModal(team, triggerId, settingsModal(bot, team, userId), bot)
+    case 'key':
+      return openModal(team, triggerId, keyModal(team, userId), bot)
+    case 'pending':
+      return reply(
+        respond,
+        'Waiting for you',
+        await queueBlocks(bot, team, await identify(team, userId), MAX_LISTED),
+      )
+    default:
+      return reply(respond, HELP)
+  }
+}

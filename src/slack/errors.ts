@@ -1,0 +1,62 @@
+// What Slack's errors mean for a job, and for the admin who must fix them.
+import { WebAPIPlatformError, WebAPIRateLimitedError } from '@slack/web-api'
+import type { JobRunner } from '../jobs/worker.js'
+
+/** Something is missing on our side of the set-up. */
+export class SetupError extends Error {
+  constructor(readonly code: 'no_channel' | 'not_installed') {
+    super(code)
+  }
+}
+
+const INVITE = 'Invite the app to the channel with /invite @Holdpoint, or check the channel id.'
+const REINSTALL = 'Reinstall the app in Slack, and set SLACK_BOT_TOKEN to its new token unless you use OAuth.'
+const OTHER_CHANNEL = 'Choose a channel that the app may post in, with /holdpoint settings.'
+
+const FIXES: Record<string, string> = {
+  no_channel: 'Choose a channel with /holdpoint settings, or set SLACK_CHANNEL.',
+  not_installed:
+    'Install the Slack app for this workspace. Until then, decide through the API or the console.',
+  not_in_channel: INVITE,
+  user_not_in_channel: INVITE,
+  channel_not_found: INVITE,
+  is_archived: OTHER_CHANNEL,
+  is_inactive: OTHER_CHANNEL,
+  restricted_action: OTHER_CHANNEL,
+  missing_scope: 'Add the scopes that `holdpoint manifest` prints, and reinstall the app.',
+  invalid_auth: REINSTALL,
+  not_authed: REINSTALL,
+  account_inactive: REINSTALL,
+  token_revoked: REINSTALL,
+  token_expired: REINSTALL,
+}
+
+const PAYLOAD_CODES = /^(?:invalid_blocks|msg_blocks_too_long|msg_too_long|block_mismatch)/
+const GONE_CODES =
+  /^(?:message_not_found|cant_update_message|edit_window_closed|channel_not_found|is_archived|is_inactive)$/
+
+export function codeOf(error: unknown): string {
+  if (error instanceof WebAPIPlatformError) return error.data.error
+  if (error instanceof WebAPIRateLimitedError) return 'ratelimited'
+  return error instanceof SetupError ? error.code : 'no_answer'
+}
+
+export const refusesPayload = (error: unknown): boolean => PAYLOAD_CODES.test(codeOf(error))
+
+/** The message can never be updated again. */
+export const messageIsGone = (error: unknown): boolean => GONE_CODES.test(codeOf(error))
+
+export function fixFor(code: string): string | undefined {
+  return FIXES[code.startsWith('restricted_action') ? 'restricted_action' : code]
+}
+
+export const failureOf: JobRunner['failureOf'] = (error) => {
+  const code = codeOf(error)
+  const fix = fixFor(code)
+  const described = `${code}: ${fix ?? 'Holdpoint keeps trying.'}`
+  if (error instanceof WebAPIRateLimitedError) {
+    return { error: described, scope: 'lane', retryInSeconds: error.retryAfter }
+  }
+  // An unclear failure may be this job's own fault, so the jobs behind it go first.
+  return { error: described, scope: fix || /^rate_?limited$/.test(code) ? 'lane' : 'job' }
+}

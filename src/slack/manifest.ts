@@ -1,0 +1,52 @@
+import { stringify } from 'yaml'
+
+export const BOT_SCOPES = ['chat:write', 'commands', 'users:read', 'usergroups:read']
+
+/** The Slack app's manifest, as YAML: for HTTP delivery to `url`, or for Socket Mode. */
+export function manifestOf({
+  url,
+  socket,
+  oauth,
+}: {
+  url?: string
+  socket: boolean
+  oauth: boolean
+}): string {
+  const requestUrl = socket ? undefined : `${url}/slack/events`
+  return stringify({
+    display_information: {
+      name: 'Holdpoint',
+      description: "Approve or reject AI agents' tool calls before they run",
+    },
+    features: {
+      bot_user: { display_name: 'Holdpoint' },
+      app_home: { home_tab_enabled: true, messages_tab_enabled: false },
+      slash_commands: [
+        {
+          command: '/holdpoint',
+          description: 'See waiting calls, or set up Holdpoint',
+          usage_hint: 'pending | settings | help',
+          url: requestUrl,
+        },
+      ],
+    },
+    oauth_config: {
+      redirect_urls: oauth ? [`${url}/slack/oauth_redirect`] : undefined,
+      scopes: { bot: BOT_SCOPES },
+    },
+    settings: {
+      event_subscriptions: {
+        request_url: requestUrl,
+        bot_events: ['app_home_opened', 'app_uninstalled', 'tokens_revoked'],
+      },
+      interactivity: { is_enabled: true, request_url: requestUrl },
+      socket_mode_enabled: socket,
+      org_deploy_enabled: false,
+      token_rotation_enabled: false,
+    },
+  })
+}
+
+export function creationLink(manifest: string): string {
+  return `https://api.slack.com/apps?new_app=1&manifest_yaml=${encodeURIComponent(manifest)}`
+}

@@ -1,0 +1,103 @@
+// Which Slack team a workspace talks to, and the other way round.
+import { WebClient, type WebClientOptions } from '@slack/web-api'
+import { LRUCache } from 'lru-cache'
+import type { Store } from '../db/store.js'
+import { findInstallation, type Installation } from '../workspaces/installations.js'
+import { readSettings } from '../workspaces/settings.js'
+import type { SlackConfig } from './config.js'
+import { SetupError } from './errors.js'
+
+export interface Team extends Omit<Installation, 'token'> {
+  client: WebClient
+  /** Set when an install on one team, or on its whole organization, is known to be part of a Grid. */
+  enterpriseId?: string
+  viaOAuth: boolean
+}
+
+/** Where a payload says it comes from. */
+export interface Origin {
+  teamId: string | undefined
+  enterpriseId: string | undefined
+  /** Enterprise Grid can leave `team` null; `teamId` is then only the user's home team. */
+  hasTeam: boolean
+}
+
+export interface Teams {
+  /** Throws `SetupError` if the workspace has no Slack team. */
+  ofWorkspace: (workspaceId: string) => Promise<Team>
+  ofOrigin: (origin: Origin) => Promise<Team | undefined>
+  /** The channel for a rule that names `ruleChannel`, or none. Throws `SetupError`. */
+  channelOf: (workspaceId: string, ruleChannel: string | null) => Promise<string>
+  forget: (teamId: string) => void
+}
+
+export function createTeams(store: Store, config: SlackConfig, clientOptions: () => WebClientOptions): Teams {
+  const teamOf = ({ token, ...installation }: Installation): Team => ({
+    ...installation,
+    client: new WebClient(token, clientOptions()),
+    viaOAuth: true,
+  })
+
+  let identified: Promise<Team> | undefined
+  function configuredTeam(token: string): Promise<Team> {
+    if (identified) return identified
+    const client = new WebClient(token, clientOptions())
+    identified = client.auth.test().then((bot) => ({
+      client,
+      workspaceId: config.defaultWorkspaceId,
+      teamId: bot.team_id ?? '',
+      enterpriseId: bot.enterprise_id,
+      botUserId: bot.user_id ?? null,
+      viaOAuth: false,
+    }))
+    identified.catch(() => {
+      identified = undefined
+    })
+    return identified
+  }
+
+  // A stale entry is used while it is refreshed, so that a slow database does not cost a modal its trigger.
+  const installed = new LRUCache<string, Team>({
+    max: 1000,
+    ttl: 1000,
+    allowStale: true,
+    allowStaleOnFetchRejection: true,
+    ignoreFetchAbort: true,
+    fetchMethod: async (teamId) => {
+      const installation = await findInstallation(store, { teamId })
+      if (installation) return teamOf(installation)
+      installed.delete(teamId)
+      return undefined
+    },
+  })
+  const isAllowed = (id: string | undefined): id is string =>
+    config.oauth?.allowedTeams.includes(id ?? '') ?? false
+
+  return {
+    async ofWorkspace(workspaceId) {
+      if (config.botToken && workspaceId === config.defaultWorkspaceId) return configuredTeam(config.botToken)
+      const installation = await findInstallation(store, { workspaceId })
+      if (!installation || !isAllowed(installation.teamId)) throw new SetupError('not_installed')
+      const team = teamOf(installation)
+      installed.set(team.teamId, team)
+      return team
+    },
+    async ofOrigin({ teamId, enterpriseId, hasTeam }) {
+      for (const id of [teamId, enterpriseId].filter(isAllowed)) {
+        const team = await installed.fetch(id)
+        if (team) return team
+      }
+      if (!config.botToken) return undefined
+      const team = await configuredTeam(config.botToken)
+      const inSameGrid = !hasTeam && enterpriseId !== undefined && enterpriseId === team.enterpriseId
+      return team.teamId === teamId || team.teamId === enterpriseId || inSameGrid ? team : undefined
+    },
+    async channelOf(workspaceId, ruleChannel) {
+      const preset = workspaceId === config.defaultWorkspaceId ? config.channel : undefined
+      const channel = ruleChannel ?? (await readSettings(store, workspaceId)).slack_channel ?? preset
+      if (!channel) throw new SetupError('no_channel')
+      return channel
+    },
+    forget: (teamId) => void installed.delete(teamId),
+  }
+}
