@@ -1,0 +1,81 @@
+// The CLI's way to the server.
+import { errorAnswer } from '../protocol/call.js'
+import { readDataFile } from '../server/data-dir.js'
+import { type Environment, isLoopback, localUrl, readEnvironment } from '../server/settings.js'
+
+const TIMEOUT_MS = 60_000
+
+export interface Api {
+  /** Sends `body` as JSON, and resolves with the parsed answer. */
+  json: <Answer>(method: string, path: string, body?: object) => Promise<Answer>
+  /** Sends and receives text untouched, so that long numbers stay exact. */
+  text: (method: string, path: string, body?: string, contentType?: string) => Promise<string>
+}
+
+/** HOLDPOINT_URL and HOLDPOINT_KEY, or else what a server with these same settings would have. */
+export function connect(environment: Environment = readEnvironment()): Api {
+  const { HOST = '127.0.0.1', PORT, HOLDPOINT_DATA_DIR: directory = '.holdpoint' } = environment
+  const running = PORT || environment.DATABASE_URL ? undefined : readDataFile(directory, 'url')
+  const url = (environment.HOLDPOINT_URL ?? running ?? localUrl(HOST, PORT ?? 3000)).replace(/\/+$/, '')
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
+    throw new Error('HOLDPOINT_URL must be a URL such as http://127.0.0.1:3000')
+  }
+  // The generated token belongs to the server on this machine, and is sent to no other.
+  const isLocal = !environment.HOLDPOINT_URL || isLoopback(new URL(url).hostname)
+  const key =
+    environment.HOLDPOINT_KEY ??
+    environment.HOLDPOINT_ADMIN_TOKEN ??
+    (isLocal ? readDataFile(directory, 'admin-token') : undefined)
+  if (!key)
+    throw new Error(
+      'no key found; set HOLDPOINT_KEY, or run this in the directory where `holdpoint serve` runs',
+    )
+  if (!/^[!-~]+$/.test(key))
+    throw new Error('HOLDPOINT_KEY has a space or a line break in it; copy the key again')
+
+  const text: Api['text'] = async (method, path, body, contentType = 'application/json') => {
+    const headers = { authorization: `Bearer ${key}`, 'content-type': contentType }
+    const response = await fetch(url + path, {
+      method,
+      headers,
+      body,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    }).catch(() => {
+      throw new Error(
+        `no answer from ${url}; start the server with \`holdpoint serve\`, or set HOLDPOINT_URL`,
+      )
+    })
+    const isJson = response.headers.get('content-type')?.includes('json')
+    if (response.status === 204 || (response.ok && isJson)) return response.text()
+    const refusal = errorAnswer.safeParse(isJson && (await response.json())).data?.error
+    if (!refusal)
+      throw new Error(`${url} answered ${response.status}, and not as Holdpoint does; check HOLDPOINT_URL`)
+    throw new Error(
+      refusal.code === 'unauthorized'
+        ? `${url} does not accept this key; check HOLDPOINT_KEY`
+        : refusal.message,
+    )
+  }
+  return {
+    text,
+    json: async (method, path, body) =>
+      JSON.parse((await text(method, path, body && JSON.stringify(body))) || 'null'),
+  }
+}
+
+export type Query = Record<string, string | undefined>
+
+/** Every item of a paged list, a page at a time. */
+export async function* paged<Item>(
+  api: Api,
+  list: 'approvals' | 'events',
+  query: Query,
+): AsyncGenerator<Item> {
+  type Page = Record<typeof list, Item[]> & { next_cursor: string | null }
+  for (let cursor: string | null = query.cursor ?? ''; cursor !== null; ) {
+    const fields = Object.entries({ limit: '500', ...query, cursor }).filter(([, value]) => value)
+    const page: Page = await api.json('GET', `/api/workspace/firewall/${list}?${new URLSearchParams(fields)}`)
+    yield* page[list]
+    cursor = page.next_cursor
+  }
+}

@@ -1,0 +1,134 @@
+// The whole story, on a throw-away data directory: hold, card, click, one run, and a replay held again.
+import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Command } from 'commander'
+import { type ApprovalView, approvalView } from '../protocol/approval.js'
+import { heldAnswer } from '../protocol/call.js'
+import { APPROVAL_HEADER } from '../protocol/http.js'
+import { parseSettings } from '../server/settings.js'
+import { connect } from './api.js'
+
+const POLICY = {
+  name: 'demo',
+  rules: [
+    {
+      label: 'hold prod db writes',
+      tool_name_glob: 'db.write',
+      args_match: { clauses: [{ path: '$.connection', op: 'eq', value: 'prod' }] },
+      verdict: 'pending_approval',
+      risk: 'high',
+      reversibility: 'compensable',
+      compensation: 'Reverse the refund with a new ledger entry',
+      target: '$.table',
+    },
+  ],
+}
+
+const CALL = {
+  tool_name: 'db.write',
+  arguments: { connection: 'prod', table: 'refunds', row: { order: 1042, amount: 40, currency: 'EUR' } },
+  reason: 'Order 1042 was charged twice.',
+}
+
+export function register(program: Command): void {
+  program
+    .command('demo')
+    .description('see a call held, approved and run once, with nothing to set up')
+    .option('--auto', 'click Approve without waiting for you; exit 0 only if every step happened')
+    .action(demo)
+}
+
+async function demo({ auto = false }: { auto?: boolean }): Promise<void> {
+  const directory = mkdtempSync(join(tmpdir(), 'holdpoint-demo-'))
+  process.on('exit', () => rmSync(directory, { recursive: true, force: true }))
+  process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143))
+  console.log('Starting Holdpoint on a throw-away database. This takes about ten seconds.')
+  const { startServer } = await import('../server/server.js')
+  const server = await startServer(
+    parseSettings({ PORT: '0', HOLDPOINT_DATA_DIR: directory, LOG_LEVEL: 'error' }),
+  )
+  try {
+    await tellStory(server.url, server.sandboxUrl ?? '', directory, auto)
+    // The open page gets a moment to show the settled card.
+    if (!auto) await sleep(3000)
+  } finally {
+    await server.stop()
+  }
+}
+
+async function tellStory(url: string, sandboxUrl: string, directory: string, auto: boolean): Promise<void> {
+  const admin = connect({ HOLDPOINT_URL: url, HOLDPOINT_DATA_DIR: directory })
+  await admin.json('PUT', '/api/workspace/firewall/policy', POLICY)
+  const { token } = await admin.json<{ token: string }>('POST', '/api/workspace/keys', {
+    name: 'support-agent',
+    role: 'gateway',
+  })
+  const agent = connect({ HOLDPOINT_URL: url, HOLDPOINT_KEY: token })
+  const ledger = join(directory, 'refunds.jsonl')
+
+  /** The sample agent: it writes the row on a 200, and on nothing else. Resolves with the id of a hold. */
+  async function attempt(approvalId?: string): Promise<string | undefined> {
+    const headers = { authorization: `Bearer ${token}`, ...(approvalId && { [APPROVAL_HEADER]: approvalId }) }
+    const response = await fetch(`${url}/api/v1/firewall/evaluate`, {
+      method: 'POST',
+      headers,
+      body: JSON.stringify(CALL),
+    })
+    if (response.status !== 200) return heldAnswer.parse(await response.json()).approval_id
+    appendFileSync(ledger, `${JSON.stringify(CALL.arguments.row)}\n`)
+    return undefined
+  }
+  const rowsWritten = (): number =>
+    readFileSync(ledger, { encoding: 'utf8', flag: 'a+' }).split('\n').length - 1
+
+  const id = await attempt()
+  check(
+    id !== undefined && rowsWritten() === 0,
+    `1. The agent proposed db.write against prod. It is held as ${id}.`,
+  )
+  if (auto) await clickApprove(sandboxUrl, id)
+  else console.log(`\n   Approve or reject it in the sandbox: ${sandboxUrl}\n`)
+
+  let approval: ApprovalView
+  do approval = approvalView.parse(await agent.json('GET', `/api/v1/firewall/approvals/${id}?wait=30`))
+  while (approval.state === 'pending' && !auto)
+  if (approval.state !== 'approved' && !auto) {
+    return check(rowsWritten() === 0, `2. It was ${approval.state}, so nothing was written.`)
+  }
+  check(approval.state === 'approved', `2. ${approval.decided_by} approved it, through the signed callback.`)
+
+  const stillHeld = await attempt(id)
+  check(
+    !stillHeld && rowsWritten() === 1,
+    `3. The agent resubmitted it and was let through. It wrote one row to ${ledger}.`,
+  )
+  await agent.json('POST', '/api/v1/firewall/outcomes', { id, status: 'succeeded', summary: 'Wrote 1 row' })
+
+  const again = await attempt(id)
+  check(
+    Boolean(again) && again !== id && rowsWritten() === 1,
+    `4. A replay was held again, as ${again}. There is still one row.`,
+  )
+}
+
+function check(happened: boolean, step: string): asserts happened {
+  if (!happened) throw new Error(`this step of the demo did not happen: ${step}`)
+  console.log(step)
+}
+
+/** Finds the card on the sandbox's page, and submits its form as a browser would. */
+async function clickApprove(sandboxUrl: string, id: string): Promise<void> {
+  for (let tries = 0; tries < 100; tries++, await sleep(100)) {
+    const page = await (await fetch(sandboxUrl)).text()
+    const place = /name="place" value="([\d.]+)"/.exec(page)?.[1]
+    if (!place) continue
+    await fetch(`${sandboxUrl}/click`, {
+      method: 'POST',
+      body: new URLSearchParams({ place, press: `approve ${id}` }),
+    })
+    return
+  }
+  throw new Error('the card never reached the sandbox')
+}

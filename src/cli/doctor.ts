@@ -1,0 +1,20 @@
+import type { Command } from 'commander'
+import type { Check } from '../protocol/workspace.js'
+import { connect } from './api.js'
+import { jsonOption, type Printing, print, table } from './output.js'
+
+export function register(program: Command): void {
+  program
+    .command('doctor')
+    .description("check the running server's database, Slack set-up and callback; exit 1 if any check fails")
+    .addOption(jsonOption())
+    .action(async (options: Printing) => {
+      const { checks } = await connect().json<{ checks: Check[] }>('GET', '/api/workspace/doctor')
+      const rows = checks.flatMap(({ ok, name, detail, fix }) => [
+        [ok ? 'ok' : 'FAIL', name, detail],
+        ...(fix ? [['', '', `Fix: ${fix}`]] : []),
+      ])
+      print(options, { checks }, () => table(rows))
+      if (checks.some(({ ok }) => !ok)) process.exitCode = 1
+    })
+}

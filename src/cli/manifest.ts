@@ -1,0 +1,36 @@
+import type { Command } from 'commander'
+import { readEnvironment } from '../server/settings.js'
+import { creationLink, manifestOf } from '../slack/manifest.js'
+import { jsonOption, type Printing, print, remark } from './output.js'
+
+interface Options extends Printing {
+  url?: string
+  socket?: boolean
+  oauth?: boolean
+}
+
+export function register(program: Command): void {
+  program
+    .command('manifest')
+    .description("print the Slack app's manifest, and a link that creates the app from it")
+    .option(
+      '--url <url>',
+      'HTTP mode: the https address at which Slack reaches this server (default: PUBLIC_URL)',
+    )
+    .option('--socket', 'Socket Mode, which needs no public address (the default without a URL)')
+    .option('--oauth', 'add the redirect URL, for several teams')
+    .addOption(jsonOption())
+    .action((options: Options, command: Command) => {
+      const url = (options.url ?? readEnvironment().PUBLIC_URL)?.replace(/\/+$/, '')
+      const [socket, oauth] = [options.socket ?? !url, options.oauth ?? false]
+      if ((oauth || !socket) && !/^https:\/\/\S+$/.test(url ?? '')) {
+        command.error(
+          'error: Slack needs an https address; give one with --url, or use --socket without --oauth',
+        )
+      }
+      const manifest = manifestOf({ url, socket, oauth })
+      const link = creationLink(manifest)
+      print(options, { manifest, link }, () => manifest.trimEnd())
+      if (!options.json) remark(`\nCreate the app in Slack with one click:\n${link}`)
+    })
+}

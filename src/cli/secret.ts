@@ -1,0 +1,42 @@
+import { text } from 'node:stream/consumers'
+import password from '@inquirer/password'
+import type { Command } from 'commander'
+import { newSecret } from '../protocol/ids.js'
+import type { SettingsView } from '../protocol/workspace.js'
+import { connect } from './api.js'
+import { jsonOption, type Printing, print, remark } from './output.js'
+
+const put = (secret: string | null): Promise<SettingsView> =>
+  connect().json('PUT', '/api/workspace/firewall/settings', { approval_webhook_secret: secret })
+
+export function register(program: Command): void {
+  const secret = program.command('secret').description("change the workspace's signing secret for callbacks")
+  secret
+    .command('set')
+    .description('set it from standard input or a prompt, never from an argument')
+    .addOption(jsonOption())
+    .action(async (options: Printing) => {
+      const typed = process.stdin.isTTY
+        ? await password({ message: 'New signing secret:' }, { output: process.stderr })
+        : await text(process.stdin)
+      print(options, await put(typed.trim()), () => 'The signing secret is set.')
+    })
+  secret
+    .command('rotate')
+    .description('replace it with a random one, and print that once')
+    .addOption(jsonOption())
+    .action(async (options: Printing) => {
+      const fresh = newSecret()
+      const settings = await put(fresh)
+      if (!options.json)
+        remark('Rotated. Slack clicks use it at once; give it to any other sender of callbacks.')
+      print(options, { ...settings, approval_webhook_secret: fresh }, () => fresh)
+    })
+  secret
+    .command('clear')
+    .description('remove it, so that no callback or Slack click decides anything')
+    .addOption(jsonOption())
+    .action(async (options: Printing) => {
+      print(options, await put(null), () => 'The signing secret is cleared. Slack clicks now decide nothing.')
+    })
+}

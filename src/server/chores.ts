@@ -1,0 +1,32 @@
+// What runs on a timer. Every replica runs all of it.
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Logger } from 'pino'
+import { eraseExpiredArguments } from '../approvals/retention.js'
+import { escalateDue, expireDue } from '../approvals/sweep.js'
+import type { Database, Store } from '../db/store.js'
+import { forgetOldUses } from '../gate/allowance.js'
+
+/** Returns a function that stops them, and waits for any that is running. */
+export function startChores(store: Store, database: Database, log: Logger): () => Promise<void> {
+  const stopping = new AbortController()
+  const { signal } = stopping
+
+  async function every(seconds: number, chore: string, work: () => Promise<void>): Promise<void> {
+    while (!signal.aborted) {
+      await work().catch((err) => log.warn({ err, chore }, 'a chore failed and will run again'))
+      await sleep(seconds * 1000, undefined, { signal }).catch(() => {})
+    }
+  }
+
+  const chores = [
+    every(1, 'expiry', () => expireDue(store)),
+    every(1, 'escalation', () => escalateDue(store)),
+    every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
+    every(600, 'limits', () => forgetOldUses(store.db)),
+    database.upkeep && every(600, 'upkeep', database.upkeep),
+  ]
+  return async () => {
+    stopping.abort()
+    await Promise.all(chores)
+  }
+}

@@ -1,0 +1,30 @@
+import { once } from 'node:events'
+import { createServer, type Server } from 'node:http'
+import { StartError } from './settings.js'
+
+export async function listen(host: string, port: number): Promise<Server> {
+  // Longer than a proxy's usual idle timeout, so that the proxy is the one to close a connection.
+  const server = createServer({ keepAliveTimeout: 65_000, requestTimeout: 120_000 })
+  try {
+    await once(server.listen({ host, port, backlog: 4096 }), 'listening')
+    return server
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException
+    if (code === 'EADDRINUSE')
+      throw new StartError(`PORT: ${port} is in use; stop what listens there, or choose another`)
+    throw new StartError(
+      `HOST, PORT: cannot listen on ${host}:${port} (${code}); choose an address of this machine`,
+    )
+  }
+}
+
+/** Takes no new connections, and ends each open one once its request is answered, or at the deadline. */
+export async function drain(server: Server, deadlineMs: number): Promise<void> {
+  const closed = once(server.close(), 'close')
+  server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'))
+  const idle = setInterval(() => server.closeIdleConnections(), 50)
+  const deadline = setTimeout(() => server.closeAllConnections(), deadlineMs)
+  await closed
+  clearInterval(idle)
+  clearTimeout(deadline)
+}

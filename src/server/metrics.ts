@@ -1,0 +1,55 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client'
+import { pendingBacklog } from '../approvals/read.js'
+import type { Db } from '../db/store.js'
+import type { Services } from '../http/services.js'
+import { outboxBacklog } from '../jobs/outbox.js'
+
+export type Metrics = Services['metrics'] & {
+  timeDecision: (seconds: number) => void
+  countSlackError: (code: string) => void
+}
+
+/** Counters and histograms are this replica's own; gauges are read from the database at each scrape. */
+export function createMetrics(db: Db): Metrics {
+  const registry = new Registry()
+  const metric = (name: string, help: string) => ({ name: `holdpoint_${name}`, help, registers: [registry] })
+
+  const verdicts = new Counter({
+    ...metric('verdicts_total', 'Evaluations, by answer'),
+    labelNames: ['verdict'],
+  })
+  const slackErrors = new Counter({
+    ...metric('slack_errors_total', 'Failed Slack deliveries'),
+    labelNames: ['code'],
+  })
+  const decisions = new Histogram({
+    ...metric('time_to_decide_seconds', 'Time from a hold to its approval or rejection'),
+    buckets: [5, 15, 60, 300, 900, 3600, 14_400, 86_400],
+  })
+  const requests = new Histogram({
+    ...metric('request_duration_seconds', 'HTTP request latency; a long poll counts its wait'),
+    labelNames: ['route', 'status'],
+    buckets: [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
+  })
+  const pending = new Gauge(metric('pending_approvals', 'Approvals that wait for a decision'))
+  const pendingAge = new Gauge(metric('pending_oldest_age_seconds', 'Age of the oldest pending approval'))
+  const outbox = new Gauge(metric('outbox_depth', 'Slack jobs that are due'))
+  const outboxAge = new Gauge(
+    metric('outbox_oldest_age_seconds', 'How long the oldest Slack job has been due'),
+  )
+
+  return {
+    countVerdict: (verdict) => verdicts.inc({ verdict }),
+    countSlackError: (code) => slackErrors.inc({ code }),
+    timeDecision: (seconds) => decisions.observe(seconds),
+    timeRequest: (route, status, seconds) => requests.observe({ route, status }, seconds),
+    async render() {
+      const [approvals, jobs] = await Promise.all([pendingBacklog(db), outboxBacklog(db)])
+      pending.set(approvals.count)
+      pendingAge.set(approvals.oldestSeconds)
+      outbox.set(jobs.depth)
+      outboxAge.set(jobs.oldestSeconds)
+      return { contentType: registry.contentType, text: await registry.metrics() }
+    },
+  }
+}

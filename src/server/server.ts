@@ -1,0 +1,114 @@
+// Wiring: every part is made here, once, and handed what it needs.
+import type { AddressInfo } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createDecide } from '../approvals/decide.js'
+import { repostCards } from '../approvals/delivery.js'
+import { createFindApproval } from '../approvals/read.js'
+import { startWatcher } from '../approvals/watch.js'
+import type { Store } from '../db/store.js'
+import { createGate } from '../gate/gate.js'
+import { createApp } from '../http/app.js'
+import { createSandbox } from '../sandbox/sandbox.js'
+import { SANDBOX_TEAM } from '../sandbox/team.js'
+import { createSlackApp } from '../slack/app.js'
+import type { SlackConfig } from '../slack/config.js'
+import { createKeyring } from '../workspaces/keyring.js'
+import { ensureDefaultWorkspace } from '../workspaces/workspaces.js'
+import { startChores } from './chores.js'
+import { writeDataFile } from './data-dir.js'
+import { drain, listen } from './listener.js'
+import { createLog } from './log.js'
+import { createMetrics } from './metrics.js'
+import { localUrl, type Settings, wantsSandbox } from './settings.js'
+import { openStorage } from './storage.js'
+
+// Together, with closing the database, under the ten seconds that a container is given.
+const SLACK_STOP_MS = 3500
+const DRAIN_MS = 4000
+
+export interface RunningServer {
+  url: string
+  /** The sandbox page, with its token, if the sandbox is attached. */
+  sandboxUrl: string | undefined
+  store: Store
+  stop: () => Promise<void>
+}
+
+export async function startServer(settings: Settings): Promise<RunningServer> {
+  const log = createLog(settings.LOG_LEVEL)
+  const { database, cipher, rootToken } = await openStorage(settings)
+  const store = { db: database.db, cipher }
+  const defaultWorkspaceId = await ensureDefaultWorkspace(store)
+  const keyring = createKeyring(store, rootToken, defaultWorkspaceId)
+  const metrics = createMetrics(store.db)
+  const findApproval = createFindApproval(store)
+  const decide = createDecide(store, metrics.timeDecision)
+  const watcher = await startWatcher(database, findApproval)
+  // The sandbox keeps its messages in memory, so the cards of an earlier run are gone.
+  if (database.kind === 'embedded') await repostCards(store, SANDBOX_TEAM)
+
+  const server = await listen(settings.HOST, settings.PORT).catch(async (error) => {
+    watcher.stop()
+    await database.close()
+    throw error
+  })
+  const url = localUrl(settings.HOST, (server.address() as AddressInfo).port)
+  const sandbox = wantsSandbox(settings) ? createSandbox(url) : undefined
+  const config = {
+    ...(sandbox?.slack ?? slackSettings(settings)),
+    defaultWorkspaceId,
+    selfUrl: url,
+    publicUrl: settings.PUBLIC_URL,
+  }
+  const slack = createSlackApp({ config, store, findApproval, log }, metrics.countSlackError)
+  const services = {
+    store,
+    keyring,
+    gate: createGate(store),
+    findApproval,
+    decide,
+    watcher,
+    log,
+    slack,
+    metrics,
+  }
+  server.on('request', createApp(services, [slack.router, ...(sandbox ? [sandbox.router] : [])]))
+
+  if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
+  await slack.start(database)
+  const stopChores = startChores(store, database, log)
+  log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
+
+  return {
+    url,
+    sandboxUrl: sandbox?.pageUrl,
+    store,
+    async stop() {
+      // Slack goes first: a click in flight still needs the listener for its callback.
+      await Promise.race([
+        Promise.all([slack.stop(), stopChores()]),
+        sleep(SLACK_STOP_MS, undefined, { ref: false }),
+      ])
+      watcher.stop()
+      await drain(server, DRAIN_MS)
+      await database.close()
+      log.info('stopped')
+    },
+  }
+}
+
+function slackSettings(settings: Settings): Omit<SlackConfig, 'defaultWorkspaceId' | 'selfUrl'> {
+  const {
+    SLACK_CLIENT_ID: clientId,
+    SLACK_CLIENT_SECRET: clientSecret,
+    SLACK_ALLOWED_TEAMS: allowedTeams,
+  } = settings
+  return {
+    apiUrl: settings.SLACK_API_URL ?? 'https://slack.com/api/',
+    botToken: settings.SLACK_BOT_TOKEN,
+    signingSecret: settings.SLACK_SIGNING_SECRET,
+    appToken: settings.SLACK_APP_TOKEN,
+    oauth: clientId && clientSecret && allowedTeams ? { clientId, clientSecret, allowedTeams } : undefined,
+    channel: settings.SLACK_CHANNEL,
+  }
+}

@@ -1,0 +1,112 @@
+import { existsSync, readFileSync } from 'node:fs'
+import { parse } from 'dotenv'
+import { z } from 'zod'
+import { slackChannelId } from '../protocol/fields.js'
+
+/** Stops start-up. Its message names the cause and the fix, and never a value. */
+export class StartError extends Error {}
+
+export type Environment = Record<string, string | undefined>
+
+/** The process's environment over `.env`. An empty value is unset. */
+export function readEnvironment(): Environment {
+  const file = existsSync('.env') ? parse(readFileSync('.env')) : {}
+  return Object.fromEntries(
+    [...Object.entries(file), ...Object.entries(process.env)].filter(([, value]) => value),
+  )
+}
+
+const PORT = 'must be a port number, up to 65535'
+const httpUrl = (example: string) =>
+  z.url({ protocol: /^https?$/, error: `must be a URL such as ${example}` })
+
+const schema = z.object({
+  HOST: z.string().default('127.0.0.1'),
+  PORT: z.coerce.number(PORT).int(PORT).min(0, PORT).max(65_535, PORT).default(3000),
+  PUBLIC_URL: httpUrl('https://holdpoint.example.com')
+    .transform((url) => new URL(url).href.replace(/\/+$/, ''))
+    .optional(),
+  LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  DATABASE_URL: z
+    .string()
+    .regex(/^postgres(?:ql)?:\/\//, 'must look like postgres://user:password@host:5432/database')
+    .optional(),
+  HOLDPOINT_DATA_DIR: z.string().default('.holdpoint'),
+  HOLDPOINT_ENCRYPTION_KEY: z
+    .string()
+    .regex(/^[0-9a-f]{64}$/i, 'must be 64 hex digits; make one with `openssl rand -hex 32`')
+    .optional(),
+  HOLDPOINT_ADMIN_TOKEN: z
+    .string()
+    .regex(
+      /^[!-~]{32,}$/,
+      'must be 32 or more ASCII characters without spaces; make one with `openssl rand -hex 32`',
+    )
+    .optional(),
+  SLACK_BOT_TOKEN: z
+    .string()
+    .regex(/^xoxb-\S+$/, 'must be the Bot User OAuth Token, which starts with xoxb-')
+    .optional(),
+  SLACK_SIGNING_SECRET: z.string().optional(),
+  SLACK_APP_TOKEN: z
+    .string()
+    .regex(/^xapp-\S+$/, 'must be an app-level token, which starts with xapp-')
+    .optional(),
+  SLACK_CLIENT_ID: z.string().optional(),
+  SLACK_CLIENT_SECRET: z.string().optional(),
+  SLACK_ALLOWED_TEAMS: z
+    .string()
+    .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+    .refine(
+      (ids) => ids.every((id) => /^[TE][A-Z0-9]+$/.test(id)),
+      'must be team ids such as T012AB3CD,T045EF6GH',
+    )
+    .optional(),
+  SLACK_CHANNEL: slackChannelId.optional(),
+  SLACK_API_URL: httpUrl('https://slack.com/api/').endsWith('/', 'must end in /').optional(),
+})
+
+export type Settings = z.infer<typeof schema>
+type Name = keyof Settings
+
+/** If the first is set, one of the others must be. */
+const NEEDS: [Name, ...Name[]][] = [
+  ['DATABASE_URL', 'HOLDPOINT_ENCRYPTION_KEY'],
+  ['DATABASE_URL', 'HOLDPOINT_ADMIN_TOKEN'],
+  ['SLACK_BOT_TOKEN', 'SLACK_SIGNING_SECRET', 'SLACK_APP_TOKEN'],
+  ['SLACK_SIGNING_SECRET', 'SLACK_BOT_TOKEN', 'SLACK_CLIENT_ID'],
+  ['SLACK_APP_TOKEN', 'SLACK_BOT_TOKEN', 'SLACK_CLIENT_ID'],
+  ['SLACK_CLIENT_ID', 'SLACK_CLIENT_SECRET'],
+  ['SLACK_CLIENT_ID', 'SLACK_ALLOWED_TEAMS'],
+  ['SLACK_CLIENT_ID', 'SLACK_SIGNING_SECRET', 'SLACK_APP_TOKEN'],
+  ['SLACK_CLIENT_SECRET', 'SLACK_CLIENT_ID'],
+  ['SLACK_ALLOWED_TEAMS', 'SLACK_CLIENT_ID'],
+]
+
+export function parseSettings(environment: Environment): Settings {
+  const parsed = schema.safeParse(environment)
+  const faults = [
+    ...(parsed.error?.issues ?? []).map(({ path, message }) => `${String(path[0])}: ${message}`),
+    ...NEEDS.filter(
+      ([name, ...others]) => environment[name] && !others.some((other) => environment[other]),
+    ).map(([name, ...others]) => `${others.join(' or ')}: must be set when ${name} is; see .env.example`),
+  ]
+  if (!parsed.success || faults.length) throw new StartError(faults.join('\n'))
+  return parsed.data
+}
+
+export function isLoopback(host: string): boolean {
+  return /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?)$/.test(host)
+}
+
+/** The sandbox can approve calls, so it attaches only to what can be nothing but a trial. */
+export function wantsSandbox(settings: Settings): boolean {
+  const hasSlack = Object.entries(settings).some(([name, value]) => name.startsWith('SLACK_') && value)
+  return !settings.DATABASE_URL && isLoopback(settings.HOST) && !hasSlack
+}
+
+/** How this machine reaches a listener on `host`. */
+export function localUrl(host: string, port: number | string): string {
+  const reachable = { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host
+  return `http://${reachable.includes(':') ? `[${reachable}]` : reachable}:${port}`
+}

@@ -1,0 +1,83 @@
+// The real server, in this process, on a new database, beside a fake Slack.
+import { sql } from 'drizzle-orm'
+import { afterAll, expect } from 'vitest'
+import { startServer } from '../../src/server/server.js'
+import { parseSettings } from '../../src/server/settings.js'
+import { apiAt, ROOT, SECRET } from './api.js'
+import { textOf } from './blocks.js'
+import { emptyDatabase } from './database.js'
+import { startFakeSlack } from './fake-slack.js'
+
+export const BASE_SETTINGS = {
+  PORT: '0',
+  HOLDPOINT_ADMIN_TOKEN: ROOT,
+  HOLDPOINT_ENCRYPTION_KEY: 'ab'.repeat(32),
+}
+
+export async function startHoldpoint(overrides = {}) {
+  const [slack, database] = await Promise.all([startFakeSlack(), emptyDatabase()])
+  const settings = {
+    ...BASE_SETTINGS,
+    LOG_LEVEL: 'silent',
+    ...slack.settings,
+    ...database.settings,
+    ...overrides,
+  }
+  let server = await startServer(parseSettings(settings))
+  const api = apiAt(() => server.url)
+  await api.setSettings({ approval_webhook_secret: SECRET })
+
+  const cardsOf = (id) => slack.messages.filter((message) => message.blocks && textOf(message).includes(id))
+  async function query(statement) {
+    const result = await server.store.db.execute(sql.raw(statement))
+    return result.rows ?? [...result]
+  }
+
+  return {
+    ...api,
+    ...{ slack, settings, cardsOf, query },
+    url: () => server.url,
+    store: () => server.store,
+    /** A copy of the approval's first card, once it is posted and its text matches. */
+    async card(id, saying = /./) {
+      await expect.poll(() => cardsOf(id).slice(0, 1).map(textOf).join()).toMatch(saying)
+      return structuredClone(cardsOf(id)[0])
+    },
+    deliver: (payload, secret?) => slack.deliver(server.url, payload, secret),
+    click: (surface, actionId, user) => slack.deliver(server.url, slack.press(surface, actionId, user)),
+    /** Moves all of an approval's times back, in place of waiting. */
+    age(id, interval) {
+      const columns = [
+        'created_at',
+        'expires_at',
+        'escalates_at',
+        'deadline',
+        'decided_at',
+        'claimed_at',
+        'settled_at',
+      ]
+      const changes = columns.map((column) => `${column} = ${column} - interval '${interval}'`)
+      return query(`update approvals set ${changes.join(', ')} where id = '${id}'`)
+    },
+    /** Stops the server, awaits `whileDown`, and starts it on the same port. */
+    async restart(whileDown?) {
+      const PORT = new URL(server.url).port
+      await server.stop()
+      await whileDown?.()
+      server = await startServer(parseSettings({ ...settings, PORT }))
+    },
+    async stop() {
+      slack.intercept = undefined
+      await server.stop()
+      slack.stop()
+      await database.drop()
+    },
+  }
+}
+
+/** One server for a whole test file: `const app = await useHoldpoint()` at its top. */
+export async function useHoldpoint(overrides = {}) {
+  const app = await startHoldpoint(overrides)
+  afterAll(() => app.stop())
+  return app
+}
