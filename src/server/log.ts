@@ -1,4 +1,4 @@
-import { type Logger, pino } from 'pino'
+import { type DestinationStream, type Logger, pino } from 'pino'
 import { withoutParameters } from '../db/errors.js'
 
 /** An error's own fields can hold a query's parameters or a request's token, so only these are logged. */
@@ -10,11 +10,14 @@ function serializeError(error: unknown): object {
   return { type: name, code, message: quotesData ? undefined : message, stack: frames.join('\n') }
 }
 
-export function createLog(level: string): Logger {
-  return pino({
-    level,
-    serializers: { err: serializeError },
-    formatters: { level: (label) => ({ level: label }) },
-    timestamp: pino.stdTimeFunctions.isoTime,
-  })
+export function createLog(level: string, destination?: DestinationStream): Logger {
+  return pino(
+    {
+      level,
+      serializers: { err: serializeError },
+      formatters: { level: (label) => ({ level: label }) },
+      timestamp: pino.stdTimeFunctions.isoTime,
+    },
+    destination,
+  )
 }

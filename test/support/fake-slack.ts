@@ -69,7 +69,10 @@ export async function startFakeSlack() {
     'views.open': showView,
     'views.update': showView,
     'views.publish': showView,
-    respond: (reply) => (state.replies.push(reply) ? {} : {}),
+    respond(reply) {
+      state.replies.push(reply)
+      return {}
+    },
   }
 
   const server = createServer(async (request, response) => {

@@ -1,0 +1,124 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { FIREWALL } from '../support/api.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const workspace = await app.workspace({ review: { max_pending: 10_000 } })
+const agent = await workspace.agent()
+
+const withArguments = (text) => `{"tool_name":"t","arguments":${text}}`
+const nested = (levels) => `${'{"a":'.repeat(levels)}1${'}'.repeat(levels)}`
+
+test.each([
+  ['broken JSON', '{"tool_name":', /not valid JSON.*line 1/],
+  ['an empty body', '', /not valid JSON/],
+  ['a list', '[]', /must be a JSON object/],
+  ['bytes that are not UTF-8', Buffer.from('{"tool_name":"caf\xe9"}', 'latin1'), /UTF-8/],
+  ['no tool', {}, /tool_name: is required/],
+  ['a space in the tool', { tool_name: 'db write' }, /tool_name: .*whitespace/],
+  ['an invisible character in the tool', { tool_name: 'db\u200b' }, /tool_name/],
+  ['a tool of 201 characters', { tool_name: 'x'.repeat(201) }, /tool_name/],
+  ['an unknown field', { tool_name: 't', args: {} }, /unknown field args/],
+  ['a __proto__ field', '{"tool_name":"t","__proto__":{}}', /unknown field __proto__/],
+  ['a name in on_behalf_of', { tool_name: 't', on_behalf_of: 'someone' }, /on_behalf_of: .*Slack user id/],
+  ['arguments that are a list', withArguments('[1]'), /arguments: must be an object/],
+  ['arguments that are a long number', withArguments('9007199254740993'), /arguments: must be an object/],
+  ['arguments in a broken string', withArguments('"{"'), /arguments is not valid JSON/],
+  ['conflicting duplicate keys', withArguments('{"a":1,"a":2}'), /duplicate key "a"/],
+  ['a lone surrogate', withArguments('{"a":"\\ud800"}'), /lone surrogate/],
+  ['65 levels', withArguments(nested(65)), /64 levels/],
+  ['65 levels in a string', withArguments(JSON.stringify(nested(65))), /64 levels/],
+  ['100,000 levels', withArguments(nested(100_000)), /64 levels/],
+])('%s is 422, names the cause and changes nothing', async (_, body, cause) => {
+  const { status, body: answer } = await agent.evaluate(body)
+  expect([status, answer.error]).toEqual([
+    422,
+    { code: 'invalid_request', message: expect.stringMatching(cause) },
+  ])
+  expect(await workspace.events({ agent: agent.name })).toEqual([])
+})
+
+test('a body of 1 MiB is taken, and one byte more is 413', async () => {
+  const padded = (bytes) => withArguments(`{"a":"${'x'.repeat(bytes - withArguments('{"a":""}').length)}"}`)
+  await agent.hold(padded(2 ** 20))
+  const { status, body } = await agent.evaluate(padded(2 ** 20 + 1))
+  expect([status, body.error.code]).toEqual([413, 'too_large'])
+})
+
+test('64 levels, NUL and __proto__ are ordinary data', async () => {
+  for (const text of [nested(64), '{"__proto__":{"a":"\\u0000"}}']) {
+    expect((await workspace.approval(await agent.hold(withArguments(text)))).arguments).toBe(text)
+  }
+  const words = { target: 'a\0b', run_id: '\0', expected_result: '\0', evidence: ['\0'] }
+  const id = await agent.hold({ tool_name: 't', ...words })
+  expect((await workspace.decide(id, 'rejected', { reason: 'no\0' })).body).toMatchObject({
+    ...words,
+    reason: 'no\0',
+  })
+})
+
+test('no request to any route gives a 500', async () => {
+  const id = await agent.hold()
+  const routes = [
+    [
+      'POST',
+      '/api/v1/firewall/evaluate',
+      { tool_name: 't' },
+      ['tool_name', 'arguments', 'skill_name', 'call_id', 'evidence', 'claim_token'],
+    ],
+    ['POST', '/api/v1/firewall/outcomes', { id, status: 'failed' }, ['id', 'status', 'summary']],
+    ['GET', `/api/v1/firewall/approvals/${'0'.repeat(24)}`, {}, ['wait']],
+    [
+      'POST',
+      `/api/v1/firewall/approvals/${id}/callback`,
+      { decision: 'approved' },
+      ['decision', 'reason', 'reviewer'],
+    ],
+    ['POST', '/api/workspaces', {}, ['name']],
+    [
+      'POST',
+      '/api/workspace/keys',
+      { name: 'n', role: 'viewer' },
+      ['name', 'role', 'slack_user_id', 'expires_at'],
+    ],
+    ['PUT', `${FIREWALL}/settings`, {}, ['slack_channel', 'retention_days']],
+    ['PUT', `${FIREWALL}/policy`, {}, ['name', 'rules', 'review', 'redact_keys', 'quarantined_skills']],
+    ['PATCH', `${FIREWALL}/approvals/${id}`, { decision: 'rejected' }, ['decision', 'reason']],
+    ['GET', `${FIREWALL}/approvals`, {}, ['state', 'limit', 'cursor', 'unreported']],
+    ['GET', `${FIREWALL}/events`, {}, ['call', 'type', 'agent', 'tool', 'since', 'limit', 'cursor']],
+  ]
+  const awkward = fc.constantFrom(
+    '\0',
+    '\ud800',
+    '',
+    -1,
+    1e21,
+    '9'.repeat(30),
+    '0000-01-01T00:00:00Z',
+    '9999-12-31T23:59:59-23:00',
+    [{}],
+    [null],
+  )
+  const value = fc.oneof(awkward, fc.jsonValue({ stringUnit: 'binary', maxDepth: 3 }))
+  const property = fc.asyncProperty(
+    fc.constantFrom(...routes),
+    fc.nat(),
+    value,
+    async ([method, path, base, fields], pick, value) => {
+      const body = { ...base, [fields[pick % fields.length]]: value }
+      const token = path.startsWith('/api/v1')
+        ? agent.token
+        : path === '/api/workspaces'
+          ? app.admin
+          : workspace.admin
+      const { status } = await (path.endsWith('/callback')
+        ? workspace.callback(id, body)
+        : method === 'GET'
+          ? app.request(method, `${path}?${new URLSearchParams(body)}`, { token })
+          : app.request(method, path, { token, body }))
+      expect(status).toBeLessThan(500)
+    },
+  )
+  await fc.assert(property, { seed: 500, numRuns: 700 })
+})
