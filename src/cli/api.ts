@@ -1,5 +1,6 @@
 // The CLI's way to the server.
 import { errorAnswer } from '../protocol/call.js'
+import { DURATION_PATTERN, durationSeconds } from '../protocol/duration.js'
 import { readDataFile } from '../server/data-dir.js'
 import { type Environment, isLoopback, localUrl, readEnvironment } from '../server/settings.js'
 
@@ -78,4 +79,12 @@ export async function* paged<Item>(
     yield* page[list]
     cursor = page.next_cursor
   }
+}
+
+/** A `--since` value for the API: `7d` becomes the time that long ago, and a date its first moment in UTC. */
+export function timeOf(since: string | undefined): string | undefined {
+  if (since && DURATION_PATTERN.test(since)) {
+    return new Date(Math.max(0, Date.now() - durationSeconds(since) * 1000)).toISOString()
+  }
+  return since && /^\d{4}-\d\d-\d\d$/.test(since) ? `${since}T00:00:00Z` : since
 }

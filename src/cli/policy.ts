@@ -1,2 +1,53 @@
 import type { Command } from 'commander'
-export function register(_: Command): void {}
+import { z } from 'zod'
+import { policyDocument } from '../policy/document.js'
+import { jsonOption, print } from './output.js'
+import { check, explain, replay, test } from './policy-trials.js'
+import { apply, diff, get, history, rollback } from './policy-versions.js'
+
+const CALL_HELP = `
+A call is the body of an evaluation, with "agent" for the key's name:
+  holdpoint policy explain policy.yaml '{"tool_name":"db.write","arguments":{"connection":"prod"}}'`
+
+const CASES_HELP = `
+The cases are a YAML or JSON list. name and rule are optional:
+  - name: prod writes are held
+    call: {tool_name: db.write, arguments: {connection: prod}}
+    expect: pending_approval
+    rule: hold prod db writes`
+
+export function register(program: Command): void {
+  const policy = program.command('policy').description('check, test, apply and roll back the policy')
+  const command = (usage: string, description: string): Command =>
+    policy.command(usage).description(description).addOption(jsonOption())
+
+  command('check <file>', 'find errors and likely mistakes, offline')
+    .option('--strict', 'exit 1 on warnings too')
+    .action(check)
+  command('explain <file> [call]', 'show how one call (JSON, a file or standard input) is ruled, offline')
+    .addHelpText('after', CALL_HELP)
+    .action(explain)
+  command('test <file> <cases>', 'compare verdicts with a file of cases, offline; exit 1 on a mismatch')
+    .addHelpText('after', CASES_HELP)
+    .action(test)
+  command('replay <file>', 'run a candidate over the recorded calls, and show what would change')
+    .option('--since <time>', 'a duration such as 7d, or a time')
+    .action(replay)
+  command('get [version]', 'print the policy in force, or an earlier version').action(get)
+  command('apply <file>', 'put a policy in force, showing the diff and the approvals that it cancels')
+    .option('--dry-run', 'show all that, and change nothing')
+    .action(apply)
+  command('history', 'list the versions').action(history)
+  command('diff [from] [to]', 'compare two versions (default: the one in force with the one before)').action(
+    diff,
+  )
+  command('rollback [version]', 'apply an earlier version again (default: the one before)')
+    .option('--dry-run', 'show what would change, and change nothing')
+    .action(rollback)
+  policy
+    .command('schema')
+    .description('print the JSON Schema of a policy, for editors')
+    .action(() =>
+      print({ json: true }, z.toJSONSchema(policyDocument, { io: 'input', target: 'draft-7' }), String),
+    )
+}

@@ -30,13 +30,15 @@ export function loadPolicy(text: string, format: Format): LoadedPolicy {
   const json = stringifyExact(source.value)
   if (Buffer.byteLength(json) > 2 * MAX_BODY_BYTES)
     refuse([], 'aliases expand the policy past the limit of 2 MiB')
+  // Aliases can nest deeper than the file does, and what is stored must be readable again.
+  parseJson(json, 'the policy')
   const document = checkSource(policyDocument, source)
   return { policy: compilePolicy(document), document, source, json }
 }
 
 /** Compiles the `json` of a policy that `loadPolicy` accepted. */
 export function restorePolicy(json: string): Policy {
-  return compilePolicy(policyDocument.parse(parseJson(json, 'the policy', 2)))
+  return compilePolicy(policyDocument.parse(parseJson(json)))
 }
 
 /** Validates a source, and places each issue at its line and column. */
@@ -47,10 +49,10 @@ export function checkSource<Schema extends z.ZodType>(schema: Schema, source: So
     const place = (path: PropertyKey[], message: string) =>
       source.problemAt(path, `${nameOf(source.value, path as Path)}: ${shorten(message, 400)}`)
     if (issue.code !== 'unrecognized_keys') return [place(issue.path, issue.message)]
-    const messages = issue.message.split('\n')
+    const hints = issue.message.split('\n')
     return issue.keys
       .slice(0, 20)
-      .map((key, index) => place([...issue.path, key], messages[index] ?? issue.message))
+      .map((key, index) => place([...issue.path, key], hints[index] ?? issue.message))
   })
   throw new InvalidSource(problems.sort((a, b) => a.line - b.line || a.column - b.column))
 }

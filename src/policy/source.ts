@@ -1,16 +1,19 @@
 // Reads a YAML or JSON file into exact JSON, and remembers where each value stood.
 import { stripComments } from 'jsonc-parser'
 import {
-  type Document,
+  Composer,
+  type CST,
+  Document,
   isAlias,
   isCollection,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
   type Node,
-  parseDocument,
+  Parser,
   visit,
 } from 'yaml'
 import { Refusal } from '../protocol/errors.js'
@@ -53,17 +56,25 @@ export function readSource(text: string, format: Format): Source {
     throw new InvalidSource([problem(0, 'the file is larger than the limit of 1 MiB')])
   }
   // JSON is YAML once its comments are blanked, so one parser gives positions for both.
-  const document = parseDocument(format === 'json' ? stripComments(text, ' ') : text, {
-    schema: format === 'json' ? 'json' : 'core',
-    lineCounter: lines,
-    prettyErrors: false,
-    uniqueKeys: false,
-  })
+  const yaml = (format === 'json' ? stripComments(text, ' ') : text).replace(/\r\n?/g, '\n')
+  const parser = new Parser(lines.addNewLine)
+  lines.addNewLine(0)
+  function* tokens(): Generator<CST.Token> {
+    for (const lexeme of new Lexer().lex(yaml)) {
+      yield* parser.next(lexeme)
+      if (parser.stack.length <= MAX_DEPTH) continue
+      throw new InvalidSource([problem(parser.offset, `nested deeper than the limit of ${MAX_DEPTH} levels`)])
+    }
+    yield* parser.end()
+  }
+  const composer = new Composer({ schema: format === 'json' ? 'json' : 'core', uniqueKeys: false })
+  const [document = new Document(), second] = composer.compose(tokens(), true, yaml.length)
+  if (second) throw new InvalidSource([problem(second.range[0], 'a second document starts here; keep one')])
   const faults = [...document.errors, ...document.warnings]
   if (faults.length) {
     const describe = (message: string): string =>
       `not valid ${format.toUpperCase()}: ${shorten(message, 200)}`
-    throw new InvalidSource(faults.map(({ pos, message }) => problem(pos[0], describe(message))))
+    throw new InvalidSource(faults.slice(0, 20).map(({ pos, message }) => problem(pos[0], describe(message))))
   }
   const refuse = (node: unknown, message: string): never => {
     throw new InvalidSource([problem(startOf(node), message)])
@@ -92,9 +103,7 @@ function toJson(document: Document, refuse: (node: unknown, message: string) => 
   const targets = new Map<Node, Node | undefined>()
   const anchors = new Map<string, Node>()
   visit(document, {
-    Node: (_key, node, ancestors) => {
-      if (ancestors.length > 2 * MAX_DEPTH)
-        refuse(node, `nested deeper than the limit of ${MAX_DEPTH} levels`)
+    Node: (_key, node) => {
       if (isAlias(node)) targets.set(node, anchors.get(node.source))
       else if (node.anchor) anchors.set(node.anchor, node)
     },

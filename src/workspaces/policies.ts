@@ -55,7 +55,7 @@ export async function savePolicy(
   const workspace = eq(workspaces.id, workspaceId)
   await tx.db.select({ id: workspaces.id }).from(workspaces).where(workspace).for('no key update')
   const current = await readPolicy(tx.db, workspaceId)
-  const meaningOf = (text: string): string => normalize(parseJson(text, 'the policy', 2))
+  const meaningOf = (text: string): string => normalize(parseJson(text))
   if (meaningOf(current.json) === meaningOf(json)) return { ...current, changed: false }
 
   const version = current.version + 1

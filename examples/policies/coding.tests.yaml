@@ -1,0 +1,20 @@
+- call: { tool_name: file.write, arguments: { path: src/app.ts } }
+  expect: allow
+- name: a path that climbs out waits
+  call: { tool_name: file.write, arguments: { path: src/../../etc/hosts } }
+  expect: pending_approval
+- call: { tool_name: file.read, arguments: { path: src/.env } }
+  expect: deny
+- call: { tool_name: shell.exec, arguments: { command: git status } }
+  expect: allow
+- name: a chained command waits
+  call: { tool_name: shell.exec, arguments: { command: git status; rm -rf build } }
+  expect: pending_approval
+- call: { tool_name: shell.exec, arguments: { command: git push origin main } }
+  expect: pending_approval
+  rule: git push
+- call: { tool_name: shell.exec, arguments: { command: git push --force origin main } }
+  expect: deny
+- name: a community skill waits even to look
+  call: { tool_name: shell.exec, skill_name: community.linter, arguments: { command: pwd } }
+  expect: pending_approval

@@ -1,0 +1,111 @@
+// Seeing what a policy would do, before it governs.
+import { readCall, runCases } from '../policy/cases.js'
+import { lintPolicy } from '../policy/lint.js'
+import { loadPolicy } from '../policy/load.js'
+import { replay as replayCalls } from '../policy/replay.js'
+import { ruleOn, type Trial } from '../policy/ruling.js'
+import { InvalidSource, type Problem } from '../policy/source.js'
+import type { EventView } from '../protocol/event.js'
+import { plural } from '../protocol/text.js'
+import { connect, paged, timeOf } from './api.js'
+import { type Printing, print, table } from './output.js'
+import { formatProblem, parseFile, readPolicyFile, readSourceFile, type SourceFile } from './source-file.js'
+
+export async function check(name: string, options: Printing & { strict?: boolean }): Promise<void> {
+  const { text, format } = await readSourceFile(name)
+  let [errors, warnings]: [Problem[], Problem[]] = [[], []]
+  try {
+    warnings = lintPolicy(loadPolicy(text, format))
+  } catch (error) {
+    if (!(error instanceof InvalidSource)) throw error
+    errors = error.problems
+  }
+  print(options, { valid: errors.length === 0, errors, warnings }, () =>
+    [
+      ...errors.map((problem) => formatProblem(name, 'error', problem)),
+      ...warnings.map((problem) => formatProblem(name, 'warning', problem)),
+      errors.length
+        ? `Not valid: ${plural(errors.length, 'error')}.`
+        : `Valid, with ${plural(warnings.length, 'warning')}.`,
+    ].join('\n'),
+  )
+  if (errors.length || (options.strict && warnings.length)) process.exitCode = 1
+}
+
+export async function explain(name: string, call = '-', options: Printing = {}): Promise<void> {
+  const { policy } = await readPolicyFile(name)
+  const inline: SourceFile = { name: 'the call', text: call, format: 'yaml' }
+  const parsed = parseFile(call.trimStart().startsWith('{') ? inline : await readSourceFile(call), readCall)
+  const trials: Trial[] = []
+  const { verdict, reasonCode, because, rule } = ruleOn(policy, parsed, (trial) => trials.push(trial))
+  const tried = trials.map(({ rule, result, missed, truths }) => ({
+    rule: rule.label,
+    verdict: rule.verdict,
+    result,
+    missed,
+    clauses: truths.map((truth, index) => ({ clause: rule.clauses[index]?.words, result: truth })),
+  }))
+  print(options, { verdict, reason_code: reasonCode, rule: rule.label, because, tried }, () => {
+    const rows = tried.flatMap((trial) => [
+      [
+        { true: 'match', false: 'no match', unclear: 'unclear' }[`${trial.result}`],
+        `${trial.rule} (${trial.verdict})`,
+      ],
+      ...(trial.missed ? [['', `  false: ${trial.missed}`]] : []),
+      ...trial.clauses.map(({ clause, result }) => ['', `  ${result}: ${clause}`]),
+    ])
+    const limit = rule.limit ? `\nPast the limit of ${rule.limit.words}, it is held.` : ''
+    const steps = rows.length
+      ? `Rules tried for this tool:\n${table(rows)}`
+      : "No rule's tool_name_glob matches this tool."
+    return `${verdict}\n${because}${limit}\n\n${steps}`
+  })
+}
+
+export async function test(name: string, casesName: string, options: Printing): Promise<void> {
+  const { policy } = await readPolicyFile(name)
+  const results = parseFile(await readSourceFile(casesName), (text, format) => runCases(policy, text, format))
+  const cases = results.map(({ ruling, ...result }) => ({
+    ...result,
+    verdict: ruling.verdict,
+    because: ruling.because,
+  }))
+  const failed = cases.filter(({ passed }) => !passed)
+  print(options, { passed: cases.length - failed.length, failed: failed.length, cases }, () =>
+    [
+      ...failed.map(
+        (each) =>
+          `${casesName}:${each.line}: ${each.name}: expected ${each.expected}, got ${each.verdict} (${each.because})`,
+      ),
+      `${cases.length - failed.length} of ${plural(cases.length, 'case')} passed.`,
+    ].join('\n'),
+  )
+  if (failed.length) process.exitCode = 1
+}
+
+export async function replay(name: string, options: Printing & { since?: string }): Promise<void> {
+  const { policy } = await readPolicyFile(name)
+  const query = { type: 'evaluated', order: 'oldest', since: timeOf(options.since) }
+  const report = await replayCalls(policy, paged<EventView>(connect(), 'events', query))
+  print(options, report, () => {
+    const { calls, unchanged, unknown, changes, holds, days } = report
+    const rows = changes.map((change) => [
+      change.calls,
+      change.tool,
+      change.from,
+      change.to,
+      change.rule,
+      change.example,
+    ])
+    return [
+      `${plural(calls, 'recorded call')}: ${unchanged} unchanged, ${calls - unchanged - unknown} changed, ${unknown} unknown.`,
+      rows.length ? table([['CALLS', 'TOOL', 'WAS', 'WOULD BE', 'BY RULE', 'FOR EXAMPLE'], ...rows]) : '',
+      `It would make ${report.holds_per_day.toFixed(1)} holds a day (${holds} in ${plural(Number(days.toFixed(1)), 'day')}).`,
+      unknown
+        ? 'An unknown call needs arguments that were masked, cut or erased. It is not among the holds.'
+        : '',
+    ]
+      .filter(Boolean)
+      .join('\n\n')
+  })
+}

@@ -1,0 +1,63 @@
+// Calls written by hand, to explain or to test a policy offline.
+import { z } from 'zod'
+import { argumentsOf, evaluateRequest, verdict } from '../protocol/call.js'
+import type { Policy } from './compile.js'
+import { checkSource } from './load.js'
+import { type PolicyCall, type Ruling, ruleOn } from './ruling.js'
+import { type Format, readSource } from './source.js'
+
+/** The body of an evaluation, plus the name of the agent, which a live call takes from its key. */
+const writtenCall = evaluateRequest
+  .extend({ agent: z.string().default('agent') })
+  .transform((call, context): PolicyCall => {
+    try {
+      return {
+        agent: call.agent,
+        toolName: call.tool_name,
+        skillName: call.skill_name ?? null,
+        args: argumentsOf(call),
+      }
+    } catch (error) {
+      context.addIssue((error as Error).message)
+      return z.NEVER
+    }
+  })
+
+const cases = z
+  .array(
+    z.strictObject({
+      name: z.string().optional(),
+      call: writtenCall,
+      expect: verdict,
+      rule: z.string().optional(),
+    }),
+    'must be a list of cases, each with call and expect',
+  )
+  .min(1, 'has no cases')
+
+export interface CaseResult {
+  name: string
+  line: number
+  passed: boolean
+  expected: string
+  ruling: Ruling
+}
+
+export function readCall(text: string, format: Format): PolicyCall {
+  return checkSource(writtenCall, readSource(text, format))
+}
+
+/** Each case stands alone: no `limit` is used up, and no earlier approval exists. */
+export function runCases(policy: Policy, text: string, format: Format): CaseResult[] {
+  const source = readSource(text, format)
+  return checkSource(cases, source).map(({ name, call, expect, rule }, index) => {
+    const ruling = ruleOn(policy, call)
+    return {
+      name: name ?? call.toolName,
+      line: source.problemAt([index], '').line,
+      passed: ruling.verdict === expect && (rule === undefined || rule === ruling.rule.label),
+      expected: rule === undefined ? expect : `${expect} by rule "${rule}"`,
+      ruling,
+    }
+  })
+}

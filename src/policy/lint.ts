@@ -1,0 +1,128 @@
+// Things that a valid policy probably does not mean.
+import { compareNumber } from 'lossless-json'
+import { RE2JS } from 're2js'
+import { type Clause, compileTest } from './clause.js'
+import type { Rule } from './compile.js'
+import type { RuleDocument } from './document.js'
+import type { Glob } from './glob.js'
+import type { LoadedPolicy } from './load.js'
+import { formatPath, type Path } from './path.js'
+import { letsRun } from './ruling.js'
+import type { Problem } from './source.js'
+
+type Finding = [field: Path, message: string]
+
+export function lintPolicy({ policy, document, source }: LoadedPolicy): Problem[] {
+  const problems = policy.rules.flatMap((rule, position) => {
+    const index = rule.index ?? 0
+    const written = document.rules?.[index] as RuleDocument
+    const findings = [
+      ...neverMatches(rule, written, policy.rules.slice(0, position)),
+      ...runsUnsafely(rule, written),
+      ...comesTooLate(rule),
+    ]
+    return findings.map(([field, message]) =>
+      source.problemAt(['rules', index, ...field], `rule ${index + 1} "${rule.label}" ${message}`),
+    )
+  })
+  return problems.sort((a, b) => a.line - b.line)
+}
+
+function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Generator<Finding> {
+  if (/\s/.test(written.tool_name_glob ?? '')) {
+    yield [
+      ['tool_name_glob'],
+      'can never match: a tool name has no whitespace. Match a command with a clause.',
+    ]
+  }
+  const clash = rule.clauses.find((a) => rule.clauses.some((b) => excludes(a, b)))
+  if (clash)
+    yield [
+      [],
+      `can never match: its clauses on ${formatPath(clash.path)} exclude each other. Split the rule.`,
+    ]
+
+  const ahead = earlier.find(
+    (other) =>
+      covers(other.matchesTool, written.tool_name_glob) &&
+      covers(other.matchesSkill, written.skill_name_glob) &&
+      covers(other.matchesAgent, written.agent_glob) &&
+      other.clauses.every(({ identity }) => rule.clauses.some((clause) => clause.identity === identity)) &&
+      // A stricter rule still catches the calls for which a shared clause is unclear.
+      (other.clauses.length === 0 || letsRun(rule.verdict) || rule.verdict === other.verdict),
+  )
+  if (ahead)
+    yield [
+      [],
+      `can never match: "${ahead.label}" comes first and takes all its calls. Reorder them, or narrow that one.`,
+    ]
+}
+
+/** Read as a name, a glob's stars are characters that only another glob's stars can match. */
+function covers(wider: Glob, glob = '*'): boolean {
+  return wider(glob) && (!glob.startsWith('*.') || wider(glob.slice(2)))
+}
+
+function excludes(a: Clause, b: Clause): boolean {
+  if (formatPath(a.path) !== formatPath(b.path)) return false
+  const [first, second] = [a.source, b.source]
+  if (first.op === 'exists' && first.not) return !second.not
+  if (first.not) return false
+  if (first.op === 'eq')
+    return compileTest(second.op, second.value)(first.value ?? null) === (second.not ?? false)
+  return (
+    first.op === 'gt' &&
+    second.op === 'lt' &&
+    !second.not &&
+    compareNumber(String(first.value), String(second.value)) >= 0
+  )
+}
+
+function* runsUnsafely(rule: Rule, written: RuleDocument): Generator<Finding> {
+  if (!letsRun(rule.verdict)) return
+  if (rule.reversibility === 'irreversible') {
+    yield [['verdict'], 'lets an irreversible action run without approval. Use pending_approval.']
+  }
+  for (const [index, { source }] of rule.clauses.entries()) {
+    const gap = source.op === 'regex' && !source.not && gapIn(String(source.value))
+    const field = written.args_match ? ['args_match', 'clauses', index, 'value'] : ['args_match_json']
+    if (gap) yield [field, `would let a chained command through: its regex on ${source.path} ${gap}.`]
+  }
+}
+
+const TOKEN = /\\[pP]\{[^}]*\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?[a-zA-Z-]*\)|./gs
+const CHAINING = [';', '&', '|', '`', '\n']
+
+/** How a regex admits text that its author did not spell out, with the fix. */
+function gapIn(regex: string): string | undefined {
+  const tokens = regex.match(TOKEN) ?? []
+  const branches: string[][] = [[]]
+  let depth = 0
+  for (const token of tokens.filter((each) => !each.startsWith('(?'))) {
+    depth += Number(token === '(') - Number(token === ')')
+    if (token === '|' && depth === 0) branches.push([])
+    else branches.at(-1)?.push(token)
+  }
+  const isAnchored = (branch: string[]): boolean =>
+    /^(?:\^|\\A)$/.test(branch[0] ?? '') && /^(?:\$|\\z)$/.test(branch.at(-1) ?? '')
+  if (!branches.every(isAnchored) || /\(\?[a-zA-Z]*m/.test(regex)) {
+    return 'is unanchored. Write it as ^(…)$, without the m flag'
+  }
+  const open = tokens
+    .filter((token) => /^(?:\.|\[.+|\\[sSWDP].*)$/s.test(token))
+    .find((wildcard) => CHAINING.some((character) => RE2JS.compile(wildcard).testExact(character)))
+  return (
+    open &&
+    `is open-ended, because ${open} matches ; & | \` or a line break. List the characters to allow, as in [\\w ./-]*`
+  )
+}
+
+function* comesTooLate({ verdict, review }: Rule): Generator<Finding> {
+  const isLate = (seconds: number | null | undefined): boolean =>
+    (seconds ?? 0) >= (review.expiresInSeconds ?? Number.POSITIVE_INFINITY)
+  if (verdict !== 'pending_approval') return
+  if (isLate(review.remindAfterSeconds))
+    yield [['review', 'remind_after'], 'expires before its reminder. Shorten remind_after.']
+  if (isLate(review.escalate?.afterSeconds))
+    yield [['review', 'escalate'], 'expires before it escalates. Shorten escalate.after.']
+}

@@ -1,0 +1,57 @@
+import { expect, test } from 'vitest'
+import { lintPolicy } from '../../src/policy/lint.js'
+import { loadPolicy } from '../../src/policy/load.js'
+
+const warningsOf = (...rules) =>
+  lintPolicy(loadPolicy(JSON.stringify({ rules }), 'json'))
+    .map(({ message }) => message)
+    .join('\n')
+const when = (verdict, ...clauses) => ({
+  verdict,
+  args_match: { clauses: clauses.map(([op, value]) => ({ path: '$.a', op, value })) },
+})
+const tool = (tool_name_glob) => ({ tool_name_glob, verdict: 'deny' })
+
+test.each([
+  ['git status', /unanchored/],
+  ['^git status', /unanchored/],
+  ['^ls|pwd$', /unanchored/],
+  ['(?m)^ls$', /unanchored/],
+  ['^ls .*$', /open-ended/],
+  ['^ls \\S+$', /open-ended/],
+  ['^ls [^;]+$', /open-ended/],
+  ['^ls\\s+\\w+$', /open-ended/],
+  ['^(ls|pwd)( [\\w./-]+)*$', /^$/],
+  ['(?i)^ls$|^cat a\\.txt$', /^$/],
+])('an allow rule with the regex %s gets the warning %s', (regex, warning) => {
+  expect(warningsOf(when('allow', ['regex', regex]))).toMatch(warning)
+  expect(warningsOf(when('deny', ['regex', regex]))).toBe('')
+})
+
+test.each([
+  ['behind a wider glob', [tool('db.*'), tool('db.write')], /rule 2 .*can never match: "rule 1" comes first/],
+  [
+    'behind a rule of higher priority',
+    [tool('db.write'), { ...tool('db.*'), priority: -1 }],
+    /^rule 1 .*can never match/,
+  ],
+  ['behind fewer clauses', [when('deny', ['gt', 1]), when('allow', ['gt', 1], ['lt', 5])], /can never match/],
+  ['with two values for one path', [when('deny', ['eq', 1], ['eq', 2])], /exclude each other/],
+  ['with an empty range', [when('deny', ['gt', 5], ['lt', 5])], /exclude each other/],
+  ['with a space in its tool', [tool('rm *')], /no whitespace/],
+  ['that lets the irreversible run', [{ verdict: 'notify', reversibility: 'irreversible' }], /irreversible/],
+  [
+    'that expires before its reminder',
+    [{ verdict: 'pending_approval', review: { remind_after: '2h' } }],
+    /reminder/,
+  ],
+  ['before a wider glob', [tool('db.write'), tool('db.*')], /^$/],
+  ['that also takes a bare name', [tool('*.*'), tool('*.exec')], /^$/],
+  [
+    'that catches what is unclear to an allow rule',
+    [when('allow', ['gt', 1]), when('deny', ['gt', 1])],
+    /^$/,
+  ],
+])('a rule %s', (_, rules, warning) => {
+  expect(warningsOf(...rules)).toMatch(warning)
+})

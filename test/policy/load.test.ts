@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest'
+import { FIREWALL } from '../support/api.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const put = (body, format = 'yaml') =>
+  app.request('PUT', `${FIREWALL}/policy`, { body, headers: { 'content-type': `application/${format}` } })
+
+const YAML = 'name: mine\nrules:\n  - label: reads\n    verdict: allow\n'
+const clean = { name: 'mine', rules: [{ label: 'reads', verdict: 'allow' }] }
+const JSON_TEXT = JSON.stringify(clean, null, '\t')
+await put(YAML)
+
+test.each([
+  ['a byte-order mark', `\ufeff${YAML}`, 'yaml'],
+  ['CRLF', YAML.replaceAll('\n', '\r\n'), 'yaml'],
+  ['CR', YAML.replaceAll('\n', '\r'), 'yaml'],
+  ['comments and blank lines', `---\n# why\n${YAML}\n\n`, 'yaml'],
+  ['JSON with tabs, a mark and CRLF', `\ufeff${JSON_TEXT.replaceAll('\n', '\r\n')}\r\n`, 'json'],
+  ['JSON with comments', `// why\n${JSON_TEXT} /* end */`, 'json'],
+  ['another order of fields', '{"rules":[{"verdict":"allow","label":"reads"}],"name":"mine"}', 'json'],
+])('a policy saved with %s is the same policy, and no new version', async (_, text, format) => {
+  expect((await put(text, format)).body).toMatchObject({ version: 2, changed: false, policy: clean })
+})
+
+const rule = (fields) => `rules:\n  - {label: mine, verdict: allow, ${fields}}`
+const clause = (fields) => rule(`args_match: {clauses: [{${fields}}]}`)
+const bomb = [
+  'a: &a [x, x]',
+  ...[...'bcdefghij'].map((name, at) => `${name}: &${name} [${Array(9).fill(`*${'abcdefghi'[at]}`)}]`),
+]
+
+test.each([
+  [
+    'a misspelt field',
+    rule('tool_nam_glob: x'),
+    /rule 1 "mine", tool_nam_glob: .*did you mean "tool_name_glob".*line 2, column 35/,
+  ],
+  ['a duplicate key', 'name: a\nname: a', /duplicate key "name".*line 2/],
+  ['a verdict that is not built', 'default_verdict: sanitize', /"sanitize" is not supported/],
+  [
+    'a bad regex',
+    clause('path: $.a, op: regex, value: "(?=x)"'),
+    /rule 1 "mine", args_match.clauses\[0\].value: .*regexp/,
+  ],
+  ['a bad path', clause('path: $..a, op: exists'), /clauses\[0\].path: is not a path/],
+  ['a quoted number', clause('path: $.a, op: gt, value: "5"'), /gt needs a number/],
+  ['an octal-looking number', clause('path: $.a, op: eq, value: 0123'), /0123 is ambiguous/],
+  ['a bad range', clause('path: $.a, op: cidr_match, value: 10.0.0.0/33'), /needs a range/],
+  ['broken args_match_json', rule(`args_match_json: '{"clauses":'`), /args_match_json: .*not valid JSON/],
+  ['an unquoted glob', 'rules:\n  - tool_name_glob: *.exec\n    verdict: deny', /quote a glob/],
+  ['no approvers', rule('review: {approvers: []}'), /rule 1 "mine", review.approvers: is empty/],
+  [
+    'a quorum out of reach',
+    rule('review: {approvers: [U0A, U0A], min_approvals: 2}'),
+    /review.min_approvals: needs 2/,
+  ],
+  ['a bare number as a duration', 'review: {use_within: 60}', /use_within: must be a duration/],
+  ['two documents', 'name: a\n---\nname: b', /second document/],
+  ['nothing', '# to do', /is empty/],
+  ['5,001 rules', `rules:\n${'- verdict: deny\n'.repeat(5001)}`, /limit of 5,000/],
+  ['an alias bomb', bomb.join('\n'), /aliases .* limit of 100/],
+  ['an alias of itself', 'rules: &a [*a]', /aliases .* limit of 100/],
+  ['endless nesting', '['.repeat(500_000), /limit of 64 levels/],
+])('%s is refused by name, and the old policy stays', async (_, text, message) => {
+  const { status, body } = await put(text)
+  expect([status, body.error.message]).toEqual([422, expect.stringMatching(message)])
+  expect(await app.ok('GET', `${FIREWALL}/policy`)).toEqual({ version: 2, policy: clean })
+})
+
+test('a long number is stored and served exactly, and earlier versions are kept', async () => {
+  expect((await put(clause('path: $.id, op: eq, value: 9007199254740993'))).text).toContain(
+    '9007199254740993',
+  )
+  expect((await app.ok('GET', `${FIREWALL}/policy/versions/2`)).policy).toEqual(clean)
+  const agent = await app.agent()
+  const statusOf = async (id) => (await agent.evaluate(`{"tool_name":"t","arguments":{"id":${id}}}`)).status
+  expect([await statusOf('9007199254740993'), await statusOf('9007199254740992')]).toEqual([200, 400])
+})
