@@ -1,0 +1,115 @@
+import { afterEach, expect, test } from 'vitest'
+import { someCall } from '../support/api.js'
+import { buttonsOf, textOf } from '../support/blocks.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const { slack } = app
+const agent = await app.agent()
+afterEach(() => {
+  slack.intercept = undefined
+})
+
+const postsTo = (channel) =>
+  slack.calls.filter((call) => call.method === 'chat.postMessage' && call.parameters.channel === channel)
+const deliveryOf = async (id) => (await agent.poll(id)).delivery
+const failPosts = (channel, fault) => {
+  slack.intercept = (method, parameters) =>
+    method === 'chat.postMessage' && parameters.channel === channel ? fault(parameters) : undefined
+}
+async function holdIn(channel, review = {}) {
+  await app.setPolicy({ review: { channel, ...review } })
+  return agent.hold(someCall())
+}
+
+test('a card is posted after a 500, and not before Retry-After ends', async () => {
+  const faults = [{ status: 500 }, { status: 429, retryAfter: 2 }]
+  failPosts('C0RETRY', () => faults.shift())
+  const id = await holdIn('C0RETRY')
+  await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  const [, limited, posted] = postsTo('C0RETRY')
+  expect(posted.at - limited.at).toBeGreaterThanOrEqual(2000)
+})
+
+test('an error for an admin shows on every waiting approval and in doctor, and clears once fixed', async () => {
+  failPosts('C0CLOSED', () => ({ error: 'not_in_channel' }))
+  const ids = [await holdIn('C0CLOSED'), await holdIn('C0CLOSED')]
+  await expect
+    .poll(() => deliveryOf(ids[1]))
+    .toEqual({ state: 'failing', error: expect.stringMatching(/not_in_channel: Invite/) })
+  const { checks } = await app.ok('GET', '/api/workspace/doctor')
+  expect(checks.filter(({ ok }) => !ok)).toMatchObject([
+    { name: 'delivery', fix: expect.stringMatching(/Invite/) },
+  ])
+  await app.restart(() => {
+    slack.intercept = undefined
+  })
+  for (const id of ids) await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+})
+
+test('a channel that hangs delays neither the agent nor another channel', async () => {
+  let release
+  failPosts(
+    'C0STUCK',
+    () =>
+      new Promise((resolve) => {
+        release = resolve
+      }),
+  )
+  const stuck = await holdIn('C0STUCK')
+  await app.card(await holdIn('C0FREE'))
+  expect(await deliveryOf(stuck)).toEqual({ state: 'queued' })
+  await app.decide(stuck, 'rejected')
+  release()
+  expect(buttonsOf(await app.card(stuck, /Rejected/)), 'a decision made during the post is not lost').toEqual(
+    [],
+  )
+})
+
+test('after a burst, a channel gets one post a second', async () => {
+  const ids = [await holdIn('C0PACED')]
+  while (ids.length < 13) ids.push(await agent.hold())
+  await app.card(ids.at(-1))
+  const posts = postsTo('C0PACED')
+  expect(posts.map(({ parameters }, at) => textOf(parameters).includes(ids[at]))).not.toContain(false)
+  expect(posts.at(-1).at - posts[0].at).toBeGreaterThanOrEqual(2900)
+})
+
+test('if Slack refuses the blocks, a smaller card with review goes out', async () => {
+  failPosts('C0PICKY', (message) =>
+    buttonsOf(message).includes('approve') ? { error: 'invalid_blocks' } : undefined,
+  )
+  expect(buttonsOf(await app.card(await holdIn('C0PICKY')))).toEqual([
+    'review',
+    'reject',
+    'reject_with_reason',
+  ])
+})
+
+test('a reminder and an escalation outlast a restart; escalation adds approvers and no time', async () => {
+  const escalate = { after: '30m', channel: 'C0ONCALL', approvers: ['U0MEMBER'] }
+  const id = await holdIn('C0FIRST', { remind_after: '10m', escalate })
+  const card = await app.card(id)
+  await app.click(card, 'approve', 'U0MEMBER')
+  await app.restart()
+  await app.age(id, '31 minutes')
+  const { expires_at, state } = await agent.poll(id)
+  expect(state).toBe('pending')
+  await app.query(`update jobs set run_at = run_at - interval '31 minutes' where subject = '${id}'`)
+
+  await expect
+    .poll(() => slack.messages.find((message) => message.thread_ts === card.ts)?.text)
+    .toMatch(/still waiting/)
+  await expect.poll(() => app.cardsOf(id).map(({ channel }) => channel)).toEqual(['C0FIRST', 'C0ONCALL'])
+  await app.click(app.cardsOf(id)[1], 'approve', 'U0MEMBER')
+  expect(await agent.poll(id)).toMatchObject({ state: 'approved', expires_at })
+  await expect.poll(() => app.cardsOf(id).flatMap(buttonsOf)).toEqual([])
+})
+
+test('a settled approval gets no reminder', async () => {
+  const id = await holdIn('C0QUIET', { remind_after: '10m' })
+  await app.decide(id, 'rejected')
+  await app.query(`update jobs set run_at = now() where subject = '${id}'`)
+  await expect.poll(() => app.query(`select kind from jobs where subject = '${id}'`)).toEqual([])
+  expect(postsTo('C0QUIET')).toHaveLength(1)
+})
