@@ -17,7 +17,7 @@ export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
 export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
 
 const MAX_READABLE_VIEWS = 20
-const PREVIEW_LENGTH = 500
+const PREVIEW_LENGTH = 300
 
 const REVERSIBILITY = {
   reversible: 'Yes, reversible',
