@@ -34,7 +34,8 @@ export async function startFakeSlack() {
     replies: [],
     /** Every view that was opened, updated or published, in order. */
     views: [],
-    /** `(method, parameters)`, awaited before each call. It may return `{error}`, or `{status, retryAfter}`. */
+    /** `(method, parameters)`, awaited before each call. It may return a result such as `{error}`,
+     * `{status, retryAfter}`, or `{unanswered: true}` to carry the call out and hang up. */
     intercept: undefined,
   }
   let count = 0
@@ -85,6 +86,10 @@ export async function startFakeSlack() {
     state.calls.push({ method, parameters, at: Date.now() })
     const fault = await state.intercept?.(method, parameters)
     if (fault?.status) return response.writeHead(fault.status, { 'retry-after': fault.retryAfter ?? 1 }).end()
+    if (fault?.unanswered) {
+      methods[method](parameters)
+      return response.destroy()
+    }
     const result = fault ?? methods[method]?.(parameters) ?? { error: 'unknown_method' }
     response.writeHead(200, { 'content-type': 'application/json', 'x-oauth-scopes': state.scopes })
     response.end(JSON.stringify({ ok: !result.error, ...result }))
