@@ -1,0 +1,68 @@
+// Claude Code carries on unless a hook denies or exits 2. main.ts turns every other failure into a 2.
+import { buffer } from 'node:stream/consumers'
+import { fileURLToPath } from 'node:url'
+import type { Command } from 'commander'
+import { answerHook } from '../client/claude-code.js'
+import { createClient } from '../client/client.js'
+import { decodeText } from '../protocol/text.js'
+import { waitOption } from './wait-option.js'
+
+// Past `--wait`: first the hook stops itself, whatever it is stuck on, and only then would its host.
+const OWN_MARGIN_SECONDS = 15
+const HOST_MARGIN_SECONDS = 30
+
+export function register(program: Command): void {
+  program
+    .command('hook')
+    .description("gate a coding agent's tool calls")
+    .command('claude-code')
+    .description("answer Claude Code's PreToolUse event, read from standard input")
+    .addOption(waitOption('how long a held call waits before it is withdrawn and denied', '9m'))
+    .option('--print-settings', "print what to add to Claude Code's settings.json")
+    .addHelpText('after', '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. Any failure exits 2.')
+    .action(({ wait, printSettings }: { wait: number; printSettings?: boolean }) =>
+      printSettings ? console.log(JSON.stringify(settingsFor(wait), null, 2)) : hook(wait),
+    )
+}
+
+async function hook(waitSeconds: number): Promise<void> {
+  // Until the answer is written, any way out is a block.
+  process.exitCode = 2
+  const stop = new AbortController()
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(signal, () => {
+      stop.abort(new Error(`the hook was stopped by ${signal}`))
+      process.stdin.destroy(stop.signal.reason)
+    })
+  }
+  setTimeout(
+    () => {
+      console.error('holdpoint: the hook ran out of time')
+      process.exit(2)
+    },
+    (waitSeconds + OWN_MARGIN_SECONDS) * 1000,
+  )
+
+  const input = decodeText(await buffer(process.stdin), "the hook's input")
+  // Not from .env: the agent can write that file, and would choose its own gate.
+  const output = await answerHook(createClient(), input, {
+    signal: stop.signal,
+    timeoutMs: waitSeconds * 1000,
+  })
+  process.stdout.write(`${JSON.stringify(output)}\n`, (error) => process.exit(error ? 2 : 0))
+}
+
+function settingsFor(waitSeconds: number): object {
+  const quote = (path: string): string => `'${path.replaceAll("'", "'\\''")}'`
+  const holdpoint = [process.execPath, fileURLToPath(new URL('main.js', import.meta.url))]
+    .map(quote)
+    .join(' ')
+  const handler = {
+    type: 'command',
+    // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed.
+    command: `${holdpoint} hook claude-code --wait ${waitSeconds}s || exit 2`,
+    timeout: waitSeconds + HOST_MARGIN_SECONDS,
+    onFailure: 'block',
+  }
+  return { hooks: { PreToolUse: [{ matcher: '*', hooks: [handler] }] } }
+}

@@ -1,0 +1,92 @@
+// One request to the gate, repeated through restarts and outages.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { HoldpointError } from './error.js'
+
+const ANSWER_MS = 10_000
+/** How long a request in flight may outlast an abort or a deadline: its answer can name a hold to withdraw. */
+const GRACE_MS = 3000
+const MAX_BACKOFF_MS = 2000
+
+export interface Connection {
+  url: string
+  key: string
+  retryMs: number
+}
+
+export interface Limits {
+  signal?: AbortSignal
+  /** Gives up after this long, even if `retryMs` has not passed. */
+  timeoutMs?: number
+}
+
+export interface Request extends Limits {
+  method: 'GET' | 'POST'
+  path: string
+  headers?: Record<string, string>
+  body?: string
+  /** How long the server is asked to keep the request open. */
+  waitMs?: number
+}
+
+export interface Reply {
+  status: number
+  text: string
+}
+
+/** Resolves with the first reply that a retry would not improve. Every request sent here is safe to repeat. */
+export async function send(connection: Connection, request: Request): Promise<Reply> {
+  const { signal, timeoutMs = Number.POSITIVE_INFINITY } = request
+  const deadline = performance.now() + timeoutMs
+  let giveUpAt = deadline
+  for (let failures = 0; ; failures++) {
+    signal?.throwIfAborted()
+    const reply = await sendOnce(connection, request, deadline)
+    if (typeof reply !== 'string') return reply
+    signal?.throwIfAborted()
+    giveUpAt = Math.min(giveUpAt, performance.now() + connection.retryMs)
+    const backoffMs = Math.min(100 * 2 ** failures, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2)
+    if (performance.now() + backoffMs >= giveUpAt) {
+      throw new HoldpointError('unreachable', `the gate at ${connection.url} ${reply}`)
+    }
+    await pause(backoffMs, signal)
+  }
+}
+
+/** Sleeps, or throws the signal's own reason. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => signal?.throwIfAborted())
+}
+
+/** A reply, or what went wrong in words. */
+async function sendOnce(
+  { url, key }: Connection,
+  { method, path, headers, body, signal, waitMs = 0 }: Request,
+  deadline: number,
+): Promise<Reply | string> {
+  const stop = new AbortController()
+  const stopIn = (ms: number): NodeJS.Timeout => setTimeout(() => stop.abort(), ms)
+  const timers = [stopIn(Math.min(waitMs + ANSWER_MS, Math.max(deadline - performance.now(), 0) + GRACE_MS))]
+  const onAbort = (): void => void timers.push(stopIn(method === 'GET' ? 0 : GRACE_MS))
+  signal?.addEventListener('abort', onAbort)
+  try {
+    const response = await fetch(url + path, {
+      method,
+      headers: { authorization: `Bearer ${key}`, 'content-type': 'application/json', ...headers },
+      body,
+      // Only the gate may say yes, not a place that something in between points to.
+      redirect: 'manual',
+      signal: stop.signal,
+    })
+    const { status } = response
+    const text = await response.text()
+    const isBusy = status === 429 && method === 'GET'
+    return status >= 500 || isBusy ? `answered ${status}` : { status, text }
+  } catch (error) {
+    if (stop.signal.aborted) return 'did not answer in time'
+    const { cause } = error as { cause?: NodeJS.ErrnoException }
+    return `could not be reached (${cause?.code ?? cause?.message ?? 'network error'})`
+  } finally {
+    timers.forEach(clearTimeout)
+    signal?.removeEventListener('abort', onAbort)
+  }
+}

@@ -1,0 +1,59 @@
+import { type Call, type CallDetails, type Client, createClient } from './client.js'
+import { perform } from './perform.js'
+import { type Hold, obtainPermit, seekPermit } from './permit.js'
+import { snapshot } from './snapshot.js'
+
+/** What holds for every call of a tool. */
+export interface GuardOptions extends Omit<CallDetails, 'callId'> {
+  /** Default: a client for HOLDPOINT_URL and HOLDPOINT_KEY. */
+  client?: Client
+  /** How long to wait for a decision before withdrawing the hold. Default: until it expires. */
+  timeoutMs?: number
+  /** Awaited when a call is held. It can be called more than once for one approval. */
+  onHeld?: (hold: Hold) => unknown
+}
+
+/** What holds for one call. It overrides the `GuardOptions`. */
+export interface CallOptions extends CallDetails, Pick<GuardOptions, 'timeoutMs' | 'onHeld'> {
+  /** Aborting withdraws the hold, and throws the signal's reason. */
+  signal?: AbortSignal
+  /** Resumes an earlier hold of the same call. */
+  approvalId?: string
+}
+
+export type Attempt<Result> = { status: 'ran'; value: Result } | { status: 'pending'; approvalId: string }
+
+export interface Guarded<Args, Result> {
+  /** Runs the tool once the gate says yes, and throws a `HoldpointError` for any no. */
+  (args: Args, options?: CallOptions): Promise<Result>
+  /** The same, without waiting for a reviewer: an undecided call stays held, and its id is returned. */
+  attempt: (args: Args, options?: CallOptions) => Promise<Attempt<Result>>
+}
+
+/** Wraps a tool so that it runs only when the gate says yes, and with the arguments that the gate saw. */
+export function guard<Args extends object, Result>(
+  toolName: string,
+  tool: (args: Args, context: { idempotencyKey: string; signal: AbortSignal | undefined }) => Result,
+  { client = createClient(), ...defaults }: GuardOptions = {},
+): Guarded<Args, Awaited<Result>> {
+  type Proposal = Call & CallOptions & { arguments: Args }
+
+  function propose(args: Args, options: CallOptions = {}): Proposal {
+    // An option that is present but undefined must not erase a default such as `onBehalfOf`.
+    const given = Object.entries(options).filter(([, value]) => value !== undefined)
+    return { ...defaults, ...Object.fromEntries(given), toolName, arguments: snapshot(args) }
+  }
+  const run = (call: Proposal, id: string): Promise<Awaited<Result>> =>
+    perform(client, id, () => tool(call.arguments, { idempotencyKey: id, signal: call.signal }))
+
+  async function guarded(args: Args, options?: CallOptions): Promise<Awaited<Result>> {
+    const call = propose(args, options)
+    return await run(call, (await obtainPermit(client, call, call)).id)
+  }
+  async function attempt(args: Args, options?: CallOptions): Promise<Attempt<Awaited<Result>>> {
+    const call = propose(args, options)
+    const answer = await seekPermit(client, call, call, 'look')
+    return answer.status === 'run' ? { status: 'ran', value: await run(call, answer.id) } : answer
+  }
+  return Object.assign(guarded, { attempt })
+}

@@ -1,0 +1,44 @@
+// `holdpoint/langchain`
+import type { CallbackManagerForToolRun } from '@langchain/core/callbacks/manager'
+import { ToolMessage } from '@langchain/core/messages'
+import type { StructuredTool, StructuredToolInterface, ToolRunnableConfig } from '@langchain/core/tools'
+import { interrupt } from '@langchain/langgraph'
+import { type AdapterOptions, createToolGate } from './tool-gate.js'
+
+export type { AdapterOptions }
+
+/** The method that every tool class implements. Unlike middleware, it gets the input as the schema parsed it. */
+type Body = (input: unknown, manager?: CallbackManagerForToolRun, config?: ToolRunnableConfig) => unknown
+
+/** The same tools, behind the gate, for `createAgent`, a `ToolNode` or a graph of your own. */
+export function guardTools<const Tools extends readonly StructuredToolInterface[]>(
+  tools: Tools,
+  options: AdapterOptions = {},
+): [...Tools] {
+  return tools.map((tool) => guardTool(tool, options)) as [...Tools]
+}
+
+function guardTool(tool: StructuredToolInterface, options: AdapterOptions): StructuredToolInterface {
+  const {
+    name,
+    responseFormat,
+    _call: body,
+  } = tool as unknown as Pick<StructuredTool, 'name' | 'responseFormat'> & { _call?: Body }
+  if (!body) throw new TypeError(`tool "${name}" is not a StructuredTool; make it with tool()`)
+  const gate = createToolGate(name, options)
+
+  const guardedBody: Body = async (input, manager, config) => {
+    const callId = config?.toolCall?.id
+    const call = { input, callId, runId: config?.configurable?.thread_id?.toString(), signal: config?.signal }
+    const approvalId = options.pause ? await gate.hold(call) : undefined
+    // What the graph is resumed with is ignored: only the gate can say yes.
+    if (approvalId) interrupt({ approvalId, toolName: name, callId })
+
+    const result = await gate.run(call, (snapshot) => body.call(tool, snapshot, manager, config))
+    if ('value' in result) return result.value
+    if (!callId) throw result.error
+    const message = new ToolMessage({ status: 'error', content: result.refusal, name, tool_call_id: callId })
+    return responseFormat === 'content_and_artifact' ? [message, undefined] : message
+  }
+  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { _call: guardedBody })
+}

@@ -1,0 +1,53 @@
+// The wrapped server's process, and this process's standard streams.
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import type { Readable } from 'node:stream'
+import { linesOf } from './messages.js'
+import { createRelay, type RelayOptions } from './relay.js'
+
+/** How long the server gets to leave once its input has ended, and again once it is told to. */
+const EXIT_MS = 5000
+
+/** Runs the server behind the gate until either side leaves, and resolves with its exit code. */
+export async function runProxy(
+  command: string,
+  args: string[],
+  options: Pick<RelayOptions, 'client' | 'name' | 'waitMs'>,
+): Promise<number> {
+  // With the agent's key, the server could claim its approvals; with an admin's, approve them.
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^HOLDPOINT_/i.test(name)))
+  const server = spawn(command, args, { env, stdio: ['pipe', 'pipe', 'inherit'] })
+  await once(server, 'spawn').catch(({ code }: NodeJS.ErrnoException) => {
+    throw new Error(`the MCP server could not be started: ${command} (${code})`)
+  })
+  const exited = once(server, 'close')
+  const relay = createRelay({
+    ...options,
+    toClient: (line) => void process.stdout.write(`${line}\n`),
+    toServer: (line) => void server.stdin.write(`${line}\n`),
+  })
+
+  function hangUp(): void {
+    void relay.close()
+    server.stdin.end()
+    setTimeout(() => server.kill('SIGTERM'), EXIT_MS).unref()
+    setTimeout(() => server.kill('SIGKILL'), 2 * EXIT_MS).unref()
+  }
+  server.stdin.on('error', hangUp)
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(signal, () => {
+      hangUp()
+      server.kill(signal)
+    })
+  }
+  pump(process.stdin, relay.fromClient).then(hangUp, hangUp)
+
+  const [[code]] = await Promise.all([exited, pump(server.stdout, relay.fromServer)])
+  await relay.close()
+  process.stdin.destroy()
+  return code ?? 1
+}
+
+async function pump(stream: Readable, take: (line: string) => void): Promise<void> {
+  for await (const line of linesOf(stream)) take(line)
+}

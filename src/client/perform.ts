@@ -1,0 +1,73 @@
+// Running a tool that has its permit, and reporting how it went.
+import { AsyncLocalStorage } from 'node:async_hooks'
+import type { Outcome } from '../protocol/call.js'
+import type { Client } from './client.js'
+
+const running = new AsyncLocalStorage<string>()
+
+/** Inside a guarded tool: the id of the call, to pass to whatever makes the effect. */
+export function idempotencyKey(): string {
+  const id = running.getStore()
+  if (id === undefined) throw new Error('idempotencyKey() works only inside a guarded tool, while it runs')
+  return id
+}
+
+export async function perform<Result>(
+  client: Client,
+  id: string,
+  tool: () => Result,
+): Promise<Awaited<Result>> {
+  let value: Awaited<Result>
+  try {
+    value = await running.run(id, tool)
+  } catch (error) {
+    await reportThrown(client, id, error)
+    throw error
+  }
+  if (isGenerator(value)) return follow(client, id, value) as Awaited<Result>
+  await report(client, id, 'succeeded')
+  return value
+}
+
+function isGenerator(value: unknown): value is AsyncGenerator {
+  return Object.prototype.toString.call(value) === '[object AsyncGenerator]'
+}
+
+/** A generator does its work while it is read, so its outcome is known only at its end. */
+async function* follow(client: Client, id: string, generator: AsyncGenerator): AsyncGenerator {
+  try {
+    for (;;) {
+      const step = await running.run(id, () => generator.next())
+      if (step.done) {
+        await report(client, id, 'succeeded')
+        return step.value
+      }
+      yield step.value
+    }
+  } catch (error) {
+    await reportThrown(client, id, error)
+    throw error
+  } finally {
+    await generator.return(undefined)
+  }
+}
+
+/** Only the error's name: its message can hold a secret, and the log is for keeps. */
+function reportThrown(client: Client, id: string, error: unknown): Promise<void> {
+  return report(client, id, 'failed', `The tool threw ${error instanceof Error ? error.name : 'a value'}`)
+}
+
+/** Never throws. The effect has happened, and an error here would invite the caller to repeat it. */
+export async function report(
+  client: Client,
+  id: string,
+  status: Outcome['status'],
+  summary?: string,
+): Promise<void> {
+  await client.report(id, { status, summary }).catch((error: Error) => {
+    process.emitWarning(
+      `call ${id} ${status}, but that was not recorded: ${error.message}`,
+      'HoldpointWarning',
+    )
+  })
+}

@@ -1,0 +1,92 @@
+// Reading the gate's replies. Whatever is not recognised here is a no.
+// The checks do without zod, which would be the largest part of the hook's start-up.
+import type { ApprovalState, ApprovalView } from '../protocol/approval.js'
+import type { Outcome, RunVerdict } from '../protocol/call.js'
+import { ID_PATTERN } from '../protocol/ids.js'
+import type { Reply } from './connection.js'
+import { alreadyRan, HoldpointError, type HoldpointErrorCode } from './error.js'
+
+const RUN_VERDICTS: unknown[] = ['allow', 'audit', 'notify'] satisfies RunVerdict[]
+const STATES: unknown[] = [
+  'pending',
+  'approved',
+  'rejected',
+  'expired',
+  'cancelled',
+] satisfies ApprovalState[]
+
+/** By the error's `reason_code`, or else by its `code`. */
+const CODES = new Map<unknown, HoldpointErrorCode>([
+  ['approval_rejected', 'rejected'],
+  ['approval_expired', 'expired'],
+  ['approval_cancelled', 'cancelled'],
+  ['firewall_blocked', 'denied'],
+  ['too_many_pending', 'too_many_pending'],
+  ['invalid_request', 'invalid_call'],
+  ['too_large', 'invalid_call'],
+  ['not_found', 'not_found'],
+  ['unauthorized', 'unauthorized'],
+  ['forbidden', 'unauthorized'],
+])
+
+interface Body {
+  id?: unknown
+  verdict?: unknown
+  state?: unknown
+  approval_id?: unknown
+  outcome?: Outcome | null
+  error?: {
+    code?: unknown
+    message?: unknown
+    metadata?: { reason_code?: unknown; approval_id?: string; reason?: string | null }
+  }
+}
+
+/** `run` means "run the tool now", with `id` as its idempotency key. */
+export type Answer = { status: 'run'; id: string } | { status: 'pending'; approvalId: string }
+
+const isId = (value: unknown): value is string => typeof value === 'string' && ID_PATTERN.test(value)
+
+export function readAnswer(reply: Reply): Answer {
+  const body = bodyOf(reply)
+  const { id, verdict, approval_id: approvalId, error } = body
+  if (reply.status === 200 && RUN_VERDICTS.includes(verdict) && isId(id)) return { status: 'run', id }
+  if (reply.status === 400 && verdict === 'pending_approval' && isId(approvalId)) {
+    return { status: 'pending', approvalId }
+  }
+  if (error?.code === 'firewall_already_used' && isId(approvalId)) {
+    throw alreadyRan(approvalId, body.outcome ?? null)
+  }
+  throw refusalOf(reply, body)
+}
+
+export function readApproval(reply: Reply): ApprovalView {
+  const body = bodyOf(reply)
+  if (reply.status === 200 && isId(body.id) && STATES.includes(body.state)) return body as ApprovalView
+  throw refusalOf(reply, body)
+}
+
+export function readOutcome(reply: Reply): Outcome {
+  const body = bodyOf(reply)
+  if (reply.status === 200 && body.outcome) return body.outcome
+  throw refusalOf(reply, body)
+}
+
+function bodyOf({ text }: Reply): Body {
+  try {
+    return JSON.parse(text) ?? {}
+  } catch {
+    return {}
+  }
+}
+
+function refusalOf({ status }: Reply, { error }: Body): HoldpointError {
+  const { reason_code, approval_id: approvalId, reason } = error?.metadata ?? {}
+  const code = CODES.get(reason_code) ?? CODES.get(error?.code)
+  if (!code) {
+    const message = `the answer (HTTP ${status}) is not one that Holdpoint gives; check HOLDPOINT_URL`
+    return new HoldpointError('unreachable', message)
+  }
+  const fix = code === 'unauthorized' ? '; HOLDPOINT_KEY must be a key with the role gateway' : ''
+  return new HoldpointError(code, `${error?.message}${fix}`, { approvalId, reason: reason ?? undefined })
+}

@@ -1,0 +1,91 @@
+// What the framework adapters share: one tool's calls, as a framework presents them.
+import { LRUCache } from 'lru-cache'
+import { type Call, createClient } from './client.js'
+import { HoldpointError, refusalText } from './error.js'
+import type { GuardOptions } from './guard.js'
+import { perform } from './perform.js'
+import { obtainPermit, withdraw } from './permit.js'
+import { isPlainObject, snapshot } from './snapshot.js'
+
+export interface AdapterOptions extends GuardOptions {
+  /** Pauses the run in the framework's own way when a call is held, in place of waiting. */
+  pause?: boolean
+}
+
+export interface ToolCall<Input> {
+  /** As the tool's schema parsed it: defaults added, unknown keys dropped. */
+  input: Input
+  callId: string | undefined
+  runId?: string
+  signal?: AbortSignal
+}
+
+/** `refusal` is the text for the model. */
+export type ToolResult<Result> = { value: Result } | { refusal: string; error: HoldpointError }
+
+export interface ToolGate {
+  /** Puts the call to the gate without claiming anything. Resolves with the approval's id if it is held. */
+  hold: (call: ToolCall<unknown>) => Promise<string | undefined>
+  /** The only way to the tool. It asks the gate whatever the framework believes was approved. */
+  run: <Input, Result>(
+    call: ToolCall<Input>,
+    tool: (input: Input) => Result,
+  ) => Promise<ToolResult<Awaited<Result>>>
+}
+
+export function createToolGate(toolName: string, options: AdapterOptions): ToolGate {
+  const { client = createClient(), timeoutMs, onHeld } = options
+  // What `hold` learned of calls that were not held, for `run` to use once.
+  // Asking again would log, count and notify twice.
+  const answered = new LRUCache<string, { id: string } | HoldpointError>({ max: 1000, ttl: 10_000 })
+  const keyOf = ({ runId, callId, arguments: args }: Call): string => JSON.stringify([runId, callId, args])
+
+  /** Arguments are always an object, so the input of a tool that takes a bare value goes under `input`. */
+  function propose<Input>({ input, callId, runId }: ToolCall<Input>): { call: Call; input: Input } {
+    const details = { ...options, toolName, callId, runId: options.runId ?? runId }
+    const args = snapshot(isPlainObject(input) ? input : { input })
+    return {
+      call: { ...details, arguments: args },
+      input: (isPlainObject(input) ? args : args.input) as Input,
+    }
+  }
+
+  return {
+    async hold(toolCall) {
+      let call: Call | undefined
+      try {
+        call = propose(toolCall).call
+        const answer = await client.evaluate(call, { signal: toolCall.signal, timeoutMs })
+        if (answer.status === 'pending') {
+          if (toolCall.signal?.aborted) await withdraw(client, answer.approvalId)
+          toolCall.signal?.throwIfAborted()
+          await onHeld?.({ approvalId: answer.approvalId, toolName, callId: call.callId })
+          return answer.approvalId
+        }
+        answered.set(keyOf(call), answer)
+      } catch (error) {
+        if (!(error instanceof HoldpointError)) throw error
+        if (call) answered.set(keyOf(call), error)
+      }
+      return undefined
+    },
+
+    async run(toolCall, tool) {
+      const { signal } = toolCall
+      let permitted: { id: string; input: typeof toolCall.input }
+      try {
+        const { call, input } = propose(toolCall)
+        const early = answered.get(keyOf(call))
+        answered.delete(keyOf(call))
+        if (early instanceof HoldpointError) throw early
+        const { id } = early ?? (await obtainPermit(client, call, { signal, timeoutMs, onHeld }))
+        signal?.throwIfAborted()
+        permitted = { id, input }
+      } catch (error) {
+        if (error instanceof HoldpointError) return { refusal: refusalText(error), error }
+        throw error
+      }
+      return { value: await perform(client, permitted.id, () => tool(permitted.input)) }
+    },
+  }
+}
