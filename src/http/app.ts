@@ -6,6 +6,7 @@ import { adminRoutes } from './admin-routes.js'
 import { agentRoutes } from './agent-routes.js'
 import { callbackRoutes } from './callback-routes.js'
 import { healthRoutes } from './health-routes.js'
+import { openApiRoute } from './openapi.js'
 import { policyRoutes } from './policy-routes.js'
 import { reviewRoutes } from './review-routes.js'
 import type { Services } from './services.js'
@@ -23,6 +24,7 @@ export function createApp(services: Services, others: Router[]): Express {
       routes(services),
     ),
   )
+  app.use(openApiRoute())
   for (const router of others) app.use(router)
   app.use(() => {
     throw notFound('route')
