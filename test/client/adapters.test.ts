@@ -1,0 +1,170 @@
+// What is particular to each framework. The cases that they share are in integrations.test.ts.
+import { Agent, run } from '@openai/agents'
+import { generateText, stepCountIs } from 'ai'
+import { createAgent, tool } from 'langchain'
+import { describe, expect, test, vi } from 'vitest'
+import { z } from 'zod'
+import { createClient, idempotencyKey } from '../../src/client/index.js'
+import * as langchain from '../../src/client/langchain.js'
+import { guardedTool } from '../../src/client/openai-agents.js'
+import * as vercel from '../../src/client/vercel-ai.js'
+import { langChainModel, openAiModel, vercelModel } from '../support/agents.js'
+import { unique } from '../support/database.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const client = createClient({ url: app.url(), key: (await app.agent()).token })
+await app.setPolicy({
+  rules: [
+    { tool_name_glob: 'read', verdict: 'allow' },
+    { tool_name_glob: 'drop', verdict: 'deny' },
+  ],
+})
+
+/** Each has the model call one tool, and resolves with what the model was told. */
+const FRAMEWORKS = {
+  async 'OpenAI Agents'({ name, schema, execute, args, signal, ...options }) {
+    const tools = [
+      guardedTool({ name, description: name, parameters: schema, execute }, { client, ...options }),
+    ]
+    const model = openAiModel([{ name, args, id: unique() }])
+    await run(new Agent({ name: 'test', model, tools }), 'go', { signal })
+    return JSON.stringify(model.lastCall.request.input.at(-1))
+  },
+  async 'Vercel AI SDK'({ name, schema, execute, args, signal, ...options }) {
+    const tools = vercel.guardTools({ [name]: { inputSchema: schema, execute } }, { client, ...options })
+    const model = vercelModel([{ name, args, id: unique() }])
+    await generateText({ model, tools, prompt: 'go', stopWhen: stepCountIs(2), abortSignal: signal })
+    return JSON.stringify(model.doGenerateCalls.at(-1).prompt.at(-1))
+  },
+  async LangChain({ name, schema, execute, args, signal, ...options }) {
+    const tools = langchain.guardTools([tool(execute, { name, description: name, schema })], {
+      client,
+      ...options,
+    })
+    const model = langChainModel([{ name, args, id: unique() }])
+    const { messages } = await createAgent({ model, tools }).invoke({ messages: ['go'] }, { signal })
+    return messages.at(-2).content
+  },
+}
+
+describe.each(Object.entries(FRAMEWORKS))('%s', (_, ask) => {
+  const schema = z.object({ id: z.number() })
+
+  test('the gate sees the input as the schema parsed it, and the tool gets its idempotency key', async () => {
+    const parsing = z.object({
+      name: z.string().trim(),
+      limit: z.number().default(10),
+      note: z.string().optional(),
+    })
+    const execute = vi.fn(() => idempotencyKey())
+    await ask({ name: 'read', schema: parsing, execute, args: { name: ' a ', extra: true } })
+    expect(execute.mock.lastCall[0]).toEqual({ name: 'a', limit: 10 })
+    expect(await app.events({ call: execute.mock.results[0].value })).toMatchObject([
+      { arguments: '{"limit":10,"name":"a"}' },
+      { status: 'succeeded' },
+    ])
+  })
+
+  test('a number that the framework has rounded is refused', async () => {
+    const execute = vi.fn()
+    const told = await ask({
+      name: 'read',
+      schema,
+      execute,
+      args: JSON.parse('{"id":9007199254740993}'),
+      pause: true,
+    })
+    expect(told).toContain('arguments.id is too large to be exact')
+    expect(execute).not.toHaveBeenCalled()
+  })
+
+  test('a denial is read by the model and logged once, and does not pause the run', async () => {
+    const [execute, runId] = [vi.fn(), unique()]
+    expect(await ask({ name: 'drop', schema, execute, args: { id: 1 }, pause: true, runId })).toMatch(
+      /blocked by.*Do not retry/s,
+    )
+    expect(execute).not.toHaveBeenCalled()
+    expect((await app.events({ tool: 'drop' })).filter(({ run_id }) => run_id === runId)).toHaveLength(1)
+  })
+
+  test('aborting the run withdraws the hold', async () => {
+    const [execute, stop] = [vi.fn(), new AbortController()]
+    const onHeld = vi.fn(() => stop.abort())
+    await expect(
+      ask({ name: 'write', schema, execute, args: { id: 1 }, signal: stop.signal, onHeld }),
+    ).rejects.toThrow()
+    await expect
+      .poll(async () => (await app.approval(onHeld.mock.lastCall[0].approvalId)).state)
+      .toBe('cancelled')
+    expect(execute).not.toHaveBeenCalled()
+  })
+})
+
+test.each(['Vercel AI SDK', 'LangChain'])('%s: a tool that streams runs to its end', async (framework) => {
+  async function* execute() {
+    yield 'working'
+    yield idempotencyKey()
+    return idempotencyKey()
+  }
+  const told = await FRAMEWORKS[framework]({ name: 'read', schema: z.object({}), execute, args: {} })
+  expect(await app.events({ call: /[0-9a-f]{24}/.exec(told)[0], type: 'outcome' })).toMatchObject([
+    { status: 'succeeded' },
+  ])
+})
+
+test('OpenAI Agents: a tool with an output schema gets its refusal through errorFunction', async () => {
+  const definition = {
+    ...{ name: 'drop', description: 'drop', parameters: z.object({}), execute: vi.fn() },
+    outputSchema: z.object({ code: z.string() }),
+    errorFunction: (_context, { code }) => ({ code }),
+  }
+  const model = openAiModel([{ name: 'drop', args: {}, id: unique() }])
+  const { newItems } = await run(
+    new Agent({ name: 'test', model, tools: [guardedTool(definition, { client })] }),
+    'go',
+  )
+  expect(newItems[1].output).toEqual({ code: 'denied' })
+  expect(definition.execute).not.toHaveBeenCalled()
+})
+
+test("a tool's own needsApproval still pauses a call that the gate would allow", async () => {
+  const [execute, calls, options] = [
+    vi.fn(),
+    [{ name: 'read', args: {}, id: unique() }],
+    { client, pause: true },
+  ]
+  const own = { description: 'read', execute, needsApproval: true }
+  const tools = [guardedTool({ ...own, name: 'read', parameters: z.object({}) }, options)]
+  expect(
+    (await run(new Agent({ name: 'test', model: openAiModel(calls), tools }), 'go')).interruptions,
+  ).toHaveLength(1)
+  const guarded = vercel.guardTools({ read: { ...own, inputSchema: z.object({}) } }, options)
+  const { content } = await generateText({ model: vercelModel(calls), tools: guarded, prompt: 'go' })
+  expect(content.at(-1).type).toBe('tool-approval-request')
+  expect(execute).not.toHaveBeenCalled()
+})
+
+test('Vercel AI SDK: a tool without execute is refused, not passed on unguarded', () => {
+  expect(() => vercel.guardTools({ search: { inputSchema: z.object({}) } }, { client })).toThrow(
+    '"search" has no execute',
+  )
+})
+
+test('LangChain: a bare string is gated as `input`, and a refusal is an error message or a thrown error', async () => {
+  const plain = [
+    tool((text) => `${text} ${idempotencyKey()}`, { name: 'read' }),
+    tool(() => ['content', 'artifact'], {
+      name: 'drop',
+      schema: z.object({}),
+      responseFormat: 'content_and_artifact',
+    }),
+  ]
+  const [read, drop] = langchain.guardTools(plain, { client })
+  const [text, call] = (await read.invoke('hello')).split(' ')
+  expect([text, (await app.events({ call }))[0].arguments]).toEqual(['hello', '{"input":"hello"}'])
+  expect(await drop.invoke({ type: 'tool_call', id: 'one', name: 'drop', args: {} })).toMatchObject({
+    status: 'error',
+  })
+  await expect(drop.invoke({})).rejects.toMatchObject({ code: 'denied' })
+})

@@ -1,0 +1,152 @@
+import { exec, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { FAULTS, startStandIn } from '../support/agents-gate.js'
+import { scratchDir, unique } from '../support/database.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+import { BIN, holdpoint, launch } from '../support/process.js'
+
+const EXAMPLE = JSON.parse(
+  readFileSync(new URL('../../examples/agents/claude-code.json', import.meta.url), 'utf8'),
+)
+const HOOK = ['hook', 'claude-code']
+
+const app = await useHoldpoint()
+const env = { HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: (await app.agent()).token }
+await app.setPolicy({
+  rules: [
+    { tool_name_glob: 'Read', verdict: 'allow' },
+    { tool_name_glob: 'WebFetch', verdict: 'deny' },
+  ],
+})
+
+const eventFor = (fields = {}) =>
+  JSON.stringify({ ...EXAMPLE, session_id: unique(), tool_use_id: unique(), ...fields })
+
+async function approvalFor(input) {
+  const { tool_use_id } = JSON.parse(input)
+  const find = async () =>
+    (await app.approvals({ state: 'all' })).find(({ call_id }) => call_id === tool_use_id)
+  await expect.poll(find).toBeDefined()
+  return find()
+}
+
+async function expectDecision(done, permissionDecision, reason) {
+  const { code, stdout, stderr } = await done
+  expect(code, stderr).toBe(0)
+  expect(JSON.parse(stdout)).toEqual({
+    hookSpecificOutput: {
+      hookEventName: 'PreToolUse',
+      permissionDecision,
+      permissionDecisionReason: expect.stringMatching(reason),
+    },
+  })
+}
+
+test('a call that a person approves is allowed, once', async () => {
+  const input = eventFor()
+  const done = holdpoint(HOOK, { env, input })
+  const approval = await approvalFor(input)
+  expect(approval).toMatchObject({
+    tool_name: 'Bash',
+    target: EXAMPLE.cwd,
+    arguments: JSON.stringify(EXAMPLE.tool_input),
+  })
+  await app.click(await app.card(approval.id), 'approve', 'U0ADMIN')
+  await expectDecision(done, 'allow', approval.id)
+  await expectDecision(holdpoint(HOOK, { env, input }), 'deny', 'already ran')
+})
+
+test('a call that the policy denies is denied', async () => {
+  await expectDecision(
+    holdpoint(HOOK, { env, input: eventFor({ tool_name: 'WebFetch' }) }),
+    'deny',
+    'blocked by',
+  )
+})
+
+test("a rejection is denied with the reviewer's reason", async () => {
+  const input = eventFor({ cwd: '/rejected' })
+  const done = holdpoint(HOOK, { env, input })
+  await app.decide((await approvalFor(input)).id, 'rejected', { reason: 'Use the admin panel' })
+  await expectDecision(done, 'deny', 'Use the admin panel')
+})
+
+test('a call that nobody decides in time is denied and withdrawn', async () => {
+  const input = eventFor()
+  await expectDecision(holdpoint([...HOOK, '--wait', '1s'], { env, input }), 'deny', 'nobody decided')
+  expect((await approvalFor(input)).state).toBe('cancelled')
+})
+
+test('a hook that is stopped blocks, and withdraws its hold', async () => {
+  const input = eventFor()
+  const hook = launch(HOOK, { env, input })
+  await approvalFor(input)
+  expect(await hook.kill('SIGTERM')).toMatchObject({ code: 2, stdout: '' })
+  expect((await approvalFor(input)).state).toBe('cancelled')
+})
+
+test('a gate that is down, hangs or answers nonsense is a denial', async () => {
+  const denials = Object.values(FAULTS).map(async (fault) => {
+    const gate = await startStandIn(fault)
+    onTestFinished(gate.stop)
+    const done = holdpoint([...HOOK, '--wait', '0s'], {
+      env: { ...env, HOLDPOINT_URL: gate.url },
+      input: eventFor(),
+    })
+    await expectDecision(done, 'deny', /the gate at|not one that Holdpoint gives/)
+  })
+  await Promise.all(denials)
+})
+
+test.each([
+  ['broken input', HOOK, { input: '{' }, 'not valid JSON'],
+  ['another event', HOOK, { input: eventFor({ hook_event_name: 'Stop' }) }, 'not a PreToolUse event'],
+  ['an event without input', HOOK, { input: eventFor({ tool_input: null }) }, 'needs a tool_name'],
+  ['a bad duration', [...HOOK, '--wait', 'soon'], {}, 'Use a duration'],
+  ['an unknown host', ['hook', 'claude'], {}, 'unknown command'],
+])('%s exits 2, which blocks', async (_, args, options, cause) => {
+  expect(await holdpoint(args, { env, ...options })).toEqual({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringContaining(cause),
+  })
+})
+
+test('a .env file in the working directory cannot choose the gate', async () => {
+  const cwd = scratchDir()
+  writeFileSync(join(cwd, '.env'), `HOLDPOINT_URL=${env.HOLDPOINT_URL}\nHOLDPOINT_KEY=${env.HOLDPOINT_KEY}`)
+  expect(await holdpoint(HOOK, { cwd, input: eventFor({ tool_name: 'Read' }) })).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('set HOLDPOINT_URL'),
+  })
+})
+
+test('a broken installation exits 2', () => {
+  const directory = join(scratchDir(), 'cli')
+  mkdirSync(directory)
+  cpSync(BIN, join(directory, 'main.mjs'))
+  const { status, stderr } = spawnSync(process.execPath, [join(directory, 'main.mjs'), ...HOOK], {
+    encoding: 'utf8',
+  })
+  expect([status, stderr]).toEqual([2, expect.stringMatching(/ERR_MODULE_NOT_FOUND|ENOENT/)])
+})
+
+test("the printed settings run the hook, which leaves an allowed call to the host's own permissions", async () => {
+  const { stdout } = await holdpoint([...HOOK, '--wait', '2m', '--print-settings'])
+  const [handler] = JSON.parse(stdout).hooks.PreToolUse[0].hooks
+  expect(handler).toMatchObject({ type: 'command', timeout: 150, onFailure: 'block' })
+  async function runInShell(command) {
+    const shell = exec(command, { env })
+    let output = ''
+    shell.stdout.on('data', (chunk) => {
+      output += chunk
+    })
+    shell.stdin.on('error', () => {}).end(eventFor({ tool_name: 'Read' }))
+    return [(await once(shell, 'close'))[0], output]
+  }
+  expect(await runInShell(handler.command)).toEqual([0, '{}\n'])
+  expect(await runInShell(handler.command.replace('main.js', 'gone.js'))).toEqual([2, ''])
+})
