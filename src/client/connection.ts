@@ -1,4 +1,8 @@
 // One request to the gate, repeated through restarts and outages.
+// Not with fetch, whose start-up would double the hook's time. Redirects are not followed.
+import { request as httpRequest, type IncomingMessage } from 'node:http'
+import { request as httpsRequest } from 'node:https'
+import { text as readText } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { HoldpointError } from './error.js'
 
@@ -69,22 +73,20 @@ async function sendOnce(
   const onAbort = (): void => void timers.push(stopIn(method === 'GET' ? 0 : GRACE_MS))
   signal?.addEventListener('abort', onAbort)
   try {
-    const response = await fetch(url + path, {
-      method,
-      headers: { authorization: `Bearer ${key}`, 'content-type': 'application/json', ...headers },
-      body,
-      // Only the gate may say yes, not a place that something in between points to.
-      redirect: 'manual',
-      signal: stop.signal,
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const request = url.startsWith('https:') ? httpsRequest : httpRequest
+      const sent = { authorization: `Bearer ${key}`, 'content-type': 'application/json', ...headers }
+      request(url + path, { method, headers: sent, signal: stop.signal }, resolve)
+        .on('error', reject)
+        .end(body)
     })
-    const { status } = response
-    const text = await response.text()
+    const status = response.statusCode ?? 0
+    const text = await readText(response)
     const isBusy = status === 429 && method === 'GET'
     return status >= 500 || isBusy ? `answered ${status}` : { status, text }
   } catch (error) {
     if (stop.signal.aborted) return 'did not answer in time'
-    const { cause } = error as { cause?: NodeJS.ErrnoException }
-    return `could not be reached (${cause?.code ?? cause?.message ?? 'network error'})`
+    return `could not be reached (${(error as NodeJS.ErrnoException).code})`
   } finally {
     timers.forEach(clearTimeout)
     signal?.removeEventListener('abort', onAbort)

@@ -9,6 +9,7 @@ export type { AdapterOptions }
 
 /** The method that every tool class implements. Unlike middleware, it gets the input as the schema parsed it. */
 type Body = (input: unknown, manager?: CallbackManagerForToolRun, config?: ToolRunnableConfig) => unknown
+type Internals = Pick<StructuredTool, 'name' | 'responseFormat'> & { _call?: Body }
 
 /** The same tools, behind the gate, for `createAgent`, a `ToolNode` or a graph of your own. */
 export function guardTools<const Tools extends readonly StructuredToolInterface[]>(
@@ -19,12 +20,11 @@ export function guardTools<const Tools extends readonly StructuredToolInterface[
 }
 
 function guardTool(tool: StructuredToolInterface, options: AdapterOptions): StructuredToolInterface {
-  const {
-    name,
-    responseFormat,
-    _call: body,
-  } = tool as unknown as Pick<StructuredTool, 'name' | 'responseFormat'> & { _call?: Body }
-  if (!body) throw new TypeError(`tool "${name}" is not a StructuredTool; make it with tool()`)
+  const { name, responseFormat, _call: body } = tool as unknown as Internals
+  // An `invoke` or `call` of the instance's own may be bound to it, and would lead round the gate.
+  if (!body || Object.hasOwn(tool, 'invoke') || Object.hasOwn(tool, 'call')) {
+    throw new TypeError(`tool "${name}" does not run as a StructuredTool does; wrap it with tool()`)
+  }
   const gate = createToolGate(name, options)
 
   const guardedBody: Body = async (input, manager, config) => {

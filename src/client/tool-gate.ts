@@ -4,7 +4,7 @@ import { type Call, createClient } from './client.js'
 import { HoldpointError, refusalText } from './error.js'
 import type { GuardOptions } from './guard.js'
 import { perform } from './perform.js'
-import { obtainPermit, withdraw } from './permit.js'
+import { type Hold, obtainPermit, withdraw } from './permit.js'
 import { isPlainObject, snapshot } from './snapshot.js'
 
 export interface AdapterOptions extends GuardOptions {
@@ -34,7 +34,13 @@ export interface ToolGate {
 }
 
 export function createToolGate(toolName: string, options: AdapterOptions): ToolGate {
-  const { client = createClient(), timeoutMs, onHeld } = options
+  const { client = createClient(), timeoutMs } = options
+  // A framework asks about a paused call again when it resumes, some of them twice.
+  const announced = new LRUCache<string, true>({ max: 1000 })
+  async function onHeld(hold: Hold): Promise<void> {
+    if (!announced.has(hold.approvalId)) await options.onHeld?.(hold)
+    announced.set(hold.approvalId, true)
+  }
   // What `hold` learned of calls that were not held, for `run` to use once.
   // Asking again would log, count and notify twice.
   const answered = new LRUCache<string, { id: string } | HoldpointError>({ max: 1000, ttl: 10_000 })
@@ -59,7 +65,7 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
         if (answer.status === 'pending') {
           if (toolCall.signal?.aborted) await withdraw(client, answer.approvalId)
           toolCall.signal?.throwIfAborted()
-          await onHeld?.({ approvalId: answer.approvalId, toolName, callId: call.callId })
+          await onHeld({ approvalId: answer.approvalId, toolName, callId: call.callId })
           return answer.approvalId
         }
         answered.set(keyOf(call), answer)

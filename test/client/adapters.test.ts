@@ -168,3 +168,9 @@ test('LangChain: a bare string is gated as `input`, and a refusal is an error me
   })
   await expect(drop.invoke({})).rejects.toMatchObject({ code: 'denied' })
 })
+
+test('LangChain: a tool whose invoke would lead round the gate is refused', () => {
+  const bound = tool(() => 'ran', { name: 'bound' })
+  bound.invoke = bound.invoke.bind(bound)
+  expect(() => langchain.guardTools([bound], { client })).toThrow('wrap it with tool()')
+})

@@ -47,7 +47,7 @@ test.concurrent.each([
 ])('%s is held, approved and run', async (file, command) => {
   const { run, decide } = await reader()
   const [{ stdout }, id] = await Promise.all([run(command, file), decide('approved')])
-  expect(stdout).toContain(REFUNDED)
+  expect(stdout).toMatch(new RegExp(`^Held as ${id}\\n${REFUNDED}`))
   expect((await app.approval(id)).outcome.status).toBe('succeeded')
 })
 

@@ -200,12 +200,12 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const driver = await start({ url: gate.url, timeoutMs: 0 })
     const answers = []
     for (const [index, [fault, handle]] of faults.entries()) {
-      // The next fault starts once this one has its request, so that the hang is waited for only once.
+      // The next fault starts once this one has its request, so that the hangs overlap.
       await new Promise((resolve) => {
         gate.handle = (request, response) => resolve(handle(request, response))
         answers.push(driver.run([calls[index]]).then((told) => [fault, told]))
       })
-      if (fault !== 'hangs') await answers.at(-1)
+      if (!fault.startsWith('hangs')) await answers.at(-1)
     }
     for (const [fault, told] of await Promise.all(answers).finally(gate.stop)) {
       expect(told, fault).toMatch(/the gate at|not one that Holdpoint gives/)

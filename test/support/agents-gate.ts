@@ -7,11 +7,12 @@ const id = 'a'.repeat(24)
 const json = (status, body) => (_request, response) =>
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body))
 
-export const YES = { verdict: 'allow', id, policy_version: 1 }
+const YES = { verdict: 'allow', id, policy_version: 1 }
 
 export const FAULTS = {
   'is down': (request) => request.socket.destroy(),
   hangs: () => {},
+  'hangs halfway': (_request, response) => response.writeHead(200).write(JSON.stringify(YES)),
   'answers 500': json(500, YES),
   'answers HTML with 200': (_request, response) => response.writeHead(200).end('<html>Sign in</html>'),
   'names an unknown verdict': json(200, { ...YES, verdict: 'sanitize' }),
