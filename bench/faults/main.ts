@@ -2,6 +2,7 @@
 // docs/reliability.md describes it.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
+import postgres from 'postgres'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
 import { FIREWALL, newDatabase, newKey, send, startReplica } from '../deployment.js'
 import { checkCards, checkDecisions, checkRuns } from './checks.js'
@@ -15,10 +16,10 @@ const { values: options } = parseArgs({
     approvals: { type: 'string', default: '5000' },
     seed: { type: 'string', default: '1' },
     break: { type: 'string' },
-    'settle-seconds': { type: 'string', default: '120' },
   },
 })
 const AGENTS = 40
+const SETTLE_SECONDS = 180
 
 const slack = await startFakeSlack()
 const settings = { ...slack.settings, DATABASE_URL: await newDatabase() }
@@ -60,16 +61,18 @@ async function readApprovals() {
   return all
 }
 
-let approvals = await readApprovals()
-for (
-  const end = Date.now() + options['settle-seconds'] * 1000;
-  Date.now() < end;
-  approvals = await readApprovals()
-) {
-  if (checkCards(slack.messages, approvals).length === 0) break
-  await sleep(1000)
+/** Waits for a moment at which the outbox is empty and no deadline is near, so that nothing more will change. */
+async function settle() {
+  const sql = postgres(settings.DATABASE_URL)
+  for (let second = 0; second < SETTLE_SECONDS; second++, await sleep(1000)) {
+    const [{ busy }] = await sql`select exists (select from jobs) or exists (
+      select from approvals where settled_at is null and deadline between now() - interval '10s' and now() + interval '1m') as busy`
+    if (!busy) return
+  }
 }
 
+await settle()
+const approvals = await readApprovals()
 const { history } = world
 const violations = {
   claim: checkRuns(history, approvals),
