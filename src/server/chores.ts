@@ -5,6 +5,7 @@ import { eraseExpiredArguments } from '../approvals/retention.js'
 import { escalateDue, expireDue } from '../approvals/sweep.js'
 import type { Database, Store } from '../db/store.js'
 import { forgetOldUses } from '../gate/allowance.js'
+import { forgetEndedSessions } from '../workspaces/sessions.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
 export function startChores(store: Store, database: Database, log: Logger): () => Promise<void> {
@@ -23,6 +24,7 @@ export function startChores(store: Store, database: Database, log: Logger): () =
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
     every(600, 'limits', () => forgetOldUses(store.db)),
+    every(600, 'sessions', () => forgetEndedSessions(store.db)),
     database.upkeep && every(600, 'upkeep', database.upkeep),
   ]
   return async () => {

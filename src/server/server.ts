@@ -5,6 +5,7 @@ import { createDecide } from '../approvals/decide.js'
 import { repostCards } from '../approvals/delivery.js'
 import { createFindApproval } from '../approvals/read.js'
 import { startWatcher } from '../approvals/watch.js'
+import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
 import { createApp } from '../http/app.js'
@@ -72,7 +73,11 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     slack,
     metrics,
   }
-  server.on('request', createApp(services, [slack.router, ...(sandbox ? [sandbox.router] : [])]))
+  const consoleRouter = createConsole({ ...services, publicUrl: settings.PUBLIC_URL })
+  server.on(
+    'request',
+    createApp(services, [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])]),
+  )
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   await slack.start(database)

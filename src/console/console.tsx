@@ -1,0 +1,88 @@
+// The console's router. Order is the access rule: everything after `requireSession` needs a session.
+import cookieParser from 'cookie-parser'
+import { type ErrorRequestHandler, Router, urlencoded } from 'express'
+import { refusalOf } from '../db/errors.js'
+import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
+import { hasRole } from '../workspaces/keyring.js'
+import { assetRoutes } from './assets.js'
+import { Page, sendPage } from './layout.js'
+import { approvalRoutes } from './pages/approval.js'
+import { eventRoutes } from './pages/events.js'
+import { keyRoutes } from './pages/keys.js'
+import { overviewRoutes } from './pages/overview.js'
+import { policyRoutes } from './pages/policy.js'
+import { policyVersionRoutes } from './pages/policy-version.js'
+import { queueRoutes } from './pages/queue.js'
+import { settingsRoutes } from './pages/settings.js'
+import { signInRoutes, signOutRoutes } from './pages/sign-in.js'
+import { Empty } from './parts.js'
+import { refuseOtherOrigins, requireFormToken, securityHeaders } from './protection.js'
+import type { ConsoleServices } from './services.js'
+import { admit, requireSession, visitOf } from './visit.js'
+import { sentence } from './words.js'
+
+/** A policy of 1 MiB, in which every byte is escaped and every line break doubled. */
+const MAX_FORM_BYTES = 7 * 1024 * 1024
+
+const ERROR_TITLES: Record<number, string | undefined> = {
+  403: 'Not allowed',
+  404: 'Not found',
+  500: 'Something went wrong',
+  503: 'The database is unreachable',
+}
+
+export function createConsole(services: ConsoleServices): Router {
+  const router = Router()
+  router.use('/console', securityHeaders, refuseOtherOrigins(services.publicUrl), cookieParser())
+  router.use(assetRoutes(), signInRoutes(services))
+  router.use('/console', requireSession(services), urlencoded({ limit: MAX_FORM_BYTES }), requireFormToken)
+
+  router.get('/console', (_request, response) => {
+    const { principal } = admit(response, 'viewer')
+    response.redirect(303, hasRole(principal, 'developer') ? '/console/approvals' : '/console/policy')
+  })
+  router.use(
+    [
+      queueRoutes,
+      approvalRoutes,
+      overviewRoutes,
+      eventRoutes,
+      policyRoutes,
+      policyVersionRoutes,
+      keyRoutes,
+      settingsRoutes,
+      signOutRoutes,
+    ].map((routes) => routes(services)),
+  )
+  router.use('/console', () => {
+    throw notFound('page')
+  })
+  router.use('/console', showError(services))
+  return router
+}
+
+function showError({ log }: ConsoleServices): ErrorRequestHandler {
+  return (error, _request, response, _next) => {
+    const refusal = refusalOfExpress(error) ?? refusalOf(error)
+    const status = STATUS_OF[refusal.code]
+    const requestId = response.get('X-Request-Id')
+    if (status >= 500) log.error({ request_id: requestId, err: error }, 'a console request failed')
+    const title = ERROR_TITLES[status] ?? 'That did not work'
+    sendPage(
+      response.status(status),
+      <Page visit={visitOf(response)} title={title}>
+        <Empty title={sentence(refusal.message)}>
+          {status >= 500 && `Request ${requestId}. `}
+          <a href="/console">Back to the console</a>
+        </Empty>
+      </Page>,
+    )
+  }
+}
+
+function refusalOfExpress({ status = 500, type }: { status?: number; type?: string }): Refusal | undefined {
+  if (status >= 500) return undefined
+  if (status === 413) return new Refusal('too_large', 'the form is too large')
+  // The form parser names a `type`; the router, which found a malformed path, does not.
+  return type ? new Refusal('invalid_request', 'the form could not be read') : notFound('page')
+}

@@ -1,0 +1,124 @@
+import { Router } from 'express'
+import type { JSX } from 'preact'
+import { type EventPage, listEvents } from '../../events/list.js'
+import { verdict } from '../../protocol/call.js'
+import { Refusal } from '../../protocol/errors.js'
+import { type EventView, eventsQuery, eventType } from '../../protocol/event.js'
+import { validate } from '../../protocol/validate.js'
+import { asUtc, type Fields, fieldsOf, orRefusal } from '../forms.js'
+import { Page, sendPage } from '../layout.js'
+import { Badge, Empty, Facts, Field, Options, Refused, Time } from '../parts.js'
+import type { ConsoleServices } from '../services.js'
+import { admit } from '../visit.js'
+import { brief } from '../words.js'
+
+const PATH = '/console/events'
+const MAX_VALUE_LENGTH = 4000
+
+export function eventRoutes({ store }: ConsoleServices): Router {
+  return Router().get(PATH, async (request, response) => {
+    const visit = admit(response, 'developer')
+    const filters = fieldsOf(request.query)
+    const page = await orRefusal(() => {
+      const query = validate(eventsQuery, { ...filters, since: asUtc(filters.since) })
+      return listEvents(store, visit.principal.workspaceId, query)
+    })
+    sendPage(
+      response,
+      <Page visit={visit} section="Events" title="Events">
+        <Filters filters={filters} />
+        {page instanceof Refusal ? <Refused refusal={page} /> : <Events page={page} filters={filters} />}
+      </Page>,
+      page instanceof Refusal ? page : undefined,
+    )
+  })
+}
+
+function Filters({ filters }: { filters: Fields }): JSX.Element {
+  return (
+    <form class="card fields" action={PATH} aria-label="Filters">
+      <Field label="Type">
+        <select name="type">
+          <Options values={['', ...eventType.options]} chosen={filters.type} />
+        </select>
+      </Field>
+      <Field label="Verdict">
+        <select name="verdict">
+          <Options values={['', ...verdict.options]} chosen={filters.verdict} />
+        </select>
+      </Field>
+      <Field label="Agent">
+        <input name="agent" value={filters.agent} />
+      </Field>
+      <Field label="Tool">
+        <input name="tool" value={filters.tool} />
+      </Field>
+      <Field label="Call or approval id">
+        <input name="call" value={filters.call} />
+      </Field>
+      <Field label="Since (UTC)">
+        <input type="datetime-local" name="since" value={filters.since} />
+      </Field>
+      <div class="buttons">
+        <button type="submit" class="primary">
+          Filter
+        </button>
+        {Object.keys(filters).length > 0 && <a href={PATH}>Clear</a>}
+      </div>
+    </form>
+  )
+}
+
+function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.Element {
+  if (page.events.length === 0) {
+    return <Empty title="No event matches">Agent and tool names must match exactly.</Empty>
+  }
+  return (
+    <>
+      <ol class="events">
+        {page.events.map((event) => (
+          <li>
+            <Event event={event} />
+          </li>
+        ))}
+      </ol>
+      {page.next_cursor && (
+        <p>
+          <a class="button" href={`${PATH}?${new URLSearchParams({ ...filters, cursor: page.next_cursor })}`}>
+            Next page
+          </a>
+        </p>
+      )}
+    </>
+  )
+}
+
+function Event({ event }: { event: EventView }): JSX.Element {
+  const { id: _, at, type, actor, call, ...details } = event
+  const hasApproval = type === 'evaluated' ? event.verdict === 'pending_approval' : type !== 'outcome'
+  const result = type === 'outcome' ? String(event.status) : event.verdict
+  return (
+    <details>
+      <summary>
+        <Time at={at} />
+        <span>
+          <Badge of={type} /> {result && <Badge of={result} />}
+        </span>
+        <span>{event.tool && <code>{event.tool}</code>}</span>
+        <bdi class="muted">{actor}</bdi>
+      </summary>
+      <Facts rows={Object.entries({ call, ...details }).map(([name, value]) => [name, textOf(value)])} />
+      {call && (
+        <p class="buttons">
+          {hasApproval && <a href={`/console/approvals/${call}`}>Open the approval</a>}
+          <a href={`${PATH}?call=${call}`}>All events of this call</a>
+        </p>
+      )}
+    </details>
+  )
+}
+
+function textOf(value: unknown): string | null {
+  if (value === null || (Array.isArray(value) && value.length === 0)) return null
+  return brief(typeof value === 'string' ? value : JSON.stringify(value), MAX_VALUE_LENGTH)
+}

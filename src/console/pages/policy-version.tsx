@@ -1,0 +1,83 @@
+import { Router } from 'express'
+import type { JSX } from 'preact'
+import { notFound } from '../../protocol/errors.js'
+import { visibleLines } from '../../protocol/text.js'
+import type { PolicyVersionView } from '../../protocol/workspace.js'
+import { hasRole } from '../../workspaces/keyring.js'
+import { listPolicyVersions, readPolicy } from '../../workspaces/policies.js'
+import { Page, sendPage } from '../layout.js'
+import { Badge, Card, Time } from '../parts.js'
+import { Changes, yamlOf } from '../policy-text.js'
+import type { ConsoleServices } from '../services.js'
+import { admit } from '../visit.js'
+
+const PATH = '/console/policy/versions'
+const NEIGHBOURS = 10
+
+export function versionOf(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw notFound('policy version')
+  return Number(text)
+}
+
+export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router {
+  return Router().get(`${PATH}/:version`, async (request, response) => {
+    const visit = admit(response, 'viewer')
+    const { workspaceId } = visit.principal
+    const { version, json } = await readPolicy(db, workspaceId, versionOf(request.params.version))
+    const before = version > 1 && (await readPolicy(db, workspaceId, version - 1))
+    const edit = hasRole(visit.principal, 'admin') && (
+      <a class="button" href={`/console/policy?from=${version}`}>
+        Open in the editor
+      </a>
+    )
+    sendPage(
+      response,
+      <Page visit={visit} section="Policy" title={`Policy version ${version}`} aside={edit}>
+        <div class="columns">
+          <div>
+            {before && (
+              <Card title={`Changes from version ${before.version}`}>
+                <Changes from={before.json} to={json} />
+              </Card>
+            )}
+            <PolicyText title="The whole policy" yaml={yamlOf(json)} />
+          </div>
+          <Versions versions={await listPolicyVersions(db, workspaceId)} around={version} />
+        </div>
+      </Page>,
+    )
+  })
+}
+
+export function PolicyText({ title, yaml }: { title: string; yaml: string }): JSX.Element {
+  return (
+    <Card title={title}>
+      <pre>{visibleLines(yaml)}</pre>
+    </Card>
+  )
+}
+
+/** Lists the versions near one, so that any is a few clicks away however many there are. */
+export function Versions({
+  versions,
+  around,
+}: {
+  versions: PolicyVersionView[]
+  around: number
+}): JSX.Element {
+  return (
+    <Card title="Versions">
+      <ol class="timeline">
+        {versions
+          .filter(({ version }) => Math.abs(version - around) <= NEIGHBOURS)
+          .map(({ version, created_at, created_by }) => (
+            <li>
+              <a href={`${PATH}/${version}`}>Version {version}</a> <bdi class="muted">{created_by}</bdi>{' '}
+              {version === versions[0]?.version && <Badge of="allow">in force</Badge>}
+              <Time at={created_at} />
+            </li>
+          ))}
+      </ol>
+    </Card>
+  )
+}

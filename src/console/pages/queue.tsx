@@ -1,0 +1,101 @@
+// The queue links to each call and decides none: Approve is offered only below the whole call.
+import { Router } from 'express'
+import type { JSX } from 'preact'
+import { listApprovals, type TrackedApproval } from '../../approvals/read.js'
+import { approvalsQuery } from '../../protocol/approval.js'
+import { validate } from '../../protocol/validate.js'
+import { fieldsOf } from '../forms.js'
+import { Page, sendPage } from '../layout.js'
+import { Badge, Empty, Tabs } from '../parts.js'
+import type { ConsoleServices } from '../services.js'
+import { admit } from '../visit.js'
+import { brief, duration } from '../words.js'
+
+const PATH = '/console/approvals'
+
+export function queueRoutes({ store }: ConsoleServices): Router {
+  return Router().get(PATH, async (request, response) => {
+    const visit = admit(response, 'developer')
+    const { state: _, ...fields } = fieldsOf(request.query)
+    const query = validate(approvalsQuery, fields)
+    const { approvals, nextCursor } = await listApprovals(store, visit.principal.workspaceId, query)
+    const count = `${approvals.length}${nextCursor ? '+' : ''}`
+    const tabs = (
+      <Tabs
+        label="Lists"
+        tabs={[
+          ['Pending', PATH, !query.unreported],
+          ['Ran, no outcome', `${PATH}?unreported=true`, query.unreported],
+        ]}
+      />
+    )
+    sendPage(
+      response,
+      <Page visit={visit} section="Queue" title={`Queue (${count})`} heading="Queue" aside={tabs}>
+        <div class="toolbar">
+          <p role="status">
+            <span class="fresh" id="count" data-live>
+              {count} {query.unreported ? 'without an outcome' : 'waiting'}
+              {query.cursor ? ' on this page' : ', oldest first'}
+            </span>
+            <span class="offline">Not updating. Trying again…</span>
+          </p>
+          <span id="next-page" data-live>
+            {nextCursor && (
+              <a href={`${PATH}?${new URLSearchParams({ ...fields, cursor: nextCursor })}`}>Next page</a>
+            )}
+          </span>
+        </div>
+        <ol id="queue">
+          {approvals.map((approval) => (
+            <Row approval={approval} />
+          ))}
+        </ol>
+        <Empty title={query.unreported ? 'No outcome is missing' : 'Nothing is waiting'}>
+          {query.unreported
+            ? 'An approved call is listed here from its claim until its agent reports how it went.'
+            : 'A held call appears here by itself.'}{' '}
+          Past decisions are under <a href="/console/events">Events</a>.
+        </Empty>
+      </Page>,
+    )
+  })
+}
+
+function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
+  const { id, agent, bound, grounds } = approval
+  return (
+    <li id={`approval-${id}`}>
+      <a href={`${PATH}/${id}`}>
+        <div>
+          <p class="call">
+            <code>{bound.tool_name}</code>
+            <span>
+              by <bdi>{agent}</bdi>
+            </span>
+            {grounds.risk && <Badge of={grounds.risk}>{grounds.risk} risk</Badge>}
+            {grounds.reversibility === 'irreversible' && <Badge of="irreversible" />}
+          </p>
+          <p class="muted">Held because {brief(grounds.because, 300)}</p>
+        </div>
+        <p class="timing" id={`timing-${id}`} data-live>
+          {timingOf(approval).map((line) => (
+            <span>{line}</span>
+          ))}
+        </p>
+        <span class="button">Review</span>
+      </a>
+    </li>
+  )
+}
+
+function timingOf({ createdAt, claimedAt, expiresAt, votes, grounds }: TrackedApproval): string[] {
+  const secondsUntil = (time: Date): number => (time.getTime() - Date.now()) / 1000
+  if (claimedAt) return [`Ran ${duration(-secondsUntil(claimedAt))} ago`]
+  const { minApprovals } = grounds.review
+  return [
+    `Held ${duration(-secondsUntil(createdAt))} ago`,
+    expiresAt ? `Expires in ${duration(secondsUntil(expiresAt))}` : 'Never expires',
+    ...(minApprovals > 1 ? [`${votes.length} of ${minApprovals} approvals`] : []),
+  ]
+}

@@ -1,0 +1,90 @@
+import { type Request, Router, urlencoded } from 'express'
+import type { JSX } from 'preact'
+import { Refusal } from '../../protocol/errors.js'
+import { sha256 } from '../../protocol/ids.js'
+import { hasRole, type Principal } from '../../workspaces/keyring.js'
+import { endSession, SESSION_SECONDS, startSession } from '../../workspaces/sessions.js'
+import { fieldsOf, orRefusal } from '../forms.js'
+import { Page, sendPage } from '../layout.js'
+import { Field, Refused } from '../parts.js'
+import type { ConsoleServices } from '../services.js'
+import { createFailureCounter, MAX_FAILURES, WINDOW_SECONDS } from '../sign-in-limit.js'
+import { sessionCookie, sessionTokenOf } from '../visit.js'
+
+const PATH = '/console/sign-in'
+
+/** Only a page of the console, so that a sign-in link cannot lead to another site. */
+const destination = (next = ''): string =>
+  /^\/console\/[\w/-]*(?:\?[!-~]*)?$/.test(next) ? next : '/console'
+
+export function signInRoutes({ store, keyring, log, publicUrl }: ConsoleServices): Router {
+  const router = Router()
+  const cookie = sessionCookie(publicUrl)
+  const countFailure = createFailureCounter()
+
+  /** The key is checked before the limit, so that failures from a shared address lock nobody out. */
+  async function identify(key: string, { ip: address = '' }: Request): Promise<Principal | Refusal> {
+    const principal = await orRefusal(() => keyring.verify(sha256(key)))
+    if (!(principal instanceof Refusal) && hasRole(principal, 'viewer')) return principal
+
+    const failures = countFailure(address)
+    if (failures === MAX_FAILURES + 1) log.warn({ address }, 'too many failed sign-ins')
+    if (failures > MAX_FAILURES) {
+      return new Refusal('too_many_requests', 'too many failed sign-ins; a valid key still works')
+    }
+    return principal instanceof Refusal
+      ? new Refusal('unauthorized', 'that key is unknown, expired or revoked')
+      : new Refusal('forbidden', 'a gateway key cannot sign in; use a viewer, developer or admin key')
+  }
+
+  router.get(PATH, (request, response) => {
+    const { next, unsaved } = fieldsOf(request.query)
+    const ended = new Refusal('unauthorized', 'your session had ended, so nothing was changed')
+    sendPage(response, <SignIn next={next} refusal={unsaved ? ended : undefined} />)
+  })
+
+  router.post(PATH, urlencoded({ limit: '16kb' }), async (request, response) => {
+    const { key = '', next } = fieldsOf(request.body)
+    const principal = await identify(key.trim(), request)
+    if (principal instanceof Refusal) {
+      if (principal.code === 'too_many_requests') response.set('Retry-After', String(WINDOW_SECONDS))
+      return sendPage(response, <SignIn next={next} refusal={principal} />, principal)
+    }
+    await endSession(store.db, sessionTokenOf(request, publicUrl))
+    const token = await startSession(store.db, principal)
+    log.info({ actor: principal.actor, workspace: principal.workspaceId }, 'signed in to the console')
+    response.cookie(cookie.name, token, { ...cookie.options, maxAge: SESSION_SECONDS * 1000 })
+    response.redirect(303, destination(next))
+  })
+
+  return router
+}
+
+export function signOutRoutes({ store, publicUrl }: ConsoleServices): Router {
+  const cookie = sessionCookie(publicUrl)
+  return Router().post('/console/sign-out', async (request, response) => {
+    await endSession(store.db, sessionTokenOf(request, publicUrl))
+    response.clearCookie(cookie.name, cookie.options).redirect(303, PATH)
+  })
+}
+
+function SignIn({ next, refusal }: { next: string | undefined; refusal: Refusal | undefined }): JSX.Element {
+  return (
+    <Page visit={undefined} title="Sign in">
+      <Refused refusal={refusal} />
+      <form class="card" method="post" action={PATH}>
+        <input type="hidden" name="next" value={destination(next)} />
+        <Field label="Key">
+          <input type="password" name="key" autocomplete="current-password" required autofocus />
+        </Field>
+        <button type="submit" class="primary">
+          Sign in
+        </button>
+      </form>
+      <p class="muted">
+        Use a viewer, developer or admin key, or the root token. That is <code>HOLDPOINT_ADMIN_TOKEN</code>,
+        or the file <code>admin-token</code> in the data directory.
+      </p>
+    </Page>
+  )
+}

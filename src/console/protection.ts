@@ -1,0 +1,52 @@
+// What keeps other sites from framing, scripting or posting to the console.
+import type { RequestHandler } from 'express'
+import { Refusal } from '../protocol/errors.js'
+import { sameSecret } from '../protocol/signature.js'
+import { fieldsOf } from './forms.js'
+import { admit } from './visit.js'
+
+const CONTENT_SECURITY_POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "form-action 'self'",
+  "base-uri 'none'",
+  "frame-ancestors 'none'",
+].join('; ')
+
+const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD'
+
+export const securityHeaders: RequestHandler = (_request, response, next) => {
+  response.set({
+    'Content-Security-Policy': CONTENT_SECURITY_POLICY,
+    'Cross-Origin-Opener-Policy': 'same-origin',
+    'Cross-Origin-Resource-Policy': 'same-origin',
+    'Referrer-Policy': 'same-origin',
+    'X-Content-Type-Options': 'nosniff',
+  })
+  next()
+}
+
+/** Covers the sign-in form too, which has no session to tie a token to. */
+export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandler {
+  const publicOrigin = publicUrl && new URL(publicUrl).origin
+  return ({ method, headers }, _response, next) => {
+    const { origin, host, 'sec-fetch-site': site } = headers
+    // Browsers send Sec-Fetch-Site only over HTTPS and to loopback, and Origin with every form.
+    const isOurs = site
+      ? site === 'same-origin'
+      : [undefined, publicOrigin, `http://${host}`, `https://${host}`].includes(origin)
+    if (!isRead(method) && !isOurs) throw new Refusal('forbidden', 'this form was sent from another site')
+    next()
+  }
+}
+
+export const requireFormToken: RequestHandler = (request, response, next) => {
+  const { formToken } = admit(response, 'viewer')
+  if (!isRead(request.method) && !sameSecret(formToken, fieldsOf(request.body).form_token ?? '')) {
+    throw new Refusal('forbidden', 'this form is from another session; reload its page and try again')
+  }
+  next()
+}
