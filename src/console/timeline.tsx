@@ -1,15 +1,16 @@
 // What happened to one approval, from proposal to outcome.
+import { eq, lte, sql } from 'drizzle-orm'
 import type { JSX } from 'preact'
 import type { Approval } from '../approvals/approval.js'
-import type { Store } from '../db/store.js'
-import { listEvents } from '../events/list.js'
-import type { EventType, EventView } from '../protocol/event.js'
+import { events } from '../db/schema.js'
+import type { Db } from '../db/store.js'
+import type { EventType } from '../protocol/event.js'
 import { Card, Time } from './parts.js'
 import { brief } from './words.js'
 
 const MAX_OF_EACH_TYPE = 20
 
-const STEPS = {
+const STEPS: Partial<Record<EventType, string>> = {
   evaluated: 'Proposed and held',
   retried: 'Sent again',
   voted: 'Vote to approve',
@@ -21,52 +22,52 @@ const STEPS = {
   cancelled: 'Cancelled',
   claimed: 'Claimed to run',
   outcome: 'Outcome reported',
-} satisfies Partial<Record<EventType, string>>
-
-type Step = keyof typeof STEPS
-
-export interface History {
-  events: EventView[]
-  isWhole: boolean
 }
 
-/** Each type is read by itself, so that an agent's retries cannot push the decision off the page. */
-export async function readHistory(store: Store, { workspaceId, id }: Approval): Promise<History> {
-  const pages = await Promise.all(
-    (Object.keys(STEPS) as Step[]).map((type) =>
-      listEvents(store, workspaceId, { call: id, type, order: 'oldest', limit: MAX_OF_EACH_TYPE }),
-    ),
-  )
-  return {
-    events: pages.flatMap(({ events }) => events).sort((a, b) => Number(a.id) - Number(b.id)),
-    isWhole: pages.every(({ next_cursor }) => next_cursor === null),
-  }
+interface Step extends Pick<typeof events.$inferSelect, 'type' | 'at' | 'actor' | 'detail'> {
+  /** Its place among this call's events of the same type, from 1. */
+  place: number
 }
 
-export function Timeline({ id, history }: { id: string; history: History }): JSX.Element {
+/** The limit is for each type, so that an agent's retries cannot push the decision off the page. */
+export function readSteps(db: Db, { id }: Approval): Promise<Step[]> {
+  const { seq, type, at, actor, detail } = events
+  const place = sql<number>`(row_number() over (partition by ${type} order by ${seq}))::int`.as('place')
+  const steps = db
+    .select({ seq, type, at, actor, detail, place })
+    .from(events)
+    .where(eq(events.call, id))
+    .as('steps')
+  return db
+    .select()
+    .from(steps)
+    .where(lte(steps.place, MAX_OF_EACH_TYPE + 1))
+    .orderBy(steps.seq)
+}
+
+export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Element {
+  const shown = steps.filter(({ place }) => place <= MAX_OF_EACH_TYPE)
   return (
     <Card title="Timeline">
       <ol class="timeline">
-        {history.events.map((event) => {
-          const remark = remarkOf(event)
-          return (
-            <li class={event.type}>
-              <b>{STEPS[event.type as Step]}</b> <bdi class="muted">{event.actor}</bdi>
-              <Time at={event.at} />
-              {remark && <p>{brief(remark, 300)}</p>}
-            </li>
-          )
-        })}
+        {shown.map((step) => (
+          <li class={step.type}>
+            <b>{STEPS[step.type]}</b> <bdi class="muted">{step.actor}</bdi>
+            <Time at={step.at} />
+            <p>{brief(remarkOf(step), 300)}</p>
+          </li>
+        ))}
       </ol>
       <p>
-        {!history.isWhole && 'Some repeated events are left out. '}
+        {shown.length < steps.length && 'Some repeated events are left out. '}
         <a href={`/console/events?call=${id}`}>All events of this call</a>
       </p>
     </Card>
   )
 }
 
-function remarkOf({ type, reason, status }: EventView): string | null {
-  if (type === 'outcome') return `The agent says that it ${status}.`
-  return type === 'evaluated' || type === 'retried' || type === 'claimed' ? null : reason
+function remarkOf({ type, detail }: Step): string {
+  if (type === 'outcome') return `The agent says that it ${detail.status}.`
+  const repeatsThePage = type === 'evaluated' || type === 'retried' || type === 'claimed'
+  return repeatsThePage ? '' : String(detail.reason ?? '')
 }

@@ -9,6 +9,7 @@ import { fieldsOf, orRefusal } from './forms.js'
 import type { ConsoleServices } from './services.js'
 
 const NOTICE_COOKIE = 'holdpoint_notice'
+const NOTICE_OPTIONS: CookieOptions = { httpOnly: true, sameSite: 'strict', path: '/console', maxAge: 60_000 }
 
 export interface Visit extends Session {
   /** Goes into every form. Only the holder of the session's token can compute it. */
@@ -44,8 +45,7 @@ export function requireSession({ store, keyring, publicUrl }: ConsoleServices): 
         request.method === 'POST' ? { unsaved: 'true' } : { next: request.originalUrl }
       return response.redirect(303, `/console/sign-in?${new URLSearchParams(query)}`)
     }
-    const notice = fieldsOf(request.cookies)[NOTICE_COOKIE]
-    if (notice) response.clearCookie(NOTICE_COOKIE, { path: request.baseUrl + request.path })
+    const notice = takeNotice(request, response)
     response.locals.visit = { ...session, formToken: sha256(`form ${token}`), notice } satisfies Visit
     next()
   }
@@ -63,6 +63,13 @@ export function admit(response: Response, role: Role): Visit {
 
 /** The notice travels in a cookie rather than the URL, so that no link can fake one. */
 export function redirectWithNotice(response: Response, path: string, notice: string): void {
-  response.cookie(NOTICE_COOKIE, notice, { httpOnly: true, sameSite: 'strict', path, maxAge: 10_000 })
-  response.redirect(303, path)
+  response.cookie(NOTICE_COOKIE, `${path}\n${notice}`, NOTICE_OPTIONS).redirect(303, path)
+}
+
+/** A notice is shown once, and only on the page that it was left for. */
+function takeNotice(request: Request, response: Response): string | undefined {
+  const [path, notice] = fieldsOf(request.cookies)[NOTICE_COOKIE]?.split('\n') ?? []
+  if (path !== request.originalUrl) return undefined
+  response.clearCookie(NOTICE_COOKIE, NOTICE_OPTIONS)
+  return notice
 }

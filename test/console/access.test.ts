@@ -210,6 +210,16 @@ describe('sessions', () => {
     expect(await isSignedIn(visitor)).toBe(false)
   })
 
+  test('a session that cannot be checked gets an error page, and decides nothing', async () => {
+    const admin = await signIn(app, ROOT)
+    await app.query('alter table sessions rename to out_of_reach')
+    const page = await admin.post(APPROVAL, { decision: 'approved' })
+    await app.query('alter table out_of_reach rename to sessions')
+    expect(page.status).toBe(500)
+    expect(wordsOf(page)).toContain(`Request ${page.headers.get('x-request-id')}`)
+    expect((await app.approval(id)).state).toBe('pending')
+  })
+
   test.runIf(POSTGRES_URL)('a session and its forms work on another replica', async ({ onTestFinished }) => {
     const { cookie, formToken } = await signIn(app, ROOT)
     const replica = await startServer(parseSettings(app.settings))

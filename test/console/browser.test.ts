@@ -129,7 +129,7 @@ describe.runIf(runsBrowserTests)('in Chromium', () => {
     expect(await statusOfKey()).toBe(200)
     await page.reload()
     expect(await page.content()).not.toContain('id="token"')
-    await sees('expires 2999-01-31 09:00:00 UTC')
+    await sees('Expires 2999-01-31 09:00:00 UTC')
     await page
       .getByRole('listitem')
       .filter({ hasText: 'auditor' })

@@ -13,7 +13,7 @@ import { fieldsOf, orRefusal } from '../forms.js'
 import { Page, sendPage } from '../layout.js'
 import { Badge, Card, Facts, Refused } from '../parts.js'
 import type { ConsoleServices } from '../services.js'
-import { readHistory, Timeline } from '../timeline.js'
+import { readSteps, Timeline } from '../timeline.js'
 import { admit, redirectWithNotice, type Visit } from '../visit.js'
 
 interface Attempt {
@@ -32,7 +32,7 @@ export function approvalRoutes({ store, findApproval, decide }: ConsoleServices)
 
   async function show(response: Response, visit: Visit, id: string, attempt: Attempt = {}): Promise<void> {
     const approval = await findOwn(visit, id)
-    const [shown, history] = await Promise.all([showCall(store, approval), readHistory(store, approval)])
+    const [shown, steps] = await Promise.all([showCall(store, approval), readSteps(store.db, approval)])
     const { agent, bound, state } = approval
     const heading = (
       <>
@@ -59,7 +59,7 @@ export function approvalRoutes({ store, findApproval, decide }: ConsoleServices)
             )}
           </div>
           <div>
-            <Timeline id={id} history={history} />
+            <Timeline id={id} steps={steps} />
             <Provenance approval={approval} />
           </div>
         </div>

@@ -117,13 +117,12 @@ function Key({ visit, of: key }: { visit: Visit; of: KeyView }): JSX.Element {
         </p>
         <p class="muted">
           Created <Time at={key.created_at} />
-          {key.expires_at && (
-            <>
-              {Date.parse(key.expires_at) > Date.now() ? ', expires ' : ', expired '}
-              <Time at={key.expires_at} />
-            </>
-          )}
         </p>
+        {key.expires_at && (
+          <p class="muted">
+            {Date.parse(key.expires_at) > Date.now() ? 'Expires' : 'Expired'} <Time at={key.expires_at} />
+          </p>
+        )}
       </div>
       <Form visit={visit} action={`${PATH}/${key.id}/revoke`}>
         <Confirm

@@ -2,7 +2,7 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { listApprovals, type TrackedApproval } from '../../approvals/read.js'
-import { approvalsQuery } from '../../protocol/approval.js'
+import { type ApprovalsQuery, approvalsQuery } from '../../protocol/approval.js'
 import { validate } from '../../protocol/validate.js'
 import { fieldsOf } from '../forms.js'
 import { Page, sendPage } from '../layout.js'
@@ -51,15 +51,31 @@ export function queueRoutes({ store }: ConsoleServices): Router {
             <Row approval={approval} />
           ))}
         </ol>
-        <Empty title={query.unreported ? 'No outcome is missing' : 'Nothing is waiting'}>
-          {query.unreported
-            ? 'An approved call is listed here from its claim until its agent reports how it went.'
-            : 'A held call appears here by itself.'}{' '}
-          Past decisions are under <a href="/console/events">Events</a>.
-        </Empty>
+        <EmptyQueue query={query} />
       </Page>,
     )
   })
+}
+
+/** Always on the page, and shown by the stylesheet while the list is empty. */
+function EmptyQueue({ query }: { query: ApprovalsQuery }): JSX.Element {
+  if (query.cursor)
+    return (
+      <Empty title="Nothing is left on this page">
+        <a href={PATH}>Back to the start of the queue</a>
+      </Empty>
+    )
+  if (query.unreported)
+    return (
+      <Empty title="No outcome is missing">
+        An approved call is listed here from its claim until its agent reports how it went.
+      </Empty>
+    )
+  return (
+    <Empty title="Nothing is waiting">
+      A held call appears here by itself. Past decisions are under <a href="/console/events">Events</a>.
+    </Empty>
+  )
 }
 
 function Row({ approval }: { approval: TrackedApproval }): JSX.Element {

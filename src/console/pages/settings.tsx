@@ -53,7 +53,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
               Where cards are posted, unless a rule names another channel. Left empty, the workspace{' '}
               <code>default</code> uses <code>SLACK_CHANNEL</code>.
             </p>
-            <Form visit={visit} action={PATH} class="inline">
+            <Form visit={visit} action={PATH} class="fields">
               <Field label="Channel id">
                 <input
                   name="slack_channel"
@@ -71,7 +71,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
               How long a settled call's arguments are kept. Its hash and its record stay. Shortening this
               erases older arguments for good.
             </p>
-            <Form visit={visit} action={PATH} class="inline">
+            <Form visit={visit} action={PATH} class="fields">
               <Field label="Days">
                 <input
                   type="number"
@@ -121,7 +121,7 @@ function Secret({ visit, isSet }: { visit: Visit; isSet: boolean }): JSX.Element
       ) : (
         <p class="note warn">No secret is set, so Slack's buttons and signed callbacks decide nothing.</p>
       )}
-      <Form visit={visit} action={PATH} class="inline">
+      <Form visit={visit} action={PATH} class="fields">
         <Field label="New secret (16 to 255 characters)">
           <input type="password" name="secret" minlength={16} autocomplete="new-password" required />
         </Field>
