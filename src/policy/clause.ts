@@ -1,7 +1,6 @@
 import { BlockList, isIP } from 'node:net'
-import { compareNumber } from 'lossless-json'
 import { RE2JS } from 're2js'
-import { isNumber, type Json, type JsonObject, normalize } from '../protocol/json.js'
+import { compareNumbers, isNumber, type Json, type JsonObject, normalize } from '../protocol/json.js'
 import { shorten } from '../protocol/text.js'
 import { formatPath, MISSHAPEN, MISSING, type Path, parsePath, valueAt } from './path.js'
 
@@ -87,9 +86,9 @@ export function compileTest(op: Operator, operand: Json | undefined): Test {
       return onStrings(isWithin(string()) ?? needs('a range such as 10.0.0.0/8 or fd00::/8'))
     case 'gt':
     case 'lt': {
-      const bound = isNumber(operand) ? String(operand) : needs('a number, without quotes')
+      const bound = isNumber(operand) ? operand : needs('a number, without quotes')
       const wanted = op === 'gt' ? 1 : -1
-      return (value) => (isNumber(value) ? compareNumber(String(value), bound) === wanted : 'unclear')
+      return (value) => (isNumber(value) ? compareNumbers(value, bound) === wanted : 'unclear')
     }
     case 'exists':
       return operand === undefined || operand === true
@@ -112,11 +111,11 @@ function typeOf(value: Json): string {
 function isAmong(members: Json[]): Test {
   const types = new Set(members.map(typeOf))
   const texts = new Set(members.map(normalize))
-  const numbers = members.filter(isNumber).map(String)
+  const numbers = members.filter(isNumber)
   return (value) => {
     if (!types.has(typeOf(value))) return 'unclear'
     // One exact number has many spellings, so numbers are compared by value.
-    if (isNumber(value)) return numbers.some((number) => compareNumber(number, String(value)) === 0)
+    if (isNumber(value)) return numbers.some((number) => compareNumbers(number, value) === 0)
     return texts.has(normalize(value))
   }
 }

@@ -141,9 +141,10 @@ export const policyDocument = fields({
   rules: z.array(rule).optional(),
 }).superRefine((policy, context) => {
   const check = (own: ReviewDocument | undefined, at: PropertyKey[]): void => {
-    const { min_approvals: needed = 1, approvers, escalate } = { ...policy.review, ...own }
+    const { min_approvals: needed = 1, approvers, escalate, expires_in = '1h' } = { ...policy.review, ...own }
     if (!own || !approvers) return
-    const people = countPeople([...approvers, ...(escalate?.approvers ?? [])])
+    const escalatesInTime = escalate && !(durationSeconds(escalate.after) >= durationSeconds(expires_in))
+    const people = countPeople([...approvers, ...((escalatesInTime && escalate.approvers) || [])])
     if (needed === 1 || people >= needed) return
     const message = `needs ${needed} people, but approvers names ${people}; add approvers or lower it`
     context.addIssue({ code: 'custom', path: [...at, 'review', 'min_approvals'], message })

@@ -2,18 +2,19 @@ import { RE2JS } from 're2js'
 
 export type Glob = (name: string) => boolean
 
-/** `*` is any run of characters. A closing `.*` needs something after the dot; an opening `*.` may be absent. */
+/** `*` is any run of characters. `shell.*` needs something after the dot; `*.exec` also matches `exec`. */
 export function compileGlob(glob = '*'): Glob {
   if (glob === '*') return () => true
-  const [prefix = '', ...rest] = glob.split('*')
-  if (rest.length === 0) return (name) => name === glob
+  const parts = glob.split('*')
+  if (parts.length === 1) return (name) => name === glob
 
-  const head = glob.startsWith('*.') && glob !== '*.*' ? '*.' : ''
-  const body = glob.slice(head.length).split('*').map(RE2JS.quote).join('.*')
-  const source = `${head && '(?:.*\\.)?'}${body}${glob.endsWith('.*') ? '.' : ''}`
+  const [prefix = '', suffix = ''] = [parts[0], parts.at(-1)]
+  const bare = parts.length === 2 && glob.startsWith('*.') ? glob.slice(2) : undefined
+  const source = parts.map((part) => RE2JS.quote(part)).join('.*') + (glob.endsWith('.*') ? '.' : '')
   let pattern: RE2JS | undefined
   return (name) => {
-    if (!name.startsWith(prefix)) return false
+    // Most rules are for other tools, and are ruled out without compiling anything.
+    if (!name.startsWith(prefix) || !name.endsWith(suffix)) return name === bare
     pattern ??= RE2JS.compile(source, RE2JS.DOTALL)
     return pattern.testExact(name)
   }

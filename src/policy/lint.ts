@@ -90,8 +90,8 @@ function* runsUnsafely(rule: Rule, written: RuleDocument): Generator<Finding> {
   }
 }
 
-const TOKEN = /\\[pP]\{[^}]*\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?[a-zA-Z-]*\)|./gs
-const CHAINING = [';', '&', '|', '`', '\n']
+const TOKEN = /\\Q.*?(?:\\E|$)|\\[pP]\{[^}]*\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?[a-zA-Z-]*\)|./gs
+const CHAINING = [';', '&', '|', '`', '$', '\n']
 
 /** How a regex admits text that its author did not spell out, with the fix. */
 function gapIn(regex: string): string | undefined {
@@ -109,11 +109,11 @@ function gapIn(regex: string): string | undefined {
     return 'is unanchored. Write it as ^(…)$, without the m flag'
   }
   const open = tokens
-    .filter((token) => /^(?:\.|\[.+|\\[sSWDP].*)$/s.test(token))
+    .filter((token) => /^(?:\.|\[.+|\\[sSWDpP].*)$/s.test(token))
     .find((wildcard) => CHAINING.some((character) => RE2JS.compile(wildcard).testExact(character)))
   return (
     open &&
-    `is open-ended, because ${open} matches ; & | \` or a line break. List the characters to allow, as in [\\w ./-]*`
+    `is open-ended, because ${open} matches ; & | \` $ or a line break. List the characters to allow, as in [\\w ./-]*`
   )
 }
 

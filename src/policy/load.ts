@@ -1,6 +1,5 @@
 import { stringify } from 'lossless-json'
 import type { z } from 'zod'
-import { MAX_BODY_BYTES } from '../protocol/http.js'
 import { ExactNumber, isJsonObject, type Json, parseJson } from '../protocol/json.js'
 import { shorten } from '../protocol/text.js'
 import { compilePolicy, type Policy } from './compile.js'
@@ -28,8 +27,6 @@ export function loadPolicy(text: string, format: Format): LoadedPolicy {
     refuse(['rules'], `rules: ${rules.length} rules are more than the limit of 5,000`)
   }
   const json = stringifyExact(source.value)
-  if (Buffer.byteLength(json) > 2 * MAX_BODY_BYTES)
-    refuse([], 'aliases expand the policy past the limit of 2 MiB')
   // Aliases can nest deeper than the file does, and what is stored must be readable again.
   parseJson(json, 'the policy')
   const document = checkSource(policyDocument, source)

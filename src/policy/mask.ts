@@ -61,7 +61,9 @@ export function boundedCopy(args: JsonObject, masks: Masks): ArgumentsCopy {
     }
     text = normalize(value)
   }
-  const paths = [...masked.filter(([key]) => !cut.has(key)), ...[...cut].map((key) => [String(key)])]
   if (text.length > MAX_COPY_LENGTH) return { text: JSON.stringify(CUT), hidden: ['$'] }
-  return { text, hidden: paths.map(formatPath) }
+  const paths = [...masked.filter(([key]) => !cut.has(key)), ...[...cut].map((key) => [String(key)])]
+  const hidden = paths.map(formatPath)
+  if (hidden.join('').length <= MAX_COPY_LENGTH) return { text, hidden }
+  return { text, hidden: [...new Set(paths.map((path) => formatPath(path.slice(0, 1))))] }
 }

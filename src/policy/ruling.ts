@@ -43,7 +43,10 @@ export interface Trial {
   result: Truth
 }
 
-type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors'>
+type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors'> & {
+  /** The first rule that would have let the call run, but for an unclear clause. */
+  passedOver?: Trial
+}
 
 export const letsRun = (verdict: Verdict): boolean => verdict !== 'deny' && verdict !== 'pending_approval'
 
@@ -75,18 +78,23 @@ export function termsStand(terms: string, ruling: Ruling): boolean {
 function findRule(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Finding {
   // A hold rule with an unclear clause holds, unless what would have come next denies.
   let unclearHold: Finding | undefined
+  let passedOver: Trial | undefined
   let next = findingOf(policy.fallback, [])
   for (const rule of policy.forTool(call.toolName).rules) {
     const trial = tryRule(rule, call)
     onTrial?.(trial)
-    if (trial.result === false || (trial.result === 'unclear' && letsRun(rule.verdict))) continue
+    if (trial.result === false) continue
+    if (trial.result === 'unclear' && letsRun(rule.verdict)) {
+      passedOver ??= trial
+      continue
+    }
     if (trial.result === true || rule.verdict === 'deny') {
       next = findingOf(rule, trial.truths)
       break
     }
     unclearHold ??= findingOf(rule, trial.truths)
   }
-  if (!unclearHold) return next
+  if (!unclearHold) return { ...next, passedOver }
   if (next.verdict !== 'deny') return unclearHold
   return { ...next, reasonCode: 'unclear_clause', factors: [...unclearHold.factors, ...next.factors] }
 }
@@ -124,10 +132,16 @@ function hold(finding: Finding, reasonCode: ReasonCode, factor: string): Finding
 function conclude(policy: Policy, finding: Finding, terms: string): Ruling {
   const { rule, verdict, reasonCode, factors } = finding
   const source = rule.index === null ? 'default verdict (no rule matched)' : `rule "${rule.label}"`
-  const because = `policy "${policy.name}", ${source}${factors.length ? `: ${factors.join(' and ')}` : ''}`
+  const because = `policy "${policy.name}", ${source}${factors.length ? `: ${factors.join(' and ')}` : ''}${nearMiss(finding)}`
   if (!policy.shadowMode || (verdict !== 'deny' && verdict !== 'pending_approval')) {
     return { verdict, shadowed: null, rule, reasonCode, because, factors, terms }
   }
   const would = `[shadow] would ${verdict === 'deny' ? 'deny' : 'hold'}: ${because}`
   return { verdict: 'audit', shadowed: verdict, rule, reasonCode, because: would, factors, terms }
+}
+
+function nearMiss({ verdict, passedOver }: Finding): string {
+  const clause = passedOver?.rule.clauses[passedOver.truths.indexOf('unclear')]
+  if (!passedOver || !clause || letsRun(verdict)) return ''
+  return `; "${passedOver.rule.label}" was passed over, as ${formatPath(clause.path)} is missing or of the wrong type`
 }

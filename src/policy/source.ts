@@ -100,6 +100,7 @@ function nodeAt(document: Document, path: PropertyKey[]): unknown {
 
 function toJson(document: Document, refuse: (node: unknown, message: string) => never): Json {
   let aliases = 0
+  let copied = 0
   const targets = new Map<Node, Node | undefined>()
   const anchors = new Map<string, Node>()
   visit(document, {
@@ -111,10 +112,13 @@ function toJson(document: Document, refuse: (node: unknown, message: string) => 
 
   const convert = (node: unknown): Json => {
     if (isAlias(node)) {
-      if (++aliases > MAX_ALIASES) refuse(node, `aliases expand more than the limit of ${MAX_ALIASES} times`)
-      return convert(
-        targets.get(node) ?? refuse(node, 'this alias has no anchor; quote a glob that starts with *'),
-      )
+      const target =
+        targets.get(node) ?? refuse(node, 'this alias has no anchor; quote a glob that starts with *')
+      copied += (target.range?.[1] ?? 0) - startOf(target)
+      if (++aliases > MAX_ALIASES || copied > MAX_BODY_BYTES) {
+        refuse(node, `aliases expand past the limit of ${MAX_ALIASES} times, or of 1 MiB`)
+      }
+      return convert(target)
     }
     if (isSeq(node)) return node.items.map(convert)
     if (isMap(node)) {

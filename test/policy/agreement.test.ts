@@ -16,7 +16,7 @@ test('explain, test, replay and the live gate agree on every call', async () => 
     fc.array(anyCall, { minLength: 10, maxLength: 10 }),
     async (document, calls) => {
       const workspace = await app.workspace(document)
-      const agent = await workspace.agent()
+      const agent = await workspace.agent({ name: 'agent' })
       const answers = await Promise.all(
         calls.map((call, index) => agent.evaluate({ ...call, run_id: `${index}` })),
       )
@@ -84,4 +84,14 @@ test('replay applies limits over time, and reports holds a day', async () => {
     holds_per_day: 1,
     changes: [{ to: 'pending_approval', calls: 2 }],
   })
+})
+
+test('the recorded copy stays small, however many paths it masks', async () => {
+  const workspace = await app.workspace({ default_verdict: 'allow' })
+  const key = 'k'.repeat(1500)
+  await (await workspace.agent()).evaluate({
+    tool_name: 't',
+    arguments: { [key]: Array(90).fill({ token: '' }) },
+  })
+  expect(await workspace.events({ type: 'evaluated' })).toMatchObject([{ hidden: [`$.${key}`] }])
 })

@@ -20,6 +20,9 @@ test.each([
   ['^ls .*$', /open-ended/],
   ['^ls \\S+$', /open-ended/],
   ['^ls [^;]+$', /open-ended/],
+  ['^ls [\\w $()]*$', /open-ended/],
+  ['^ls (\\w|\\p{P})*$', /open-ended/],
+  ['^\\Q[z-a]\\E$', /^$/],
   ['^ls\\s+\\w+$', /open-ended/],
   ['^(ls|pwd)( [\\w./-]+)*$', /^$/],
   ['(?i)^ls$|^cat a\\.txt$', /^$/],
@@ -46,7 +49,7 @@ test.each([
     /reminder/,
   ],
   ['before a wider glob', [tool('db.write'), tool('db.*')], /^$/],
-  ['that also takes a bare name', [tool('*.*'), tool('*.exec')], /^$/],
+  ['that also takes a bare name', [tool('*.e*'), tool('*.exec')], /^$/],
   [
     'that catches what is unclear to an allow rule',
     [when('allow', ['gt', 1]), when('deny', ['gt', 1])],

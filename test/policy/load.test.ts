@@ -60,6 +60,16 @@ test.each([
   ['nothing', '# to do', /is empty/],
   ['5,001 rules', `rules:\n${'- verdict: deny\n'.repeat(5001)}`, /limit of 5,000/],
   ['an alias bomb', bomb.join('\n'), /aliases .* limit of 100/],
+  [
+    'a few aliases of something large',
+    `a: &a [${'0,'.repeat(20_000)}]\nb: [${'*a,'.repeat(99)}]`,
+    /aliases .* 1 MiB/,
+  ],
+  [
+    'a quorum that only a late escalation reaches',
+    rule('review: {approvers: [U0A], min_approvals: 2, escalate: {after: 2h, approvers: [U0B]}}'),
+    /needs 2/,
+  ],
   ['an alias of itself', 'rules: &a [*a]', /aliases .* limit of 100/],
   ['endless nesting', '['.repeat(500_000), /limit of 64 levels/],
 ])('%s is refused by name, and the old policy stays', async (_, text, message) => {

@@ -28,6 +28,7 @@ test.each([
   ['shell.*', ['shell.exec', 'shell.a.b'], ['shell', 'shell.', 'myshell.exec']],
   ['*.exec', ['exec', 'shell.exec', 'a.b.exec'], ['shellexec', 'exec.now']],
   ['mcp__*__write*', ['mcp__fs__write', 'mcp__a/b__write_file'], ['mcp__fs__read']],
+  ['*.get*', ['a.get', 'a.get_all'], ['get', 'get_and_delete']],
   ['a+(b)*', ['a+(b)', 'a+(b)c'], ['aab']],
 ])('the glob %s matches %j and not %j', (tool_name_glob, matching, others) => {
   const policy = { rules: [{ tool_name_glob, verdict: 'allow' }] }
@@ -104,7 +105,7 @@ test.each([
   const rules = [{ verdict, args_match: { clauses: [{ path: '$.amount', op: 'gt', value: 100 }] } }]
   const ruling = rule({ default_verdict, rules }, { arguments: { amount: '5000' } })
   expect([ruling.verdict, ruling.reasonCode]).toEqual([expected, reasonCode])
-  expect(ruling.because.includes('$.amount')).toBe(reasonCode === 'unclear_clause')
+  expect(ruling.because).toContain('$.amount')
 })
 
 test('an unclear value never gives a looser verdict than a deny or hold rule would on any clear reading', () => {

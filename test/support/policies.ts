@@ -26,6 +26,7 @@ const rule = fc.record(
     args_match: fc.record({ clauses: fc.array(clause, { maxLength: 2 }) }),
     tool_name_glob: fc.constantFrom('db.*', '*.write', '*'),
     skill_name_glob: fc.constantFrom('community.*', '*', '*'),
+    agent_glob: fc.constantFrom('agent', 'age*', 'other'),
     priority: fc.integer({ min: -1, max: 1 }),
   },
   { requiredKeys: ['verdict', 'args_match'] },
