@@ -57,14 +57,16 @@ CREATE TABLE "events" (
 CREATE TABLE "jobs" (
 	"kind" text NOT NULL,
 	"subject" text NOT NULL,
+	"part" text NOT NULL,
 	"lane" text NOT NULL,
 	"priority" integer NOT NULL,
+	"due_at" timestamp (3) with time zone NOT NULL,
 	"run_at" timestamp (3) with time zone NOT NULL,
 	"version" integer DEFAULT 1 NOT NULL,
 	"lease" text,
 	"failures" integer DEFAULT 0 NOT NULL,
 	"error" text,
-	CONSTRAINT "jobs_kind_subject_pk" PRIMARY KEY("kind","subject")
+	CONSTRAINT "jobs_subject_kind_part_pk" PRIMARY KEY("subject","kind","part")
 );
 --> statement-breakpoint
 CREATE TABLE "key_check" (
@@ -104,7 +106,8 @@ CREATE TABLE "notices" (
 	"seq" bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "notices_seq_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
 	"workspace_id" text NOT NULL,
 	"channel" text NOT NULL,
-	"call" text NOT NULL
+	"call" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "policies" (
@@ -127,6 +130,8 @@ CREATE TABLE "slack_installations" (
 	"workspace_id" text NOT NULL,
 	"sealed_token" text,
 	"bot_user_id" text,
+	"enterprise_id" text,
+	"installed_at" timestamp (3) with time zone NOT NULL,
 	CONSTRAINT "slack_installations_workspace_id_unique" UNIQUE("workspace_id")
 );
 --> statement-breakpoint
@@ -148,8 +153,8 @@ CREATE UNIQUE INDEX "approvals_once" ON "approvals" USING btree ("call_hash") WH
 CREATE INDEX "approvals_spent" ON "approvals" USING btree ("call_hash") WHERE claimed_at is not null or state = 'rejected';--> statement-breakpoint
 CREATE INDEX "approvals_rejected" ON "approvals" USING btree ("intent_hash","decided_at") WHERE state = 'rejected';--> statement-breakpoint
 CREATE INDEX "approvals_listed" ON "approvals" USING btree ("workspace_id","state","seq");--> statement-breakpoint
-CREATE INDEX "approvals_open" ON "approvals" USING btree ("workspace_id","agent","seq") WHERE settled_at is null;--> statement-breakpoint
-CREATE INDEX "approvals_due" ON "approvals" USING btree ("deadline") WHERE settled_at is null;--> statement-breakpoint
+CREATE INDEX "approvals_open" ON "approvals" USING btree ("workspace_id","agent","seq") WHERE claimed_at is null and state in ('pending', 'approved');--> statement-breakpoint
+CREATE INDEX "approvals_due" ON "approvals" USING btree ("deadline") WHERE settled_at is null and deadline is not null;--> statement-breakpoint
 CREATE INDEX "approvals_escalating" ON "approvals" USING btree ("escalates_at") WHERE state = 'pending' and escalates_at is not null and not escalated;--> statement-breakpoint
 CREATE INDEX "approvals_retained" ON "approvals" USING btree ("workspace_id","settled_at") WHERE settled_at is not null and sealed_arguments is not null;--> statement-breakpoint
 CREATE INDEX "events_of_call" ON "events" USING btree ("call");--> statement-breakpoint

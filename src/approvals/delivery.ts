@@ -2,9 +2,9 @@
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals, cards } from '../db/schema.js'
 import { type Db, type Store, transaction } from '../db/store.js'
-import { enqueue, jobError, type NewJob } from '../jobs/outbox.js'
+import { demote, enqueue, jobError, type NewJob } from '../jobs/outbox.js'
 import type { ApprovalView } from '../protocol/approval.js'
-import { type Approval, columns } from './approval.js'
+import { type Approval, columns, lockApproval } from './approval.js'
 
 export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
 
@@ -18,74 +18,92 @@ export function laneOf(action: 'post' | 'update', workspaceId: string, channel: 
   return `${action}:${workspaceId}:${channel ?? ''}`
 }
 
-function jobOf({ id, workspaceId }: Subject, kind: string, lane: string, priority: number): NewJob {
-  return { kind, subject: id, workspaceId, lane, priority }
+/** The channel that a rule names for a hold's first card or for its escalation. Null: the workspace's. */
+export function ruleChannelOf({ grounds: { review } }: Subject, escalation: boolean): string | null {
+  return (escalation ? review.escalate?.channel : null) ?? review.channel
 }
 
-export function firstCardJobs(approval: Subject): NewJob[] {
-  const { channel, remindAfterSeconds } = approval.grounds.review
-  const lane = laneOf('post', approval.workspaceId, channel)
-  const card = jobOf(approval, 'card', lane, PRIORITY.hold)
-  if (remindAfterSeconds === null) return [card]
-  return [card, { ...jobOf(approval, 'reminder', lane, PRIORITY.followUp), delaySeconds: remindAfterSeconds }]
+export function postJob(approval: Subject, escalation: boolean): NewJob {
+  const { id, workspaceId } = approval
+  const lane = laneOf('post', workspaceId, ruleChannelOf(approval, escalation))
+  return { kind: escalation ? 'escalation' : 'card', subject: id, workspaceId, lane, priority: PRIORITY.hold }
 }
 
-/** "Make the cards match this approval." If the first card is still queued, this joins that job. */
-export function refreshJob(approval: Approval): NewJob {
-  const lane = laneOf('update', approval.workspaceId, approval.grounds.review.channel)
-  return jobOf(approval, 'card', lane, approval.state === 'pending' ? PRIORITY.hold : PRIORITY.followUp)
+export function newHoldJobs(approval: Subject): NewJob[] {
+  const card = postJob(approval, false)
+  const delaySeconds = approval.grounds.review.remindAfterSeconds
+  return delaySeconds
+    ? [card, { ...card, kind: 'reminder', priority: PRIORITY.followUp, delaySeconds }]
+    : [card]
 }
 
-export function escalationChannel({ grounds: { review } }: Subject): string | null {
-  return review.escalate?.channel ?? review.channel
+/** Names one of an approval's cards. */
+export const partOf = ({ channel, ts }: Card): string => `${channel} ${ts}`
+
+/** "Make this card match its approval." Each card has a job of its own, in its own channel's lane. */
+function updateJob({ id, workspaceId }: Subject, card: Card): NewJob {
+  const lane = laneOf('update', workspaceId, card.channel)
+  return { kind: 'update', subject: id, part: partOf(card), workspaceId, lane, priority: PRIORITY.followUp }
 }
 
-export function escalationJob(approval: Subject): NewJob {
-  return jobOf(
+/** In the transaction that changed these approvals: queues an update for each of their cards. */
+export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
+  const posted = await cardsOf(
+    tx,
+    changed.map(({ id }) => id),
+  )
+  const ofEach = changed.map((approval) => ({
     approval,
-    'escalation',
-    laneOf('post', approval.workspaceId, escalationChannel(approval)),
-    PRIORITY.hold,
+    own: posted.filter((card) => card.approvalId === approval.id),
+  }))
+  await enqueue(
+    tx,
+    ofEach.flatMap(({ approval, own }) => own.map((card) => updateJob(approval, card))),
+  )
+  const decidedUnseen = ofEach.filter(({ approval, own }) => own.length === 0 && approval.state !== 'pending')
+  await demote(
+    tx,
+    decidedUnseen.map(({ approval }) => approval.id),
+    PRIORITY.followUp,
   )
 }
 
-const outerId = sql`approvals.id`
+const appearanceOf = ({ state, votes, escalated, claimedAt, outcome }: Approval): string =>
+  JSON.stringify([state, votes, escalated, claimedAt, outcome])
 
-export const deliveryColumns = {
-  posted: sql<boolean>`exists (select from cards where approval_id = ${outerId})`,
-  deliveryError: sql<
-    string | null
-  >`coalesce(${jobError('card', outerId)}, ${jobError('escalation', outerId)})`,
-}
-
-export function deliveryOf(posted: boolean, error: string | null): ApprovalView['delivery'] {
-  return error ? { state: 'failing', error } : { state: posted ? 'posted' : 'queued' }
-}
-
-/** Oldest first. */
-export function cardsOf(db: Db, approvalIds: string[]): Promise<Card[]> {
-  return db.select().from(cards).where(inArray(cards.approvalId, approvalIds)).orderBy(cards.createdAt)
-}
-
-/** True if the message was not known before. */
-export async function rememberCard(db: Db, card: Card): Promise<boolean> {
-  return (await db.insert(cards).values(card).onConflictDoNothing().returning({ ts: cards.ts })).length === 1
-}
-
-export async function forgetCard(db: Db, { approvalId, channel, ts }: Card): Promise<void> {
-  await db
-    .delete(cards)
-    .where(and(eq(cards.approvalId, approvalId), eq(cards.channel, channel), eq(cards.ts, ts)))
-}
-
-/** Records a message and has it brought up to date. It may be unknown: a post can succeed unanswered. */
-export function repairCard(store: Store, approval: Approval, card: Card, isStale: boolean): Promise<void> {
+/**
+ * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either
+ * that one sees the card, or this sees its change.
+ */
+export function recordCard(store: Store, drawn: Approval, card: Card): Promise<void> {
   return transaction(store, async ({ db }) => {
-    if ((await rememberCard(db, card)) || isStale) await enqueue(db, [refreshJob(approval)])
+    const now = await lockApproval(db, drawn.id)
+    await db.insert(cards).values(card).onConflictDoNothing()
+    if (now && appearanceOf(now) !== appearanceOf(drawn)) await enqueue(db, [updateJob(now, card)])
   })
 }
 
-/** Posts the pending cards of a team again, because its messages are gone. */
+/** Updates a card that was clicked, if it is stale or unknown: a post can succeed unanswered. */
+export function repairCard(store: Store, approval: Approval, card: Card, isStale: boolean): Promise<void> {
+  return transaction(store, async ({ db }) => {
+    await lockApproval(db, approval.id)
+    const added = await db.insert(cards).values(card).onConflictDoNothing().returning({ ts: cards.ts })
+    if (added.length || isStale) await enqueue(db, [updateJob(approval, card)])
+  })
+}
+
+/** Posts a new card for one that is gone, while there is something to decide. */
+export async function replaceCard(store: Store, approval: Approval, card: Card): Promise<void> {
+  if (approval.state !== 'pending') return
+  await transaction(store, async ({ db }) => {
+    await db
+      .delete(cards)
+      .where(and(eq(cards.approvalId, approval.id), eq(cards.channel, card.channel), eq(cards.ts, card.ts)))
+    await enqueue(db, [postJob(approval, card.escalation)])
+  })
+}
+
+/** Posts the pending cards of a team again, because all its messages are gone. */
 export function repostCards(store: Store, teamId: string): Promise<void> {
   return transaction(store, async ({ db }) => {
     const inTeam = db.select({ id: cards.approvalId }).from(cards).where(eq(cards.teamId, teamId))
@@ -96,7 +114,21 @@ export function repostCards(store: Store, teamId: string): Promise<void> {
     await db.delete(cards).where(eq(cards.teamId, teamId))
     await enqueue(
       db,
-      pending.flatMap((approval) => firstCardJobs(approval).slice(0, 1)),
+      pending.map((approval) => postJob(approval, false)),
     )
   })
+}
+
+/** Oldest first. */
+export function cardsOf(db: Db, approvalIds: string[]): Promise<Card[]> {
+  return db.select().from(cards).where(inArray(cards.approvalId, approvalIds)).orderBy(cards.createdAt)
+}
+
+export const deliveryColumns = {
+  posted: sql<boolean>`exists (select from cards where approval_id = approvals.id)`,
+  deliveryError: jobError(sql`approvals.id`),
+}
+
+export function deliveryOf(posted: boolean, error: string | null): ApprovalView['delivery'] {
+  return error ? { state: 'failing', error } : { state: posted ? 'posted' : 'queued' }
 }

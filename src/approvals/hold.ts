@@ -3,7 +3,7 @@ import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import { enqueue } from '../jobs/outbox.js'
 import { type Approval, argumentsPlace } from './approval.js'
-import { firstCardJobs } from './delivery.js'
+import { newHoldJobs } from './delivery.js'
 
 export type NewApproval = Pick<
   Approval,
@@ -49,5 +49,5 @@ export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Pro
     expiresIn: interval(grounds.review.expiresInSeconds),
     escalatesIn: interval(grounds.review.escalate?.afterSeconds),
   }))
-  await Promise.all([insert(db, rows), enqueue(db, held.flatMap(firstCardJobs))])
+  await Promise.all([insert(db, rows), enqueue(db, held.flatMap(newHoldJobs))])
 }

@@ -36,3 +36,11 @@ export async function eraseExpiredArguments(db: Db, signal: AbortSignal): Promis
     while (!signal.aborted && (await erase(db, null)).length) await nextTurn()
   }
 }
+
+/** Gives up on messages that Slack has not taken in a week, unless they ask for a decision that is still open. */
+export async function dropStaleMessages(db: Db): Promise<void> {
+  const weekAgo = sql`now() - interval '7 days'`
+  await db.execute(sql`delete from jobs where due_at < ${weekAgo} and kind <> 'digest'
+    and not exists (select from approvals where id = jobs.subject and (settled_at is null or settled_at > ${weekAgo}))`)
+  await db.execute(sql`delete from notices where created_at < ${weekAgo}`)
+}

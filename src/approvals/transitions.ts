@@ -13,7 +13,7 @@ import { enqueue } from '../jobs/outbox.js'
 import type { Vote } from '../protocol/approval.js'
 import type { Outcome } from '../protocol/call.js'
 import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
-import { escalationJob, refreshJob } from './delivery.js'
+import { postJob, refreshCards } from './delivery.js'
 
 export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
 
@@ -43,7 +43,7 @@ async function change(
       tx,
       changed.map((approval) => eventOf(approval, entry)),
     ),
-    enqueue(tx.db, changed.map(refreshJob)),
+    refreshCards(tx.db, changed),
     notify(
       tx.db,
       'holdpoint_approvals',
@@ -136,7 +136,10 @@ export async function escalate(tx: Store, ids: string[]): Promise<Approval[]> {
   if (ids.length === 0) return []
   const guards = [inArray(approvals.id, ids), isPending, isLive, eq(approvals.escalated, false)]
   const escalated = await change(tx, guards, { escalated: true }, { type: 'escalated', actor: SYSTEM })
-  await enqueue(tx.db, escalated.map(escalationJob))
+  await enqueue(
+    tx.db,
+    escalated.map((approval) => postJob(approval, true)),
+  )
   return escalated
 }
 

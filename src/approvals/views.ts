@@ -1,16 +1,17 @@
 // An approval as each audience sees it. Arguments leave this folder only masked.
 import type { Store } from '../db/store.js'
 import { mask } from '../policy/mask.js'
-import { formatPath, valueAt } from '../policy/path.js'
+import { formatPath, type Path, valueAt } from '../policy/path.js'
 import type { ApprovalView, ReviewerView } from '../protocol/approval.js'
-import { type Json, type JsonObject, normalize } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
+import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../protocol/json.js'
+import { shorten, visible } from '../protocol/text.js'
 import { type Approval, approversOf, readArguments } from './approval.js'
 import { deliveryOf } from './delivery.js'
 import type { TrackedApproval } from './read.js'
 import { warningsFor } from './warnings.js'
 
 const MAX_LISTED_MASKS = 50
+const MAX_PASSAGES = 20
 
 /** What a person is shown of a call, in Slack and in the console alike. */
 export interface ShownCall {
@@ -21,6 +22,12 @@ export interface ShownCall {
   /** The value at the rule's `target` path, as opposed to what the agent claims. */
   target: string | null
   warnings: string[]
+}
+
+/** A string of several lines, such as SQL or an email, which is hard to read as JSON. */
+export interface Passage {
+  label: string
+  text: string
 }
 
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
@@ -80,4 +87,22 @@ function shownOf({ grounds, bound }: Approval, args: JsonObject | undefined): Sh
     target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
     warnings: warningsFor([value, ...Object.values(bound)], grounds.ranAs),
   }
+}
+
+export function passagesIn(value: Json, path: Path = [], found: Passage[] = []): Passage[] {
+  if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
+    const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
+    found.push({ label, text: value.replaceAll('\r\n', '\n').replaceAll('\t', '    ') })
+  }
+  for (const [step, child] of Array.isArray(value)
+    ? value.entries()
+    : isJsonObject(value)
+      ? sortedEntries(value)
+      : []) {
+    if (found.length === MAX_PASSAGES) break
+    path.push(step)
+    passagesIn(child, path, found)
+    path.pop()
+  }
+  return found
 }

@@ -1,16 +1,10 @@
 // A held call, whole, in the order of its Slack card.
 import type { JSX } from 'preact'
 import type { Approval } from '../approvals/approval.js'
-import type { ShownCall } from '../approvals/views.js'
-import { formatPath, type Path } from '../policy/path.js'
-import { indent, isJsonObject, type Json, normalize, sortedEntries } from '../protocol/json.js'
+import { passagesIn, type ShownCall } from '../approvals/views.js'
+import { indent, type Json } from '../protocol/json.js'
 import { visibleLines } from '../protocol/text.js'
 import { Badge, Card, Facts } from './parts.js'
-import { brief } from './words.js'
-
-/** Indenting deeply nested arguments can multiply their size by sixty. */
-const MAX_INDENTED_LENGTH = 3_000_000
-const MAX_PASSAGES = 20
 
 const CAN_BE_UNDONE = {
   reversible: 'Yes, reversible',
@@ -59,40 +53,20 @@ export function Call({ approval, shown }: { approval: Approval; shown: ShownCall
 
 function Arguments({ args }: { args: Json }): JSX.Element {
   if (args === null) return <p class="note">The arguments were erased at the end of the retention period.</p>
-  const indented = indent(args)
   return (
     <>
       <figure>
         <figcaption>Arguments</figcaption>
-        <pre id="arguments">
-          {visibleLines(indented.length > MAX_INDENTED_LENGTH ? normalize(args) : indented)}
-        </pre>
+        <pre id="arguments">{visibleLines(indent(args))}</pre>
       </figure>
-      {passagesIn(args, [], []).map(({ path, text }) => (
+      {passagesIn(args).map(({ label, text }) => (
         <figure>
-          <figcaption>{brief(formatPath(path), 100)}, with its line breaks</figcaption>
-          <pre>{visibleLines(text.replace(/\r(?=\n)/g, '').replaceAll('\t', '    '))}</pre>
+          <figcaption>{label}</figcaption>
+          <pre>{visibleLines(text)}</pre>
         </figure>
       ))}
     </>
   )
-}
-
-interface Passage {
-  path: Path
-  text: string
-}
-
-/** The strings of several lines, such as SQL or an email, which are hard to read as JSON. */
-function passagesIn(value: Json, path: Path, found: Passage[]): Passage[] {
-  if (typeof value === 'string') {
-    if (value.length > 40 && value.includes('\n')) found.push({ path, text: value })
-  } else if (Array.isArray(value) || isJsonObject(value)) {
-    for (const [step, member] of Array.isArray(value) ? value.entries() : sortedEntries(value)) {
-      if (found.length < MAX_PASSAGES) passagesIn(member, [...path, step], found)
-    }
-  }
-  return found
 }
 
 function AgentWords({ words }: Pick<Approval, 'words'>): JSX.Element | null {

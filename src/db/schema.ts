@@ -79,6 +79,8 @@ export const slackInstallations = pgTable('slack_installations', {
   /** Null after an uninstall: the row stays, so that a reinstall finds the same workspace. */
   sealedToken: text('sealed_token'),
   botUserId: text('bot_user_id'),
+  enterpriseId: text('enterprise_id'),
+  installedAt: time('installed_at').notNull(),
 })
 
 /** The bound fields of a call, its arguments aside, under their wire names. */
@@ -158,8 +160,12 @@ export const approvals = pgTable(
     index('approvals_spent').on(table.callHash).where(sql`claimed_at is not null or state = 'rejected'`),
     index('approvals_rejected').on(table.intentHash, table.decidedAt).where(sql`state = 'rejected'`),
     index('approvals_listed').on(table.workspaceId, table.state, table.seq),
-    index('approvals_open').on(table.workspaceId, table.agent, table.seq).where(sql`settled_at is null`),
-    index('approvals_due').on(table.deadline).where(sql`settled_at is null`),
+    // The next two also cover open approvals, in words of their own, so that a plan made on an empty
+    // table cannot pick them for a look-up by hash.
+    index('approvals_open')
+      .on(table.workspaceId, table.agent, table.seq)
+      .where(sql`claimed_at is null and state in ('pending', 'approved')`),
+    index('approvals_due').on(table.deadline).where(sql`settled_at is null and deadline is not null`),
     index('approvals_escalating')
       .on(table.escalatesAt)
       .where(sql`state = 'pending' and escalates_at is not null and not escalated`),
@@ -230,6 +236,7 @@ export const notices = pgTable(
     /** Empty for the workspace's own channel. */
     channel: text('channel').notNull(),
     call: text('call').notNull(),
+    createdAt: createdAt(),
   },
   (table) => [index('notices_waiting').on(table.workspaceId, table.channel, table.seq)],
 )
@@ -250,8 +257,12 @@ export const jobs = pgTable(
   {
     kind: text('kind').notNull(),
     subject: text('subject').notNull(),
+    /** Tells apart jobs of one kind for one subject. */
+    part: text('part').notNull(),
     lane: text('lane').notNull(),
     priority: integer('priority').notNull(),
+    dueAt: time('due_at').notNull(),
+    /** Later than `due_at` while it waits for another try. */
     runAt: time('run_at').notNull(),
     /** Rises when the job is asked for again, so that a run which began earlier does not finish it. */
     version: integer('version').notNull().default(1),
@@ -261,7 +272,7 @@ export const jobs = pgTable(
     error: text('error'),
   },
   (table) => [
-    primaryKey({ columns: [table.kind, table.subject] }),
+    primaryKey({ columns: [table.subject, table.kind, table.part] }),
     index('jobs_next').on(table.lane, table.priority, table.runAt),
   ],
 )

@@ -1,6 +1,6 @@
 // A replica leases a lane together with its next job. A lease that is not renewed runs out, and
 // another replica takes the job, so a job runs at least once.
-import { sql } from 'drizzle-orm'
+import { type SQL, sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
 import { newId } from '../protocol/ids.js'
@@ -10,6 +10,7 @@ export const LEASE_SECONDS = 8
 export interface Job {
   kind: string
   subject: string
+  part: string
   workspaceId: string
   lane: string
   version: number
@@ -37,9 +38,9 @@ const leaseNext = statement<{ limit: number; lease: string }, Job>(
   'lease_jobs',
   sql`with request as (select * from json_to_record(${input}) as request("limit" int, lease text)),
     next as (
-      select lane.name, lane.workspace_id, lane.failures, job.kind, job.subject
+      select lane.name, lane.workspace_id, lane.failures, job.kind, job.subject, job.part
       from lanes lane cross join lateral (
-        select kind, subject, priority from jobs
+        select kind, subject, part, priority from jobs
         where jobs.lane = lane.name and run_at <= now() order by priority, run_at limit 1
       ) job
       where lane.free_at <= now()
@@ -49,9 +50,9 @@ const leaseNext = statement<{ limit: number; lease: string }, Job>(
       update lanes set free_at = ${leaseEnd} from next where lanes.name = next.name
     )
     update jobs set lease = (select lease from request) from next
-    where jobs.kind = next.kind and jobs.subject = next.subject
-    returning jobs.kind, jobs.subject, next.workspace_id as "workspaceId", jobs.lane, jobs.version, jobs.lease,
-      greatest(jobs.failures, next.failures) as failures`,
+    where (jobs.subject, jobs.kind, jobs.part) = (next.subject, next.kind, next.part)
+    returning jobs.kind, jobs.subject, jobs.part, next.workspace_id as "workspaceId", jobs.lane, jobs.version,
+      jobs.lease, greatest(jobs.failures, next.failures) as failures`,
 )
 
 export function leaseJobs(db: Db, limit: number): Promise<Job[]> {
@@ -65,11 +66,12 @@ async function whileHeld<T>(db: Db, job: Job, work: (tx: Db) => Promise<T>): Pro
 
 const lockIfHeld = statement<Job, object>(
   'lock_lane',
-  sql`select 1 from json_to_record(${input}) as run(kind text, subject text, lease text)
-    join jobs using (kind, subject, lease) join lanes on lanes.name = jobs.lane for update of lanes`,
+  sql`select 1 from json_to_record(${input}) as run(subject text, kind text, part text, lease text)
+    join jobs using (subject, kind, part, lease) join lanes on lanes.name = jobs.lane for update of lanes`,
 )
 
-const isJob = (job: Job) => sql`kind = ${job.kind} and subject = ${job.subject}`
+const isJob = ({ subject, kind, part }: Job): SQL =>
+  sql`(subject, kind, part) = (${subject}, ${kind}, ${part})`
 
 export async function renew(db: Db, job: Job): Promise<void> {
   await whileHeld(db, job, (tx) =>
@@ -100,7 +102,7 @@ export async function finish(db: Db, job: Job, pace: Pace): Promise<number> {
 /** Keeps a job for another try. Returns the seconds until its lane is free. */
 export async function fail(db: Db, job: Job, { error, scope, retryInSeconds }: Failure): Promise<number> {
   const laneSeconds = scope === 'lane' ? retryInSeconds : 1
-  const after = (seconds: number) => sql`${clock} + make_interval(secs => ${seconds})`
+  const after = (seconds: number): SQL => sql`${clock} + make_interval(secs => ${seconds})`
   await whileHeld(db, job, async (tx) => {
     const ofJob = sql`, failures = failures + 1, error = ${error}, run_at = ${after(retryInSeconds)}`
     const ofLane = scope === 'lane' ? sql`failures = failures + 1, error = ${error}` : sql`error = null`

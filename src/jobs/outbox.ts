@@ -1,5 +1,5 @@
 // The outbox: a side effect is a row, committed with its cause.
-import { and, count, eq, isNotNull, lte, or, type SQL, type SQLWrapper, sql } from 'drizzle-orm'
+import { and, count, eq, inArray, isNotNull, lt, lte, or, type SQL, type SQLWrapper, sql } from 'drizzle-orm'
 import { jobs, lanes } from '../db/schema.js'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
@@ -7,6 +7,8 @@ import { clock, type Db } from '../db/store.js'
 export interface NewJob {
   kind: string
   subject: string
+  /** Tells apart jobs of one kind for one subject. */
+  part?: string
   workspaceId: string
   /** Jobs in a lane run one at a time, and never wait for another lane. */
   lane: string
@@ -18,33 +20,43 @@ export interface NewJob {
 const upsert = statement<NewJob[]>(
   'enqueue_jobs',
   sql`with wanted as (
-      select * from json_to_recordset(${input})
-        as job(kind text, subject text, "workspaceId" text, lane text, priority int, "delaySeconds" float8)
+      select *, date_trunc('milliseconds', ${clock}) + make_interval(secs => coalesce("delaySeconds", 0)) as due
+      from json_to_recordset(${input}) as job(
+        kind text, subject text, part text, "workspaceId" text, lane text, priority int, "delaySeconds" float8)
     ), new_lanes as (
       insert into lanes (name, workspace_id)
       select distinct lane, "workspaceId" from wanted
       where not exists (select from lanes where name = lane) order by lane
       on conflict do nothing
     ), new_jobs as (
-      insert into jobs (kind, subject, lane, priority, run_at)
-      select distinct on (kind, subject) kind, subject, lane, priority,
-        date_trunc('milliseconds', ${clock}) + make_interval(secs => coalesce("delaySeconds", 0))
-      from wanted order by kind, subject
-      on conflict (kind, subject) do update set version = jobs.version + 1, priority = excluded.priority,
+      insert into jobs (subject, kind, part, lane, priority, due_at, run_at)
+      select distinct on (subject, kind, part) subject, kind, coalesce(part, ''), lane, priority, due, due
+      from wanted order by subject, kind, part
+      on conflict (subject, kind, part) do update set version = jobs.version + 1,
+        due_at = case when jobs.lease is null then jobs.due_at else excluded.due_at end,
         run_at = case when jobs.lease is null then jobs.run_at else excluded.run_at end
     )
     select pg_notify('holdpoint_jobs', '')`,
 )
 
-/** Asking for a job that is already waiting changes only its priority, so bursts collapse. */
+/** Asking for a job that is already waiting adds nothing, so bursts collapse. */
 export async function enqueue(db: Db, wanted: NewJob[]): Promise<void> {
   if (wanted.length) await upsert(db, wanted)
 }
 
-/** Why a job is not done yet: its lane's last error, or its own. Null if nothing is wrong. */
-export function jobError(kind: string, subject: SQLWrapper): SQL<string | null> {
-  return sql`(select coalesce(lane.error, job.error) from jobs job join lanes lane on lane.name = job.lane
-    where job.kind = ${kind} and job.subject = ${subject})`
+/** Lets other jobs go ahead of these subjects' waiting ones. */
+export async function demote(db: Db, subjects: string[], priority: number): Promise<void> {
+  if (subjects.length === 0) return
+  await db
+    .update(jobs)
+    .set({ priority })
+    .where(and(inArray(jobs.subject, subjects), lt(jobs.priority, priority)))
+}
+
+/** Why a subject's due jobs are not done: their lane's last error, or their own. Null if nothing is wrong. */
+export function jobError(subject: SQLWrapper): SQL<string | null> {
+  return sql`(select max(coalesce(lane.error, job.error)) from jobs job join lanes lane on lane.name = job.lane
+    where job.subject = ${subject} and job.due_at <= now())`
 }
 
 /** The errors that hold up a workspace's jobs. */
@@ -60,10 +72,10 @@ export async function outboxErrors(db: Db, workspaceId: string): Promise<string[
 
 /** How many jobs are due, and for how long the oldest has been. */
 export async function outboxBacklog(db: Db): Promise<{ depth: number; oldestSeconds: number }> {
-  const oldestSeconds = sql`coalesce(extract(epoch from now() - min(${jobs.runAt})), 0)`.mapWith(Number)
+  const oldestSeconds = sql`coalesce(extract(epoch from now() - min(${jobs.dueAt})), 0)`.mapWith(Number)
   const [backlog] = await db
     .select({ depth: count(), oldestSeconds })
     .from(jobs)
-    .where(lte(jobs.runAt, sql`now()`))
+    .where(lte(jobs.dueAt, sql`now()`))
   return backlog ?? { depth: 0, oldestSeconds: 0 }
 }

@@ -11,7 +11,7 @@ export interface JobRunner {
   /** Does the job, and returns the pace that its lane must keep after it. */
   run: (job: Job) => Promise<Pace>
   /** What an error means. Without `retryInSeconds`, the wait doubles with each failure. */
-  failureOf: (error: unknown) => Omit<Failure, 'retryInSeconds'> & { retryInSeconds?: number }
+  failureOf: (error: unknown, job: Job) => Omit<Failure, 'retryInSeconds'> & { retryInSeconds?: number }
 }
 
 /** Runs jobs until the returned function is called, which waits for those in flight. */
@@ -33,7 +33,7 @@ export async function startWorker(
       (pace) => finish(db, job, pace),
       (err) => {
         log.warn({ err, kind: job.kind, subject: job.subject }, 'a job failed and will be tried again')
-        const { retryInSeconds, ...failure } = runner.failureOf(err)
+        const { retryInSeconds, ...failure } = runner.failureOf(err, job)
         const backoff = Math.min(2 ** job.failures, MAX_BACKOFF_SECONDS)
         return fail(db, job, { ...failure, retryInSeconds: retryInSeconds ?? backoff })
       },

@@ -6,10 +6,16 @@ import { Refusal } from './errors.js'
 import { shorten } from './text.js'
 
 export const MAX_DEPTH = 64
+const MAX_INDENT_BLANKS = 4_000_000
 
 /** A number that a double would change. */
 export class ExactNumber {
-  constructor(readonly literal: string) {}
+  /** The nearest double. */
+  readonly rounded: number
+
+  constructor(readonly literal: string) {
+    this.rounded = Number(literal)
+  }
 
   toString(): string {
     return this.literal
@@ -29,6 +35,13 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 export function isNumber(value: unknown): value is number | ExactNumber {
   return typeof value === 'number' || value instanceof ExactNumber
+}
+
+/** Negative, zero or positive. Digits are read only on a tie, since a literal can have a million. */
+export function compareNumbers(a: number | ExactNumber, b: number | ExactNumber): number {
+  const [x, y] = [typeof a === 'number' ? a : a.rounded, typeof b === 'number' ? b : b.rounded]
+  if (x !== y) return x < y ? -1 : 1
+  return compareNumber(String(a), String(b))
 }
 
 export function numberOf(literal: string): number | ExactNumber {
@@ -98,18 +111,27 @@ export function normalize(value: Json): string {
   return `{${members.join(',')}}`
 }
 
-/** The normalized text, indented by two spaces. */
-export function indent(value: Json, margin = ''): string {
+/** The normalized text, indented by two spaces; or as it is, if deep nesting would bury it in blanks. */
+export function indent(value: Json): string {
+  return countBlanks(value, 0) > MAX_INDENT_BLANKS ? normalize(value) : indentFrom('', value)
+}
+
+function countBlanks(value: Json, margin: number): number {
+  const children = Array.isArray(value) ? value : isJsonObject(value) ? Object.values(value) : []
+  return children.reduce<number>((total, child) => total + countBlanks(child, margin + 2), margin)
+}
+
+function indentFrom(margin: string, value: Json): string {
   const inner = `${margin}  `
   const wrap = (open: string, lines: string[], close: string): string =>
     lines.length ? `${open}\n${inner}${lines.join(`,\n${inner}`)}\n${margin}${close}` : open + close
   if (Array.isArray(value)) {
-    const items = value.map((item) => indent(item, inner))
+    const items = value.map((item) => indentFrom(inner, item))
     return wrap('[', items, ']')
   }
   if (!isJsonObject(value)) return normalize(value)
   const members = sortedEntries(value).map(
-    ([key, member]) => `${JSON.stringify(key)}: ${indent(member, inner)}`,
+    ([key, member]) => `${JSON.stringify(key)}: ${indentFrom(inner, member)}`,
   )
   return wrap('{', members, '}')
 }

@@ -1,7 +1,7 @@
 // What runs on a timer. Every replica runs all of it.
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Logger } from 'pino'
-import { eraseExpiredArguments } from '../approvals/retention.js'
+import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention.js'
 import { escalateDue, expireDue } from '../approvals/sweep.js'
 import type { Database, Store } from '../db/store.js'
 import { forgetOldUses } from '../gate/allowance.js'
@@ -23,6 +23,7 @@ export function startChores(store: Store, database: Database, log: Logger): () =
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
+    every(600, 'outbox', () => dropStaleMessages(store.db)),
     every(600, 'limits', () => forgetOldUses(store.db)),
     every(600, 'sessions', () => forgetEndedSessions(store.db)),
     database.upkeep && every(600, 'upkeep', database.upkeep),

@@ -115,8 +115,11 @@ export function createSlackApp(parts: Omit<Bot, 'teams'>, onSlackError: (code: s
       if (!receiver) return
       if (socket) void stayConnected(socket)
       const noteFailure = (error: unknown): void => {
-        state = `failing: ${codeOf(error)}`
-        onSlackError(codeOf(error))
+        const code = codeOf(error)
+        // A workspace without a Slack team says nothing about Slack.
+        if (code === 'not_installed') return
+        state = `failing: ${code}`
+        onSlackError(code)
       }
       if (config.botToken) bot.teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)
       const run: Parameters<typeof startWorker>[1]['run'] = async (job) => {

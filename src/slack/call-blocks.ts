@@ -2,9 +2,8 @@
 // whether it can be undone come first, and provenance last.
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../approvals/approval.js'
-import type { ShownCall } from '../approvals/views.js'
-import { formatPath, type Path } from '../policy/path.js'
-import { indent, isJsonObject, type Json, normalize, sortedEntries } from '../protocol/json.js'
+import { passagesIn, type ShownCall } from '../approvals/views.js'
+import { indent, type Json, normalize } from '../protocol/json.js'
 import { plural, shorten, visible, visibleLines } from '../protocol/text.js'
 import { bold, code, context, facts, paragraph, preformatted, quote, section, text } from './blocks.js'
 
@@ -16,7 +15,6 @@ export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
 
 export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
 
-const MAX_READABLE_VIEWS = 20
 const PREVIEW_LENGTH = 300
 
 const REVERSIBILITY = {
@@ -64,7 +62,11 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
 
 function argumentBlocks(args: Json, detail: Detail): KnownBlock[] {
   if (args === null) return [context('The arguments were erased at the end of the retention period.')]
-  if (detail === 'whole') return [...preformatted(indent(args)), ...readableViews(args)]
+  if (detail === 'whole')
+    return [
+      ...preformatted(indent(args)),
+      ...passagesIn(args).flatMap(({ label, text }) => quote(label, text)),
+    ]
   if (detail === 'trimmed') return preformatted(indent(args))
   const whole = normalize(args)
   const size = plural(whole.length, 'character')
@@ -76,27 +78,6 @@ function argumentBlocks(args: Json, detail: Detail): KnownBlock[] {
     warning,
     ...quote('The arguments begin', shorten(visible(whole.slice(0, PREVIEW_LENGTH + 1)), PREVIEW_LENGTH)),
   ]
-}
-
-/** SQL, an email or a script is hard to read as one JSON string, so it is repeated with its line breaks. */
-function readableViews(args: Json): KnownBlock[] {
-  const views: KnownBlock[][] = []
-  const path: Path = []
-  const walk = (value: Json): void => {
-    if (views.length === MAX_READABLE_VIEWS) return
-    if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
-      const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
-      views.push(quote(label, value.replaceAll('\r\n', '\n').replaceAll('\t', '    ')))
-    }
-    const children = Array.isArray(value) ? value.entries() : isJsonObject(value) ? sortedEntries(value) : []
-    for (const [step, child] of children) {
-      path.push(step)
-      walk(child)
-      path.pop()
-    }
-  }
-  walk(args)
-  return views.flat()
 }
 
 function wordBlocks({ words }: Approval, detail: Detail): KnownBlock[] {

@@ -36,14 +36,10 @@ export function cardsFor(
   return [smallest, smallest]
 }
 
-export function provenance(
-  { id, policyVersion, argsHash }: Approval,
-  publicUrl: string | undefined,
-): KnownBlock {
+/** Never the arguments' hash: beside the rest of the call, it would let a reader guess a masked value. */
+export function provenance({ id, policyVersion }: Approval, publicUrl: string | undefined): KnownBlock {
   const link = publicUrl ? ` · <${publicUrl}/console/approvals/${id}|Open in the console>` : ''
-  return context(
-    `Approval ${id} · policy version ${policyVersion} · arguments hash ${argsHash.slice(0, 12)}${link}`,
-  )
+  return context(`Approval ${id} · policy version ${policyVersion}${link}`)
 }
 
 function renderCard(

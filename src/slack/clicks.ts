@@ -63,7 +63,7 @@ async function handleClick(
   respond: RespondFn | undefined,
   handle: (click: Click) => Promise<void>,
 ): Promise<void> {
-  const team = teamOf(bot, body)
+  const team = teamOf(bot, body, value.split(':')[0])
   const tell = async (text: string): Promise<void> => {
     if (respond) return void (await respond({ text, response_type: 'ephemeral', replace_original: false }))
     await present(bot, await team, body, Promise.resolve(notice(text)))

@@ -50,13 +50,15 @@ export function fixFor(code: string): string | undefined {
   return FIXES[code.startsWith('restricted_action') ? 'restricted_action' : code]
 }
 
-export const failureOf: JobRunner['failureOf'] = (error) => {
+export const failureOf: JobRunner['failureOf'] = (error, { kind }) => {
   const code = codeOf(error)
   const fix = fixFor(code)
   const described = `${code}: ${fix ?? 'Holdpoint keeps trying.'}`
   if (error instanceof WebAPIRateLimitedError) {
     return { error: described, scope: 'lane', retryInSeconds: error.retryAfter }
   }
-  // An unclear failure may be this job's own fault, so the jobs behind it go first.
-  return { error: described, scope: fix || /^rate_?limited$/.test(code) ? 'lane' : 'job' }
+  // An unclear failure may be this job's own fault. A reminder goes to its card's channel, which may no
+  // longer be its lane's. In both cases the jobs behind it go first.
+  const holdsUpLane = /^rate_?limited$/.test(code) || (fix !== undefined && kind !== 'reminder')
+  return { error: described, scope: holdsUpLane ? 'lane' : 'job' }
 }

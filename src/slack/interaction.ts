@@ -24,21 +24,28 @@ interface Payload {
   view?: { app_installed_team_id?: string }
 }
 
-export async function teamOfIds(
-  bot: Bot,
-  teamId?: string,
-  enterpriseId?: string,
-  hasTeam = true,
-): Promise<Team> {
-  const team = await bot.teams.ofOrigin({ teamId, enterpriseId, hasTeam })
+export async function teamOfIds(bot: Bot, teamId?: string, enterpriseId?: string): Promise<Team> {
+  const team = await bot.teams.ofIds([teamId, enterpriseId])
   if (team) return team
   bot.log.warn({ team_id: teamId }, 'refused a Slack request from a team that is not connected')
   throw new Refusal('forbidden', 'your Slack workspace is not connected to this Holdpoint')
 }
 
-export function teamOf(bot: Bot, { team, enterprise, user, view }: Payload): Promise<Team> {
+/** `approvalId` is the approval that the payload is about, if any. */
+export async function teamOf(
+  bot: Bot,
+  { team, enterprise, user, view }: Payload,
+  approvalId?: string,
+): Promise<Team> {
   const teamId = view?.app_installed_team_id ?? team?.id
-  return teamOfIds(bot, teamId ?? user.team_id, enterprise?.id ?? team?.enterprise_id, teamId !== undefined)
+  if (!teamId && enterprise) {
+    // Enterprise Grid can leave `team` null, and the user's home team may be a sibling of the card's.
+    const approval = bot.config.oauth && approvalId ? await bot.findApproval(approvalId) : undefined
+    const workspaceId = approval?.workspaceId ?? bot.config.defaultWorkspaceId
+    const installed = await bot.teams.ofWorkspace(workspaceId).catch(() => undefined)
+    if (installed?.enterpriseId === enterprise.id) return installed
+  }
+  return teamOfIds(bot, teamId ?? user.team_id, enterprise?.id ?? team?.enterprise_id)
 }
 
 /** Any error, as mrkdwn for the person who met it. */
@@ -81,10 +88,13 @@ export type Submitted = { view: ModalView } | { errors: Record<string, string> }
 /** Answers a modal's submission in the acknowledgement, or, if `work` is slow, in an update after it. */
 export async function answerSubmission(
   bot: Bot,
-  { ack, body }: { ack: AckFn<ViewResponseAction>; body: Payload & { view: { id: string } } },
+  {
+    ack,
+    body,
+  }: { ack: AckFn<ViewResponseAction>; body: Payload & { view: { id: string; private_metadata: string } } },
   work: (team: Team) => Promise<Submitted>,
 ): Promise<void> {
-  const team = teamOf(bot, body)
+  const team = teamOf(bot, body, body.view.private_metadata)
   const result = team.then(work).catch((error): Submitted => ({ view: notice(explain(bot, error)) }))
   const ready = await within(ACK_BY_MS, result)
   if (ready !== LATE) {

@@ -1,6 +1,6 @@
 // One deployment, several teams: each allowed team installs the app and becomes a workspace.
 import type { ServerResponse } from 'node:http'
-import type { App } from '@slack/bolt'
+import type { App, Context } from '@slack/bolt'
 import { InstallProvider } from '@slack/oauth'
 import type { WebClientOptions } from '@slack/web-api'
 import { Router } from 'express'
@@ -50,7 +50,7 @@ export function oauthRoutes(
         }
         await saveInstallation(
           store,
-          { teamId, token: grant.token, botUserId: grant.userId },
+          { teamId, token: grant.token, botUserId: grant.userId, enterpriseId: enterprise?.id ?? null },
           slackActor(user.id),
         )
         bot.teams.forget(teamId)
@@ -77,22 +77,23 @@ export function oauthRoutes(
 }
 
 export function listenToRemoval(app: App, { store, teams }: Bot): void {
+  /** `revoked` lists the bot users whose tokens ended; an uninstall ends them all. */
   async function remove(
-    ids: (string | undefined)[],
-    isOurs: (botUserId: string | null) => boolean,
+    { teamId, enterpriseId }: Context,
+    eventTime: number | undefined,
+    revoked?: string[],
   ): Promise<void> {
-    for (const teamId of ids.filter((id) => id !== undefined)) {
-      const installation = await findInstallation(store, { teamId })
-      if (!installation) continue
-      if (isOurs(installation.botUserId)) await removeInstallation(store, teamId)
-      return teams.forget(teamId)
-    }
+    // Slack retries an event for minutes, and must not undo a reinstall. Its times are whole seconds.
+    const removedAt = new Date(eventTime ? (eventTime + 1) * 1000 : Date.now())
+    const installation =
+      (await findInstallation(store, { teamId: teamId ?? '' })) ??
+      (await findInstallation(store, { teamId: enterpriseId ?? '' }))
+    if (!installation || (revoked && !revoked.includes(installation.botUserId ?? ''))) return
+    await removeInstallation(store, installation.teamId, removedAt)
+    teams.forget(installation.teamId)
   }
-  app.event('app_uninstalled', ({ context }) => remove([context.teamId, context.enterpriseId], () => true))
-  app.event('tokens_revoked', ({ context, event }) =>
-    remove(
-      [context.teamId, context.enterpriseId],
-      (botUserId) => event.tokens.bot?.includes(botUserId ?? '') ?? false,
-    ),
+  app.event('app_uninstalled', ({ context, body }) => remove(context, body.event_time))
+  app.event('tokens_revoked', ({ context, body, event }) =>
+    remove(context, body.event_time, event.tokens.bot ?? []),
   )
 }

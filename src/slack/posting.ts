@@ -1,13 +1,6 @@
 // The outbox's jobs. Each makes Slack match the database, so a job that runs twice does no harm.
 import type { Approval } from '../approvals/approval.js'
-import {
-  type Card,
-  cardsOf,
-  escalationChannel,
-  forgetCard,
-  rememberCard,
-  repairCard,
-} from '../approvals/delivery.js'
+import { type Card, cardsOf, partOf, recordCard, replaceCard, ruleChannelOf } from '../approvals/delivery.js'
 import { showCall } from '../approvals/views.js'
 import { evaluationsOf } from '../events/list.js'
 import { drainNotices } from '../gate/notices.js'
@@ -26,20 +19,32 @@ const NOTHING_SENT: Pace = { burst: 1, intervalSeconds: 0 }
 
 const INERT = { parse: 'none', mrkdwn: false, unfurl_links: false, unfurl_media: false } as const
 
-export async function runJob(bot: Bot, { kind, subject, workspaceId }: Job): Promise<Pace> {
+export async function runJob(bot: Bot, { kind, subject, part, workspaceId }: Job): Promise<Pace> {
   const team = await bot.teams.ofWorkspace(workspaceId)
   if (kind === 'digest') return postDigest(bot, team, subject)
-  const approval = await bot.findApproval(subject)
+  const [approval, cards] = await Promise.all([bot.findApproval(subject), cardsOf(bot.store.db, [subject])])
   if (!approval) return NOTHING_SENT
-  const cards = await cardsOf(bot.store.db, [approval.id])
-  if (kind === 'card') return syncCards(bot, team, approval, cards)
-  if (approval.state !== 'pending') return NOTHING_SENT
-  if (kind === 'escalation') return postEscalation(bot, team, approval, cards)
-  if (kind === 'reminder') return postReminder(team, approval, cards)
-  throw new Error(`unknown kind of job: ${kind}`)
+  const isPending = approval.state === 'pending'
+  const first = cards.find((card) => !card.escalation)
+  switch (kind) {
+    case 'card':
+      return first ? NOTHING_SENT : postCard(bot, team, approval, false)
+    case 'escalation':
+      return isPending && !cards.some((card) => card.escalation)
+        ? postCard(bot, team, approval, true)
+        : NOTHING_SENT
+    case 'reminder':
+      return isPending && first ? postReminder(bot, team, approval, first) : NOTHING_SENT
+    case 'update': {
+      const card = cards.find((each) => partOf(each) === part)
+      return card ? updateCard(bot, team, approval, card) : NOTHING_SENT
+    }
+    default:
+      throw new Error(`unknown kind of job: ${kind}`)
+  }
 }
 
-type Versions = [Message, Message]
+type Versions = [fullest: Message, smallest: Message]
 
 async function render({ store, config }: Bot, approval: Approval): Promise<Versions> {
   return cardsFor(approval, await showCall(store, approval), config.publicUrl)
@@ -54,60 +59,40 @@ async function send<T>([fullest, smallest]: Versions, call: (message: Message) =
   }
 }
 
-async function post(
-  bot: Bot,
-  team: Team,
-  approval: Approval,
-  versions: Versions,
-  escalation: boolean,
-): Promise<Card> {
-  const ruleChannel = escalation ? escalationChannel(approval) : approval.grounds.review.channel
-  const channel = await bot.teams.channelOf(team.workspaceId, ruleChannel)
-  const posted = await send(versions, (message) =>
-    team.client.chat.postMessage({ channel, ...message, ...INERT }),
+async function postCard(bot: Bot, team: Team, approval: Approval, escalation: boolean): Promise<Pace> {
+  const wanted = await bot.teams.channelOf(team.workspaceId, ruleChannelOf(approval, escalation))
+  const { channel = wanted, ts } = await send(await render(bot, approval), (message) =>
+    team.client.chat.postMessage({ channel: wanted, ...message, ...INERT }),
   )
-  if (!posted.ts) throw new Error('Slack did not name the message that it posted')
-  return {
+  if (!ts) throw new Error('Slack did not name the message that it posted')
+  await recordCard(bot.store, approval, {
     approvalId: approval.id,
     teamId: team.teamId,
-    channel: posted.channel ?? channel,
-    ts: posted.ts,
+    channel,
+    ts,
     escalation,
-  }
-}
-
-async function syncCards(bot: Bot, team: Team, approval: Approval, cards: Card[]): Promise<Pace> {
-  const versions = await render(bot, approval)
-  const kept: Card[] = []
-  for (const card of cards) {
-    const { channel, ts } = card
-    try {
-      await send(versions, (message) => team.client.chat.update({ channel, ts, ...message, parse: 'none' }))
-      kept.push(card)
-    } catch (error) {
-      if (!messageIsGone(error)) throw error
-      // A deleted card is replaced only while there is something to decide.
-      if (approval.state === 'pending') await forgetCard(bot.store.db, card)
-      else kept.push(card)
-    }
-  }
-  if (kept.some((card) => !card.escalation)) return UPDATE_PACE
-  await rememberCard(bot.store.db, await post(bot, team, approval, versions, false))
+  })
   return POST_PACE
 }
 
-async function postEscalation(bot: Bot, team: Team, approval: Approval, cards: Card[]): Promise<Pace> {
-  if (cards.some((card) => card.escalation)) return NOTHING_SENT
-  const card = await post(bot, team, approval, await render(bot, approval), true)
-  // The approval can have been decided while this was posted.
-  await repairCard(bot.store, approval, card, true)
-  return POST_PACE
+const replaceIfGone =
+  ({ store }: Bot, approval: Approval, card: Card) =>
+  (error: unknown): Promise<void> =>
+    messageIsGone(error) ? replaceCard(store, approval, card) : Promise.reject(error)
+
+async function updateCard(bot: Bot, { client }: Team, approval: Approval, card: Card): Promise<Pace> {
+  const { channel, ts } = card
+  const update = (message: Message): Promise<unknown> =>
+    client.chat.update({ channel, ts, ...message, parse: 'none' })
+  await send(await render(bot, approval), update).catch(replaceIfGone(bot, approval, card))
+  return UPDATE_PACE
 }
 
-async function postReminder({ client }: Team, approval: Approval, [card]: Card[]): Promise<Pace> {
-  if (!card) throw new Error('the card is not posted yet')
+async function postReminder(bot: Bot, { client }: Team, approval: Approval, card: Card): Promise<Pace> {
   const text = `Reminder: this call is still waiting for ${mentionApprovers(approval)}. ${deadlineOf(approval)}.`
-  await client.chat.postMessage({ channel: card.channel, thread_ts: card.ts, text, ...INERT, mrkdwn: true })
+  await client.chat
+    .postMessage({ channel: card.channel, thread_ts: card.ts, text, ...INERT, mrkdwn: true })
+    .catch(replaceIfGone(bot, approval, card))
   return POST_PACE
 }
 

@@ -9,23 +9,14 @@ import { SetupError } from './errors.js'
 
 export interface Team extends Omit<Installation, 'token'> {
   client: WebClient
-  /** Set when an install on one team, or on its whole organization, is known to be part of a Grid. */
-  enterpriseId?: string
   viaOAuth: boolean
-}
-
-/** Where a payload says it comes from. */
-export interface Origin {
-  teamId: string | undefined
-  enterpriseId: string | undefined
-  /** Enterprise Grid can leave `team` null; `teamId` is then only the user's home team. */
-  hasTeam: boolean
 }
 
 export interface Teams {
   /** Throws `SetupError` if the workspace has no Slack team. */
   ofWorkspace: (workspaceId: string) => Promise<Team>
-  ofOrigin: (origin: Origin) => Promise<Team | undefined>
+  /** The team that is installed under one of these ids: a team's own, or its organization's. */
+  ofIds: (ids: (string | undefined)[]) => Promise<Team | undefined>
   /** The channel for a rule that names `ruleChannel`, or none. Throws `SetupError`. */
   channelOf: (workspaceId: string, ruleChannel: string | null) => Promise<string>
   forget: (teamId: string) => void
@@ -46,7 +37,7 @@ export function createTeams(store: Store, config: SlackConfig, clientOptions: ()
       client,
       workspaceId: config.defaultWorkspaceId,
       teamId: bot.team_id ?? '',
-      enterpriseId: bot.enterprise_id,
+      enterpriseId: bot.enterprise_id ?? null,
       botUserId: bot.user_id ?? null,
       viaOAuth: false,
     }))
@@ -82,15 +73,13 @@ export function createTeams(store: Store, config: SlackConfig, clientOptions: ()
       installed.set(team.teamId, team)
       return team
     },
-    async ofOrigin({ teamId, enterpriseId, hasTeam }) {
-      for (const id of [teamId, enterpriseId].filter(isAllowed)) {
+    async ofIds(ids) {
+      for (const id of ids.filter(isAllowed)) {
         const team = await installed.fetch(id)
         if (team) return team
       }
-      if (!config.botToken) return undefined
-      const team = await configuredTeam(config.botToken)
-      const inSameGrid = !hasTeam && enterpriseId !== undefined && enterpriseId === team.enterpriseId
-      return team.teamId === teamId || team.teamId === enterpriseId || inSameGrid ? team : undefined
+      const team = config.botToken ? await configuredTeam(config.botToken) : undefined
+      return team && ids.includes(team.teamId) ? team : undefined
     },
     async channelOf(workspaceId, ruleChannel) {
       const preset = workspaceId === config.defaultWorkspaceId ? config.channel : undefined

@@ -1,5 +1,5 @@
 // The Slack teams that installed the app through OAuth. Each is a workspace of its own.
-import { and, eq, isNotNull, sql } from 'drizzle-orm'
+import { and, eq, isNotNull, lt, sql } from 'drizzle-orm'
 import { slackInstallations } from '../db/schema.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents, SYSTEM } from '../events/append.js'
@@ -11,6 +11,8 @@ export interface Installation {
   workspaceId: string
   token: string
   botUserId: string | null
+  /** The Enterprise Grid organization that the team is part of. */
+  enterpriseId: string | null
 }
 
 const tokenPlace = (teamId: string): string => `slack token ${teamId}`
@@ -28,14 +30,20 @@ export async function findInstallation(
         : eq(slackInstallations.workspaceId, by.workspaceId),
     )
   if (!row?.sealedToken) return undefined
-  const { teamId, workspaceId, botUserId } = row
-  return { teamId, workspaceId, botUserId, token: cipher.open(row.sealedToken, tokenPlace(teamId)) }
+  const { teamId, workspaceId, botUserId, enterpriseId } = row
+  return {
+    teamId,
+    workspaceId,
+    botUserId,
+    enterpriseId,
+    token: cipher.open(row.sealedToken, tokenPlace(teamId)),
+  }
 }
 
 /** Stores a team's token. Its first install creates its workspace; a later one finds it again. */
 export function saveInstallation(
   store: Store,
-  { teamId, token, botUserId }: Omit<Installation, 'workspaceId'>,
+  { teamId, token, ...identity }: Omit<Installation, 'workspaceId'>,
   actor: string,
 ): Promise<void> {
   return transaction(store, async (tx) => {
@@ -46,7 +54,11 @@ export function saveInstallation(
       (await addWorkspace(tx, `slack-${teamId}`, actor)) ??
       (await addWorkspace(tx, `slack-${teamId}-${newId()}`, actor))
     if (!workspaceId) throw new Error(`no workspace could be made for team ${teamId}`)
-    const grant = { sealedToken: tx.cipher.seal(token, tokenPlace(teamId)), botUserId }
+    const grant = {
+      sealedToken: tx.cipher.seal(token, tokenPlace(teamId)),
+      ...identity,
+      installedAt: new Date(),
+    }
     await tx.db
       .insert(slackInstallations)
       .values({ teamId, workspaceId, ...grant })
@@ -55,13 +67,19 @@ export function saveInstallation(
   })
 }
 
-/** Drops a team's token. Its workspace, keys and approvals stay. */
-export function removeInstallation(store: Store, teamId: string): Promise<void> {
+/** Drops a team's token, unless it was granted after `removedAt`. Its workspace, keys and approvals stay. */
+export function removeInstallation(store: Store, teamId: string, removedAt: Date): Promise<void> {
   return transaction(store, async (tx) => {
     const [row] = await tx.db
       .update(slackInstallations)
       .set({ sealedToken: null })
-      .where(and(eq(slackInstallations.teamId, teamId), isNotNull(slackInstallations.sealedToken)))
+      .where(
+        and(
+          eq(slackInstallations.teamId, teamId),
+          isNotNull(slackInstallations.sealedToken),
+          lt(slackInstallations.installedAt, removedAt),
+        ),
+      )
       .returning()
     if (!row) return
     const { workspaceId } = row

@@ -25,6 +25,10 @@ async function surfacesOf(id) {
   return { card, fallback, pages }
 }
 
+const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
+const escaped = (character) =>
+  character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+
 const piece = fc.oneof(
   fc.constantFrom(
     '<!channel>',
@@ -67,14 +71,18 @@ const anyCall = fc.record(
 test('for any call: blocks fit, the pages make up the masked normalized text, and nothing is live markup', async () => {
   const kinds = new Set()
   const property = fc.asyncProperty(anyCall, text(10_000), async (call, words) => {
-    const sent = { ...call, call_id: crypto.randomUUID() }
+    const args = JSON.stringify({ ...call.arguments, 9: 'exact', 10: 1 }).replace(
+      '"exact"',
+      '9007199254740993',
+    )
+    const sent = { ...call, arguments: args, call_id: crypto.randomUUID() }
     const id = await agent.hold(sent)
     const { card, fallback, pages } = await surfacesOf(id)
     const whole = pages.map(argumentsIn).join('')
-    expect(JSON.parse(whole)).toEqual(JSON.parse((await workspace.approval(id)).arguments))
-    expect(whole.replaceAll('\n', '')).not.toMatch(
-      /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/u,
-    )
+    const withoutLayout = whole.replace(/("(?:[^"\\]|\\.)*")|\s/g, '$1')
+    expect(withoutLayout).toBe((await workspace.approval(id)).arguments.replace(INVISIBLE, escaped))
+    expect(whole).toContain('"10": 1,')
+    expect(whole).toContain('"9": 9007199254740993')
     expect(pages.map((page) => buttonsOf(page).includes('approve'))).toEqual(
       pages.map((_, at) => at === pages.length - 1),
     )
@@ -120,4 +128,10 @@ test('long words from the agent are shortened openly, and never cost a small cal
   const { card, pages } = await surfacesOf(await agent.hold({ tool_name: 'wordy', reason }))
   expect(buttonsOf(card)).toEqual(['approve', 'reject', 'reject_with_reason', 'review'])
   expect(pages.map(textOf).join('')).toContain(reason)
+})
+
+test('deep nesting is shown without its layout rather than as a thousand pages of blanks', async () => {
+  const text = `{"a":${'['.repeat(62)}${Array(100_000).fill(0)}${']'.repeat(62)}}`
+  const { pages } = await surfacesOf(await agent.hold({ tool_name: 'deep', arguments: text }))
+  expect(pages.map(argumentsIn).join('')).toBe(text)
 })

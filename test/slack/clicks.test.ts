@@ -68,6 +68,9 @@ test('a card leads with what, to what and whether it can be undone, and ends wit
   ]
   expect(textOf(card)).toMatch(new RegExp(inOrder.join('.*'), 's'))
   expect(argumentsIn(card)).toBe('{\n  "password": "[masked]",\n  "table": "carts"\n}')
+  expect(textOf(card), 'the hash would betray a masked value').not.toContain(
+    (await agent.poll(id)).args_hash.slice(0, 8),
+  )
   expect(card).toMatchObject({ unfurl_links: 'false', unfurl_media: 'false', parse: 'none' })
   expect(partsOf(card.blocks, 'button')).toMatchObject(
     ['approve', 'reject', 'reject_with_reason'].map((action_id) => ({ action_id, value: id })),

@@ -113,3 +113,52 @@ test('a settled approval gets no reminder', async () => {
   await expect.poll(() => app.query(`select kind from jobs where subject = '${id}'`)).toEqual([])
   expect(postsTo('C0QUIET')).toHaveLength(1)
 })
+
+test("a card is updated whatever is wrong with its sibling's channel", async () => {
+  const escalate = { after: '1m', channel: 'C0SECOND' }
+  const closed = new Set(['C0NEVER'])
+  slack.intercept = (_, { channel }) => (closed.has(channel) ? { error: 'restricted_action' } : undefined)
+  const unposted = await holdIn('C0NEVER', { escalate })
+  await app.age(unposted, '2 minutes')
+  await app.click(await app.card(unposted), 'approve', 'U0ADMIN')
+  expect(buttonsOf(await app.card(unposted, /Approved/))).toEqual([])
+
+  const id = await holdIn('C0OPEN', { escalate })
+  await app.age(id, '2 minutes')
+  await expect.poll(() => app.cardsOf(id).length).toBe(2)
+  closed.add('C0SECOND')
+  const other = await agent.hold()
+  await app.card(other)
+  for (const each of [id, other]) await app.decide(each, 'rejected')
+  await expect
+    .poll(() =>
+      [id, other]
+        .flatMap((each) => app.cardsOf(each))
+        .filter(({ channel }) => channel === 'C0OPEN')
+        .flatMap(buttonsOf),
+    )
+    .toEqual([])
+})
+
+test('a reminder that finds its channel archived moves the card to the new one', async () => {
+  await app.setSettings({ slack_channel: 'C0OLD' })
+  const id = await holdIn(undefined, { remind_after: '10m' })
+  await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  await app.setSettings({ slack_channel: 'C0NEW' })
+  failPosts('C0OLD', () => ({ error: 'is_archived' }))
+  await app.query(`update jobs set run_at = now() where subject = '${id}'`)
+  await expect.poll(() => app.cardsOf(id).map(({ channel }) => channel)).toEqual(['C0OLD', 'C0NEW'])
+})
+
+test('after a week, only the cards of open approvals are still owed', async () => {
+  const workspace = await app.workspace({ review: { expires_in: 'never' } })
+  const stranger = await workspace.agent()
+  const [open, settled] = [await stranger.hold(), await stranger.hold()]
+  await workspace.decide(settled, 'rejected')
+  await app.age(settled, '8 days')
+  await app.query(`update jobs set due_at = due_at - interval '8 days'`)
+  await app.restart()
+  await expect
+    .poll(() => app.query(`select subject from jobs where subject in ('${open}', '${settled}')`))
+    .toEqual([{ subject: open }])
+})

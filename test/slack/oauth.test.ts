@@ -9,6 +9,7 @@ const { slack } = app
 Object.assign(slack.users, {
   U0T0ONE: { team_id: 'T0ONE', is_admin: true },
   U0T0TWO: { team_id: 'T0TWO', is_admin: true },
+  U0VISITOR: { team_id: 'T0TWO', is_admin: true, enterprise_user: { teams: ['T0ONE', 'T0TWO'] } },
   U0PLAIN: { team_id: 'T0ONE' },
 })
 // The code names the team that consented.
@@ -16,6 +17,7 @@ slack.intercept = (method, { code }) =>
   method === 'oauth.v2.access'
     ? {
         team: { id: code },
+        enterprise: { id: 'E0GRID' },
         access_token: `xoxb-${code}`,
         bot_user_id: 'U0BOT',
         scope: 'chat:write',
@@ -82,3 +84,28 @@ test.each([{ type: 'app_uninstalled' }, { type: 'tokens_revoked', tokens: { bot:
     expect((await app.card(waiting)).channel).toBe('CT0ONE')
   },
 )
+
+test("a Grid click with a null team counts for the card's team, and only from its members", async () => {
+  const { agent } = await setUp('T0ONE')
+  const id = await agent.hold()
+  const card = await app.card(id)
+  const stateAfterClickBy = async (user) => {
+    await app.deliver({ ...slack.press(card, 'approve', user), team: null, enterprise: { id: 'E0GRID' } })
+    return (await agent.poll(id)).state
+  }
+  expect([await stateAfterClickBy('U0T0TWO'), await stateAfterClickBy('U0VISITOR')]).toEqual([
+    'pending',
+    'approved',
+  ])
+})
+
+test('an uninstall event that is retried after a reinstall changes nothing', async () => {
+  const { workspace } = await setUp('T0TWO')
+  await app.deliver({
+    ...slack.event({ type: 'app_uninstalled' }, 'T0TWO'),
+    event_time: Math.floor(Date.now() / 1000) - 60,
+  })
+  // Stopping waits for the listener, which Slack's acknowledgement does not.
+  await app.restart()
+  expect(await workspace.events({ type: 'slack_uninstalled' })).toEqual([])
+})
