@@ -3,7 +3,9 @@ import { dirname, join, sep } from 'node:path'
 import { expect, test } from 'vitest'
 
 /** The rows of the table in the architecture page, top first, each a list of folders. */
-const rows = [...readFileSync('docs/architecture.md', 'utf8').matchAll(/^\| ((?:`\w+\/`(?:, )?)+) \|/gm)].map(([, cell]) => cell.match(/\w+/g))
+const rows = [...readFileSync('docs/architecture.md', 'utf8').matchAll(/^\| ((?:`\w+\/`(?:, )?)+) +\|/gm)].map(
+  ([, cell]) => cell.match(/\w+/g),
+)
 const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 
 function mayImport(from, to) {
@@ -14,10 +16,12 @@ function mayImport(from, to) {
 const imports = readdirSync('src', { recursive: true })
   .filter((file) => /\.tsx?$/.test(file))
   .flatMap((file) =>
-    [...readFileSync(join('src', file), 'utf8').matchAll(/(?:from |import\(?\s*)'(\.[^']+)'/g)].map(([, path]) => ({
-      file,
-      target: join(dirname(file), path),
-    })),
+    [...readFileSync(join('src', file), 'utf8').matchAll(/(?:from |import\(?\s*)'(\.[^']+)'/g)].map(
+      ([, path]) => ({
+        file,
+        target: join(dirname(file), path),
+      }),
+    ),
   )
 
 test('the architecture page names every folder', () => {

@@ -1,4 +1,5 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv, hkdfSync } from 'node:crypto'
+import { newId } from '../protocol/ids.js'
 
 const IV_BYTES = 12
 const TAG_BYTES = 16
@@ -15,7 +16,7 @@ export function createCipher(hexKey: string): Cipher {
   const key = Buffer.from(hexKey, 'hex')
   return {
     seal(text, place) {
-      const iv = randomBytes(IV_BYTES)
+      const iv = Buffer.from(newId(), 'hex')
       const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(place))
       return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
     },

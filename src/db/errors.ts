@@ -2,8 +2,8 @@ import { DrizzleQueryError } from 'drizzle-orm'
 import { Refusal } from '../protocol/errors.js'
 
 const NETWORK = /^(?:E[A-Z_]{4,}|CONNECT|QUE(?:RY|UE)_TIMEOUT|CANCEL_|TLS_|TRANSACTION_ROLLED_BACK)/
-// Lost connection, read-only standby, bad login, missing database, deadlock, no resources, shutdown, I/O.
-const PASSING_SQLSTATE = /^(?:08|25006|25P03|28|3D|40|53|55P03|57|58)/
+// Lost connection, read-only standby, bad login, missing or closed database, deadlock, no resources, shutdown.
+const PASSING_SQLSTATE = /^(?:08|25006|25P03|28|3D|40|53|55000|55P03|57|58)/
 
 /** A query error quotes its parameters, which may be secrets. Only its cause is fit for a log. */
 export function withoutParameters(error: unknown): Error & { code?: unknown } {

@@ -16,8 +16,14 @@ export async function openPostgres(url: string, cipher: Cipher): Promise<Databas
     query_timeout: TIMEOUT_SECONDS,
     cancel_timeout: 1,
     backoff: () => 0.5,
-    // A frozen replica must not keep its locks.
-    connection: { application_name: 'holdpoint', idle_in_transaction_session_timeout: 15_000 },
+    connection: {
+      application_name: 'holdpoint',
+      // A frozen replica must not keep its locks.
+      idle_in_transaction_session_timeout: 15_000,
+      // A prepared plan outlives the table size that it was made for, so it must not count on a small one.
+      enable_seqscan: 'off',
+      jit: 'off',
+    },
   })
   return {
     kind: 'postgres',

@@ -1,4 +1,4 @@
-import { and, asc, desc, eq, gt, gte, inArray, lt, type SQL } from 'drizzle-orm'
+import { and, asc, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
 import type { Cipher } from '../db/cipher.js'
 import { events } from '../db/schema.js'
@@ -30,7 +30,8 @@ export async function listEvents(store: Store, workspaceId: string, query: Event
         query.cursor === undefined ? undefined : beyond(events.seq, query.cursor),
       ),
     )
-    .orderBy(order(events.seq))
+    // One call's events are few. The sum keeps the planner from walking the whole log in order to find them.
+    .orderBy(order(query.call ? sql`${events.seq} + 0` : events.seq))
     .limit(query.limit + 1)
   const page = rows.slice(0, query.limit).map((row) => viewOf(store.cipher, row))
   return { events: page, next_cursor: rows.length > page.length ? (page.at(-1)?.id ?? null) : null }
@@ -48,7 +49,7 @@ export async function evaluationsOf(
     .where(
       and(eq(events.workspaceId, workspaceId), inArray(events.call, calls), eq(events.type, 'evaluated')),
     )
-    .orderBy(events.seq)
+    .orderBy(sql`${events.seq} + 0`)
   return rows.map((row) => viewOf(store.cipher, row))
 }
 

@@ -17,7 +17,8 @@ export interface Allowance {
 }
 
 const agentKey = sql`json_to_record(${input}) as key(workspace text, name text)`
-const isAgentsOpen = sql`workspace_id = key.workspace and agent = key.name and settled_at is null`
+const isAgentsOpen = sql`workspace_id = key.workspace and agent = key.name
+  and claimed_at is null and state in ('pending', 'approved')`
 
 // Every open approval lies between the first and the last, so their distance bounds the count.
 const boundOpen = statement<object, { open: number }>(

@@ -10,6 +10,7 @@ import { ruleOn, termsStand } from '../policy/ruling.js'
 import type { Keyring } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
 import { type StoredPolicy, savePolicy } from '../workspaces/policies.js'
+import { betweenTurns } from './turn.js'
 
 const BATCH = 50
 
@@ -19,16 +20,15 @@ export async function applyPolicy(
   author: Author,
   { policy, json }: LoadedPolicy,
 ): Promise<StoredPolicy & { changed: boolean; cancelled: number }> {
-  const applied = await transaction(store, async (tx) => {
-    const saved = await savePolicy(tx, author, json)
-    let cancelled = 0
-    for await (const ids of saved.changed ? voidedBy(tx, author.workspaceId, policy) : []) {
-      cancelled += (await cancel(tx, ids, 'policy_changed', author.actor)).length
-    }
-    return { ...saved, cancelled }
-  })
+  // Once this commits, every hold under an older version exists, and no claim goes by one. The
+  // cancelling can therefore take its time without holding up the agents.
+  const saved = await betweenTurns(store, author.workspaceId, (tx) => savePolicy(tx, author, json))
   keyring.forget()
-  return applied
+  let cancelled = 0
+  for await (const ids of voidedBy(store, author.workspaceId, policy, saved.version)) {
+    cancelled += (await transaction(store, (tx) => cancel(tx, ids, 'policy_changed', author.actor))).length
+  }
+  return { ...saved, cancelled }
 }
 
 /** How many open approvals `applyPolicy` would cancel now. */
@@ -38,7 +38,12 @@ export async function countVoided(store: Store, workspaceId: string, policy: Pol
   return count
 }
 
-async function* voidedBy(store: Store, workspaceId: string, policy: Policy): AsyncGenerator<string[]> {
+async function* voidedBy(
+  store: Store,
+  workspaceId: string,
+  policy: Policy,
+  version = Number.POSITIVE_INFINITY,
+): AsyncGenerator<string[]> {
   for (const state of ['pending', 'approved'] as const) {
     let open: Approval[] = []
     do {
@@ -53,12 +58,13 @@ async function* voidedBy(store: Store, workspaceId: string, policy: Policy): Asy
         store,
         open.map(({ id }) => id),
       )
-      const voided = open.filter(({ id, agent, bound, terms }) => {
+      const voided = open.filter(({ id, agent, bound, terms, policyVersion }) => {
+        if (policyVersion >= version) return false
         const args = argumentsOf.get(id)
         const call = args && { agent, toolName: bound.tool_name, skillName: bound.skill_name, args }
         return !call || !termsStand(terms, ruleOn(policy, call))
       })
-      yield voided.map(({ id }) => id)
+      if (voided.length) yield voided.map(({ id }) => id)
     } while (open.length === BATCH)
   }
 }

@@ -102,7 +102,7 @@ async function answerByPolicy(turn: Turn, draft: Draft, each: Case): Promise<Eva
     draft.holds.set(call.callHash, approval)
     return held(approval)
   }
-  if (ruling.verdict === 'notify')
+  if (ruling.verdict === 'notify' && !turn.policy.shadowMode)
     draft.notices.push({ workspaceId: call.workspaceId, channel: channel ?? '', call: id })
   return run(ruling.verdict, id, turn.version)
 }

@@ -20,18 +20,18 @@ export async function lockOwnApproval(tx: Db, agent: Principal, id: string): Pro
   return lockApproval(tx, id, eq(approvals.workspaceId, agent.workspaceId), eq(approvals.agent, agent.name))
 }
 
-export async function resubmit(
-  turn: Turn,
-  call: Call,
-  approvalId: string,
-): Promise<EvaluateAnswer | Refusal> {
+export async function resubmit(turn: Turn, call: Call, approvalId: string): Promise<EvaluateAnswer> {
   const { tx, version } = turn
   const approval = await lockOwnApproval(tx.db, turn.agent, approvalId)
   if (!approval) throw notFound('approval')
   const { id } = approval
 
-  const asNewCall = async (isReplay = false): Promise<EvaluateAnswer | Refusal> =>
-    (await propose(turn, [{ call, isReplay }]))[0] ?? new Refusal('internal', 'the call got no answer')
+  async function asNewCall(isReplay = false): Promise<EvaluateAnswer> {
+    const [answer] = await propose(turn, [{ call, isReplay }])
+    // Thrown inside the turn, so that a refused request cancels nothing either.
+    if (!answer || answer instanceof Refusal) throw answer
+    return answer
+  }
   const retried = async (answer: EvaluateAnswer): Promise<EvaluateAnswer> => {
     await appendEvents(tx, [retriedEvent(call, id, answer)])
     return answer

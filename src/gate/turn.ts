@@ -11,10 +11,29 @@ export interface Turn extends Governing {
   agent: Principal
 }
 
-const lockAgent = statement<[string, string]>(
+const workspaceLock = sql`hashtextextended(${input} ->> 0, 0)`
+
+const lockAgent = statement<[workspaceId: string, agent: string]>(
   'lock_agent',
-  sql`select pg_advisory_xact_lock(hashtextextended(${input}::text, 0))`,
+  sql`select pg_advisory_xact_lock_shared(${workspaceLock}), pg_advisory_xact_lock(hashtextextended(${input}::text, 0))`,
 )
+
+const lockWorkspace = statement<[workspaceId: string]>(
+  'lock_workspace',
+  sql`select pg_advisory_xact_lock(${workspaceLock})`,
+)
+
+/** A transaction during which no agent of the workspace has a turn. */
+export function betweenTurns<T>(
+  store: Store,
+  workspaceId: string,
+  work: (tx: Store) => Promise<T>,
+): Promise<T> {
+  return transaction(store, async (tx) => {
+    await lockWorkspace(tx.db, [workspaceId])
+    return work(tx)
+  })
+}
 
 /** The key and the policy version are read afresh inside the turn: holds and claims never trust a cache. */
 export function takeTurn<T>(

@@ -142,3 +142,24 @@ test('a claim never trusts a cached key', async () => {
   await app.query(`update keys set revoked_at = now() where id = '${agent.keyId}'`)
   expect((await agent.evaluate(call, id)).status).toBe(401)
 })
+
+test('a hold made while the policy changes is cancelled too', async () => {
+  const workspace = await app.workspace({ review: { max_pending: 10_000 } })
+  const agents = await Promise.all([workspace.agent(), workspace.agent(), workspace.agent()])
+  await agents[0].hold()
+  const proposing = agents.map(async (agent) => {
+    while ((await agent.evaluate(someCall())).body.verdict !== 'deny');
+  })
+  await Promise.all([workspace.setPolicy({ default_verdict: 'deny' }), ...proposing])
+  expect(await workspace.approvals()).toEqual([])
+})
+
+test('a resubmission that is refused with 429 cancels nothing', async () => {
+  const { workspace, agent, call, id } = await approvedCall()
+  await workspace.setPolicy({ ...policy, review: { max_pending: 2 } })
+  await agent.hold()
+  await workspace.setPolicy({ ...policy, review: { max_pending: 1 } })
+  expect([(await agent.evaluate(someCall(), id)).status, (await agent.evaluate(call, id)).status]).toEqual([
+    429, 200,
+  ])
+})

@@ -73,10 +73,10 @@ test('quarantine holds what would run, and does not soften a denial', async () =
   ]).toEqual(['quarantined_skill', 'policy_denied', 'allow'])
 })
 
-test('shadow mode lets everything run, logs what it would have done, and holds nothing', async () => {
+test('shadow mode lets everything run, logs what it would have done, and posts nothing', async () => {
   const rules = [
     { tool_name_glob: 'drop', verdict: 'deny' },
-    { tool_name_glob: 'draft', verdict: 'allow', limit: { calls: 1, per: '1h' } },
+    { tool_name_glob: 'draft', verdict: 'notify', limit: { calls: 1, per: '1h' } },
   ]
   const workspace = await app.workspace({ shadow_mode: true, rules })
   const agent = await workspace.agent()
@@ -86,8 +86,9 @@ test('shadow mode lets everything run, logs what it would have done, and holds n
   expect(events.map(({ verdict, reason }) => `${verdict} ${reason.slice(0, 19)}`)).toEqual([
     'audit [shadow] would deny',
     'audit [shadow] would hold',
-    'allow policy "unnamed", r',
+    'notify policy "unnamed", r',
     'audit [shadow] would hold',
   ])
   expect(await workspace.approvals({ state: 'all' })).toEqual([])
+  expect(await app.query(`select from notices where call = '${events[2].call}'`)).toEqual([])
 })
