@@ -3,9 +3,9 @@ import { dirname, join, sep } from 'node:path'
 import { expect, test } from 'vitest'
 
 /** The rows of the table in the architecture page, top first, each a list of folders. */
-const rows = [...readFileSync('docs/architecture.md', 'utf8').matchAll(/^\| ((?:`\w+\/`(?:, )?)+) +\|/gm)].map(
-  ([, cell]) => cell.match(/\w+/g),
-)
+const rows = [
+  ...readFileSync('docs/architecture.md', 'utf8').matchAll(/^\| ((?:`\w+\/`(?:, )?)+) +\|/gm),
+].map(([, cell]) => cell.match(/\w+/g))
 const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 
 function mayImport(from, to) {

@@ -39,15 +39,23 @@ const interval = (seconds: number | null | undefined): string | null =>
 /** In a transaction: stores pending approvals and queues their cards. */
 export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Promise<void> {
   if (held.length === 0) return
-  const rows = held.map(({ normalizedArguments, bound, words, grounds, ...rest }) => ({
-    ...rest,
-    hasCallId: bound.call_id !== null,
-    sealed: cipher.seal(normalizedArguments, argumentsPlace(rest.id)),
-    bound: JSON.stringify(bound),
-    words: JSON.stringify(words),
-    grounds: JSON.stringify(grounds),
-    expiresIn: interval(grounds.review.expiresInSeconds),
-    escalatesIn: interval(grounds.review.escalate?.afterSeconds),
+  // Field by field: a spread with further fields costs V8 more than the encryption does.
+  const rows = held.map((each) => ({
+    id: each.id,
+    workspaceId: each.workspaceId,
+    agent: each.agent,
+    callHash: each.callHash,
+    intentHash: each.intentHash,
+    hasCallId: each.bound.call_id !== null,
+    argsHash: each.argsHash,
+    sealed: cipher.seal(each.normalizedArguments, argumentsPlace(each.id)),
+    bound: JSON.stringify(each.bound),
+    words: JSON.stringify(each.words),
+    grounds: JSON.stringify(each.grounds),
+    terms: each.terms,
+    policyVersion: each.policyVersion,
+    expiresIn: interval(each.grounds.review.expiresInSeconds),
+    escalatesIn: interval(each.grounds.review.escalate?.afterSeconds),
   }))
   await Promise.all([insert(db, rows), enqueue(db, held.flatMap(newHoldJobs))])
 }

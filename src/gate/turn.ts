@@ -43,8 +43,8 @@ export function takeTurn<T>(
   work: (turn: Turn) => Promise<T>,
 ): Promise<T> {
   return transaction(store, async (tx) => {
-    await lockAgent(tx.db, [workspaceId, name])
-    const agent = await readKey(tx.db, tokenHash)
+    // One round trip. A transaction's statements run in the order sent, so the key is read under the lock.
+    const [, agent] = await Promise.all([lockAgent(tx.db, [workspaceId, name]), readKey(tx.db, tokenHash)])
     const version = agent.policyVersion
     return work({ tx, agent, version, policy: await policies(tx.db, workspaceId, version) })
   })

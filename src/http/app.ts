@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import express, { type ErrorRequestHandler, type Express, type RequestHandler, type Router } from 'express'
+import type { ErrorRequestHandler, Express, RequestHandler, Router } from 'express'
 import { refusalOf } from '../db/errors.js'
 import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
 import { adminRoutes } from './admin-routes.js'
@@ -15,8 +15,7 @@ const REQUEST_ID = 'X-Request-Id'
 const RETRY_AFTER_SECONDS = { 429: '5', 503: '1' } as Record<number, string | undefined>
 
 /** The API, followed by `others`: the routers that share its listener. */
-export function createApp(services: Services, others: Router[]): Express {
-  const app = express()
+export function addRoutes(app: Express, services: Services, others: Router[]): void {
   app.disable('x-powered-by').disable('etag')
   app.use(observe(services))
   app.use(
@@ -30,7 +29,6 @@ export function createApp(services: Services, others: Router[]): Express {
     throw notFound('route')
   })
   app.use(answerError(services))
-  return app
 }
 
 /** Logs the route's pattern, never the URL or the body: either can hold a secret. */

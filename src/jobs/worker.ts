@@ -1,10 +1,12 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import type { Logger } from 'pino'
 import type { Database } from '../db/store.js'
 import { type Failure, fail, finish, type Job, LEASE_SECONDS, leaseJobs, type Pace, renew } from './lease.js'
 
 const MAX_RUNNING = 50
 const POLL_MS = 1000
+/** After finding nothing to do. Each job of a burst wakes the worker, though its lane is resting. */
+const PAUSE_MS = 50
 const MAX_BACKOFF_SECONDS = 15
 
 export interface JobRunner {
@@ -45,7 +47,9 @@ export async function startWorker(
       // The embedded database answers without yielding, and would starve requests.
       await nextTurn()
       again = false
-      for (const job of await leaseJobs(db, MAX_RUNNING - running.size)) {
+      const leased = await leaseJobs(db, MAX_RUNNING - running.size)
+      if (leased.length === 0) await sleep(PAUSE_MS)
+      for (const job of leased) {
         const work: Promise<void> = attempt(job)
           .then((laneSeconds) => void setTimeout(wake, Math.ceil(laneSeconds * 1000) + 2).unref(), warn)
           .finally(() => running.delete(work))

@@ -1,6 +1,7 @@
 // Wiring: every part is made here, once, and handed what it needs.
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
+import express from 'express'
 import { createDecide } from '../approvals/decide.js'
 import { repostCards } from '../approvals/delivery.js'
 import { createFindApproval } from '../approvals/read.js'
@@ -8,7 +9,7 @@ import { startWatcher } from '../approvals/watch.js'
 import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
-import { createApp } from '../http/app.js'
+import { addRoutes } from '../http/app.js'
 import { createSandbox } from '../sandbox/sandbox.js'
 import { SANDBOX_TEAM } from '../sandbox/team.js'
 import { createSlackApp } from '../slack/app.js'
@@ -48,7 +49,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   // The sandbox keeps its messages in memory, so the cards of an earlier run are gone.
   if (database.kind === 'embedded') await repostCards(store, SANDBOX_TEAM)
 
-  const server = await listen(settings.HOST, settings.PORT).catch(async (error) => {
+  const app = express()
+  const server = await listen(app, settings.HOST, settings.PORT).catch(async (error) => {
     watcher.stop()
     await database.close()
     throw error
@@ -74,10 +76,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     metrics,
   }
   const consoleRouter = createConsole({ ...services, publicUrl: settings.PUBLIC_URL })
-  server.on(
-    'request',
-    createApp(services, [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])]),
-  )
+  addRoutes(app, services, [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])])
+  server.on('request', app)
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   await slack.start(database)
