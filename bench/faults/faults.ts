@@ -20,6 +20,7 @@ export function injectFaults(world, random) {
     'slack 429': () => ({ status: 429, retryAfter: 1 }),
     'slack 500': () => ({ status: 500 }),
     'slack silent': () => new Promise(() => {}),
+    'slack late': () => sleep(12_000),
     'slack answer lost': () => ({ unanswered: true }),
   }
   slack.intercept = (method) => {

@@ -2,7 +2,7 @@
 import { stripComments } from 'jsonc-parser'
 import {
   Composer,
-  type CST,
+  CST,
   Document,
   isAlias,
   isCollection,
@@ -22,6 +22,8 @@ import { type Json, type JsonObject, MAX_DEPTH, numberOf } from '../protocol/jso
 import { shorten } from '../protocol/text.js'
 
 const MAX_ALIASES = 100
+/** The parser needs about half a kilobyte for each. 1 MiB of ordinary rules has about 250,000. */
+const MAX_TOKENS = 300_000
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i
 
 export type Format = 'yaml' | 'json'
@@ -60,10 +62,15 @@ export function readSource(text: string, format: Format): Source {
   const parser = new Parser(lines.addNewLine)
   lines.addNewLine(0)
   function* tokens(): Generator<CST.Token> {
+    const stop = (message: string): never => {
+      throw new InvalidSource([problem(parser.offset, message)])
+    }
+    let count = 0
     for (const lexeme of new Lexer().lex(yaml)) {
       yield* parser.next(lexeme)
-      if (parser.stack.length <= MAX_DEPTH) continue
-      throw new InvalidSource([problem(parser.offset, `nested deeper than the limit of ${MAX_DEPTH} levels`)])
+      if (parser.stack.length > MAX_DEPTH) stop(`nested deeper than the limit of ${MAX_DEPTH} levels`)
+      if (lexeme !== CST.SCALAR && lexeme.trim() && ++count > MAX_TOKENS)
+        stop('more keys, values and punctuation marks than the limit of 300,000')
     }
     yield* parser.end()
   }

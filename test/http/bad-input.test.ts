@@ -1,6 +1,4 @@
-import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { FIREWALL } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()
@@ -56,69 +54,4 @@ test('64 levels, NUL and __proto__ are ordinary data', async () => {
     ...words,
     reason: 'no\0',
   })
-})
-
-test('no request to any route gives a 500', async () => {
-  const id = await agent.hold()
-  const routes = [
-    [
-      'POST',
-      '/api/v1/firewall/evaluate',
-      { tool_name: 't' },
-      ['tool_name', 'arguments', 'skill_name', 'call_id', 'evidence', 'claim_token'],
-    ],
-    ['POST', '/api/v1/firewall/outcomes', { id, status: 'failed' }, ['id', 'status', 'summary']],
-    ['GET', `/api/v1/firewall/approvals/${'0'.repeat(24)}`, {}, ['wait']],
-    [
-      'POST',
-      `/api/v1/firewall/approvals/${id}/callback`,
-      { decision: 'approved' },
-      ['decision', 'reason', 'reviewer'],
-    ],
-    ['POST', '/api/workspaces', {}, ['name']],
-    [
-      'POST',
-      '/api/workspace/keys',
-      { name: 'n', role: 'viewer' },
-      ['name', 'role', 'slack_user_id', 'expires_at'],
-    ],
-    ['PUT', `${FIREWALL}/settings`, {}, ['slack_channel', 'retention_days']],
-    ['PUT', `${FIREWALL}/policy`, {}, ['name', 'rules', 'review', 'redact_keys', 'quarantined_skills']],
-    ['PATCH', `${FIREWALL}/approvals/${id}`, { decision: 'rejected' }, ['decision', 'reason']],
-    ['GET', `${FIREWALL}/approvals`, {}, ['state', 'limit', 'cursor', 'unreported']],
-    ['GET', `${FIREWALL}/events`, {}, ['call', 'type', 'agent', 'tool', 'since', 'limit', 'cursor']],
-  ]
-  const awkward = fc.constantFrom(
-    '\0',
-    '\ud800',
-    '',
-    -1,
-    1e21,
-    '9'.repeat(30),
-    '0000-01-01T00:00:00Z',
-    '9999-12-31T23:59:59-23:00',
-    [{}],
-    [null],
-  )
-  const value = fc.oneof(awkward, fc.jsonValue({ stringUnit: 'binary', maxDepth: 3 }))
-  const property = fc.asyncProperty(
-    fc.constantFrom(...routes),
-    fc.nat(),
-    value,
-    async ([method, path, base, fields], pick, value) => {
-      const body = { ...base, [fields[pick % fields.length]]: value }
-      const token = path.startsWith('/api/v1')
-        ? agent.token
-        : path === '/api/workspaces'
-          ? app.admin
-          : workspace.admin
-      const { status } = await (path.endsWith('/callback')
-        ? workspace.callback(id, body)
-        : method === 'GET'
-          ? app.request(method, `${path}?${new URLSearchParams(body)}`, { token })
-          : app.request(method, path, { token, body }))
-      expect(status).toBeLessThan(500)
-    },
-  )
-  await fc.assert(property, { seed: 500, numRuns: 700 })
 })

@@ -71,6 +71,7 @@ test.each([
     /needs 2/,
   ],
   ['an alias of itself', 'rules: &a [*a]', /aliases .* limit of 100/],
+  ['half a million values', `[${'0,'.repeat(500_000)}]`, /limit of 300,000/],
   ['endless nesting', '['.repeat(500_000), /limit of 64 levels/],
 ])('%s is refused by name, and the old policy stays', async (_, text, message) => {
   const { status, body } = await put(text)

@@ -1,0 +1,60 @@
+import { readFileSync } from 'node:fs'
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { loadPolicy, restorePolicy } from '../../src/policy/load.js'
+import { formatPath, parsePath } from '../../src/policy/path.js'
+import { ruleOn } from '../../src/policy/ruling.js'
+import { Refusal } from '../../src/protocol/errors.js'
+
+const sources = ['support', 'coding', 'database'].flatMap((name) => {
+  const yaml = readFileSync(`examples/policies/${name}.yaml`, 'utf8')
+  return [
+    [yaml, 'yaml'],
+    [loadPolicy(yaml, 'yaml').json, 'json'],
+  ]
+})
+const splinter = fc.oneof(
+  fc.constantFrom(
+    ...'{}[]:,"\'\\#&*!|>?%-~\n\t\0',
+    '\ud800',
+    '&a ',
+    '*a',
+    '!!binary ',
+    '<<: ',
+    '1e999',
+    '.nan',
+  ),
+  fc.string({ unit: 'binary', maxLength: 3 }),
+)
+
+test('a damaged policy is refused, or else rules alike once stored', () => {
+  const call = { agent: 'a', toolName: 'shell.exec', skillName: null, args: { command: 'ls' } }
+  const edits = fc.array(fc.tuple(fc.nat(), fc.nat(8), splinter), { minLength: 1, maxLength: 3 })
+  const seen = new Set()
+  const property = fc.property(fc.constantFrom(...sources), edits, ([source, format], edits) => {
+    const text = edits.reduce((text, [place, cut, added]) => {
+      const at = place % text.length
+      return text.slice(0, at) + added + text.slice(at + cut)
+    }, source)
+    let loaded
+    try {
+      loaded = loadPolicy(text, format)
+    } catch (error) {
+      expect(error).toBeInstanceOf(Refusal)
+      return void seen.add('refused')
+    }
+    const [stored, first] = [ruleOn(restorePolicy(loaded.json), call), ruleOn(loaded.policy, call)]
+    expect([stored.verdict, stored.terms]).toEqual([first.verdict, first.terms])
+    seen.add('loaded')
+  })
+  fc.assert(property, { seed: 7, numRuns: 500 })
+  expect(seen.size).toBe(2)
+})
+
+test('any path is read back as it was written', () => {
+  const step = fc.oneof(fc.nat(999_999_999), fc.string({ unit: 'binary' }), splinter)
+  fc.assert(
+    fc.property(fc.array(step), (path) => void expect(parsePath(formatPath(path))).toEqual(path)),
+    { seed: 7, numRuns: 1000 },
+  )
+})

@@ -1,0 +1,89 @@
+// What an earlier release stored opens, whole, in this one.
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { PGlite } from '@electric-sql/pglite'
+import postgres from 'postgres'
+import { afterAll, expect, test } from 'vitest'
+import { startServer } from '../../src/server/server.js'
+import { parseSettings } from '../../src/server/settings.js'
+import { apiAt, FIREWALL } from '../support/api.js'
+import { emptyDatabase } from '../support/database.js'
+import { startFakeSlack } from '../support/fake-slack.js'
+import { BASE_SETTINGS } from '../support/holdpoint.js'
+
+const IDS = {
+  pending: '64e60d1ce199f5ae0ddd44b3',
+  approved: '855528d2a3cb080e77ddbc35',
+  claimed: '1b0730664b4b5ae39cb920fd',
+  rejected: 'b9d0f28b2d2e25eac13ba120',
+  expired: 'e11c578a9df22472ae0e8097',
+  cancelled: 'f55d6d457102409087287256',
+  unposted: '1a10ad18d1abb88e80f9e7da',
+}
+
+async function restore({ DATABASE_URL, HOLDPOINT_DATA_DIR }, dump) {
+  if (DATABASE_URL) {
+    const client = postgres(DATABASE_URL)
+    await client.unsafe(dump).finally(() => client.end())
+  } else {
+    const client = await PGlite.create(join(HOLDPOINT_DATA_DIR, 'database'))
+    await client.exec(dump).finally(() => client.close())
+  }
+}
+
+const [slack, database] = await Promise.all([startFakeSlack(), emptyDatabase()])
+await restore(database.settings, readFileSync('test/fixtures/release-0.1.sql', 'utf8'))
+const server = await startServer(
+  parseSettings({ ...BASE_SETTINGS, LOG_LEVEL: 'silent', ...slack.settings, ...database.settings }),
+)
+afterAll(async () => {
+  await server.stop()
+  slack.stop()
+  await database.drop()
+})
+
+const app = apiAt(() => server.url)
+const agent = app.agentWith({ token: 'agent-token-for-tests' })
+const argumentsOf = (name, token) =>
+  `{"amount":250,"note":"${name} é","order":9007199254740993,"token":"${token}"}`
+const callOf = (name) =>
+  `{"tool_name":"refund","call_id":"${name}","arguments":${argumentsOf(name, 'tok-1')}}`
+
+test('every approval has its state and its arguments', async () => {
+  const states = { claimed: 'approved', unposted: 'pending' }
+  expect(await app.approvals({ state: 'all' })).toMatchObject(
+    Object.entries(IDS).map(([name, id]) => ({
+      id,
+      state: states[name] ?? name,
+      arguments: argumentsOf(name, '[masked]'),
+    })),
+  )
+})
+
+test('the approved call runs, once', async () => {
+  const claim = async () => (await agent.evaluate(callOf('approved'), IDS.approved)).status
+  expect([await claim(), await claim()]).toEqual([200, 409])
+})
+
+test('calls are known again without their ids', async () => {
+  expect(await agent.hold(callOf('pending'))).toBe(IDS.pending)
+  expect((await agent.evaluate(callOf('claimed'))).body.outcome).toMatchObject({ status: 'succeeded' })
+  expect((await agent.evaluate(callOf('rejected'))).body.error.metadata.reason).toBe('Already refunded')
+})
+
+test('the signing secret still signs, and a revoked key stays revoked', async () => {
+  expect((await app.callback(IDS.pending, { decision: 'approved' })).body.state).toBe('approved')
+  const revoked = app.agentWith({ token: 'revoked-token-for-tests' })
+  expect((await revoked.evaluate({ tool_name: 'db.read' })).status).toBe(401)
+})
+
+test('the policy, its versions and the log are kept', async () => {
+  expect((await app.ok('GET', `${FIREWALL}/policy/versions/2`)).policy.name).toBe('first')
+  expect(await app.events({ tool: 'db.read' })).toMatchObject([{ arguments: '{"table":"orders"}' }])
+  expect((await agent.evaluate({ tool_name: 'db.read' })).body).toMatchObject({ policy_version: 3 })
+})
+
+test('a card that was queued is posted', async () => {
+  const posts = () => slack.calls.filter(({ method }) => method === 'chat.postMessage')
+  await expect.poll(() => JSON.stringify(posts())).toContain(IDS.unposted)
+})
