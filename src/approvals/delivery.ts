@@ -13,6 +13,8 @@ type Subject = Pick<Approval, 'id' | 'workspaceId' | 'grounds'>
 /** Within a lane: waiting holds, then what follows up on them, then notifications. */
 export const PRIORITY = { hold: 0, followUp: 1, notice: 2 }
 
+const RECHECK_SECONDS = 30
+
 /** Slack limits posts per channel and updates separately, so a backlog of posts never delays an update. */
 export function laneOf(action: 'post' | 'update', workspaceId: string, channel: string | null): string {
   return `${action}:${workspaceId}:${channel ?? ''}`
@@ -44,6 +46,11 @@ export const partOf = ({ channel, ts }: Card): string => `${channel} ${ts}`
 function updateJob({ id, workspaceId }: Subject, card: Card): NewJob {
   const lane = laneOf('update', workspaceId, card.channel)
   return { kind: 'update', subject: id, part: partOf(card), workspaceId, lane, priority: PRIORITY.followUp }
+}
+
+/** Updates a card once more, later: Slack may yet carry out an update that was given up on. */
+export function recheckCard(db: Db, approval: Subject, card: Card): Promise<void> {
+  return enqueue(db, [{ ...updateJob(approval, card), kind: 'recheck', delaySeconds: RECHECK_SECONDS }])
 }
 
 /** In the transaction that changed these approvals: queues an update for each of their cards. */

@@ -15,7 +15,7 @@ export interface Job {
   lane: string
   version: number
   lease: string
-  /** Failures in a row, of this job or of its lane. */
+  /** Failures in a row, of this job or of its lane. A run that lost its lease counts as one. */
   failures: number
 }
 
@@ -49,7 +49,8 @@ const leaseNext = statement<{ limit: number; lease: string }, Job>(
     ), busy as (
       update lanes set free_at = ${leaseEnd} from next where lanes.name = next.name
     )
-    update jobs set lease = (select lease from request) from next
+    update jobs set lease = (select lease from request), failures = jobs.failures + (jobs.lease is not null)::int
+    from next
     where (jobs.subject, jobs.kind, jobs.part) = (next.subject, next.kind, next.part)
     returning jobs.kind, jobs.subject, jobs.part, next.workspace_id as "workspaceId", jobs.lane, jobs.version,
       jobs.lease, greatest(jobs.failures, next.failures) as failures`,

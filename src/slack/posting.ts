@@ -1,6 +1,14 @@
 // The outbox's jobs. Each makes Slack match the database, so a job that runs twice does no harm.
 import type { Approval } from '../approvals/approval.js'
-import { type Card, cardsOf, partOf, recordCard, replaceCard, ruleChannelOf } from '../approvals/delivery.js'
+import {
+  type Card,
+  cardsOf,
+  partOf,
+  recheckCard,
+  recordCard,
+  replaceCard,
+  ruleChannelOf,
+} from '../approvals/delivery.js'
 import { showCall } from '../approvals/views.js'
 import { evaluationsOf } from '../events/list.js'
 import { drainNotices } from '../gate/notices.js'
@@ -19,7 +27,7 @@ const NOTHING_SENT: Pace = { burst: 1, intervalSeconds: 0 }
 
 const INERT = { parse: 'none', mrkdwn: false, unfurl_links: false, unfurl_media: false } as const
 
-export async function runJob(bot: Bot, { kind, subject, part, workspaceId }: Job): Promise<Pace> {
+export async function runJob(bot: Bot, { kind, subject, part, workspaceId, failures }: Job): Promise<Pace> {
   const team = await bot.teams.ofWorkspace(workspaceId)
   if (kind === 'digest') return postDigest(bot, team, subject)
   const [approval, cards] = await Promise.all([bot.findApproval(subject), cardsOf(bot.store.db, [subject])])
@@ -35,8 +43,10 @@ export async function runJob(bot: Bot, { kind, subject, part, workspaceId }: Job
         : NOTHING_SENT
     case 'reminder':
       return isPending && first ? postReminder(bot, team, approval, first) : NOTHING_SENT
-    case 'update': {
+    case 'update':
+    case 'recheck': {
       const card = cards.find((each) => partOf(each) === part)
+      if (card && failures > 0) await recheckCard(bot.store.db, approval, card)
       return card ? updateCard(bot, team, approval, card) : NOTHING_SENT
     }
     default:

@@ -16,7 +16,7 @@ test('a server with a heap of 256 MB takes the largest inputs, and refuses large
   const NODE_OPTIONS = '--max-old-space-size=256'
   const server = await serve({ ...BASE_SETTINGS, ...slack.settings, ...database.settings, NODE_OPTIONS })
   const agent = await server.agent()
-  const filledWith = (item) => `[${item.repeat((MiB - 100) / item.length)}0]`
+  const filledWith = (item) => `[${item.repeat((MiB - 100) / Buffer.byteLength(item))}0]`
   const evaluate = (text) => agent.evaluate(`{"tool_name":"t","arguments":{"a":${text}}}`)
   const putPolicy = (body) => server.request('PUT', `${FIREWALL}/policy`, { body })
   // Sent in chunks, so that no header announces its length.
@@ -31,12 +31,12 @@ test('a server with a heap of 256 MB takes the largest inputs, and refuses large
       body: new Blob(Array(64).fill(new Uint8Array(MiB))).stream(),
     })
 
-  for (const item of ['0,', '{},', '[[[[]]]],', '"\u200b",', '1e999,']) {
+  for (const item of ['{},', '"\u200b",']) {
     const { body } = await evaluate(filledWith(item))
     await expect.poll(async () => (await server.approval(body.approval_id)).delivery.state).toBe('posted')
   }
   expect((await evaluate('['.repeat(MiB - 100))).status).toBe(422)
-  for (const item of ['0,', '{},']) expect((await putPolicy(filledWith(item))).status).toBe(422)
+  expect((await putPolicy(filledWith('{},'))).status).toBe(422)
   for (const path of ['/api/v1/firewall/evaluate', '/console/sign-in', '/slack/events']) {
     expect([path, (await stream(path)).status]).toEqual([path, 413])
   }

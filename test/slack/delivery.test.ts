@@ -162,3 +162,23 @@ test('after a week, only the cards of open approvals are still owed', async () =
     .poll(() => app.query(`select subject from jobs where subject in ('${open}', '${settled}')`))
     .toEqual([{ subject: open }])
 })
+
+test('an update that Slack carries out late, over a newer one, is put right', async () => {
+  const id = await holdIn('C0LATE', { min_approvals: 2 })
+  await app.card(id)
+  let late
+  slack.intercept = (method, parameters) => {
+    if (method !== 'chat.update' || parameters.channel !== 'C0LATE' || late) return undefined
+    late = parameters
+    return { status: 504 }
+  }
+  await app.click(await app.card(id), 'approve', 'U0ADMIN')
+  await expect.poll(() => late).toBeDefined()
+  await app.decide(id, 'rejected')
+  await app.card(id, /Rejected/)
+
+  app.cardsOf(id)[0].blocks = late.blocks
+  expect(buttonsOf(await app.card(id))).toContain('approve')
+  await app.query(`update jobs set run_at = now() where subject = '${id}' and kind = 'recheck'`)
+  expect(buttonsOf(await app.card(id, /Rejected/))).toEqual([])
+})
