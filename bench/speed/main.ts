@@ -2,6 +2,7 @@
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
+import { hookStartUp } from './hook.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
 import { embeddedThroughput, throughput } from './throughput.js'
 
@@ -11,6 +12,7 @@ const BENCHMARKS = {
   click: clickLatency,
   parked: parkedPolls,
   large: largeArguments,
+  hook: hookStartUp,
 }
 
 const { values, positionals } = parseArgs({
