@@ -1,9 +1,9 @@
 // The server's policy and its versions. Policies travel as text, so that long numbers stay exact.
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff'
-import { type ScalarTag, stringify } from 'yaml'
 import { lintPolicy } from '../policy/lint.js'
 import { loadPolicy, stringifyExact } from '../policy/load.js'
-import { ExactNumber, type Json, type JsonObject, parseJson } from '../protocol/json.js'
+import { toYaml } from '../policy/yaml.js'
+import { type Json, type JsonObject, parseJson } from '../protocol/json.js'
 import { plural, visibleLines } from '../protocol/text.js'
 import type { PolicyVersionView } from '../protocol/workspace.js'
 import { type Api, connect } from './api.js'
@@ -19,23 +19,6 @@ interface Version extends JsonObject {
 }
 
 type Changing = Printing & { dryRun?: boolean }
-
-const exactNumber: ScalarTag = {
-  tag: 'tag:yaml.org,2002:float',
-  default: true,
-  identify: (value) => value instanceof ExactNumber,
-  resolve: (literal) => new ExactNumber(literal),
-  stringify: ({ value }) => String(value),
-}
-
-/** Strings are double-quoted, where an invisible character's `\uXXXX` reads back as the same character. */
-function toYaml(policy: Json): string {
-  const needsEscapes = visibleLines(stringifyExact(policy)) !== stringifyExact(policy)
-  const style = needsEscapes
-    ? ({ defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'QUOTE_DOUBLE' } as const)
-    : {}
-  return stringify(policy, { customTags: [exactNumber], lineWidth: 0, ...style })
-}
 
 async function fetchVersion(api: Api, version?: string | number): Promise<Version> {
   const path = version === undefined ? PATH : `${PATH}/versions/${encodeURIComponent(version)}`

@@ -1,23 +1,13 @@
 // A stored policy as text to read, edit and compare.
 import { structuredPatch } from 'diff'
 import type { JSX } from 'preact'
-import { type ScalarTag, stringify } from 'yaml'
-import { ExactNumber, parseJson } from '../protocol/json.js'
-import { visible } from '../protocol/text.js'
+import { toYaml } from '../policy/yaml.js'
+import { parseJson } from '../protocol/json.js'
 
 const MAX_CHANGED_LINES = 1000
 
-const exactNumber: ScalarTag = {
-  tag: 'tag:yaml.org,2002:float',
-  default: true,
-  identify: (value) => value instanceof ExactNumber,
-  resolve: (literal) => new ExactNumber(literal),
-  stringify: ({ value }) => String(value),
-}
-
-/** YAML that loads as the same policy, long numbers included. */
 export function yamlOf(json: string): string {
-  return stringify(parseJson(json, 'the policy', 2), { customTags: [exactNumber], lineWidth: 0 })
+  return toYaml(parseJson(json, 'the policy', 2))
 }
 
 /** What differs between two stored policies. */
@@ -32,7 +22,7 @@ export function Changes({ from, to }: { from: string; to: string }): JSX.Element
         <pre class="changes">
           {lines.map((line) => {
             const Line = line.startsWith('+') ? 'ins' : line.startsWith('-') ? 'del' : 'span'
-            return <Line>{visible(line)}</Line>
+            return <Line>{line}</Line>
           })}
         </pre>
       ))}

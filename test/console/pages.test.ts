@@ -196,6 +196,21 @@ describe('the policy', () => {
     expect(wordsOf(await admin.get('/console/policy/versions/3'))).toContain('-name: before +name: after')
   })
 
+  test('the editor spells out invisible characters, and saves them unchanged', async () => {
+    const glob = 'db.\u200bread\u{e0041}'
+    const { workspace, admin } = await setUp({
+      name: 'before',
+      rules: [{ tool_name_glob: glob, verdict: 'deny' }],
+    })
+    const text = contentOf(await admin.get('/console/policy'), 'policy')
+    expect(text).toContain('"db.\\u200bread\\udb40\\udc41"')
+    await save(admin, text.replace('before', 'after'), '2')
+    expect(JSON.parse(await stored(workspace)).policy).toMatchObject({
+      name: 'after',
+      rules: [{ tool_name_glob: glob }],
+    })
+  })
+
   test('a check says what saving would cancel, and saves nothing', async () => {
     const { workspace, agent, admin } = await setUp()
     const id = await agent.hold()

@@ -1,7 +1,6 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { notFound } from '../../protocol/errors.js'
-import { visibleLines } from '../../protocol/text.js'
 import type { PolicyVersionView } from '../../protocol/workspace.js'
 import { hasRole } from '../../workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../workspaces/policies.js'
@@ -52,7 +51,7 @@ export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router 
 export function PolicyText({ title, yaml }: { title: string; yaml: string }): JSX.Element {
   return (
     <Card title={title}>
-      <pre>{visibleLines(yaml)}</pre>
+      <pre>{yaml}</pre>
     </Card>
   )
 }
