@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import postgres from 'postgres'
 import { freePort } from '../test/support/ports.js'
 
-export const ROOT = 'root-token-for-benchmarks-0123456789'
+const ROOT = 'root-token-for-benchmarks-0123456789'
 export const FIREWALL = '/api/workspace/firewall'
 
 const children = new Set()

@@ -15,7 +15,7 @@ import type { Outcome } from '../protocol/call.js'
 import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
 import { postJob, refreshCards } from './delivery.js'
 
-export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
+type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
 
 type Entry = Pick<NewEvent, 'type' | 'actor' | 'verdict' | 'detail'>
 

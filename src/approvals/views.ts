@@ -25,7 +25,7 @@ export interface ShownCall {
 }
 
 /** A string of several lines, such as SQL or an email, which is hard to read as JSON. */
-export interface Passage {
+interface Passage {
   label: string
   text: string
 }

@@ -23,7 +23,7 @@ export interface Limits {
   timeoutMs?: number
 }
 
-export interface Request extends Limits {
+interface Request extends Limits {
   method: 'GET' | 'POST'
   path: string
   headers?: Record<string, string>

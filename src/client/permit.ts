@@ -15,7 +15,7 @@ export interface Hold {
   callId: string | undefined
 }
 
-export interface Patience extends Limits {
+interface Patience extends Limits {
   /** Resumes this approval. */
   approvalId?: string
   /** Awaited when the call is held, and again if a changed policy puts a new approval in its place. */
@@ -23,7 +23,7 @@ export interface Patience extends Limits {
 }
 
 /** Leave to run a call, now and once. */
-export interface Permit {
+interface Permit {
   status: 'run'
   id: string
   /** Whether a reviewer let it through, as opposed to the policy. */

@@ -12,7 +12,7 @@ export interface AdapterOptions extends GuardOptions {
   pause?: boolean
 }
 
-export interface ToolCall<Input> {
+interface ToolCall<Input> {
   /** As the tool's schema parsed it: defaults added, unknown keys dropped. */
   input: Input
   callId: string | undefined
@@ -21,9 +21,9 @@ export interface ToolCall<Input> {
 }
 
 /** `refusal` is the text for the model. */
-export type ToolResult<Result> = { value: Result } | { refusal: string; error: HoldpointError }
+type ToolResult<Result> = { value: Result } | { refusal: string; error: HoldpointError }
 
-export interface ToolGate {
+interface ToolGate {
   /** Puts the call to the gate without claiming anything. Resolves with the approval's id if it is held. */
   hold: (call: ToolCall<unknown>) => Promise<string | undefined>
   /** The only way to the tool. It asks the gate whatever the framework believes was approved. */

@@ -3,7 +3,7 @@ import type { JSX } from 'preact'
 import { number } from './words.js'
 
 /** A count for each series. A series' name, with dashes for spaces, is also its class. */
-export type Counts = Record<string, number>
+type Counts = Record<string, number>
 
 const classOf = (series: string): string => series.replaceAll(' ', '-')
 const sum = (counts: Counts): number => Object.values(counts).reduce((total, count) => total + count, 0)

@@ -5,7 +5,7 @@ import type { Db } from './store.js'
 /** The one parameter of a `statement`, as `json`. */
 export const input = sql`${sql.placeholder('input')}::text::json`
 
-export type Statement<Input, Row> = (db: Db, input: Input) => Promise<Row[]>
+type Statement<Input, Row> = (db: Db, input: Input) => Promise<Row[]>
 
 /**
  * SQL for the hot path: built once, prepared once per connection, and usable in any transaction. It

@@ -35,7 +35,7 @@ const cases = z
   )
   .min(1, 'has no cases')
 
-export interface CaseResult {
+interface CaseResult {
   name: string
   line: number
   passed: boolean

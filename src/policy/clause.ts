@@ -5,7 +5,7 @@ import { shorten } from '../protocol/text.js'
 import { formatPath, MISSHAPEN, MISSING, type Path, parsePath, valueAt } from './path.js'
 
 export const OPERATORS = ['eq', 'contains', 'regex', 'in', 'cidr_match', 'gt', 'lt', 'exists'] as const
-export type Operator = (typeof OPERATORS)[number]
+type Operator = (typeof OPERATORS)[number]
 
 export interface ClauseSource {
   path: string

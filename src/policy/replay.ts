@@ -9,7 +9,7 @@ import { limitOf, pastLimit, type Ruling, ruleOn, type Trial } from './ruling.js
 
 const DAY_MS = 86_400_000
 
-export interface ReplayReport {
+interface ReplayReport {
   calls: number
   unchanged: number
   /** Calls whose verdict depends on arguments that were masked, cut or erased. */

@@ -98,4 +98,3 @@ export const callbackRequest = decisionRequest.extend({ reviewer: reviewer.nulli
 export type CallbackRequest = z.infer<typeof callbackRequest>
 
 export const decisionAnswer = approvalView.extend({ applied: z.boolean() })
-export type DecisionAnswer = z.infer<typeof decisionAnswer>

@@ -15,7 +15,7 @@ export const STATUS_OF = {
   unavailable: 503,
 } as const
 
-export type ErrorCode = keyof typeof STATUS_OF
+type ErrorCode = keyof typeof STATUS_OF
 
 /** A request that is turned down. Its message is written for the caller and safe to show. */
 export class Refusal extends Error {

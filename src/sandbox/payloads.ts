@@ -3,13 +3,13 @@ import { createHmac } from 'node:crypto'
 import type { Button, InputBlock, KnownBlock } from '@slack/types'
 import { type Message, type OpenView, SANDBOX_CHANNEL, SANDBOX_TEAM } from './team.js'
 
-export interface SubmissionAnswer {
+interface SubmissionAnswer {
   response_action?: 'update' | 'errors'
   view?: OpenView
   errors?: Record<string, string>
 }
 
-export interface Sender {
+interface Sender {
   click: (user: string, button: Button, where: { message: Message } | { view: OpenView }) => Promise<unknown>
   submit: (
     user: string,

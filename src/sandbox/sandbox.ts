@@ -12,7 +12,7 @@ import { callMethod } from './web-api.js'
 
 type Form = Record<string, string | undefined>
 
-export interface Sandbox {
+interface Sandbox {
   router: Router
   pageUrl: string
   /** The settings that point the Bolt app at it. */

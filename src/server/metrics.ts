@@ -4,7 +4,7 @@ import type { Db } from '../db/store.js'
 import type { Services } from '../http/services.js'
 import { outboxBacklog } from '../jobs/outbox.js'
 
-export type Metrics = Services['metrics'] & {
+type Metrics = Services['metrics'] & {
   timeDecision: (seconds: number) => void
   countSlackError: (code: string) => void
 }

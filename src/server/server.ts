@@ -28,7 +28,7 @@ import { openStorage } from './storage.js'
 const SLACK_STOP_MS = 3500
 const DRAIN_MS = 4000
 
-export interface RunningServer {
+interface RunningServer {
   url: string
   /** The sandbox page, with its token, if the sandbox is attached. */
   sandboxUrl: string | undefined

@@ -8,7 +8,7 @@ import { newSecret } from '../protocol/ids.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
 import { type Settings, StartError } from './settings.js'
 
-export interface Storage {
+interface Storage {
   database: Database
   cipher: Cipher
   rootToken: string

@@ -21,7 +21,7 @@ import { createTeams } from './teams.js'
 const CALL_TIMEOUT_MS = 8000
 const RECONNECT_MS = 5000
 
-export interface SlackApp {
+interface SlackApp {
   router: Router
   /** For `/readyz`. */
   state: () => string

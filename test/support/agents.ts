@@ -77,7 +77,7 @@ export async function mcpClient(args, env = {}, options?) {
   return client
 }
 
-export const mcpText = (result) => result.content.map(({ text }) => text).join('')
+const mcpText = (result) => result.content.map(({ text }) => text).join('')
 
 /**
  * Each takes `{url, key, timeoutMs, directory}`, and gives:

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers'
 import { WebSocketServer } from 'ws'
 import { limitBroken, partsOf } from './blocks.js'
 
-export const TEAM = 'T0TEST'
+const TEAM = 'T0TEST'
 const SIGNING_SECRET = 'slack-signing-secret-for-tests'
 
 export async function startFakeSlack() {

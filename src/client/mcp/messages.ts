@@ -23,7 +23,7 @@ export interface ToolCall {
   progressToken: Json | undefined
 }
 
-export type ClientMessage = ToolCall | { kind: 'cancel'; id: Json } | { kind: 'other' }
+type ClientMessage = ToolCall | { kind: 'cancel'; id: Json } | { kind: 'other' }
 
 /** Splits at line feeds only. Node's readline also splits at U+2028, which JSON allows in a string. */
 export async function* linesOf(stream: Readable): AsyncGenerator<string> {

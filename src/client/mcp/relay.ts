@@ -26,7 +26,7 @@ export interface RelayOptions {
   toServer: (line: string) => void
 }
 
-export interface Relay {
+interface Relay {
   fromClient: (line: string) => void
   fromServer: (line: string) => void
   /** Withdraws the calls that are waiting, and resolves once the gate has been told all there is to tell. */
