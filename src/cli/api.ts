@@ -5,6 +5,7 @@ import { readDataFile } from '../server/data-dir.js'
 import { type Environment, isLoopback, localUrl, readEnvironment } from '../server/settings.js'
 
 const TIMEOUT_MS = 60_000
+const CHANGE_KEY = 'The key comes from HOLDPOINT_KEY: set another, or unset it beside the server'
 
 export interface Api {
   /** Sends `body` as JSON, and resolves with the parsed answer. */
@@ -51,11 +52,10 @@ export function connect(environment: Environment = readEnvironment()): Api {
     const refusal = errorAnswer.safeParse(isJson && (await response.json())).data?.error
     if (!refusal)
       throw new Error(`${url} answered ${response.status}, and not as Holdpoint does; check HOLDPOINT_URL`)
-    throw new Error(
-      refusal.code === 'unauthorized'
-        ? `${url} does not accept this key; check HOLDPOINT_KEY`
-        : refusal.message,
-    )
+    if (refusal.code === 'unauthorized')
+      throw new Error(`${url} does not accept this key; check HOLDPOINT_KEY`)
+    const isWrongKey = refusal.code === 'forbidden' && environment.HOLDPOINT_KEY
+    throw new Error(isWrongKey ? `${refusal.message}. ${CHANGE_KEY}` : refusal.message)
   }
   return {
     text,

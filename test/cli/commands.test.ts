@@ -22,6 +22,17 @@ test('keys and workspaces print the token alone, so that a script can capture it
   expect((await run('workspaces list')).stdout).toMatch(/default.*payments/s)
 })
 
+test.each(['approvals list', 'policy get', 'doctor', 'workspaces list'])(
+  "%s with an agent's key in the environment is refused, and says where the key came from",
+  async (line) => {
+    const token = (await run(`keys create ${line.replace(' ', '-')} --role gateway`)).stdout.trim()
+    expect(await run(line, { env: { ...env, HOLDPOINT_KEY: token } })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/this needs .* comes from HOLDPOINT_KEY: set another, or unset it/),
+    })
+  },
+)
+
 test('the secret comes from standard input, never from an argument', async () => {
   const agent = await app.agent()
   const signs = async (secret) =>
