@@ -1,7 +1,6 @@
 import { type ScalarTag, stringify } from 'yaml'
 import { ExactNumber, type Json } from '../protocol/json.js'
-import { visibleLines } from '../protocol/text.js'
-import { stringifyExact } from './load.js'
+import { visible } from '../protocol/text.js'
 
 const exactNumber: ScalarTag = {
   tag: 'tag:yaml.org,2002:float',
@@ -11,13 +10,16 @@ const exactNumber: ScalarTag = {
   stringify: ({ value }) => String(value),
 }
 
-/**
- * YAML that loads as the same policy, long numbers included. If it has invisible characters its strings
- * are double-quoted, where `\uXXXX` reads back as the same character.
- */
+/** A string with a tab, a line break or an invisible character. In double quotes, YAML reads JSON's escapes. */
+const escapedString: ScalarTag = {
+  tag: 'tag:yaml.org,2002:str',
+  default: true,
+  identify: (value) => typeof value === 'string' && visible(value) !== value,
+  resolve: (text) => text,
+  stringify: ({ value }) => visible(JSON.stringify(value)),
+}
+
+/** YAML that hides no character, and loads as the same policy, long numbers included. */
 export function toYaml(policy: Json): string {
-  const json = stringifyExact(policy)
-  const quoted = { defaultStringType: 'QUOTE_DOUBLE', defaultKeyType: 'QUOTE_DOUBLE' } as const
-  const style = visibleLines(json) === json ? {} : quoted
-  return visibleLines(stringify(policy, { customTags: [exactNumber], lineWidth: 0, ...style }))
+  return stringify(policy, { customTags: (tags) => [escapedString, ...tags, exactNumber], lineWidth: 0 })
 }
