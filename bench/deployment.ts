@@ -72,3 +72,16 @@ export async function send(url, method, path, { token = ROOT, body = undefined, 
 export async function newKey(url, name, role = 'gateway', admin = ROOT) {
   return (await send(url, 'POST', '/api/workspace/keys', { token: admin, body: { name, role } })).body.token
 }
+
+/** One replica on a new database, with this policy and an agent's key. */
+export async function deploy(slack, policy) {
+  const settings = { ...slack.settings, DATABASE_URL: await newDatabase() }
+  const server = await startReplica(settings)
+  await send(server.url, 'PUT', `${FIREWALL}/policy`, {
+    body: { review: { max_pending: 100_000 }, ...policy },
+  })
+  const token = await newKey(server.url, 'agent')
+  const hold = async (url, body) =>
+    (await send(url, 'POST', '/api/v1/firewall/evaluate', { token, body })).body.approval_id
+  return { settings, server, token, hold }
+}

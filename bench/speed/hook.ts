@@ -1,6 +1,6 @@
 // What the Claude Code hook adds to a tool call that the policy allows, beside a Node that does nothing.
 import { spawnSync } from 'node:child_process'
-import { FIREWALL, newDatabase, newKey, send, startReplica } from '../deployment.js'
+import { deploy } from '../deployment.js'
 import { median } from './stats.js'
 
 const ROUNDS = 40
@@ -8,9 +8,8 @@ const HOOK = ['dist/cli/main.js', 'hook', 'claude-code', '--wait', '5s']
 const input = JSON.stringify({ hook_event_name: 'PreToolUse', tool_name: 'Read', tool_input: { path: 'a' } })
 
 export async function hookStartUp({ slack, report }) {
-  const server = await startReplica({ ...slack.settings, DATABASE_URL: await newDatabase() })
-  await send(server.url, 'PUT', `${FIREWALL}/policy`, { body: { default_verdict: 'allow' } })
-  const env = { HOLDPOINT_URL: server.url, HOLDPOINT_KEY: await newKey(server.url, 'agent') }
+  const { server, token } = await deploy(slack, { default_verdict: 'allow' })
+  const env = { HOLDPOINT_URL: server.url, HOLDPOINT_KEY: token }
 
   function time(args, expected) {
     const startedAt = performance.now()

@@ -3,20 +3,8 @@ import { writeFileSync } from 'node:fs'
 import { Agent, get } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import postgres from 'postgres'
-import { FIREWALL, newDatabase, newKey, send, startReplica } from '../deployment.js'
+import { deploy, send, startReplica } from '../deployment.js'
 import { median, quantile } from './stats.js'
-
-async function deploy(slack, policy) {
-  const settings = { ...slack.settings, DATABASE_URL: await newDatabase() }
-  const server = await startReplica(settings)
-  await send(server.url, 'PUT', `${FIREWALL}/policy`, {
-    body: { review: { max_pending: 100_000 }, ...policy },
-  })
-  const token = await newKey(server.url, 'agent')
-  const hold = async (url, body) =>
-    (await send(url, 'POST', '/api/v1/firewall/evaluate', { token, body })).body.approval_id
-  return { settings, server, token, hold }
-}
 
 export async function clickLatency({ slack, report }) {
   const [WARM_UP, CLICKS, CHANNELS] = [100, 500, 100]
