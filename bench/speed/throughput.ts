@@ -92,9 +92,9 @@ async function alternate(workloads, { rounds, seconds, slack }, afterRound = asy
 /** Copies one real approval and its event. A tenth of the approvals stay pending. */
 async function fill(sql) {
   await sql`insert into approvals (id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments,
-      bound, words, grounds, terms, policy_version, expires_at, deadline, state, claimed_at, settled_at)
+      bound, agent_notes, ruling, terms, policy_version, expires_at, deadline, state, claimed_at, settled_at)
     select left(md5(n::text), 24), workspace_id, agent, md5(n::text) || md5('a'), md5(n::text) || md5('b'), false, args_hash,
-      sealed_arguments, bound, words, grounds, terms, policy_version, expires_at, deadline,
+      sealed_arguments, bound, agent_notes, ruling, terms, policy_version, expires_at, deadline,
       case n % 10 when 0 then 'pending' when 1 then 'rejected' else 'approved' end,
       case when n % 10 > 1 then now() end, case when n % 10 > 0 then now() end
     from approvals, generate_series(1, 100000) n`

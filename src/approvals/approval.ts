@@ -28,7 +28,7 @@ export async function lockApproval(tx: Db, id: string, ...conditions: SQL[]): Pr
   return approval
 }
 
-export const argumentsPlace = (id: string): string => `arguments ${id}`
+export const argumentsContext = (id: string): string => `arguments ${id}`
 
 /** The arguments of these approvals, by id. Those that retention has erased are absent. */
 export async function readArguments({ db, cipher }: Store, ids: string[]): Promise<Map<string, JsonObject>> {
@@ -39,7 +39,7 @@ export async function readArguments({ db, cipher }: Store, ids: string[]): Promi
   const found = new Map<string, JsonObject>()
   for (const { id, sealed } of rows) {
     if (sealed === null) continue
-    const args = parseJson(cipher.open(sealed, argumentsPlace(id)))
+    const args = parseJson(cipher.open(sealed, argumentsContext(id)))
     if (!isJsonObject(args)) throw new Refusal('internal', `the arguments of approval ${id} are damaged`)
     found.set(id, args)
   }
@@ -47,6 +47,6 @@ export async function readArguments({ db, cipher }: Store, ids: string[]): Promi
 }
 
 /** Who may approve now: escalation adds to the rule's list. */
-export function approversOf({ grounds: { review }, escalated }: Approval): string[] {
+export function approversOf({ ruling: { review }, escalated }: Approval): string[] {
   return [...new Set([...review.approvers, ...(escalated ? (review.escalate?.approvers ?? []) : [])])]
 }

@@ -8,7 +8,7 @@ import { type Approval, columns, lockApproval } from './approval.js'
 
 export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
 
-type Subject = Pick<Approval, 'id' | 'workspaceId' | 'grounds'>
+type Subject = Pick<Approval, 'id' | 'workspaceId' | 'ruling'>
 
 /** Within a lane: waiting holds, then what follows up on them, then notifications. */
 export const PRIORITY = { hold: 0, followUp: 1, notice: 2 }
@@ -21,7 +21,7 @@ export function laneOf(action: 'post' | 'update', workspaceId: string, channel: 
 }
 
 /** The channel that a rule names for a hold's first card or for its escalation. Null: the workspace's. */
-export function ruleChannelOf({ grounds: { review } }: Subject, escalation: boolean): string | null {
+export function ruleChannelOf({ ruling: { review } }: Subject, escalation: boolean): string | null {
   return (escalation ? review.escalate?.channel : null) ?? review.channel
 }
 
@@ -33,7 +33,7 @@ export function postJob(approval: Subject, escalation: boolean): NewJob {
 
 export function newHoldJobs(approval: Subject): NewJob[] {
   const card = postJob(approval, false)
-  const delaySeconds = approval.grounds.review.remindAfterSeconds
+  const delaySeconds = approval.ruling.review.remindAfterSeconds
   return delaySeconds
     ? [card, { ...card, kind: 'reminder', priority: PRIORITY.followUp, delaySeconds }]
     : [card]

@@ -47,7 +47,7 @@ export function objection(
   reviewer: Reviewer,
   decision: DecisionRequest['decision'],
 ): string | undefined {
-  const { minApprovals, allowSelfApproval } = approval.grounds.review
+  const { minApprovals, allowSelfApproval } = approval.ruling.review
   const requester = approval.bound.on_behalf_of
   const isRequester = requester !== null && reviewer.slackUserId === requester
 

@@ -2,7 +2,7 @@ import { sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import { enqueue } from '../jobs/outbox.js'
-import { type Approval, argumentsPlace } from './approval.js'
+import { type Approval, argumentsContext } from './approval.js'
 import { newHoldJobs } from './delivery.js'
 
 export type NewApproval = Pick<
@@ -14,8 +14,8 @@ export type NewApproval = Pick<
   | 'intentHash'
   | 'argsHash'
   | 'bound'
-  | 'words'
-  | 'grounds'
+  | 'agentNotes'
+  | 'ruling'
   | 'terms'
   | 'policyVersion'
 > & { normalizedArguments: string }
@@ -23,13 +23,13 @@ export type NewApproval = Pick<
 const insert = statement<object[]>(
   'insert_approvals',
   sql`insert into approvals (
-      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, bound, words,
-      grounds, terms, policy_version, created_at, expires_at, deadline, escalates_at)
-    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, bound, words,
-      grounds, terms, "policyVersion", held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
+      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, bound, agent_notes,
+      ruling, terms, policy_version, created_at, expires_at, deadline, escalates_at)
+    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, bound, "agentNotes",
+      ruling, terms, "policyVersion", held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
     from statement_timestamp() as held_at, json_to_recordset(${input}) as held(
       id text, "workspaceId" text, agent text, "callHash" text, "intentHash" text, "hasCallId" boolean,
-      "argsHash" text, sealed text, bound text, words text, grounds text, terms text, "policyVersion" int,
+      "argsHash" text, sealed text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int,
       "expiresIn" interval, "escalatesIn" interval)`,
 )
 
@@ -48,14 +48,14 @@ export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Pro
     intentHash: each.intentHash,
     hasCallId: each.bound.call_id !== null,
     argsHash: each.argsHash,
-    sealed: cipher.seal(each.normalizedArguments, argumentsPlace(each.id)),
+    sealed: cipher.seal(each.normalizedArguments, argumentsContext(each.id)),
     bound: JSON.stringify(each.bound),
-    words: JSON.stringify(each.words),
-    grounds: JSON.stringify(each.grounds),
+    agentNotes: JSON.stringify(each.agentNotes),
+    ruling: JSON.stringify(each.ruling),
     terms: each.terms,
     policyVersion: each.policyVersion,
-    expiresIn: interval(each.grounds.review.expiresInSeconds),
-    escalatesIn: interval(each.grounds.review.escalate?.afterSeconds),
+    expiresIn: interval(each.ruling.review.expiresInSeconds),
+    escalatesIn: interval(each.ruling.review.escalate?.afterSeconds),
   }))
   await Promise.all([insert(db, rows), enqueue(db, held.flatMap(newHoldJobs))])
 }

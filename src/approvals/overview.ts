@@ -45,13 +45,13 @@ const count = (value: number): SQL => sql.raw(String(value))
 const asJson = (column: string): SQL => sql.raw(String.raw`replace(${column}, '\u0000', '\u2400')::json`)
 
 const newestOfEachState = approvalState.options.map(
-  (state) => sql`(select seq, state, grounds, created_at, decided_at from approvals
+  (state) => sql`(select seq, state, ruling, created_at, decided_at from approvals
     where ${inWorkspace} and state = '${sql.raw(state)}' order by seq desc limit ${count(MAX_HOLDS + 1)})`,
 )
 
 const readHolds = statement<Period, Hold>(
   'overview_holds',
-  sql`select ${asJson('grounds')} ->> 'label' as rule,
+  sql`select ${asJson('ruling')} ->> 'label' as rule,
       case when decided_at is null or state = 'rejected' then state else 'approved' end as result,
       extract(epoch from created_at)::float8 * 1000 as "heldAtMs",
       extract(epoch from decided_at - created_at)::float8 as "waitedSeconds"

@@ -55,7 +55,7 @@ export async function listApprovals(
     isNotNull(approvals.claimedAt),
     isNull(approvals.outcome),
   )
-  const bytes = sql<number>`coalesce(octet_length(${approvals.sealedArguments}), 0) + octet_length(${approvals.words})`
+  const bytes = sql<number>`coalesce(octet_length(${approvals.sealedArguments}), 0) + octet_length(${approvals.agentNotes})`
   const sized = await store.db
     .select({ id: approvals.id, seq: approvals.seq, bytes })
     .from(approvals)

@@ -55,7 +55,7 @@ async function change(
 
 /** Adds a vote to a locked approval, and approves it with the last one that it needs. */
 export async function approve(tx: Store, approval: Approval, vote: Vote): Promise<Approval | undefined> {
-  const { minApprovals, useWithinSeconds } = approval.grounds.review
+  const { minApprovals, useWithinSeconds } = approval.ruling.review
   const votes = [...approval.votes, vote]
   const entry = { actor: vote.actor, detail: { reason: vote.reason, votes: votes.length } }
   const guards = [byId(approval.id), isPending, isLive]

@@ -33,21 +33,21 @@ interface Passage {
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 
 export function agentView(approval: TrackedApproval): ApprovalView {
-  const { grounds } = approval
+  const { ruling } = approval
   return {
     id: approval.id,
     state: approval.state,
     agent: approval.agent,
     ...approval.bound,
     args_hash: approval.argsHash,
-    ...approval.words,
-    held_because: grounds.because,
+    ...approval.agentNotes,
+    held_because: ruling.because,
     policy_version: approval.policyVersion,
-    risk: grounds.risk,
-    reversibility: grounds.reversibility,
-    compensation: grounds.compensation,
+    risk: ruling.risk,
+    reversibility: ruling.reversibility,
+    compensation: ruling.compensation,
     approvers: approversOf(approval),
-    min_approvals: grounds.review.minApprovals,
+    min_approvals: ruling.review.minApprovals,
     created_at: approval.createdAt.toISOString(),
     expires_at: iso(approval.expiresAt),
     use_by: approval.decidedAt && approval.state !== 'rejected' ? iso(approval.deadline) : null,
@@ -76,16 +76,16 @@ export async function reviewerViews(store: Store, approvals: TrackedApproval[]):
   })
 }
 
-function shownOf({ grounds, bound }: Approval, args: JsonObject | undefined): ShownCall {
-  const { value, masked } = args ? mask(args, grounds.masks) : { value: null, masked: [] }
+function shownOf({ ruling, bound }: Approval, args: JsonObject | undefined): ShownCall {
+  const { value, masked } = args ? mask(args, ruling.masks) : { value: null, masked: [] }
   const listed = masked.slice(0, MAX_LISTED_MASKS).map((path) => shorten(formatPath(path), 200))
-  const target = grounds.target && value !== null ? valueAt(value, grounds.target) : undefined
+  const target = ruling.target && value !== null ? valueAt(value, ruling.target) : undefined
   const hasTarget = target !== undefined && typeof target !== 'symbol'
   return {
     arguments: value,
     masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
     target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
-    warnings: warningsFor([value, ...Object.values(bound)], grounds.ranAs),
+    warnings: warningsFor([value, ...Object.values(bound)], ruling.ranAs),
   }
 }
 

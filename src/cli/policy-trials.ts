@@ -43,7 +43,7 @@ export async function explain(name: string, call = '-', options: Printing = {}):
     verdict: rule.verdict,
     result,
     missed,
-    clauses: truths.map((truth, index) => ({ clause: rule.clauses[index]?.words, result: truth })),
+    clauses: truths.map((truth, index) => ({ clause: rule.clauses[index]?.description, result: truth })),
   }))
   print(options, { verdict, reason_code: reasonCode, rule: rule.label, because, tried }, () => {
     const rows = tried.flatMap((trial) => [
@@ -54,7 +54,7 @@ export async function explain(name: string, call = '-', options: Printing = {}):
       ...(trial.missed ? [['', `  false: ${trial.missed}`]] : []),
       ...trial.clauses.map(({ clause, result }) => ['', `  ${result}: ${clause}`]),
     ])
-    const limit = rule.limit ? `\nPast the limit of ${rule.limit.words}, it is held.` : ''
+    const limit = rule.limit ? `\nPast the limit of ${rule.limit.description}, it is held.` : ''
     const steps = rows.length
       ? `Rules tried for this tool:\n${table(rows)}`
       : "No rule's tool_name_glob matches this tool."

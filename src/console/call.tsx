@@ -13,16 +13,16 @@ const CAN_BE_UNDONE = {
 }
 
 export function Call({ approval, shown }: { approval: Approval; shown: ShownCall }): JSX.Element {
-  const { grounds, bound } = approval
+  const { ruling, bound } = approval
   return (
     <Card title="The call">
       <Facts
         rows={[
           ['Target', shown.target],
           ["Target, by the agent's own claim", bound.target],
-          ['Can it be undone', grounds.reversibility ? CAN_BE_UNDONE[grounds.reversibility] : 'Unknown'],
-          ['Compensation', grounds.compensation],
-          ['Risk', grounds.risk ? <Badge of={grounds.risk} /> : 'Not rated'],
+          ['Can it be undone', ruling.reversibility ? CAN_BE_UNDONE[ruling.reversibility] : 'Unknown'],
+          ['Compensation', ruling.compensation],
+          ['Risk', ruling.risk ? <Badge of={ruling.risk} /> : 'Not rated'],
         ]}
       />
       {shown.warnings.map((warning) => (
@@ -34,10 +34,10 @@ export function Call({ approval, shown }: { approval: Approval; shown: ShownCall
       <Facts
         rows={[
           ['Masked', shown.masked.join(', ') || null],
-          ['Held because', grounds.because],
+          ['Held because', ruling.because],
         ]}
       />
-      <AgentWords words={approval.words} />
+      <AgentNotes notes={approval.agentNotes} />
       <Facts
         rows={[
           ['Skill', bound.skill_name],
@@ -69,11 +69,11 @@ function Arguments({ args }: { args: Json }): JSX.Element {
   )
 }
 
-function AgentWords({ words }: Pick<Approval, 'words'>): JSX.Element | null {
+function AgentNotes({ notes }: { notes: Approval['agentNotes'] }): JSX.Element | null {
   const said = [
-    { label: 'Reason', text: words.agent_reason },
-    { label: 'Expected result', text: words.expected_result },
-    ...(words.evidence ?? []).map((text) => ({ label: 'Evidence', text })),
+    { label: 'Reason', text: notes.agent_reason },
+    { label: 'Expected result', text: notes.expected_result },
+    ...(notes.evidence ?? []).map((text) => ({ label: 'Evidence', text })),
   ].filter(({ text }) => text)
   if (said.length === 0) return null
   return (

@@ -14,7 +14,7 @@ const CANCELLATIONS: Record<string, string | undefined> = {
   withdrawn: 'The agent withdrew it.',
 }
 
-export const needsConfirming = ({ grounds }: Approval): boolean => grounds.reversibility === 'irreversible'
+export const needsConfirming = ({ ruling }: Approval): boolean => ruling.reversibility === 'irreversible'
 
 interface DecisionProps {
   visit: Visit
@@ -23,8 +23,8 @@ interface DecisionProps {
 }
 
 export function DecisionForm({ visit, approval, typedReason = '' }: DecisionProps): JSX.Element {
-  const { id, votes, expiresAt, grounds } = approval
-  const { minApprovals } = grounds.review
+  const { id, votes, expiresAt, ruling } = approval
+  const { minApprovals } = ruling.review
   const action = `/console/approvals/${id}`
   const reviewer = keyReviewer(visit.principal)
   const cannotApprove =

@@ -94,14 +94,14 @@ export interface BoundFields {
   on_behalf_of: string | null
 }
 
-export interface AgentWords {
+export interface AgentNotes {
   agent_reason: string | null
   expected_result: string | null
   evidence: string[] | null
 }
 
 /** What the policy said when the call was held. Later versions do not rewrite it. */
-export interface Grounds {
+export interface StoredRuling {
   because: string
   label: string
   reasonCode: string
@@ -131,8 +131,8 @@ export const approvals = pgTable(
     argsHash: text('args_hash').notNull(),
     sealedArguments: text('sealed_arguments'),
     bound: jsonText<BoundFields>('bound').notNull(),
-    words: jsonText<AgentWords>('words').notNull(),
-    grounds: jsonText<Grounds>('grounds').notNull(),
+    agentNotes: jsonText<AgentNotes>('agent_notes').notNull(),
+    ruling: jsonText<StoredRuling>('ruling').notNull(),
     terms: text('terms').notNull(),
     policyVersion: integer('policy_version').notNull(),
     state: text('state').$type<ApprovalState>().notNull().default('pending'),

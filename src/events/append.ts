@@ -29,7 +29,7 @@ export function slackUserOf(actor: string): string | undefined {
   return /^slack:([A-Z0-9]+)/.exec(actor)?.[1]
 }
 
-export const copyPlace = (call: string | null | undefined): string => `copy ${call}`
+export const copyContext = (call: string | null | undefined): string => `copy ${call}`
 
 const insert = statement<object[]>(
   'append_events',
@@ -46,7 +46,7 @@ export async function appendEvents({ db, cipher }: Store, events: NewEvent[]): P
   const rows = events.map((event) => ({
     ...event,
     detail: JSON.stringify(event.detail ?? {}),
-    copy: event.copy && cipher.seal(JSON.stringify(event.copy), copyPlace(event.call)),
+    copy: event.copy && cipher.seal(JSON.stringify(event.copy), copyContext(event.call)),
   }))
   await insert(db, rows)
 }

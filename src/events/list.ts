@@ -5,7 +5,7 @@ import { events } from '../db/schema.js'
 import type { Store } from '../db/store.js'
 import type { ArgumentsCopy } from '../policy/mask.js'
 import type { EventsQuery, EventView } from '../protocol/event.js'
-import { copyPlace } from './append.js'
+import { copyContext } from './append.js'
 
 export interface EventPage {
   events: EventView[]
@@ -55,7 +55,9 @@ export async function evaluationsOf(
 
 function viewOf(cipher: Cipher, row: typeof events.$inferSelect): EventView {
   const { type, call, actor, agent, tool, verdict, sealedCopy } = row
-  const copy: ArgumentsCopy | null = sealedCopy ? JSON.parse(cipher.open(sealedCopy, copyPlace(call))) : null
+  const copy: ArgumentsCopy | null = sealedCopy
+    ? JSON.parse(cipher.open(sealedCopy, copyContext(call)))
+    : null
   return {
     ...{
       id: String(row.seq),

@@ -20,17 +20,17 @@ export function run(verdict: RunVerdict, id: string, policyVersion: number): Eva
   return { verdict, id, policy_version: policyVersion }
 }
 
-export function held({ id, bound, grounds }: Pick<Approval, 'id' | 'bound' | 'grounds'>): EvaluateAnswer {
+export function held({ id, bound, ruling }: Pick<Approval, 'id' | 'bound' | 'ruling'>): EvaluateAnswer {
   return {
     verdict: 'pending_approval',
     approval_id: id,
     error: {
       code: 'firewall_approval_pending',
-      message: `tool "${bound.tool_name}" held for approval (${grounds.label}) — resolve approval ${id} and retry with header ${APPROVAL_HEADER}`,
+      message: `tool "${bound.tool_name}" held for approval (${ruling.label}) — resolve approval ${id} and retry with header ${APPROVAL_HEADER}`,
       metadata: {
-        reason_code: grounds.reasonCode,
-        factors: grounds.factors,
-        risk_score: RISK_SCORE[grounds.risk ?? 'medium'],
+        reason_code: ruling.reasonCode,
+        factors: ruling.factors,
+        risk_score: RISK_SCORE[ruling.risk ?? 'medium'],
       },
     },
   }

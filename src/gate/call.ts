@@ -1,4 +1,4 @@
-import type { AgentWords, BoundFields } from '../db/schema.js'
+import type { AgentNotes, BoundFields } from '../db/schema.js'
 import type { PolicyCall } from '../policy/ruling.js'
 import { argumentsOf, type EvaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
@@ -9,7 +9,7 @@ import type { Principal } from '../workspaces/keyring.js'
 export interface Call extends PolicyCall {
   workspaceId: string
   bound: BoundFields
-  words: AgentWords
+  agentNotes: AgentNotes
   normalizedArguments: string
   argsHash: string
   /** Equal for the same call: same workspace, same agent, and every bound field equal. */
@@ -43,7 +43,7 @@ export function callOf({ workspaceId, name: agent, slackUserId }: Principal, req
     skillName: skill_name,
     args,
     bound,
-    words: {
+    agentNotes: {
       agent_reason: request.reason ?? null,
       expected_result: request.expected_result ?? null,
       evidence: request.evidence ?? null,

@@ -136,13 +136,24 @@ function approvalOf(
   ruling: Ruling,
   ranAs: string | null,
 ): NewApproval {
-  const { workspaceId, agent, callHash, intentHash, argsHash, bound, words, normalizedArguments } = call
+  const { workspaceId, agent, callHash, intentHash, argsHash, bound, agentNotes, normalizedArguments } = call
   const { because, reasonCode, factors, terms } = ruling
   const { label, risk, reversibility, compensation, target, review } = ruling.rule
   const { masks } = policy.forTool(call.toolName)
   return {
-    ...{ id, workspaceId, agent, callHash, intentHash, argsHash, bound, words, normalizedArguments, terms },
-    grounds: {
+    ...{
+      id,
+      workspaceId,
+      agent,
+      callHash,
+      intentHash,
+      argsHash,
+      bound,
+      agentNotes,
+      normalizedArguments,
+      terms,
+    },
+    ruling: {
       because,
       label,
       reasonCode,

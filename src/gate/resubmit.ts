@@ -63,6 +63,6 @@ export async function resubmit(turn: Turn, call: Call, approvalId: string): Prom
 /** Whether this is the claimant asking again because the first answer was lost. */
 async function repeatsClaim(tx: Db, approval: Approval, { claimTokenHash }: Call): Promise<boolean> {
   if (claimTokenHash === null || claimTokenHash !== approval.claimTokenHash || approval.outcome) return false
-  const inTime = sql`${approvals.claimedAt} + ${seconds(approval.grounds.review.useWithinSeconds)} > ${clock}`
+  const inTime = sql`${approvals.claimedAt} + ${seconds(approval.ruling.review.useWithinSeconds)} > ${clock}`
   return (await tx.$count(approvals, and(byId(approval.id), inTime))) === 1
 }

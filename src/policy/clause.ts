@@ -21,7 +21,7 @@ export interface Clause {
   source: ClauseSource
   path: Path
   /** The clause in words. It never quotes the call's own values. */
-  words: string
+  description: string
   /** Equal for clauses that mean the same, however they were written. */
   identity: string
   test: (args: JsonObject) => Truth
@@ -29,7 +29,7 @@ export interface Clause {
 
 type Test = (value: Json) => Truth
 
-const WORDS: Record<Operator, [plain: string, negated: string]> = {
+const PHRASES: Record<Operator, [plain: string, negated: string]> = {
   eq: ['is', 'is not'],
   contains: ['contains', 'does not contain'],
   regex: ['matches', 'does not match'],
@@ -48,7 +48,7 @@ export function compileClause(source: ClauseSource): Clause {
   return {
     source,
     path,
-    words: `${formatPath(path)} ${WORDS[op][not ? 1 : 0]} ${shorten(operand, 200)}`.trimEnd(),
+    description: `${formatPath(path)} ${PHRASES[op][not ? 1 : 0]} ${shorten(operand, 200)}`.trimEnd(),
     identity: JSON.stringify([path, op, operand, not, required]),
     test: (args) => {
       const found = valueAt(args, path)

@@ -28,7 +28,7 @@ export interface Review {
 export interface Limit {
   calls: number
   perSeconds: number
-  words: string
+  description: string
 }
 
 export interface Rule {
@@ -94,7 +94,7 @@ function compileRule(rule: RuleDocument, index: number | null, defaults: ReviewD
   const limit = rule.limit && {
     calls: rule.limit.calls,
     perSeconds: durationSeconds(rule.limit.per),
-    words: `${rule.limit.calls} per ${rule.limit.per}`,
+    description: `${rule.limit.calls} per ${rule.limit.per}`,
   }
   const globs = [rule.tool_name_glob, rule.skill_name_glob, rule.agent_glob].map((glob) => glob ?? '*')
   const identity = sha256(JSON.stringify([index === null, globs, clauses.map((c) => c.identity).sort()]))

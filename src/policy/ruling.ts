@@ -66,7 +66,7 @@ export function limitOf(ruling: Ruling): Rule['limit'] {
 
 /** The ruling for the same call once its agent has used up the rule's `limit`. */
 export function pastLimit(policy: Policy, ruling: Ruling): Ruling {
-  const factor = `the agent is past the limit of ${ruling.rule.limit?.words}`
+  const factor = `the agent is past the limit of ${ruling.rule.limit?.description}`
   return conclude(policy, hold(ruling, 'limit_exceeded', factor), ruling.terms)
 }
 
@@ -109,10 +109,10 @@ function tryRule(rule: Rule, call: PolicyCall): Trial {
 }
 
 function findingOf(rule: Rule, truths: Truth[]): Finding {
-  const factors = rule.clauses.map(({ path, words }, index) =>
+  const factors = rule.clauses.map(({ path, description }, index) =>
     truths[index] === 'unclear'
-      ? `${formatPath(path)} is missing or of the wrong type, so it is unclear whether ${words}`
-      : words,
+      ? `${formatPath(path)} is missing or of the wrong type, so it is unclear whether ${description}`
+      : description,
   )
   let reasonCode: ReasonCode = rule.index === null ? 'default_verdict' : 'rule_matched'
   if (rule.verdict === 'deny') reasonCode = 'policy_denied'

@@ -9,7 +9,7 @@ export type RunVerdict = z.infer<typeof runVerdict>
 export type Verdict = z.infer<typeof verdict>
 
 const label = z.string().max(1000)
-const words = z.string().max(100_000)
+const freeText = z.string().max(100_000)
 
 export const evaluateRequest = z.strictObject({
   tool_name: toolName,
@@ -24,9 +24,9 @@ export const evaluateRequest = z.strictObject({
   run_id: label.nullish(),
   call_id: label.min(1).nullish(),
   on_behalf_of: slackUserId.nullish(),
-  reason: words.nullish(),
-  expected_result: words.nullish(),
-  evidence: z.array(words).max(1000).nullish(),
+  reason: freeText.nullish(),
+  expected_result: freeText.nullish(),
+  evidence: z.array(freeText).max(1000).nullish(),
   claim_token: label.min(1).nullish(),
 })
 export type EvaluateRequest = z.infer<typeof evaluateRequest>
@@ -44,7 +44,7 @@ const outcomeStatus = z.enum(['succeeded', 'failed'])
 export const outcomeRequest = z.strictObject({
   id: z.string(),
   status: outcomeStatus,
-  summary: words.nullish(),
+  summary: freeText.nullish(),
 })
 export type OutcomeRequest = z.infer<typeof outcomeRequest>
 

@@ -16,13 +16,13 @@ import { createSlackApp } from '../slack/app.js'
 import type { SlackConfig } from '../slack/config.js'
 import { createKeyring } from '../workspaces/keyring.js'
 import { ensureDefaultWorkspace } from '../workspaces/workspaces.js'
-import { startChores } from './chores.js'
 import { writeDataFile } from './data-dir.js'
 import { drain, listen } from './listener.js'
 import { createLog } from './log.js'
 import { createMetrics } from './metrics.js'
 import { localUrl, type Settings, wantsSandbox } from './settings.js'
 import { openStorage } from './storage.js'
+import { startTimers } from './timers.js'
 
 // Together, with closing the database, under the ten seconds that a container is given.
 const SLACK_STOP_MS = 3500
@@ -81,7 +81,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   await slack.start(database)
-  const stopChores = startChores(store, database, log)
+  const stopTimers = startTimers(store, database, log)
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
   return {
@@ -91,7 +91,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.
       await Promise.race([
-        Promise.all([slack.stop(), stopChores()]),
+        Promise.all([slack.stop(), stopTimers()]),
         sleep(SLACK_STOP_MS, undefined, { ref: false }),
       ])
       watcher.stop()

@@ -8,18 +8,18 @@ import { forgetOldUses } from '../gate/allowance.js'
 import { forgetEndedSessions } from '../workspaces/sessions.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
-export function startChores(store: Store, database: Database, log: Logger): () => Promise<void> {
+export function startTimers(store: Store, database: Database, log: Logger): () => Promise<void> {
   const stopping = new AbortController()
   const { signal } = stopping
 
-  async function every(seconds: number, chore: string, work: () => Promise<void>): Promise<void> {
+  async function every(seconds: number, timer: string, work: () => Promise<void>): Promise<void> {
     while (!signal.aborted) {
-      await work().catch((err) => log.warn({ err, chore }, 'a chore failed and will run again'))
+      await work().catch((err) => log.warn({ err, timer }, 'a timer failed and will run again'))
       await sleep(seconds * 1000, undefined, { signal }).catch(() => {})
     }
   }
 
-  const chores = [
+  const timers = [
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
@@ -30,6 +30,6 @@ export function startChores(store: Store, database: Database, log: Logger): () =
   ]
   return async () => {
     stopping.abort()
-    await Promise.all(chores)
+    await Promise.all(timers)
   }
 }

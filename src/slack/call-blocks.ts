@@ -29,7 +29,7 @@ export function headline({ agent, bound }: Pick<Approval, 'agent' | 'bound'>, ve
 }
 
 export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail): KnownBlock[] {
-  const { grounds, bound } = approval
+  const { ruling, bound } = approval
   const cut = (value: string | null, max: number): string | null => value && shorten(visible(value), max)
   const ofCall = (value: string | null): string | null => (showsWholeCall(detail) ? value : cut(value, 100))
   const comment = (value: string | null): string | null =>
@@ -39,17 +39,17 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
     ...facts([
       ['Target', comment(shown.target)],
       ["Target, by the agent's own claim", ofCall(bound.target)],
-      ['Can it be undone', REVERSIBILITY[grounds.reversibility ?? 'unknown']],
-      ['Compensation', comment(grounds.compensation)],
-      ['Risk', grounds.risk ?? 'not rated'],
+      ['Can it be undone', REVERSIBILITY[ruling.reversibility ?? 'unknown']],
+      ['Compensation', comment(ruling.compensation)],
+      ['Risk', ruling.risk ?? 'not rated'],
     ]),
     ...facts(shown.warnings.map((warning) => ['⚠️ Warning', warning])),
     ...argumentBlocks(shown.arguments, detail),
     ...facts([
       ['Masked', shown.masked.length ? ofCall(shown.masked.join(', ')) : null],
-      ['Held because', comment(grounds.because)],
+      ['Held because', comment(ruling.because)],
     ]),
-    ...wordBlocks(approval, detail),
+    ...agentNoteBlocks(approval, detail),
     ...facts([
       ['Skill', ofCall(bound.skill_name)],
       ['Tool version', ofCall(bound.tool_version)],
@@ -80,11 +80,11 @@ function argumentBlocks(args: Json, detail: Detail): KnownBlock[] {
   ]
 }
 
-function wordBlocks({ words }: Approval, detail: Detail): KnownBlock[] {
+function agentNoteBlocks({ agentNotes: notes }: Approval, detail: Detail): KnownBlock[] {
   const said = [
-    words.agent_reason && `Reason: ${words.agent_reason}`,
-    words.expected_result && `Expected result: ${words.expected_result}`,
-    ...(words.evidence ?? []).map((item) => `Evidence: ${item}`),
+    notes.agent_reason && `Reason: ${notes.agent_reason}`,
+    notes.expected_result && `Expected result: ${notes.expected_result}`,
+    ...(notes.evidence ?? []).map((item) => `Evidence: ${item}`),
   ]
   const all = said.filter(Boolean).join('\n')
   if (detail === 'minimal') return []

@@ -42,7 +42,7 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
     const link = card
       ? `<https://slack.com/archives/${card.channel}/p${card.ts.replace('.', '')}|Open the card>`
       : 'The card is not posted yet'
-    const [agent, tool, label] = [approval.agent, approval.bound.tool_name, approval.grounds.label].map(
+    const [agent, tool, label] = [approval.agent, approval.bound.tool_name, approval.ruling.label].map(
       (name) => shorten(visible(name), 60),
     ) as [string, string, string]
     return [

@@ -56,12 +56,12 @@ export function deadlineOf({ expiresAt }: Approval): string {
 
 /** What has happened, as mrkdwn. */
 export function statusOf(approval: Approval): string {
-  const { votes, decidedAt, deadline, claimedAt, grounds } = approval
+  const { votes, decidedAt, deadline, claimedAt, ruling } = approval
   const voters = votes.map(({ actor }) => who(actor)).join(', ')
   const approved = decidedAt ? `Approved by ${voters} ${when(decidedAt)}.` : ''
   switch (approval.state) {
     case 'pending': {
-      const { minApprovals } = grounds.review
+      const { minApprovals } = ruling.review
       const count = `*Approvals:* ${votes.length} of ${minApprovals}${voters && ` (${voters})`}\n`
       return `${minApprovals > 1 ? count : ''}*Who may approve:* ${mentionApprovers(approval)}\n${deadlineOf(approval)}.`
     }
@@ -89,7 +89,7 @@ export function statusBlocks(approval: Approval): KnownBlock[] {
 }
 
 /** The buttons that decide. None once the approval has left `pending`. */
-export function decidingButtons({ id, state, grounds }: Approval, offerApprove: boolean): Button[] {
+export function decidingButtons({ id, state, ruling }: Approval, offerApprove: boolean): Button[] {
   if (state !== 'pending') return []
   const confirm = {
     title: plain('This cannot be undone'),
@@ -98,7 +98,7 @@ export function decidingButtons({ id, state, grounds }: Approval, offerApprove: 
     deny: plain('Go back'),
     style: 'danger' as const,
   }
-  const asks = grounds.reversibility === 'irreversible' ? { confirm } : {}
+  const asks = ruling.reversibility === 'irreversible' ? { confirm } : {}
   return [
     ...(offerApprove ? [button('Approve', 'approve', id, { style: 'primary', ...asks })] : []),
     button('Reject', 'reject', id, { style: 'danger' }),

@@ -15,7 +15,7 @@ export interface Installation {
   enterpriseId: string | null
 }
 
-const tokenPlace = (teamId: string): string => `slack token ${teamId}`
+const tokenContext = (teamId: string): string => `slack token ${teamId}`
 
 export async function findInstallation(
   { db, cipher }: Store,
@@ -36,7 +36,7 @@ export async function findInstallation(
     workspaceId,
     botUserId,
     enterpriseId,
-    token: cipher.open(row.sealedToken, tokenPlace(teamId)),
+    token: cipher.open(row.sealedToken, tokenContext(teamId)),
   }
 }
 
@@ -55,7 +55,7 @@ export function saveInstallation(
       (await addWorkspace(tx, `slack-${teamId}-${newId()}`, actor))
     if (!workspaceId) throw new Error(`no workspace could be made for team ${teamId}`)
     const grant = {
-      sealedToken: tx.cipher.seal(token, tokenPlace(teamId)),
+      sealedToken: tx.cipher.seal(token, tokenContext(teamId)),
       ...identity,
       installedAt: new Date(),
     }

@@ -9,10 +9,10 @@ import type { Author } from './keys.js'
 
 export const DEFAULT_RETENTION_DAYS = 30
 
-const secretPlace = (workspaceId: string): string => `secret ${workspaceId}`
+const secretContext = (workspaceId: string): string => `secret ${workspaceId}`
 
 export function sealSecret(cipher: Cipher, workspaceId: string, secret: string): string {
-  return cipher.seal(secret, secretPlace(workspaceId))
+  return cipher.seal(secret, secretContext(workspaceId))
 }
 
 async function readWorkspace(
@@ -36,7 +36,7 @@ export async function readSettings(store: Store, workspaceId: string): Promise<S
 /** The signing secret, for signing and checking callbacks only. Null when it is cleared. */
 export async function readSecret(store: Store, workspaceId: string): Promise<string | null> {
   const sealed = (await readWorkspace(store, workspaceId))?.sealedSecret
-  return sealed ? store.cipher.open(sealed, secretPlace(workspaceId)) : null
+  return sealed ? store.cipher.open(sealed, secretContext(workspaceId)) : null
 }
 
 /** A field left out stays as it is; null clears it. */

@@ -166,7 +166,7 @@ describe('the overview', () => {
     const { agent, admin } = await setUp()
     const id = await agent.approved(someCall())
     const kept =
-      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, words, grounds, terms, policy_version, state, decided_at'
+      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, agent_notes, ruling, terms, policy_version, state, decided_at'
     await app.query(`insert into approvals (id, call_hash, settled_at, ${kept})
       select id || n, id || n, now(), ${kept} from approvals, generate_series(1, ${MAX_HOLDS}) n where id = '${id}'`)
     await app.query(`insert into events (workspace_id, type, actor, verdict, detail)

@@ -79,7 +79,7 @@ function EmptyQueue({ query }: { query: ApprovalsQuery }): JSX.Element {
 }
 
 function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
-  const { id, agent, bound, grounds } = approval
+  const { id, agent, bound, ruling } = approval
   return (
     <li id={`approval-${id}`}>
       <a href={`${PATH}/${id}`}>
@@ -89,10 +89,10 @@ function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
             <span>
               by <bdi>{agent}</bdi>
             </span>
-            {grounds.risk && <Badge of={grounds.risk}>{grounds.risk} risk</Badge>}
-            {grounds.reversibility === 'irreversible' && <Badge of="irreversible" />}
+            {ruling.risk && <Badge of={ruling.risk}>{ruling.risk} risk</Badge>}
+            {ruling.reversibility === 'irreversible' && <Badge of="irreversible" />}
           </p>
-          <p class="muted">Held because {brief(grounds.because, 300)}</p>
+          <p class="muted">Held because {brief(ruling.because, 300)}</p>
         </div>
         <p class="timing" id={`timing-${id}`} data-live>
           {timingOf(approval).map((line) => (
@@ -105,10 +105,10 @@ function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
   )
 }
 
-function timingOf({ createdAt, claimedAt, expiresAt, votes, grounds }: TrackedApproval): string[] {
+function timingOf({ createdAt, claimedAt, expiresAt, votes, ruling }: TrackedApproval): string[] {
   const secondsUntil = (time: Date): number => (time.getTime() - Date.now()) / 1000
   if (claimedAt) return [`Ran ${duration(-secondsUntil(claimedAt))} ago`]
-  const { minApprovals } = grounds.review
+  const { minApprovals } = ruling.review
   return [
     `Held ${duration(-secondsUntil(createdAt))} ago`,
     expiresAt ? `Expires in ${duration(secondsUntil(expiresAt))}` : 'Never expires',
