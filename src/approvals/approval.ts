@@ -1,6 +1,6 @@
 // An approval as it is stored, and the ways to read one.
 import { and, eq, getTableColumns, inArray, isNull, type SQL, sql } from 'drizzle-orm'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { clock, type Db, type Store } from '../db/store.js'
 import { Refusal } from '../protocol/errors.js'
 import { isJsonObject, type JsonObject, parseJson } from '../protocol/json.js'

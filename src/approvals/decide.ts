@@ -1,5 +1,5 @@
 import { eq } from 'drizzle-orm'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import type { DecisionRequest } from '../protocol/approval.js'

@@ -1,6 +1,7 @@
 // What Slack is owed for an approval, as outbox jobs, and which messages already show it.
 import { and, eq, inArray, sql } from 'drizzle-orm'
-import { approvals, cards } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
+import { cards } from '../db/schema/outbox.js'
 import { type Db, type Store, transaction } from '../db/store.js'
 import { demote, enqueue, jobError, type NewJob } from '../jobs/outbox.js'
 import type { ApprovalView } from '../protocol/approval.js'

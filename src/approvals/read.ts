@@ -1,6 +1,6 @@
 import { and, count, eq, gt, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
 import { batched } from '../db/batch.js'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { type Db, type Store, transaction } from '../db/store.js'
 import type { ApprovalsQuery } from '../protocol/approval.js'
 import { ID_PATTERN } from '../protocol/ids.js'

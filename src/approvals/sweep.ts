@@ -1,7 +1,7 @@
 // Work that falls due with time. Every replica sweeps; each skips the rows that another has locked.
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { type SQL, sql } from 'drizzle-orm'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { type Store, transaction } from '../db/store.js'
 import { isOpen } from './approval.js'
 import { escalate, expire } from './transitions.js'

@@ -6,7 +6,7 @@
 //      └─ rejected | expired | cancelled
 import { and, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
 import type { PgUpdateSetSource } from 'drizzle-orm/pg-core'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { clock, notify, type Store, seconds } from '../db/store.js'
 import { agentActor, appendEvents, type NewEvent, SYSTEM } from '../events/append.js'
 import { enqueue } from '../jobs/outbox.js'

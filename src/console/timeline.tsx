@@ -2,7 +2,7 @@
 import { eq, lte, sql } from 'drizzle-orm'
 import type { JSX } from 'preact'
 import type { Approval } from '../approvals/approval.js'
-import { events } from '../db/schema.js'
+import { events } from '../db/schema/events.js'
 import type { Db } from '../db/store.js'
 import type { EventType } from '../protocol/event.js'
 import { Card, Time } from './parts.js'

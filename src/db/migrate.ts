@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { sql } from 'drizzle-orm'
 import type { MigrationConfig } from 'drizzle-orm/migrator'
-import { keyCheck } from './schema.js'
+import { keyCheck } from './schema/workspaces.js'
 import type { Store } from './store.js'
 
 const KEY_CHECK = 'key check'

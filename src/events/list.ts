@@ -1,7 +1,7 @@
 import { and, asc, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
 import type { Cipher } from '../db/cipher.js'
-import { events } from '../db/schema.js'
+import { events } from '../db/schema/events.js'
 import type { Store } from '../db/store.js'
 import type { ArgumentsCopy } from '../policy/mask.js'
 import type { EventsQuery, EventView } from '../protocol/event.js'

@@ -1,7 +1,7 @@
 // What an agent has left: of each rule's `limit`, and of `max_pending`. Exact, because only the holder
 // of the agent's turn reads or spends it.
 import { and, eq, gt, lte, sql, sum } from 'drizzle-orm'
-import { limitUses } from '../db/schema.js'
+import { limitUses } from '../db/schema/approvals.js'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db, seconds } from '../db/store.js'
 import type { Limit, Rule } from '../policy/compile.js'

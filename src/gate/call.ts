@@ -1,4 +1,4 @@
-import type { AgentNotes, BoundFields } from '../db/schema.js'
+import type { AgentNotes, BoundFields } from '../db/schema/approvals.js'
 import type { PolicyCall } from '../policy/ruling.js'
 import { argumentsOf, type EvaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'

@@ -1,7 +1,7 @@
 // `notify` calls wait here until a digest job tells their channel.
 import { and, eq, inArray } from 'drizzle-orm'
 import { laneOf, PRIORITY } from '../approvals/delivery.js'
-import { notices } from '../db/schema.js'
+import { notices } from '../db/schema/outbox.js'
 import type { Db } from '../db/store.js'
 import { enqueue, type NewJob } from '../jobs/outbox.js'
 

@@ -2,7 +2,7 @@
 import { and, eq, gt } from 'drizzle-orm'
 import { type Approval, columns, isLive, readArguments } from '../approvals/approval.js'
 import { cancel } from '../approvals/transitions.js'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { type Store, transaction } from '../db/store.js'
 import type { Policy } from '../policy/compile.js'
 import type { LoadedPolicy } from '../policy/load.js'

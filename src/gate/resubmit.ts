@@ -2,7 +2,7 @@
 import { and, eq, sql } from 'drizzle-orm'
 import { type Approval, byId, lockApproval } from '../approvals/approval.js'
 import { cancel, claim, expire } from '../approvals/transitions.js'
-import { approvals } from '../db/schema.js'
+import { approvals } from '../db/schema/approvals.js'
 import { clock, type Db, seconds } from '../db/store.js'
 import { agentActor, appendEvents, SYSTEM } from '../events/append.js'
 import { ruleOn, termsStand } from '../policy/ruling.js'

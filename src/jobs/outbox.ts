@@ -1,6 +1,6 @@
 // The outbox: a side effect is a row, committed with its cause.
 import { and, count, eq, inArray, isNotNull, lt, lte, or, type SQL, type SQLWrapper, sql } from 'drizzle-orm'
-import { jobs, lanes } from '../db/schema.js'
+import { jobs, lanes } from '../db/schema/outbox.js'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
 

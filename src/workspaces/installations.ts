@@ -1,6 +1,6 @@
 // The Slack teams that installed the app through OAuth. Each is a workspace of its own.
 import { and, eq, isNotNull, lt, sql } from 'drizzle-orm'
-import { slackInstallations } from '../db/schema.js'
+import { slackInstallations } from '../db/schema/workspaces.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents, SYSTEM } from '../events/append.js'
 import { newId } from '../protocol/ids.js'

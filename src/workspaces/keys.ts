@@ -1,5 +1,5 @@
 import { and, eq, isNull } from 'drizzle-orm'
-import { keys } from '../db/schema.js'
+import { keys } from '../db/schema/workspaces.js'
 import { clock, type Store, transaction } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import { notFound, Refusal } from '../protocol/errors.js'

@@ -1,6 +1,6 @@
 import { and, desc, eq } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
-import { policies, workspaces } from '../db/schema.js'
+import { policies, workspaces } from '../db/schema/workspaces.js'
 import type { Db, Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import type { Policy } from '../policy/compile.js'

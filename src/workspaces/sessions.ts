@@ -1,7 +1,7 @@
 // Console sessions. They live in the database, so every replica knows them, and they hold no rights of
 // their own: each use checks the key that signed in.
 import { and, eq, gt, lte, sql } from 'drizzle-orm'
-import { sessions, workspaces } from '../db/schema.js'
+import { sessions, workspaces } from '../db/schema/workspaces.js'
 import { clock, type Db, seconds } from '../db/store.js'
 import { Refusal } from '../protocol/errors.js'
 import { newSecret, sha256 } from '../protocol/ids.js'

@@ -1,6 +1,6 @@
 import { eq } from 'drizzle-orm'
 import type { Cipher } from '../db/cipher.js'
-import { workspaces } from '../db/schema.js'
+import { workspaces } from '../db/schema/workspaces.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents, type NewEvent } from '../events/append.js'
 import { notFound } from '../protocol/errors.js'

@@ -1,5 +1,5 @@
 import { eq } from 'drizzle-orm'
-import { policies, workspaces } from '../db/schema.js'
+import { policies, workspaces } from '../db/schema/workspaces.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents, SYSTEM } from '../events/append.js'
 import { Refusal } from '../protocol/errors.js'

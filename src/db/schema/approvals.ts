@@ -1,0 +1,116 @@
+import { sql } from 'drizzle-orm'
+import { boolean, index, integer, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
+import type { Review } from '../../policy/compile.js'
+import type { Masks } from '../../policy/mask.js'
+import type { Path } from '../../policy/path.js'
+import type { ApprovalState, Reversibility, Risk, Vote } from '../../protocol/approval.js'
+import type { Outcome } from '../../protocol/call.js'
+
+import { createdAt, jsonText, sequence, time } from './columns.js'
+
+/** The bound fields of a call, its arguments aside, under their wire names. */
+export interface BoundFields {
+  tool_name: string
+  tool_version: string | null
+  skill_name: string | null
+  target: string | null
+  run_id: string | null
+  call_id: string | null
+  on_behalf_of: string | null
+}
+
+export interface AgentNotes {
+  agent_reason: string | null
+  expected_result: string | null
+  evidence: string[] | null
+}
+
+/** What the policy said when the call was held. Later versions do not rewrite it. */
+export interface StoredRuling {
+  because: string
+  label: string
+  reasonCode: string
+  factors: string[]
+  risk: Risk | null
+  reversibility: Reversibility | null
+  compensation: string | null
+  target: Path | null
+  masks: Masks
+  review: Review
+  /** The approval under which this same call already ran. */
+  ranAs: string | null
+}
+
+export const approvals = pgTable(
+  'approvals',
+  {
+    id: text('id').primaryKey(),
+    seq: sequence(),
+    workspaceId: text('workspace_id').notNull(),
+    agent: text('agent').notNull(),
+    /** Equal for the same call. */
+    callHash: text('call_hash').notNull(),
+    /** Equal for the same call, `call_id` and `run_id` aside. */
+    intentHash: text('intent_hash').notNull(),
+    hasCallId: boolean('has_call_id').notNull(),
+    argsHash: text('args_hash').notNull(),
+    sealedArguments: text('sealed_arguments'),
+    bound: jsonText<BoundFields>('bound').notNull(),
+    agentNotes: jsonText<AgentNotes>('agent_notes').notNull(),
+    ruling: jsonText<StoredRuling>('ruling').notNull(),
+    terms: text('terms').notNull(),
+    policyVersion: integer('policy_version').notNull(),
+    state: text('state').$type<ApprovalState>().notNull().default('pending'),
+    votes: jsonText<Vote[]>('votes').notNull().default(sql`'[]'`),
+    createdAt: createdAt(),
+    expiresAt: time('expires_at'),
+    escalatesAt: time('escalates_at'),
+    escalated: boolean('escalated').notNull().default(false),
+    /** When it expires if still open: `expires_at` while pending, the end of `use_within` once approved. */
+    deadline: time('deadline'),
+    decidedAt: time('decided_at'),
+    decidedBy: text('decided_by'),
+    reason: jsonText<string>('reason'),
+    claimedAt: time('claimed_at'),
+    claimTokenHash: text('claim_token_hash'),
+    outcome: jsonText<Outcome>('outcome'),
+    /** Null exactly while the approval is open. */
+    settledAt: time('settled_at'),
+  },
+  (table) => [
+    // A call has one open approval at most, and none again once it has run under its `call_id`.
+    uniqueIndex('approvals_once')
+      .on(table.callHash)
+      .where(sql`settled_at is null or (has_call_id and claimed_at is not null)`),
+    index('approvals_spent').on(table.callHash).where(sql`claimed_at is not null or state = 'rejected'`),
+    index('approvals_rejected').on(table.intentHash, table.decidedAt).where(sql`state = 'rejected'`),
+    index('approvals_listed').on(table.workspaceId, table.state, table.seq),
+    // The next two also cover open approvals, in words of their own, so that a plan made on an empty
+    // table cannot pick them for a look-up by hash.
+    index('approvals_open')
+      .on(table.workspaceId, table.agent, table.seq)
+      .where(sql`claimed_at is null and state in ('pending', 'approved')`),
+    index('approvals_due').on(table.deadline).where(sql`settled_at is null and deadline is not null`),
+    index('approvals_escalating')
+      .on(table.escalatesAt)
+      .where(sql`state = 'pending' and escalates_at is not null and not escalated`),
+    index('approvals_retained')
+      .on(table.workspaceId, table.settledAt)
+      .where(sql`settled_at is not null and sealed_arguments is not null`),
+  ],
+)
+
+/** Calls that ran under a rule's `limit`. */
+export const limitUses = pgTable(
+  'limit_uses',
+  {
+    counter: text('counter').notNull(),
+    calls: integer('calls').notNull(),
+    at: time('at').notNull(),
+    expiresAt: time('expires_at').notNull(),
+  },
+  (table) => [
+    index('limit_uses_window').on(table.counter, table.at),
+    index('limit_uses_due').on(table.expiresAt),
+  ],
+)

@@ -1,0 +1,68 @@
+import { sql } from 'drizzle-orm'
+import { boolean, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
+
+import { createdAt, sequence, time } from './columns.js'
+
+/** The Slack messages that show an approval. */
+export const cards = pgTable(
+  'cards',
+  {
+    approvalId: text('approval_id').notNull(),
+    teamId: text('team_id').notNull(),
+    channel: text('channel').notNull(),
+    ts: text('ts').notNull(),
+    escalation: boolean('escalation').notNull(),
+    createdAt: createdAt(),
+  },
+  (table) => [primaryKey({ columns: [table.approvalId, table.channel, table.ts] })],
+)
+
+/** `notify` calls that the channel has not been told of yet. */
+export const notices = pgTable(
+  'notices',
+  {
+    seq: sequence().primaryKey(),
+    workspaceId: text('workspace_id').notNull(),
+    /** Empty for the workspace's own channel. */
+    channel: text('channel').notNull(),
+    call: text('call').notNull(),
+    createdAt: createdAt(),
+  },
+  (table) => [index('notices_waiting').on(table.workspaceId, table.channel, table.seq)],
+)
+
+/** A queue that runs one job at a time, and is paced and paused as a whole. */
+export const lanes = pgTable('lanes', {
+  name: text('name').primaryKey(),
+  workspaceId: text('workspace_id').notNull(),
+  freeAt: time('free_at').notNull().default(sql`'epoch'`),
+  /** How far its jobs have run ahead of their steady pace. */
+  pacedUntil: time('paced_until').notNull().default(sql`'epoch'`),
+  failures: integer('failures').notNull().default(0),
+  error: text('error'),
+})
+
+export const jobs = pgTable(
+  'jobs',
+  {
+    kind: text('kind').notNull(),
+    subject: text('subject').notNull(),
+    /** Tells apart jobs of one kind for one subject. */
+    part: text('part').notNull(),
+    lane: text('lane').notNull(),
+    priority: integer('priority').notNull(),
+    dueAt: time('due_at').notNull(),
+    /** Later than `due_at` while it waits for another try. */
+    runAt: time('run_at').notNull(),
+    /** Rises when the job is asked for again, so that a run which began earlier does not finish it. */
+    version: integer('version').notNull().default(1),
+    /** Names the run that holds the job, for as long as its lane is not free. */
+    lease: text('lease'),
+    failures: integer('failures').notNull().default(0),
+    error: text('error'),
+  },
+  (table) => [
+    primaryKey({ columns: [table.subject, table.kind, table.part] }),
+    index('jobs_next').on(table.lane, table.priority, table.runAt),
+  ],
+)

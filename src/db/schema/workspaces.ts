@@ -1,0 +1,63 @@
+import { integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
+import type { Role } from '../../protocol/workspace.js'
+
+import { createdAt, time } from './columns.js'
+
+const owner = () =>
+  text('workspace_id')
+    .notNull()
+    .references(() => workspaces.id)
+
+/** One row, sealed with the encryption key, by which a wrong key is noticed at start-up. */
+export const keyCheck = pgTable('key_check', { sealed: text('sealed').notNull() })
+
+export const workspaces = pgTable('workspaces', {
+  id: text('id').primaryKey(),
+  name: text('name').notNull().unique(),
+  sealedSecret: text('sealed_secret'),
+  slackChannel: text('slack_channel'),
+  retentionDays: integer('retention_days'),
+  policyVersion: integer('policy_version').notNull(),
+  createdAt: createdAt(),
+})
+
+export const keys = pgTable('keys', {
+  id: text('id').primaryKey(),
+  workspaceId: owner(),
+  name: text('name').notNull(),
+  role: text('role').$type<Role>().notNull(),
+  tokenHash: text('token_hash').notNull().unique(),
+  slackUserId: text('slack_user_id'),
+  createdAt: createdAt(),
+  expiresAt: time('expires_at'),
+  revokedAt: time('revoked_at'),
+})
+
+export const policies = pgTable(
+  'policies',
+  {
+    workspaceId: owner(),
+    version: integer('version').notNull(),
+    json: text('json').notNull(),
+    createdBy: text('created_by').notNull(),
+    createdAt: createdAt(),
+  },
+  (table) => [primaryKey({ columns: [table.workspaceId, table.version] })],
+)
+
+export const slackInstallations = pgTable('slack_installations', {
+  teamId: text('team_id').primaryKey(),
+  workspaceId: owner().unique(),
+  /** Null after an uninstall: the row stays, so that a reinstall finds the same workspace. */
+  sealedToken: text('sealed_token'),
+  botUserId: text('bot_user_id'),
+  enterpriseId: text('enterprise_id'),
+  installedAt: time('installed_at').notNull(),
+})
+
+export const sessions = pgTable('sessions', {
+  tokenHash: text('token_hash').primaryKey(),
+  /** The hash of the key or root token that signed in. The session ends with it. */
+  keyHash: text('key_hash').notNull(),
+  expiresAt: time('expires_at').notNull(),
+})
