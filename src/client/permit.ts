@@ -113,7 +113,7 @@ async function resubmit(
 function ranAs({ claimed_at, tool_name, args_hash }: Approval, call: Call): boolean {
   if (!claimed_at || tool_name !== call.toolName) return false
   const text = typeof call.arguments === 'string' ? call.arguments : JSON.stringify(call.arguments)
-  return args_hash === sha256(normalize(parseJson(text)))
+  return args_hash === sha256(normalize(parseJson(text || '{}')))
 }
 
 /** Best effort: a hold that stays open runs nothing by itself, and the caller has its own error to raise. */

@@ -26,6 +26,7 @@ export async function openEmbedded(directory: string, cipher: Cipher): Promise<D
   return {
     kind: 'embedded',
     db,
+    readDb: db,
     listen: (channel, hear) => client.listen(channel, hear),
     async upkeep() {
       await client.exec('vacuum analyze')

@@ -6,6 +6,8 @@ import { prepare } from './migrate.js'
 import type { Database } from './store.js'
 
 const TIMEOUT_SECONDS = 4
+const READ_TIMEOUT_SECONDS = 20
+const READ_CONNECTIONS = 3
 
 export async function openPostgres(url: string, cipher: Cipher): Promise<Database> {
   await migrateAlone(url, cipher)
@@ -25,11 +27,22 @@ export async function openPostgres(url: string, cipher: Cipher): Promise<Databas
       jit: 'off',
     },
   })
+  const reader = postgres(url, {
+    onnotice: () => {},
+    max: READ_CONNECTIONS,
+    connect_timeout: TIMEOUT_SECONDS,
+    queue_timeout: READ_TIMEOUT_SECONDS,
+    query_timeout: READ_TIMEOUT_SECONDS,
+    cancel_timeout: 1,
+    backoff: () => 0.5,
+    connection: { application_name: 'holdpoint', jit: 'off' },
+  })
   return {
     kind: 'postgres',
     db: drizzle(client),
+    readDb: drizzle(reader),
     listen: (channel, hear) => client.listen(channel, hear),
-    close: () => client.end({ timeout: 1 }),
+    close: async () => void (await Promise.all([client, reader].map((pool) => pool.end({ timeout: 1 })))),
   }
 }
 

@@ -15,6 +15,8 @@ export type Channel = 'holdpoint_approvals' | 'holdpoint_jobs'
 export interface Database {
   kind: 'embedded' | 'postgres'
   db: Db
+  /** For lists and reports, which must not take the gate's connections. The embedded database has only one. */
+  readDb: Db
   /** Notifications are hints: one sent during an outage is lost, so every listener also polls. */
   listen: (channel: Channel, hear: (payload: string) => void) => Promise<unknown>
   /** What a PostgreSQL server's background processes would do. */

@@ -29,10 +29,10 @@ export function lintPolicy({ policy, document, source }: LoadedPolicy): Problem[
 }
 
 function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Generator<Finding> {
-  if (/\s/.test(written.tool_name_glob ?? '')) {
+  if (/^ | $| {2}|[^\S ]/.test(written.tool_name_glob ?? '')) {
     yield [
       ['tool_name_glob'],
-      'can never match: a tool name has no whitespace. Match a command with a clause.',
+      'can never match: a tool name has no whitespace but single inner spaces. Remove the rest.',
     ]
   }
   const clash = rule.clauses.find((a) => rule.clauses.some((b) => excludes(a, b)))

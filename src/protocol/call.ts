@@ -9,6 +9,8 @@ export type RunVerdict = z.infer<typeof runVerdict>
 export type Verdict = z.infer<typeof verdict>
 
 const label = z.string().max(1000)
+/** Some providers pack a signature into a call's id, which then runs to thousands of characters. */
+const frameworkId = z.string().max(8000)
 const freeText = z.string().max(100_000)
 
 export const evaluateRequest = z.strictObject({
@@ -21,8 +23,8 @@ export const evaluateRequest = z.strictObject({
   tool_version: label.nullish(),
   skill_name: label.nullish(),
   target: z.string().max(10_000).nullish(),
-  run_id: label.nullish(),
-  call_id: label.min(1).nullish(),
+  run_id: frameworkId.nullish(),
+  call_id: frameworkId.min(1).nullish(),
   on_behalf_of: slackUserId.nullish(),
   reason: freeText.nullish(),
   expected_result: freeText.nullish(),
@@ -31,10 +33,13 @@ export const evaluateRequest = z.strictObject({
 })
 export type EvaluateRequest = z.infer<typeof evaluateRequest>
 
-/** The `arguments` of a request that `parseJson` read: an object, a string holding one, or absent. */
+/**
+ * The `arguments` of a request that `parseJson` read: an object, a string holding one, or absent.
+ * A streaming model sends `""` for a tool that has no parameters.
+ */
 export function argumentsOf(request: Pick<EvaluateRequest, 'arguments'>): JsonObject {
   const sent = (request.arguments ?? Object.create(null)) as Json
-  const value = typeof sent === 'string' ? parseJson(sent, 'arguments') : sent
+  const value = typeof sent === 'string' ? parseJson(sent || '{}', 'arguments') : sent
   if (isJsonObject(value)) return value
   throw new Refusal('invalid_request', 'arguments: must be an object, or a string holding one')
 }

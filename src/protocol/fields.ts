@@ -32,9 +32,19 @@ export const displayName = z
 export const toolName = z
   .string({ error: 'is required, as a string' })
   .regex(
-    /^[^\p{Z}\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]{1,200}$/u,
-    'must be 1 to 200 characters, with no whitespace, control or invisible ones',
+    /^(?:[^\p{Z}\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}]|(?<=[^ ]) (?=[^ ])){1,200}$/u,
+    'must be 1 to 200 characters, with no control or invisible ones, and no whitespace but single inner spaces',
   )
+
+/** For a filter or an id that a person types or pastes: white space at either end is dropped first. */
+export function trimmed<Schema extends z.ZodType>(schema: Schema): z.ZodPreprocess<Schema> {
+  return z.preprocess((value) => (typeof value === 'string' ? value.trim() : value), schema)
+}
+
+/** An agent's name in a filter. The log shows it as `agent:name`, so it may be pasted in that form. */
+export const agentFilter = trimmed(
+  z.preprocess((value) => (typeof value === 'string' ? value.replace(/^agent:\s*/, '') : value), displayName),
+)
 
 export const pageQuery = {
   limit: z.coerce.number().int().min(1).max(500).default(50),

@@ -41,7 +41,9 @@ test.each([
   ['behind fewer clauses', [when('deny', ['gt', 1]), when('allow', ['gt', 1], ['lt', 5])], /can never match/],
   ['with two values for one path', [when('deny', ['eq', 1], ['eq', 2])], /exclude each other/],
   ['with an empty range', [when('deny', ['gt', 5], ['lt', 5])], /exclude each other/],
-  ['with a space in its tool', [tool('rm *')], /no whitespace/],
+  ['with a space after its tool', [tool('db.write ')], /no whitespace/],
+  ['with a tab in its tool', [tool('rm\t*')], /no whitespace/],
+  ['with single spaces inside its tool', [tool('read Mower *')], /^$/],
   ['that lets the irreversible run', [{ verdict: 'notify', reversibility: 'irreversible' }], /irreversible/],
   [
     'that expires before its reminder',
