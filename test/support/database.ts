@@ -14,7 +14,7 @@ export const scratchDir = () => mkdtempSync(join(inject('scratch'), 'dir-'))
 
 export function embeddedDatabase() {
   const directory = scratchDir()
-  cpSync(join(inject('scratch'), 'template'), join(directory, 'database'), { recursive: true })
+  cpSync(inject('template'), join(directory, 'database'), { recursive: true })
   return { settings: { HOLDPOINT_DATA_DIR: directory }, drop: async () => {} }
 }
 
