@@ -1,6 +1,6 @@
 // What a reviewer could miss in a call by reading it.
 import { isJsonObject, type Json } from '../protocol/json.js'
-import { shorten, visible } from '../protocol/text.js'
+import { hasInvisible, shorten, visible } from '../protocol/text.js'
 
 const WORD = /[\p{L}\p{M}]+/gu
 const BLANK_RUN = /[\s\u2800]{40}|(?:\r?\n){8}/
@@ -16,11 +16,6 @@ function collectTexts(value: Json, texts: string[]): string[] {
   else if (Array.isArray(value)) for (const item of value) collectTexts(item, texts)
   else if (isJsonObject(value)) for (const entry of Object.entries(value)) collectTexts(entry, texts)
   return texts
-}
-
-function hasInvisible(text: string): boolean {
-  const withoutLayout = text.replace(/\r?\n|\t/g, '')
-  return visible(withoutLayout) !== withoutLayout
 }
 
 function mixedScriptWarning(texts: string[]): string | undefined {

@@ -14,6 +14,7 @@ import {
   LineCounter,
   type Node,
   Parser,
+  type Scalar,
   visit,
 } from 'yaml'
 import { Refusal } from '../protocol/errors.js'
@@ -25,6 +26,29 @@ const MAX_ALIASES = 100
 /** The parser needs about half a kilobyte for each. 1 MiB of ordinary rules has about 250,000. */
 const MAX_TOKENS = 300_000
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i
+
+const ODD_SPACE =
+  'this line has a non-breaking or other special space, as text copied from a page often does; retype it as a plain space, or put quotes around a value that needs it'
+
+/** YAML reads a special space as text, so beside a word, or after a colon, it silently changes the word. */
+const HAS_STRAY_SPACE = /^-?(?! )\p{Zs}|:(?! )\p{Zs}|(?! )\p{Zs}$/u
+
+/** Common causes of a syntax error. The parser's own message for each names only what follows from it. */
+const SLIPS = [
+  {
+    pattern: /^```/m,
+    message: 'this line is a Markdown code fence; remove it, and the one that pairs with it',
+  },
+  { pattern: /(?<=^|[:,[{-])[ \t]*(?! )\p{Zs}/mu, message: ODD_SPACE },
+  {
+    pattern: /^ *\t[ \t]*(?:- |\w+:)/m,
+    message: 'this line is indented with a tab; YAML needs spaces, such as two for each level',
+  },
+  {
+    pattern: /(?<=: )\[\] *(?:#.{0,200})?\n(?: *(?:#.{0,200})?\n){0,100} *- /,
+    message: '`[]` is an empty list, so nothing can be listed under it; delete the `[]`',
+  },
+]
 
 export type Format = 'yaml' | 'json'
 
@@ -76,8 +100,10 @@ export function readSource(text: string, format: Format): Source {
   }
   const composer = new Composer({ schema: format === 'json' ? 'json' : 'core', uniqueKeys: false })
   const [document = new Document(), second] = composer.compose(tokens(), true, yaml.length)
-  if (second) throw new InvalidSource([problem(second.range[0], 'a second document starts here; keep one')])
   const faults = [...document.errors, ...document.warnings]
+  const slip = faults.length > 0 && SLIPS.find(({ pattern }) => pattern.test(yaml))
+  if (slip) throw new InvalidSource([problem(yaml.search(slip.pattern), slip.message)])
+  if (second) throw new InvalidSource([problem(second.range[0], 'a second document starts here; keep one')])
   if (faults.length) {
     const describe = (message: string): string =>
       `not valid ${format.toUpperCase()}: ${shorten(message, 200)}`
@@ -117,6 +143,10 @@ function toJson(document: Document, refuse: (node: unknown, message: string) => 
     },
   })
 
+  const refuseStraySpace = (scalar: Scalar): void => {
+    if (scalar.type === 'PLAIN' && HAS_STRAY_SPACE.test(scalar.source ?? '')) refuse(scalar, ODD_SPACE)
+  }
+
   const convert = (node: unknown): Json => {
     if (isAlias(node)) {
       const target =
@@ -127,10 +157,12 @@ function toJson(document: Document, refuse: (node: unknown, message: string) => 
       }
       return convert(target)
     }
+    if (isScalar(node)) refuseStraySpace(node)
     if (isSeq(node)) return node.items.map(convert)
     if (isMap(node)) {
       const object: JsonObject = Object.create(null)
       for (const { key, value } of node.items) {
+        if (isScalar(key)) refuseStraySpace(key)
         const name = isScalar(key) ? String(key.value) : refuse(key ?? node, 'a key must be plain text')
         if (name in object) refuse(key, `duplicate key "${shorten(name, 60)}"; keep one`)
         object[name] = convert(value)

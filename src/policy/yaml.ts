@@ -10,11 +10,11 @@ const exactNumber: ScalarTag = {
   stringify: ({ value }) => String(value),
 }
 
-/** A string with a tab, a line break or an invisible character. In double quotes, YAML reads JSON's escapes. */
+/** A string with a tab, a line break, a special space or an invisible character is written as JSON writes it. */
 const escapedString: ScalarTag = {
   tag: 'tag:yaml.org,2002:str',
   default: true,
-  identify: (value) => typeof value === 'string' && visible(value) !== value,
+  identify: (value) => typeof value === 'string' && (visible(value) !== value || /(?! )\p{Zs}/u.test(value)),
   resolve: (text) => text,
   stringify: ({ value }) => visible(JSON.stringify(value)),
 }

@@ -1,17 +1,39 @@
 import { Refusal } from './errors.js'
 
-const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
+const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/u
+
+/** Emoji such as ❤️, 1️⃣ and 👩‍💻 are spelled with invisible characters, which there change what is drawn. */
+const PART_OF_EMOJI = [
+  /(?<=\p{Extended_Pictographic})\ufe0f/u,
+  /(?<=[\d#*])\ufe0f(?=\u20e3)/u,
+  /(?<=\p{Extended_Pictographic}(?:\ufe0f|\p{Emoji_Modifier})?)\u200d(?=\p{Extended_Pictographic})/u,
+]
+
+const HIDDEN = new RegExp(
+  `(?=${INVISIBLE.source})(?!${PART_OF_EMOJI.map(({ source }) => source).join('|')}|\\t|\\n).`,
+  'gsu',
+)
 
 const escapeUnit = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`
 
-/** Writes invisible, bidirectional and control characters as `\uXXXX`, so that a reader sees them. */
-export function visible(text: string): string {
-  return text.replace(INVISIBLE, (character) => character.split('').map(escapeUnit).join(''))
+/**
+ * Writes invisible, bidirectional and control characters as `\uXXXX`, so that a reader sees them. Tabs and
+ * line breaks stay. A carriage return on its own is escaped, because it makes a terminal overwrite the line.
+ */
+export function visibleLines(text: string): string {
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(HIDDEN, (character) => character.split('').map(escapeUnit).join(''))
 }
 
-/** Like `visible`, but line breaks stay line breaks. */
-export function visibleLines(text: string): string {
-  return text.split('\n').map(visible).join('\n')
+/** Like `visibleLines`, but on one line: a line break is written as ↵, and a tab as ⇥. */
+export function visible(text: string): string {
+  return visibleLines(text).replaceAll('\n', '↵').replaceAll('\t', '⇥')
+}
+
+/** Whether `visibleLines` would escape anything. */
+export function hasInvisible(text: string): boolean {
+  return text.replaceAll('\r\n', '\n').search(HIDDEN) !== -1
 }
 
 /** At most `max` UTF-16 units, ending in an ellipsis if anything was left out. */

@@ -13,7 +13,7 @@ export const keyRequest = z.strictObject({
   name: displayName,
   role,
   slack_user_id: slackUserId.nullish(),
-  expires_at: instant.nullish(),
+  expires_at: instant.refine((time) => time.getTime() > Date.now(), 'must be in the future').nullish(),
 })
 export type KeyRequest = z.infer<typeof keyRequest>
 
@@ -29,10 +29,18 @@ export type KeyView = z.infer<typeof keyView>
 
 const SECRET_LENGTH = 'must be 16 to 255 characters'
 
+const signingSecret = z
+  .string()
+  .min(16, { error: SECRET_LENGTH, abort: true })
+  .max(255, SECRET_LENGTH)
+  .refine((secret) => secret.trim().length >= 16, `${SECRET_LENGTH}, not counting spaces at either end`)
+
+export const MAX_RETENTION_DAYS = 36_500
+
 export const settingsRequest = z.strictObject({
-  approval_webhook_secret: z.string().min(16, SECRET_LENGTH).max(255, SECRET_LENGTH).nullish(),
+  approval_webhook_secret: signingSecret.nullish(),
   slack_channel: slackChannelId.nullish(),
-  retention_days: z.int().min(0).max(36_500).nullish(),
+  retention_days: z.int().min(0).max(MAX_RETENTION_DAYS).nullish(),
 })
 export type SettingsRequest = z.infer<typeof settingsRequest>
 

@@ -65,7 +65,8 @@ test('a revoked key stops at once, and an expired one never starts', async () =>
   const held = await revoked.hold()
   expect((await workspace.request('DELETE', `/api/workspace/keys/${revoked.keyId}`)).status).toBe(204)
   expect((await app.request('GET', `/api/v1/firewall/approvals/${held}`, revoked)).status).toBe(401)
-  const expired = await workspace.agent({ expires_at: '2020-01-01T00:00:00Z' })
+  const expired = await workspace.agent({ expires_at: '2999-01-01T00:00:00Z' })
+  await app.query(`update keys set expires_at = now() - interval '1s' where id = '${expired.keyId}'`)
   expect((await expired.evaluate({ tool_name: 't' })).status).toBe(401)
 })
 

@@ -1,0 +1,13 @@
+const GROUPS: Record<string, string | undefined> = {
+  admins: 'Slack admins',
+  members: 'Slack members',
+  keys: 'anyone with a developer or admin key',
+  callback: 'a signed callback',
+}
+
+const alternatives = new Intl.ListFormat('en', { type: 'disjunction' })
+
+/** A policy's `approvers` as a phrase. Slack ids stay as they are. */
+export function describeApprovers(approvers: string[]): string {
+  return alternatives.format(approvers.map((entry) => GROUPS[entry] ?? entry.replace(/^key:/, 'the key ')))
+}
