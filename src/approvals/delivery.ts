@@ -3,58 +3,114 @@ import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../db/schema/approvals.js'
 import { cards } from '../db/schema/outbox.js'
 import { type Db, type Store, transaction } from '../db/store.js'
-import { demote, enqueue, jobError, type NewJob } from '../jobs/outbox.js'
-import type { ApprovalView } from '../protocol/approval.js'
+import { type JobKey, type NewJob, newJob } from '../jobs/job.js'
+import { demote, enqueue, jobError } from '../jobs/outbox.js'
+import type { ApprovalView, Risk } from '../protocol/approval.js'
 import { type Approval, columns, lockApproval } from './approval.js'
 
 export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
 
-type Subject = Pick<Approval, 'id' | 'workspaceId' | 'ruling'>
+export type CardAddress = Pick<Card, 'approvalId' | 'channel' | 'ts'>
 
-/** Within a lane: waiting holds, then what follows up on them, then notifications. */
+/** A channel as a rule names it. A null `ruleChannel` is the workspace's own channel. */
+export interface Destination {
+  workspaceId: string
+  ruleChannel: string | null
+}
+
+type Subject = Pick<Approval, 'id' | 'workspaceId' | 'agent' | 'ruling'>
+
+const approvalKey = {
+  keyOf: ({ approvalId }: { approvalId: string }): JobKey => ({ subject: approvalId, part: '' }),
+  payloadOf: ({ subject }: JobKey): { approvalId: string } => ({ approvalId: subject }),
+}
+
+const cardKey = {
+  keyOf: ({ approvalId, channel, ts }: CardAddress): JobKey => ({
+    subject: approvalId,
+    part: `${channel} ${ts}`,
+  }),
+  payloadOf({ subject, part }: JobKey): CardAddress {
+    const [channel = '', ts = ''] = part.split(' ')
+    return { approvalId: subject, channel, ts }
+  },
+}
+
+export const destinationKey = {
+  keyOf: ({ workspaceId, ruleChannel }: Destination): JobKey => ({
+    subject: `${workspaceId}:${ruleChannel ?? ''}`,
+    part: '',
+  }),
+  payloadOf({ subject }: JobKey): Destination {
+    const [workspaceId = '', channel] = subject.split(':')
+    return { workspaceId, ruleChannel: channel || null }
+  },
+}
+
+// Slack limits posts for each channel and updates for each workspace, and the lanes follow that.
+export const CARD_JOB = { name: 'card', queue: 'post', ...approvalKey }
+export const ESCALATION_JOB = { name: 'escalation', queue: 'post', ...approvalKey }
+export const REMINDER_JOB = { name: 'reminder', queue: 'post', ...approvalKey }
+export const UPDATE_JOB = { name: 'update', queue: 'update', ...cardKey }
+export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
+
+/** Within a lane, waiting holds go first, then what follows up on them, and then notifications. */
 export const PRIORITY = { hold: 0, followUp: 1, notice: 2 }
 
 const RECHECK_SECONDS = 30
+const TOLERABLE_WAIT_SECONDS: Record<Risk, number> = { critical: 5, high: 30, medium: 120, low: 600 }
 
-/** Slack limits posts per channel and updates separately, so a backlog of posts never delays an update. */
-export function laneOf(action: 'post' | 'update', workspaceId: string, channel: string | null): string {
-  return `${action}:${workspaceId}:${channel ?? ''}`
+/** A card's rank is the seconds that it can afford to wait: what its risk allows, or a tenth of its life. */
+function rankOf({ ruling: { risk, review } }: Subject, escalation: boolean): number {
+  const elapsed = escalation ? (review.escalate?.afterSeconds ?? 0) : 0
+  const life = (review.expiresInSeconds ?? Number.POSITIVE_INFINITY) - elapsed
+  return Math.min(TOLERABLE_WAIT_SECONDS[risk ?? 'medium'], Math.ceil(life / 10))
 }
 
-/** The channel that a rule names for a hold's first card or for its escalation. Null: the workspace's. */
+/** The channel that a rule names for a hold's first card or for its escalation, if it names one. */
 export function ruleChannelOf({ ruling: { review } }: Subject, escalation: boolean): string | null {
   return (escalation ? review.escalate?.channel : null) ?? review.channel
 }
 
 export function postJob(approval: Subject, escalation: boolean): NewJob {
-  const { id, workspaceId } = approval
-  const lane = laneOf('post', workspaceId, ruleChannelOf(approval, escalation))
-  return { kind: escalation ? 'escalation' : 'card', subject: id, workspaceId, lane, priority: PRIORITY.hold }
+  return newJob(
+    escalation ? ESCALATION_JOB : CARD_JOB,
+    { approvalId: approval.id },
+    {
+      workspaceId: approval.workspaceId,
+      laneKey: ruleChannelOf(approval, escalation),
+      priority: PRIORITY.hold,
+      owner: approval.agent,
+      rank: rankOf(approval, escalation),
+    },
+  )
 }
 
 export function newHoldJobs(approval: Subject): NewJob[] {
   const card = postJob(approval, false)
   const delaySeconds = approval.ruling.review.remindAfterSeconds
   return delaySeconds
-    ? [card, { ...card, kind: 'reminder', priority: PRIORITY.followUp, delaySeconds }]
+    ? [card, { ...card, kind: REMINDER_JOB.name, priority: PRIORITY.followUp, delaySeconds }]
     : [card]
 }
 
-/** Names one of an approval's cards. */
-export const partOf = ({ channel, ts }: Card): string => `${channel} ${ts}`
-
-/** "Make this card match its approval." Each card has a job of its own, in its own channel's lane. */
-function updateJob({ id, workspaceId }: Subject, card: Card): NewJob {
-  const lane = laneOf('update', workspaceId, card.channel)
-  return { kind: 'update', subject: id, part: partOf(card), workspaceId, lane, priority: PRIORITY.followUp }
+/** An update makes one card match its approval. Neither a busy agent nor a closed channel holds up the rest. */
+function updateJob({ workspaceId, agent }: Subject, card: Card): NewJob {
+  return newJob(UPDATE_JOB, card, {
+    workspaceId,
+    priority: PRIORITY.followUp,
+    owner: `${card.channel} ${agent}`,
+  })
 }
 
-/** Updates a card once more, later: Slack may yet carry out an update that was given up on. */
+/** Updates a card once more, later, because Slack may yet carry out an update that was given up on. */
 export function recheckCard(db: Db, approval: Subject, card: Card): Promise<void> {
-  return enqueue(db, [{ ...updateJob(approval, card), kind: 'recheck', delaySeconds: RECHECK_SECONDS }])
+  return enqueue(db, [
+    { ...updateJob(approval, card), kind: RECHECK_JOB.name, delaySeconds: RECHECK_SECONDS },
+  ])
 }
 
-/** In the transaction that changed these approvals: queues an update for each of their cards. */
+/** Queues an update for each card of these approvals. Call it in the transaction that changed them. */
 export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   const posted = await cardsOf(
     tx,
@@ -127,7 +183,7 @@ export function repostCards(store: Store, teamId: string): Promise<void> {
   })
 }
 
-/** Oldest first. */
+/** The cards come oldest first. */
 export function cardsOf(db: Db, approvalIds: string[]): Promise<Card[]> {
   return db.select().from(cards).where(inArray(cards.approvalId, approvalIds)).orderBy(cards.createdAt)
 }

@@ -1,9 +1,10 @@
 // `notify` calls wait here until a digest job tells their channel.
 import { and, eq, inArray } from 'drizzle-orm'
-import { laneOf, PRIORITY } from '../approvals/delivery.js'
+import { type Destination, destinationKey, PRIORITY } from '../approvals/delivery.js'
 import { notices } from '../db/schema/outbox.js'
 import type { Db } from '../db/store.js'
-import { enqueue, type NewJob } from '../jobs/outbox.js'
+import { type JobKind, type NewJob, newJob } from '../jobs/job.js'
+import { enqueue } from '../jobs/outbox.js'
 
 /** How long a digest waits for more calls to join it. */
 const GATHER_SECONDS = 3
@@ -11,15 +12,16 @@ const MAX_DIGEST_CALLS = 2000
 
 export type NewNotice = Pick<typeof notices.$inferInsert, 'workspaceId' | 'channel' | 'call'>
 
+export const DIGEST_JOB: JobKind<Destination> = { name: 'digest', queue: 'post', ...destinationKey }
+
 function digestJob({ workspaceId, channel }: Omit<NewNotice, 'call'>): NewJob {
-  return {
-    kind: 'digest',
-    subject: `${workspaceId}:${channel}`,
+  const scheduling = {
     workspaceId,
-    lane: laneOf('post', workspaceId, channel),
+    laneKey: channel,
     priority: PRIORITY.notice,
     delaySeconds: GATHER_SECONDS,
   }
+  return newJob(DIGEST_JOB, { workspaceId, ruleChannel: channel || null }, scheduling)
 }
 
 export async function addNotices(tx: Db, added: NewNotice[]): Promise<void> {
@@ -31,10 +33,10 @@ export async function addNotices(tx: Db, added: NewNotice[]): Promise<void> {
 /** Hands the calls that wait for a digest job to `tell`, and drops them once it has succeeded. */
 export async function drainNotices(
   db: Db,
-  subject: string,
-  tell: (channel: string | null, calls: string[]) => Promise<void>,
+  { workspaceId, ruleChannel }: Destination,
+  tell: (calls: string[]) => Promise<void>,
 ): Promise<void> {
-  const [workspaceId = '', channel = ''] = subject.split(':')
+  const channel = ruleChannel ?? ''
   const waiting = await db
     .select()
     .from(notices)
@@ -42,10 +44,7 @@ export async function drainNotices(
     .orderBy(notices.seq)
     .limit(MAX_DIGEST_CALLS)
   if (waiting.length === 0) return
-  await tell(
-    channel || null,
-    waiting.map(({ call }) => call),
-  )
+  await tell(waiting.map(({ call }) => call))
   await db.delete(notices).where(
     inArray(
       notices.seq,

@@ -4,50 +4,46 @@ import { type SQL, sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
 import { newId } from '../protocol/ids.js'
+import type { LeasedJob, Pace, Retry } from './job.js'
 
 export const LEASE_SECONDS = 8
 
-export interface Job {
-  kind: string
-  subject: string
-  part: string
-  workspaceId: string
-  lane: string
-  version: number
-  lease: string
-  /** Failures in a row, of this job or of its lane. A run that lost its lease counts as one. */
-  failures: number
-}
-
-export interface Pace {
-  /** Jobs that a rested lane may run back to back. */
-  burst: number
-  intervalSeconds: number
-}
-
-export interface Failure {
-  error: string
-  /** Whether the lane's other jobs would fail alike. If so they wait; if not they go first. */
-  scope: 'lane' | 'job'
-  retryInSeconds: number
-}
+/** An owner that a lane has forgotten counts as one that has never had a turn. */
+const REMEMBERED_OWNERS = sql.raw('1000')
 
 const leaseEnd = sql.raw(`clock_timestamp() + interval '${LEASE_SECONDS} seconds'`)
 
-const leaseNext = statement<{ limit: number; lease: string }, Job>(
+// Turns alternate between the most urgent job and the owner who has waited longest. So an urgent job is
+// at most two turns away, and no owner is shut out, however many urgent jobs another has. `owners` steps
+// through the index from one owner to the next, so the cost does not grow with the number of their jobs.
+const nextInLane = sql`with recursive owners(name) as (
+    select min(owner) from jobs where jobs.lane = lane.name
+    union all
+    select (select min(owner) from jobs where jobs.lane = lane.name and owner > owners.name)
+    from owners where owners.name is not null
+  )
+  select head.* from owners cross join lateral (
+    select kind, subject, part, owner, priority, rank, run_at from jobs
+    where jobs.lane = lane.name and owner = owners.name and run_at <= now()
+    order by priority, rank, run_at limit 1
+  ) head
+  order by priority, case when lane.rank_is_next then rank end,
+    array_position(lane.recent_owners, owner) desc nulls first, rank, run_at
+  limit 1`
+
+const leaseNext = statement<{ queues: string[]; limit: number; lease: string }, LeasedJob>(
   'lease_jobs',
-  sql`with request as (select * from json_to_record(${input}) as request("limit" int, lease text)),
+  sql`with request as (select * from json_to_record(${input}) as request(queues text[], "limit" int, lease text)),
     next as (
-      select lane.name, lane.workspace_id, lane.failures, job.kind, job.subject, job.part
-      from lanes lane cross join lateral (
-        select kind, subject, part, priority from jobs
-        where jobs.lane = lane.name and run_at <= now() order by priority, run_at limit 1
-      ) job
-      where lane.free_at <= now()
+      select lane.name, lane.workspace_id, lane.failures, job.kind, job.subject, job.part, job.owner
+      from lanes lane cross join lateral (${nextInLane}) job
+      where lane.free_at <= now() and split_part(lane.name, ':', 1) = any((select queues from request)::text[])
       order by job.priority, lane.free_at limit (select "limit" from request)
       for update of lane skip locked
     ), busy as (
-      update lanes set free_at = ${leaseEnd} from next where lanes.name = next.name
+      update lanes set free_at = ${leaseEnd}, rank_is_next = not rank_is_next,
+        recent_owners = (array_prepend(next.owner, array_remove(recent_owners, next.owner)))[1:${REMEMBERED_OWNERS}]
+      from next where lanes.name = next.name
     )
     update jobs set lease = (select lease from request), failures = jobs.failures + (jobs.lease is not null)::int
     from next
@@ -56,25 +52,26 @@ const leaseNext = statement<{ limit: number; lease: string }, Job>(
       jobs.lease, greatest(jobs.failures, next.failures) as failures`,
 )
 
-export function leaseJobs(db: Db, limit: number): Promise<Job[]> {
-  return leaseNext(db, { limit, lease: newId() })
+/** Takes the next job of each free lane in these queues. */
+export function leaseJobs(db: Db, queues: string[], limit: number): Promise<LeasedJob[]> {
+  return leaseNext(db, { queues, limit, lease: newId() })
 }
 
 /** Locks the lane first, as leasing does, and runs `work` only if this run still holds the job. */
-async function whileHeld<T>(db: Db, job: Job, work: (tx: Db) => Promise<T>): Promise<T | undefined> {
+async function whileHeld<T>(db: Db, job: LeasedJob, work: (tx: Db) => Promise<T>): Promise<T | undefined> {
   return db.transaction(async (tx) => ((await lockIfHeld(tx, job)).length ? work(tx) : undefined))
 }
 
-const lockIfHeld = statement<Job, object>(
+const lockIfHeld = statement<LeasedJob, { held: boolean }>(
   'lock_lane',
-  sql`select 1 from json_to_record(${input}) as run(subject text, kind text, part text, lease text)
+  sql`select true as held from json_to_record(${input}) as run(subject text, kind text, part text, lease text)
     join jobs using (subject, kind, part, lease) join lanes on lanes.name = jobs.lane for update of lanes`,
 )
 
-const isJob = ({ subject, kind, part }: Job): SQL =>
+const isJob = ({ subject, kind, part }: LeasedJob): SQL =>
   sql`(subject, kind, part) = (${subject}, ${kind}, ${part})`
 
-export async function renew(db: Db, job: Job): Promise<void> {
+export async function renew(db: Db, job: LeasedJob): Promise<void> {
   await whileHeld(db, job, (tx) =>
     tx.execute(sql`update lanes set free_at = ${leaseEnd} where name = ${job.lane}`),
   )
@@ -91,7 +88,7 @@ const restLane = statement<Pace & { lane: string }, { seconds: number }>(
 )
 
 /** Ends a job, unless it was asked for again meanwhile. Returns the seconds until its lane is free. */
-export async function finish(db: Db, job: Job, pace: Pace): Promise<number> {
+export async function finish(db: Db, job: LeasedJob, pace: Pace): Promise<number> {
   const rested = await whileHeld(db, job, async (tx) => {
     await tx.execute(sql`delete from jobs where ${isJob(job)} and version = ${job.version}`)
     await tx.execute(sql`update jobs set lease = null, failures = 0, error = null where ${isJob(job)}`)
@@ -101,11 +98,11 @@ export async function finish(db: Db, job: Job, pace: Pace): Promise<number> {
 }
 
 /** Keeps a job for another try. Returns the seconds until its lane is free. */
-export async function fail(db: Db, job: Job, { error, scope, retryInSeconds }: Failure): Promise<number> {
-  const laneSeconds = scope === 'lane' ? retryInSeconds : 1
+export async function fail(db: Db, job: LeasedJob, { error, scope, afterSeconds }: Retry): Promise<number> {
+  const laneSeconds = scope === 'lane' ? afterSeconds : 1
   const after = (seconds: number): SQL => sql`${clock} + make_interval(secs => ${seconds})`
   await whileHeld(db, job, async (tx) => {
-    const ofJob = sql`, failures = failures + 1, error = ${error}, run_at = ${after(retryInSeconds)}`
+    const ofJob = sql`, failures = failures + 1, error = ${error}, run_at = ${after(afterSeconds)}`
     const ofLane = scope === 'lane' ? sql`failures = failures + 1, error = ${error}` : sql`error = null`
     await tx.execute(sql`update jobs set lease = null ${scope === 'job' ? ofJob : sql``} where ${isJob(job)}`)
     await tx.execute(

@@ -3,40 +3,33 @@ import { and, count, eq, inArray, isNotNull, lt, lte, or, type SQL, type SQLWrap
 import { jobs, lanes } from '../db/schema/outbox.js'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
+import type { NewJob } from './job.js'
 
-export interface NewJob {
-  kind: string
-  subject: string
-  /** Tells apart jobs of one kind for one subject. */
-  part?: string
-  workspaceId: string
-  /** Jobs in a lane run one at a time, and never wait for another lane. */
-  lane: string
-  /** Lower runs first. */
-  priority: number
-  delaySeconds?: number
-}
-
+// A notification makes commits queue for one lock, so none is sent for a lane that is failing or has used
+// up its burst. The worker returns to such a lane by itself.
 const upsert = statement<NewJob[]>(
   'enqueue_jobs',
   sql`with wanted as (
-      select *, date_trunc('milliseconds', ${clock}) + make_interval(secs => coalesce("delaySeconds", 0)) as due
-      from json_to_recordset(${input}) as job(
-        kind text, subject text, part text, "workspaceId" text, lane text, priority int, "delaySeconds" float8)
+      select *, date_trunc('milliseconds', ${clock}) + make_interval(secs => "delaySeconds") as due
+      from json_to_recordset(${input}) as job(kind text, subject text, part text, "workspaceId" text,
+        lane text, priority int, owner text, rank int, "delaySeconds" float8)
+    ), wanted_lanes as (
+      select distinct lane, "workspaceId" from wanted
     ), new_lanes as (
       insert into lanes (name, workspace_id)
-      select distinct lane, "workspaceId" from wanted
-      where not exists (select from lanes where name = lane) order by lane
+      select * from wanted_lanes where not exists (select from lanes where name = lane) order by lane
       on conflict do nothing
     ), new_jobs as (
-      insert into jobs (subject, kind, part, lane, priority, due_at, run_at)
-      select distinct on (subject, kind, part) subject, kind, coalesce(part, ''), lane, priority, due, due
+      insert into jobs (subject, kind, part, lane, priority, owner, rank, due_at, run_at)
+      select distinct on (subject, kind, part) subject, kind, part, lane, priority, owner, rank, due, due
       from wanted order by subject, kind, part
       on conflict (subject, kind, part) do update set version = jobs.version + 1,
         due_at = case when jobs.lease is null then jobs.due_at else excluded.due_at end,
         run_at = case when jobs.lease is null then jobs.run_at else excluded.run_at end
     )
-    select pg_notify('holdpoint_jobs', '')`,
+    select pg_notify('holdpoint_jobs', '') from wanted_lanes
+    where not exists (select from lanes where name = lane and free_at > now()
+      and (failures > 0 or paced_until > now() + interval '5 seconds'))`,
 )
 
 /** Asking for a job that is already waiting adds nothing, so bursts collapse. */
@@ -53,7 +46,7 @@ export async function demote(db: Db, subjects: string[], priority: number): Prom
     .where(and(inArray(jobs.subject, subjects), lt(jobs.priority, priority)))
 }
 
-/** Why a subject's due jobs are not done: their lane's last error, or their own. Null if nothing is wrong. */
+/** Why a subject's due jobs are not done: their lane's last error, or their own. It is null if nothing is wrong. */
 export function jobError(subject: SQLWrapper): SQL<string | null> {
   return sql`(select max(coalesce(lane.error, job.error)) from jobs job join lanes lane on lane.name = job.lane
     where job.subject = ${subject} and job.due_at <= now())`

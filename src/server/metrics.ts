@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
+import { countWaitingCards } from '../approvals/backlog.js'
 import { pendingBacklog } from '../approvals/read.js'
 import type { Db } from '../db/store.js'
 import type { Services } from '../http/services.js'
@@ -33,10 +34,9 @@ export function createMetrics(db: Db): Metrics {
   })
   const pending = new Gauge(metric('pending_approvals', 'Approvals that wait for a decision'))
   const pendingAge = new Gauge(metric('pending_oldest_age_seconds', 'Age of the oldest pending approval'))
-  const outbox = new Gauge(metric('outbox_depth', 'Slack jobs that are due'))
-  const outboxAge = new Gauge(
-    metric('outbox_oldest_age_seconds', 'How long the oldest Slack job has been due'),
-  )
+  const waitingCards = new Gauge(metric('cards_waiting', 'Cards of pending calls that are not posted yet'))
+  const outbox = new Gauge(metric('outbox_depth', 'Jobs that are due'))
+  const outboxAge = new Gauge(metric('outbox_oldest_age_seconds', 'How long the oldest job has been due'))
 
   return {
     countVerdict: (verdict) => verdicts.inc({ verdict }),
@@ -47,6 +47,7 @@ export function createMetrics(db: Db): Metrics {
       const [approvals, jobs] = await Promise.all([pendingBacklog(db), outboxBacklog(db)])
       pending.set(approvals.count)
       pendingAge.set(approvals.oldestSeconds)
+      waitingCards.set(await countWaitingCards(db))
       outbox.set(jobs.depth)
       outboxAge.set(jobs.oldestSeconds)
       return { contentType: registry.contentType, text: await registry.metrics() }

@@ -10,6 +10,7 @@ import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
 import { addRoutes } from '../http/app.js'
+import { startWorker } from '../jobs/worker.js'
 import { createSandbox } from '../sandbox/sandbox.js'
 import { SANDBOX_TEAM } from '../sandbox/team.js'
 import { createSlackApp } from '../slack/app.js'
@@ -80,7 +81,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   server.on('request', app)
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
-  await slack.start(database)
+  slack.start()
+  const stopWorker = await startWorker(database, slack.jobHandlers, log)
   const stopTimers = startTimers(store, database, log)
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
@@ -91,7 +93,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.
       await Promise.race([
-        Promise.all([slack.stop(), stopTimers()]),
+        Promise.all([slack.stop(), stopWorker(), stopTimers()]),
         sleep(SLACK_STOP_MS, undefined, { ref: false }),
       ])
       watcher.stop()
@@ -107,6 +109,9 @@ function slackSettings(settings: Settings): Omit<SlackConfig, 'defaultWorkspaceI
     SLACK_CLIENT_ID: clientId,
     SLACK_CLIENT_SECRET: clientSecret,
     SLACK_ALLOWED_TEAMS: allowedTeams,
+    HTTP_PROXY: httpProxy = '',
+    HTTPS_PROXY: httpsProxy = '',
+    NO_PROXY: noProxy = '',
   } = settings
   return {
     apiUrl: settings.SLACK_API_URL ?? 'https://slack.com/api/',
@@ -115,5 +120,6 @@ function slackSettings(settings: Settings): Omit<SlackConfig, 'defaultWorkspaceI
     appToken: settings.SLACK_APP_TOKEN,
     oauth: clientId && clientSecret && allowedTeams ? { clientId, clientSecret, allowedTeams } : undefined,
     channel: settings.SLACK_CHANNEL,
+    proxy: httpProxy || httpsProxy ? { httpProxy, httpsProxy, noProxy } : undefined,
   }
 }

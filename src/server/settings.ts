@@ -20,6 +20,12 @@ const PORT = 'must be a port number, up to 65535'
 const httpUrl = (example: string) =>
   z.url({ protocol: /^https?$/, error: `must be a URL such as ${example}` })
 
+/** As for curl, a proxy's address may leave out `http://`. */
+const proxyUrl = z
+  .string()
+  .transform((address) => (address.includes('://') ? address : `http://${address}`))
+  .refine((url) => URL.canParse(url), 'must be a URL such as http://proxy.example.com:3128')
+
 const schema = z.object({
   HOST: z.string().default('127.0.0.1'),
   PORT: z.coerce.number(PORT).int(PORT).min(0, PORT).max(65_535, PORT).default(3000),
@@ -64,6 +70,9 @@ const schema = z.object({
     .optional(),
   SLACK_CHANNEL: slackChannelId.optional(),
   SLACK_API_URL: httpUrl('https://slack.com/api/').endsWith('/', 'must end in /').optional(),
+  HTTPS_PROXY: proxyUrl.optional(),
+  HTTP_PROXY: proxyUrl.optional(),
+  NO_PROXY: z.string().optional(),
 })
 
 export type Settings = z.infer<typeof schema>
@@ -84,7 +93,8 @@ const NEEDS: [Name, ...Name[]][] = [
 ]
 
 export function parseSettings(environment: Environment): Settings {
-  const parsed = schema.safeParse(environment)
+  const { https_proxy: HTTPS_PROXY, http_proxy: HTTP_PROXY, no_proxy: NO_PROXY } = environment
+  const parsed = schema.safeParse({ HTTPS_PROXY, HTTP_PROXY, NO_PROXY, ...environment })
   const faults = [
     ...(parsed.error?.issues ?? []).map(({ path, message }) => `${String(path[0])}: ${message}`),
     ...NEEDS.filter(

@@ -1,159 +1,102 @@
-// The Bolt app: its receiver, its listeners and its outbox worker.
-import { setTimeout as sleep } from 'node:timers/promises'
-import { App, ExpressReceiver, SocketModeReceiver } from '@slack/bolt'
-import { LogLevel, type Logger as SlackLogger, type WebClientOptions } from '@slack/web-api'
+// The Bolt app: its receiver, its listeners and the outbox jobs that it can run.
+import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
 import { Router } from 'express'
-import type { Logger } from 'pino'
-import type { Database } from '../db/store.js'
-import { startWorker } from '../jobs/worker.js'
+import type { JobHandler } from '../jobs/job.js'
 import type { Check } from '../protocol/workspace.js'
-import { listenToAdminModals } from './admin-modals.js'
+import { createTransport, type Transport } from './api/client.js'
+import { codeOf, OWN_ERROR } from './api/errors.js'
+import { createSocket } from './api/socket.js'
 import type { Bot } from './bot.js'
-import { listenToClicks } from './clicks.js'
-import { listenToCommand } from './command.js'
 import { diagnose } from './doctor.js'
-import { codeOf, failureOf } from './errors.js'
-import { listenToHome } from './home.js'
-import { listenToRemoval, oauthRoutes } from './oauth.js'
-import { runJob } from './posting.js'
-import { createTeams } from './teams.js'
+import { listenToAdminModals } from './interactions/admin-modals.js'
+import { listenToClicks } from './interactions/clicks.js'
+import { listenToCommand } from './interactions/command.js'
+import { listenToHome } from './interactions/home.js'
+import { slackJobHandlers } from './jobs/handlers.js'
+import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
+import { createTeams } from './teams/teams.js'
 
-const CALL_TIMEOUT_MS = 8000
-const RECONNECT_MS = 5000
+const LISTENERS = [listenToClicks, listenToCommand, listenToAdminModals, listenToHome, listenToRemoval]
 
 interface SlackApp {
   router: Router
-  /** For `/readyz`. */
+  /** This is empty while Slack is not configured, so that its jobs wait until it is. */
+  jobHandlers: JobHandler[]
+  /** What `/readyz` says of Slack. */
   state: () => string
   diagnose: (workspaceId: string) => Promise<Check[]>
-  /** Never waits for Slack, which may be down. */
-  start: (database: Database) => Promise<void>
-  /** Finishes the clicks and jobs in flight. The listener must stay open until then. */
+  /** It never waits for Slack, which may be down. */
+  start: () => void
+  /** Finishes the clicks in flight. The server's listener must stay open until then. */
   stop: () => Promise<void>
 }
 
-export function createSlackApp(parts: Omit<Bot, 'teams'>, onSlackError: (code: string) => void): SlackApp {
-  const { config, log } = parts
-  const logger = slackLogger(log)
-  // Each client gets its own object, since Socket Mode writes to it. Retrying is the outbox's job.
-  const clientOptions = (): WebClientOptions => ({
-    slackApiUrl: config.apiUrl,
-    logger,
-    retryConfig: { retries: 0 },
-    rejectRateLimitedCalls: true,
-    timeout: CALL_TIMEOUT_MS,
-  })
-  const bot: Bot = { ...parts, teams: createTeams(parts.store, config, clientOptions) }
+export function createSlackApp(
+  parts: Pick<Bot, 'config' | 'store' | 'findApproval' | 'log'>,
+  onSlackError: (code: string) => void,
+): SlackApp {
+  const { config, store, log } = parts
+  const { appToken, signingSecret, oauth } = config
+  const transport = createTransport(config, log)
+  const socket = appToken ? createSocket(appToken, transport, log) : undefined
+  const teams = createTeams(store, config, transport.clientOptions)
+  const bot: Bot = { ...parts, teams, socketStatus: socket?.status }
+
   const router = Router()
-  if (config.oauth) router.use(oauthRoutes(bot, config.oauth, clientOptions()))
-
-  const socket = config.appToken
-    ? new SocketModeReceiver({
-        appToken: config.appToken,
-        logger,
-        autoReconnectEnabled: false,
-        installerOptions: { clientOptions: clientOptions() },
-      })
-    : undefined
+  if (oauth) router.use(oauthRoutes(bot, oauth, transport.clientOptions))
   const receiver =
-    socket ??
-    (config.signingSecret && new ExpressReceiver({ signingSecret: config.signingSecret, router, logger }))
-  const inFlight = new Set<Promise<void>>()
-  if (receiver) {
-    // Listeners find their team themselves: Bolt would do it before they could acknowledge.
-    const authorize = async (): Promise<object> => ({})
-    const app = new App({
-      receiver,
-      authorize,
-      logger,
-      clientOptions: clientOptions(),
-      convoStore: false,
-      ignoreSelf: false,
-    })
-    app.use(({ next }) => {
-      const work: Promise<void> = next().finally(() => inFlight.delete(work))
-      inFlight.add(work)
-      return work
-    })
-    app.error(async (error) => log.error({ err: error.original ?? error }, 'a Slack listener failed'))
-    for (const listen of [
-      listenToClicks,
-      listenToCommand,
-      listenToAdminModals,
-      listenToHome,
-      listenToRemoval,
-    ])
-      listen(app, bot)
-  }
+    socket ?? (signingSecret && new ExpressReceiver({ signingSecret, router, logger: transport.logger }))
+  const inFlight = receiver ? listen(bot, receiver, transport) : []
 
-  const stopping = new AbortController()
   let state = receiver ? 'ok' : 'not configured'
-  let socketState: string | undefined
-  let stopWorker = async (): Promise<void> => {}
-
-  async function stayConnected({ client }: SocketModeReceiver): Promise<void> {
-    while (!stopping.signal.aborted) {
-      socketState = 'connecting'
-      const closed = new Promise((resolve) => client.once('disconnected', resolve))
-      try {
-        await client.start()
-        socketState = undefined
-        await closed
-      } catch (err) {
-        log.error({ err }, 'Socket Mode could not connect; check SLACK_APP_TOKEN')
-        client.removeAllListeners('disconnected')
-        await sleep(RECONNECT_MS, undefined, { ref: false })
-      }
-    }
+  function noteFailure(error: unknown): void {
+    const code = codeOf(error)
+    // Neither a workspace without a Slack team nor a fault of ours says anything about Slack.
+    if (code === 'not_installed' || code === OWN_ERROR) return
+    state = `failing: ${code}`
+    onSlackError(code)
+  }
+  function observe<T>(run: Promise<T>): Promise<T> {
+    run.then(() => {
+      state = 'ok'
+    }, noteFailure)
+    return run
   }
 
   return {
     router,
-    state: () => socketState ?? state,
+    jobHandlers: receiver ? slackJobHandlers(bot, observe) : [],
+    state: () => (socket?.status().state === 'connecting' ? 'connecting' : state),
     diagnose: (workspaceId) => diagnose(bot, workspaceId),
-    async start(database) {
-      if (!receiver) return
-      if (socket) void stayConnected(socket)
-      const noteFailure = (error: unknown): void => {
-        const code = codeOf(error)
-        // A workspace without a Slack team says nothing about Slack.
-        if (code === 'not_installed') return
-        state = `failing: ${code}`
-        onSlackError(code)
-      }
-      if (config.botToken) bot.teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)
-      const run: Parameters<typeof startWorker>[1]['run'] = async (job) => {
-        try {
-          const pace = await runJob(bot, job)
-          state = 'ok'
-          return pace
-        } catch (error) {
-          noteFailure(error)
-          throw error
-        }
-      }
-      stopWorker = await startWorker(database, { run, failureOf }, log)
+    start() {
+      socket?.start()
+      if (config.botToken) teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)
     },
     async stop() {
-      stopping.abort()
-      await Promise.allSettled([stopWorker(), ...inFlight])
+      await Promise.allSettled(inFlight)
       await socket?.stop()
     },
   }
 }
 
-/** Slack's libraries log whole payloads below `warn`, and in their later arguments. Neither is kept. */
-function slackLogger(log: Logger): SlackLogger {
-  const ignore = (): void => {}
-  const warn = (message: unknown): void =>
-    log.warn(typeof message === 'string' ? message.slice(0, 200) : 'Slack error')
-  return {
-    debug: ignore,
-    info: ignore,
-    warn,
-    error: warn,
-    setLevel: ignore,
-    setName: ignore,
-    getLevel: () => LogLevel.WARN,
-  }
+/** Attaches the listeners, and returns a live set of those that are running. */
+function listen(bot: Bot, receiver: Receiver, { logger, clientOptions }: Transport): Set<Promise<void>> {
+  const app = new App({
+    receiver,
+    // Listeners find their team themselves, because Bolt would do it before they could acknowledge.
+    authorize: async () => ({}),
+    logger,
+    clientOptions: clientOptions(),
+    convoStore: false,
+    ignoreSelf: false,
+  })
+  const inFlight = new Set<Promise<void>>()
+  app.use(({ next }) => {
+    const work: Promise<void> = next().finally(() => inFlight.delete(work))
+    inFlight.add(work)
+    return work
+  })
+  app.error(async (error) => bot.log.error({ err: error.original ?? error }, 'a Slack listener failed'))
+  for (const attach of LISTENERS) attach(app, bot)
+  return inFlight
 }

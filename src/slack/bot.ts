@@ -1,8 +1,9 @@
 import type { Logger } from 'pino'
 import type { FindApproval } from '../approvals/read.js'
 import type { Store } from '../db/store.js'
+import type { SocketStatus } from './api/socket.js'
 import type { SlackConfig } from './config.js'
-import type { Teams } from './teams.js'
+import type { Teams } from './teams/teams.js'
 
 /** What every part of the Slack app works with. It can read approvals, and has no way to decide one. */
 export interface Bot {
@@ -10,5 +11,7 @@ export interface Bot {
   store: Store
   teams: Teams
   findApproval: FindApproval
+  /** This is set only in Socket Mode. */
+  socketStatus: (() => SocketStatus) | undefined
   log: Logger
 }

@@ -4,11 +4,13 @@ export interface SlackConfig {
   /** The token of the one team that is bound to the default workspace. */
   botToken?: string
   signingSecret?: string
-  /** Socket Mode instead of HTTP. */
+  /** With this token, Slack's requests come by Socket Mode instead of HTTP. */
   appToken?: string
   oauth?: { clientId: string; clientSecret: string; allowedTeams: string[] }
   /** The default workspace's channel, until an admin sets one. */
   channel?: string
+  /** The operator's outbound proxy. An empty string is a setting that was left out. */
+  proxy?: { httpProxy: string; httpsProxy: string; noProxy: string }
   defaultWorkspaceId: string
   /** This process's own listener, to which clicks are forwarded. */
   selfUrl: string

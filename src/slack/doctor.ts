@@ -2,11 +2,11 @@
 import { outboxErrors } from '../jobs/outbox.js'
 import type { Check } from '../protocol/workspace.js'
 import { readSettings } from '../workspaces/settings.js'
+import { codeOf, fixFor } from './api/errors.js'
 import type { Bot } from './bot.js'
-import { postSigned } from './callback.js'
-import { codeOf, fixFor } from './errors.js'
+import { postSigned } from './interactions/callback.js'
 import { BOT_SCOPES } from './manifest.js'
-import type { Team } from './teams.js'
+import type { Team } from './teams/teams.js'
 
 const pass = (name: string, detail: string): Check => ({ name, ok: true, detail })
 const fail = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix })

@@ -40,6 +40,17 @@ export const lanes = pgTable('lanes', {
   pacedUntil: time('paced_until').notNull().default(sql`'epoch'`),
   failures: integer('failures').notNull().default(0),
   error: text('error'),
+  /** The owners of the jobs that it ran, latest first, each once. */
+  recentOwners: text('recent_owners').array().notNull().default(sql`'{}'`),
+  /** Whether its next turn goes to the most urgent job, or to the owner who has waited longest. */
+  rankIsNext: boolean('rank_is_next').notNull().default(true),
+})
+
+/** The message that tells a channel how many cards wait in its lane, for as long as any do. */
+export const backlogMessages = pgTable('backlog_messages', {
+  lane: text('lane').primaryKey(),
+  channel: text('channel').notNull(),
+  ts: text('ts').notNull(),
 })
 
 export const jobs = pgTable(
@@ -51,6 +62,8 @@ export const jobs = pgTable(
     part: text('part').notNull(),
     lane: text('lane').notNull(),
     priority: integer('priority').notNull(),
+    owner: text('owner').notNull().default(''),
+    rank: integer('rank').notNull().default(0),
     dueAt: time('due_at').notNull(),
     /** Later than `due_at` while it waits for another try. */
     runAt: time('run_at').notNull(),
@@ -63,6 +76,6 @@ export const jobs = pgTable(
   },
   (table) => [
     primaryKey({ columns: [table.subject, table.kind, table.part] }),
-    index('jobs_next').on(table.lane, table.priority, table.runAt),
+    index('jobs_next').on(table.lane, table.owner, table.priority, table.rank, table.runAt),
   ],
 )

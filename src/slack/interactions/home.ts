@@ -1,12 +1,12 @@
 import type { App } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
-import { escapeMarkup, header, section } from './blocks.js'
-import type { Bot } from './bot.js'
-import { diagnose } from './doctor.js'
+import type { Bot } from '../bot.js'
+import { diagnose } from '../doctor.js'
+import { identify } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { escapeMarkup, header, section } from '../views/blocks.js'
 import { explain, teamOfIds } from './interaction.js'
-import { identify } from './people.js'
 import { queueBlocks } from './queue.js'
-import type { Team } from './teams.js'
 
 const MAX_LISTED = 30
 

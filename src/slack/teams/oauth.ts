@@ -4,12 +4,12 @@ import type { App, Context } from '@slack/bolt'
 import { InstallProvider } from '@slack/oauth'
 import type { WebClientOptions } from '@slack/web-api'
 import { Router } from 'express'
-import { slackActor } from '../events/append.js'
-import { Refusal } from '../protocol/errors.js'
-import { findInstallation, removeInstallation, saveInstallation } from '../workspaces/installations.js'
-import type { Bot } from './bot.js'
-import type { SlackConfig } from './config.js'
-import { BOT_SCOPES } from './manifest.js'
+import { slackActor } from '../../events/append.js'
+import { Refusal } from '../../protocol/errors.js'
+import { findInstallation, removeInstallation, saveInstallation } from '../../workspaces/installations.js'
+import type { Bot } from '../bot.js'
+import type { SlackConfig } from '../config.js'
+import { BOT_SCOPES } from '../manifest.js'
 
 const INSTALLED = `Holdpoint is installed. In Slack, as an admin:
 
@@ -25,7 +25,7 @@ function say(response: ServerResponse, status: number, text: string): void {
 export function oauthRoutes(
   bot: Bot,
   oauth: NonNullable<SlackConfig['oauth']>,
-  clientOptions: WebClientOptions,
+  clientOptions: () => WebClientOptions,
 ): Router {
   const { store, config, log } = bot
   const installer = new InstallProvider({
@@ -34,8 +34,8 @@ export function oauthRoutes(
     stateSecret: store.cipher.derive('slack oauth state'),
     directInstall: true,
     authorizationUrl: new URL('../oauth/v2/authorize', config.apiUrl).href,
-    clientOptions,
-    logger: clientOptions.logger,
+    clientOptions: clientOptions(),
+    logger: clientOptions().logger,
     installationStore: {
       async storeInstallation({ team, enterprise, bot: grant, user }) {
         const teamId = team?.id ?? enterprise?.id ?? ''

@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { AckFn, ViewResponseAction } from '@slack/bolt'
 import type { ModalView } from '@slack/types'
-import { Refusal } from '../protocol/errors.js'
-import { escapeMarkup, notice } from './blocks.js'
-import type { Bot } from './bot.js'
-import { mention } from './status.js'
-import type { Team } from './teams.js'
+import { Refusal } from '../../protocol/errors.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { escapeMarkup, notice } from '../views/blocks.js'
+import { mention } from '../views/status.js'
 
 const ACK_BY_MS = 2500
 const OPEN_BY_MS = 1000

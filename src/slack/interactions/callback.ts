@@ -1,13 +1,17 @@
 // The Slack app's only way to decide: the signed callback, over HTTP, like any outside caller.
-import { type CallbackRequest, decisionAnswer } from '../protocol/approval.js'
-import { errorAnswer } from '../protocol/call.js'
-import { Refusal } from '../protocol/errors.js'
-import { SIGNATURE_HEADER } from '../protocol/http.js'
-import { signCallback } from '../protocol/signature.js'
-import { readSecret } from '../workspaces/settings.js'
-import type { Bot } from './bot.js'
+import { Agent, fetch, type Response } from 'undici'
+import { type CallbackRequest, decisionAnswer } from '../../protocol/approval.js'
+import { errorAnswer } from '../../protocol/call.js'
+import { Refusal } from '../../protocol/errors.js'
+import { SIGNATURE_HEADER } from '../../protocol/http.js'
+import { signCallback } from '../../protocol/signature.js'
+import { readSecret } from '../../workspaces/settings.js'
+import type { Bot } from '../bot.js'
 
 const TIMEOUT_MS = 15_000
+
+/** The callback goes to this process itself, so it must not follow Node's proxy settings. */
+const direct = new Agent()
 
 export async function postSigned(
   bot: Bot,
@@ -28,6 +32,7 @@ export async function postSigned(
     method: 'POST',
     headers: { 'content-type': 'application/json', [SIGNATURE_HEADER]: signCallback(secret, id, body) },
     body,
+    dispatcher: direct,
     signal: AbortSignal.timeout(TIMEOUT_MS),
   })
 }

@@ -1,11 +1,11 @@
 // The slash command, /holdpoint.
 import type { App, RespondFn, SlashCommand } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
+import type { Bot } from '../bot.js'
+import { identify } from '../teams/people.js'
+import { section } from '../views/blocks.js'
 import { keyModal, settingsModal } from './admin-modals.js'
-import { section } from './blocks.js'
-import type { Bot } from './bot.js'
 import { explain, openModal, teamOfIds } from './interaction.js'
-import { identify } from './people.js'
 import { queueBlocks } from './queue.js'
 
 const MAX_LISTED = 8

@@ -1,9 +1,9 @@
 // Who a Slack user is. Asked afresh for every decision, so that a removed admin decides nothing.
-import { type Approval, approversOf } from '../approvals/approval.js'
-import { objection, signedReviewer } from '../approvals/entitlement.js'
-import type { DecisionRequest, SlackReviewer } from '../protocol/approval.js'
-import { Refusal } from '../protocol/errors.js'
-import { codeOf } from './errors.js'
+import { type Approval, approversOf } from '../../approvals/approval.js'
+import { objection, signedReviewer } from '../../approvals/entitlement.js'
+import type { DecisionRequest, SlackReviewer } from '../../protocol/approval.js'
+import { Refusal } from '../../protocol/errors.js'
+import { codeOf } from '../api/errors.js'
 import type { Team } from './teams.js'
 
 export interface Person {

@@ -8,8 +8,8 @@ import type {
   RichTextElement,
   RichTextText,
 } from '@slack/types'
-import { slackUserOf } from '../events/append.js'
-import { visible, visibleLines } from '../protocol/text.js'
+import { slackUserOf } from '../../events/append.js'
+import { visible, visibleLines } from '../../protocol/text.js'
 
 const MAX_TEXT_LENGTH = 3000
 

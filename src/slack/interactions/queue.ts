@@ -1,15 +1,15 @@
 // "What waits for me", for App Home and `/holdpoint pending`.
 import type { KnownBlock } from '@slack/types'
-import type { Approval } from '../approvals/approval.js'
-import { cardsOf } from '../approvals/delivery.js'
-import { hasVoted, objection, signedReviewer } from '../approvals/entitlement.js'
-import { listApprovals } from '../approvals/read.js'
-import { shorten, visible } from '../protocol/text.js'
-import { bold, button, code, context, paragraph, section, text } from './blocks.js'
-import type { Bot } from './bot.js'
-import type { Person } from './people.js'
-import { deadlineOf } from './status.js'
-import type { Team } from './teams.js'
+import type { Approval } from '../../approvals/approval.js'
+import { cardsOf } from '../../approvals/delivery.js'
+import { hasVoted, objection, signedReviewer } from '../../approvals/entitlement.js'
+import { listApprovals } from '../../approvals/read.js'
+import { shorten, visible } from '../../protocol/text.js'
+import type { Bot } from '../bot.js'
+import type { Person } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { bold, button, code, context, paragraph, section, text } from '../views/blocks.js'
+import { deadlineOf } from '../views/status.js'
 
 /** Up to `max` approvals that this person could approve, oldest first, and one more if there is one. */
 async function waitingFor({ store }: Bot, team: Team, person: Person, max: number): Promise<Approval[]> {

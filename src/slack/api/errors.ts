@@ -1,6 +1,8 @@
 // What Slack's errors mean for a job, and for the admin who must fix them.
-import { WebAPIPlatformError, WebAPIRateLimitedError } from '@slack/web-api'
-import type { JobRunner } from '../jobs/worker.js'
+import { SlackError, WebAPIPlatformError, WebAPIRateLimitedError } from '@slack/web-api'
+
+/** The code for an exception that did not come from Slack, such as a bug or a database outage. */
+export const OWN_ERROR = 'holdpoint_error'
 
 /** Something is missing on our side of the set-up. */
 export class SetupError extends Error {
@@ -36,10 +38,14 @@ const GONE_CODES =
   /^(?:message_not_found|cant_update_message|edit_window_closed|channel_not_found|is_archived|is_inactive)$/
 
 export function codeOf(error: unknown): string {
-  if (error instanceof WebAPIPlatformError) return error.data.error
+  if (error instanceof SetupError) return error.code
   if (error instanceof WebAPIRateLimitedError) return 'ratelimited'
-  return error instanceof SetupError ? error.code : 'no_answer'
+  // The library gives a body that is not JSON, such as a proxy's error page, as if it were Slack's code.
+  if (error instanceof WebAPIPlatformError && /^\w{1,60}$/.test(error.data.error)) return error.data.error
+  return error instanceof SlackError ? 'no_answer' : OWN_ERROR
 }
+
+export const isRateLimit = (error: unknown): boolean => /^rate_?limited$/.test(codeOf(error))
 
 export const refusesPayload = (error: unknown): boolean => PAYLOAD_CODES.test(codeOf(error))
 
@@ -48,17 +54,4 @@ export const messageIsGone = (error: unknown): boolean => GONE_CODES.test(codeOf
 
 export function fixFor(code: string): string | undefined {
   return FIXES[code.startsWith('restricted_action') ? 'restricted_action' : code]
-}
-
-export const failureOf: JobRunner['failureOf'] = (error, { kind }) => {
-  const code = codeOf(error)
-  const fix = fixFor(code)
-  const described = `${code}: ${fix ?? 'Holdpoint keeps trying.'}`
-  if (error instanceof WebAPIRateLimitedError) {
-    return { error: described, scope: 'lane', retryInSeconds: error.retryAfter }
-  }
-  // An unclear failure may be this job's own fault. A reminder goes to its card's channel, which may no
-  // longer be its lane's. In both cases the jobs behind it go first.
-  const holdsUpLane = /^rate_?limited$/.test(code) || (fix !== undefined && kind !== 'reminder')
-  return { error: described, scope: holdsUpLane ? 'lane' : 'job' }
 }

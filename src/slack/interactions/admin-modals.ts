@@ -1,17 +1,17 @@
 // What a Slack admin can set up without leaving Slack. Each modal checks again on submit.
 import type { App, ViewOutput, ViewSubmitAction } from '@slack/bolt'
 import type { KnownBlock, ModalView, PlainTextOption } from '@slack/types'
-import { slackActor } from '../events/append.js'
-import { Refusal } from '../protocol/errors.js'
-import { newSecret } from '../protocol/ids.js'
-import { settingsRequest } from '../protocol/workspace.js'
-import { createKey } from '../workspaces/keys.js'
-import { readSettings, updateSettings } from '../workspaces/settings.js'
-import { modal, notice, plain, preformatted, section } from './blocks.js'
-import type { Bot } from './bot.js'
+import { slackActor } from '../../events/append.js'
+import { Refusal } from '../../protocol/errors.js'
+import { newSecret } from '../../protocol/ids.js'
+import { settingsRequest } from '../../protocol/workspace.js'
+import { createKey } from '../../workspaces/keys.js'
+import { readSettings, updateSettings } from '../../workspaces/settings.js'
+import type { Bot } from '../bot.js'
+import { requireAdmin } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { modal, notice, plain, preformatted, section } from '../views/blocks.js'
 import { answerSubmission, type Submitted } from './interaction.js'
-import { requireAdmin } from './people.js'
-import type { Team } from './teams.js'
 
 const FIRST_KEY_MS = 60 * 60 * 1000
 

@@ -1,11 +1,11 @@
 // Which Slack team a workspace talks to, and the other way round.
 import { WebClient, type WebClientOptions } from '@slack/web-api'
 import { LRUCache } from 'lru-cache'
-import type { Store } from '../db/store.js'
-import { findInstallation, type Installation } from '../workspaces/installations.js'
-import { readSettings } from '../workspaces/settings.js'
-import type { SlackConfig } from './config.js'
-import { SetupError } from './errors.js'
+import type { Store } from '../../db/store.js'
+import { findInstallation, type Installation } from '../../workspaces/installations.js'
+import { readSettings } from '../../workspaces/settings.js'
+import { SetupError } from '../api/errors.js'
+import type { SlackConfig } from '../config.js'
 
 export interface Team extends Omit<Installation, 'token'> {
   client: WebClient

@@ -1,10 +1,10 @@
 // A held call as blocks, for the card and the review modal alike: what will happen, to what, and
 // whether it can be undone come first, and provenance last.
 import type { KnownBlock } from '@slack/types'
-import type { Approval } from '../approvals/approval.js'
-import { passagesIn, type ShownCall } from '../approvals/views.js'
-import { indent, type Json, normalize } from '../protocol/json.js'
-import { plural, shorten, visible, visibleLines } from '../protocol/text.js'
+import type { Approval } from '../../approvals/approval.js'
+import { passagesIn, type ShownCall } from '../../approvals/views.js'
+import { indent, type Json, normalize } from '../../protocol/json.js'
+import { plural, shorten, visible, visibleLines } from '../../protocol/text.js'
 import { bold, code, context, facts, paragraph, preformatted, quote, section, text } from './blocks.js'
 
 /**

@@ -1,11 +1,11 @@
 import type { KnownBlock } from '@slack/types'
-import type { Approval } from '../approvals/approval.js'
-import type { ShownCall } from '../approvals/views.js'
-import { normalize } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
-import { actions, button, bytesOf, context, escapeMarkup, header } from './blocks.js'
-import { callBlocks, type Detail, showsWholeCall } from './call-blocks.js'
-import { decidingButtons, statusBlocks, titleOf } from './status.js'
+import type { Approval } from '../../approvals/approval.js'
+import type { ShownCall } from '../../approvals/views.js'
+import { normalize } from '../../protocol/json.js'
+import { shorten } from '../../protocol/text.js'
+import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
+import { callBlocks, type Detail, headline, showsWholeCall } from './call-blocks.js'
+import { deadlineOf, decidingButtons, mentionApprovers, statusBlocks, titleOf } from './status.js'
 
 const MAX_MESSAGE_BLOCKS = 50
 // Slack is reported to refuse blocks from about 13,000 bytes. A settled card has more room, so that it
@@ -36,11 +36,24 @@ export function cardsFor(
   return [smallest, smallest]
 }
 
-/** Never the arguments' hash: beside the rest of the call, it would let a reader guess a masked value. */
+/** This leaves out the arguments' hash: beside the rest of the call, it would let a reader guess a masked value. */
 export function provenance({ id, policyVersion }: Approval, publicUrl: string | undefined): KnownBlock {
   const link = publicUrl ? ` · <${publicUrl}/console/approvals/${id}|Open in the console>` : ''
   return context(`Approval ${id} · policy version ${policyVersion}${link}`)
 }
+
+export function reminderFor(approval: Approval): Message {
+  return {
+    text: `Reminder: ${nameOf(approval)} is still waiting`,
+    blocks: [
+      headline(approval, 'still wants to run'),
+      section(`*Reminder:* it is waiting for ${mentionApprovers(approval)}. ${deadlineOf(approval)}.`),
+    ],
+  }
+}
+
+const nameOf = ({ bound, agent }: Approval): string =>
+  escapeMarkup(shorten(`${bound.tool_name} by ${agent}`, 300))
 
 function renderCard(
   approval: Approval,
@@ -56,7 +69,7 @@ function renderCard(
     )
   }
   return {
-    text: `${titleOf(approval)}: ${escapeMarkup(shorten(`${approval.bound.tool_name} by ${approval.agent}`, 300))}`,
+    text: `${titleOf(approval)}: ${nameOf(approval)}`,
     blocks: [
       header(titleOf(approval)),
       ...callBlocks(approval, shown, detail),

@@ -1,7 +1,7 @@
 // Where an approval stands, in words.
 import type { Button, KnownBlock } from '@slack/types'
-import { type Approval, approversOf } from '../approvals/approval.js'
-import { shorten, visibleLines } from '../protocol/text.js'
+import { type Approval, approversOf } from '../../approvals/approval.js'
+import { shorten, visibleLines } from '../../protocol/text.js'
 import { button, escapeMarkup, plain, quote, section, when, who } from './blocks.js'
 
 const MAX_NAMED_APPROVERS = 15

@@ -1,6 +1,6 @@
 import type { KnownBlock, ModalView } from '@slack/types'
-import type { Approval } from '../approvals/approval.js'
-import type { ShownCall } from '../approvals/views.js'
+import type { Approval } from '../../approvals/approval.js'
+import type { ShownCall } from '../../approvals/views.js'
 import { actions, button, bytesOf, context, modal, plain } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'
 import { provenance } from './card.js'

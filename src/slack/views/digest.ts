@@ -1,6 +1,6 @@
 // What a channel is told about calls that ran without waiting.
-import type { EventView } from '../protocol/event.js'
-import { plural, shorten, visible } from '../protocol/text.js'
+import type { EventView } from '../../protocol/event.js'
+import { plural, shorten, visible } from '../../protocol/text.js'
 import {
   bold,
   bytesOf,
