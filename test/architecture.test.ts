@@ -10,7 +10,8 @@ const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 
 function mayImport(from, to) {
   if (from === to) return true
-  return ['client', 'sandbox'].includes(from) ? to === 'protocol' : rowOf(to) > rowOf(from)
+  if (from === 'client') return ['mcp', 'protocol'].includes(to)
+  return from === 'sandbox' ? to === 'protocol' : rowOf(to) > rowOf(from)
 }
 
 const imports = readdirSync('src', { recursive: true })

@@ -90,6 +90,13 @@ test('a long number is exact on the card and at the server, which also gets the 
   expect(JSON.parse(line).params._meta).toEqual({ progressToken: 'p1', 'holdpoint/idempotency-key': id })
 })
 
+test('a spaced name with blank arguments reaches the server with an empty object', async () => {
+  const proxy = startProxy()
+  proxy.send(request(1, 'tools/call', { name: 'read Mower Status', arguments: '' }))
+  const { params } = JSON.parse((await proxy.answer(1)).result.lines[0])
+  expect([params.name, params.arguments]).toEqual(['read Mower Status', {}])
+})
+
 test('a call that outlasts the wait is told to retry, and its retry finds the same card', async () => {
   const [proxy, args] = [startProxy(['--wait', '0s']), { row: unique() }]
   proxy.send(write(1, args))
@@ -147,6 +154,7 @@ test('a message that a server could read as an unseen call is refused', async ()
     [call.replace('"name"', '"name":"read","NAME"'), 1, '"NAME" must be written "name"'],
     [call.replace('"tools/call"', '["tools/call"]'), 1, 'method must be a string'],
     [`{"id":1,"method":"ping","params":\r${call}\r}`, 1, 'carriage return'],
+    [call.replace('"name"', '"requeststate":"x","name"'), 1, 'must be written "requestState"'],
     [write(undefined), null, 'needs an id'],
     [write(1, '{}'), 1, 'must be objects'],
   ]

@@ -2,7 +2,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Readable } from 'node:stream'
-import { linesOf } from './messages.js'
 import { createRelay, type RelayOptions } from './relay.js'
 
 /** How long the server gets to leave once its input has ended, and again once it is told to. */
@@ -48,6 +47,13 @@ export async function runProxy(
   return code ?? 1
 }
 
-async function pump(stream: Readable, take: (line: string) => void): Promise<void> {
-  for await (const line of linesOf(stream)) take(line)
+/** Splits at line feeds only. Node's readline also splits at U+2028, which JSON allows in a string. */
+async function pump(stream: Readable, take: (line: string) => unknown): Promise<void> {
+  let unfinished = ''
+  for await (const chunk of stream.setEncoding('utf8') as AsyncIterable<string>) {
+    const lines = chunk.split('\n')
+    lines[0] = unfinished + lines[0]
+    unfinished = lines.pop() ?? ''
+    for (const line of lines) if (line.trim()) await take(line)
+  }
 }

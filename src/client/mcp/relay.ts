@@ -1,24 +1,16 @@
-// Lines between an MCP client and its server. Only `tools/call` waits, and only for the gate.
+// Lines between an MCP client and its server, with each answer matched to its request.
+import { errorAnswer, INVALID_REQUEST } from '../../mcp/answers.js'
+import { gateCall } from '../../mcp/calls.js'
+import { keyOf, readClientMessage, skim, type TaskRequest, type ToolCall } from '../../mcp/messages.js'
+import type { McpServices } from '../../mcp/services.js'
+import { observeNotification, routeTaskRequest } from '../../mcp/tasks.js'
 import type { Client } from '../client.js'
-import { HoldpointError, refusalText } from '../error.js'
 import { report } from '../perform.js'
-import { type Hold, seekPermit } from '../permit.js'
-import {
-  invalidRequest,
-  keyOf,
-  progress,
-  readClientMessage,
-  skim,
-  type ToolCall,
-  toolError,
-  withIdempotencyKey,
-} from './messages.js'
-
-const PROGRESS_MS = 5000
+import { askOverHttp, createProcessMemory } from './services.js'
 
 export interface RelayOptions {
   client: Client
-  /** The server's name in the policy: a prefix of its tools' names, and their `skill_name`. */
+  /** The server's name in the policy. */
   name: string | undefined
   /** How long a call waits before the client is told to retry it. */
   waitMs: number
@@ -28,15 +20,16 @@ export interface RelayOptions {
 
 interface Relay {
   fromClient: (line: string) => void
-  fromServer: (line: string) => void
+  /** Await each line before giving the next, so that they reach the client in order. */
+  fromServer: (line: string) => Promise<void>
   /** Withdraws the calls that are waiting, and resolves once the gate has been told all there is to tell. */
   close: () => Promise<void>
 }
 
 export function createRelay({ client, name, waitMs, toClient, toServer }: RelayOptions): Relay {
-  /** By request id: calls that the server has not seen, and the permits of those that it is running. */
+  /** By request id: the requests that the server has not seen yet, and those that it has yet to answer. */
   const waiting = new Map<string, AbortController>()
-  const forwarded = new Map<string, string>()
+  const forwarded = new Map<string, (answer: string) => Promise<string>>()
   const unfinished = new Set<Promise<void>>()
   let isClosed = false
 
@@ -45,48 +38,36 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
     void work.finally(() => unfinished.delete(work))
   }
 
-  async function gate(request: ToolCall, line: string): Promise<void> {
-    const { id, progressToken } = request
+  const services: McpServices = {
+    serverName: name,
+    ask: askOverHttp(client, waitMs),
+    // The report goes on in the background, so that a slow gate holds up none of the server's lines.
+    report: async (permitId, status) => track(report(client, permitId, status)),
+    memory: createProcessMemory(),
+  }
+
+  async function handle(request: ToolCall | TaskRequest, key: string): Promise<void> {
     const cancellation = new AbortController()
     const { signal } = cancellation
-    waiting.set(keyOf(id), cancellation)
-
-    let ticker: NodeJS.Timeout | undefined
-    let ticks = 0
-    const onHeld = ({ approvalId }: Hold): void => {
-      if (progressToken === undefined) return
-      const tick = (): void => {
-        if (!signal.aborted) toClient(progress(progressToken, ++ticks, `Waiting for approval ${approvalId}`))
-      }
-      clearInterval(ticker)
-      ticker = setInterval(tick, PROGRESS_MS)
-      tick()
-    }
-    // A request id is only a counter, so there is no `call_id`: a retry finds its card by what it says.
-    const toolName = name ? `${name}.${request.name}` : request.name
-    const call = { toolName, skillName: name, arguments: request.arguments }
-    try {
-      const answer = await seekPermit(client, call, { signal, timeoutMs: waitMs, onHeld }, 'wait')
-      signal.throwIfAborted()
-      if (answer.status === 'pending') return toClient(toolError(id, pendingText(answer.approvalId)))
-      forwarded.set(keyOf(id), answer.id)
-      toServer(withIdempotencyKey(line, answer.id))
-    } catch (error) {
-      const text =
-        error instanceof HoldpointError ? refusalText(error) : `Holdpoint did not run this call: ${error}`
-      if (!signal.aborted) toClient(toolError(id, text))
-    } finally {
-      clearInterval(ticker)
-      waiting.delete(keyOf(id))
-    }
+    waiting.set(key, cancellation)
+    const step = await (request.kind === 'call'
+      ? gateCall(services, request, { signal, notify: toClient })
+      : routeTaskRequest(services, request))
+    waiting.delete(key)
+    if (signal.aborted) return
+    if (step.action === 'answer') return toClient(step.text)
+    forwarded.set(key, step.onAnswer)
+    toServer(step.text)
   }
 
   function route(line: string): void {
+    // JSON allows it as white space, but some servers end a line there, and would read the rest as a message.
+    if (line.trimEnd().includes('\r')) throw new Error('a message must not have a carriage return inside it')
     const message = readClientMessage(line)
     const key = message.kind === 'other' ? '' : keyOf(message.id)
-    if (message.kind === 'call') {
-      if (waiting.has(key) || forwarded.has(key)) throw new Error('a call with this id is still open')
-      track(gate(message, line))
+    if (message.kind === 'call' || message.kind === 'task') {
+      if (waiting.has(key) || forwarded.has(key)) throw new Error('a request with this id is still open')
+      track(handle(message, key))
     } else if (waiting.has(key)) waiting.get(key)?.abort()
     else toServer(line)
   }
@@ -99,18 +80,19 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
       } catch (error) {
         const { id = null, method } = skim(line)
         // The id of an answer is the server's, and an error under it would end some request of the client's.
-        toClient(invalidRequest(method === undefined ? null : id, (error as Error).message))
+        toClient(errorAnswer(method === undefined ? null : id, INVALID_REQUEST, (error as Error).message))
       }
     },
-    fromServer(line) {
-      toClient(line)
-      if (forwarded.size === 0) return
-      const { id = null, method, error, result } = skim(line)
-      const permitId = method === undefined ? forwarded.get(keyOf(id)) : undefined
-      if (!permitId) return
-      forwarded.delete(keyOf(id))
-      // A task has only been started, and its outcome is not known yet.
-      if (!result?.task) track(report(client, permitId, error || result?.isError ? 'failed' : 'succeeded'))
+    async fromServer(line) {
+      const message = skim(line)
+      if (message.method !== undefined) {
+        toClient(line)
+        return observeNotification(services, message)
+      }
+      const key = keyOf(message.id ?? null)
+      const onAnswer = forwarded.get(key)
+      forwarded.delete(key)
+      toClient(onAnswer ? await onAnswer(line) : line)
     },
     async close() {
       isClosed = true
@@ -118,9 +100,4 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
       await Promise.all(unfinished)
     },
   }
-}
-
-function pendingText(approvalId: string): string {
-  return `Holdpoint has not run this call yet: it is pending as approval ${approvalId}.
-Retry with exactly the same arguments to keep waiting. Reviewers will not be asked twice.`
 }

@@ -1,0 +1,53 @@
+// What a transport gives to the gating of MCP messages, and what it gets back.
+import type { Outcome } from '../protocol/call.js'
+
+export interface ProposedCall {
+  toolName: string
+  skillName: string | undefined
+  /** Normalized JSON text. */
+  arguments: string
+}
+
+export interface Permit {
+  /** The id under which the outcome is reported. It is also the call's idempotency key. */
+  id: string
+  /** The normalized arguments to run, if the gate permitted other ones than were proposed. */
+  arguments?: string
+}
+
+export type GateAnswer =
+  | ({ status: 'run' } & Permit)
+  | { status: 'pending'; approvalId: string }
+  /** `text` is what the model reads in place of the tool's result. */
+  | { status: 'refused'; text: string }
+
+/**
+ * What must outlive one request. Each agent has a memory of its own for each server, which is what keeps
+ * one agent from continuing another's call. Values can hold arguments, so encrypt any that are stored.
+ */
+export interface Memory {
+  put: (key: string, value: string, ttlMs: number) => Promise<void>
+  get: (key: string) => Promise<string | undefined>
+  /** Reads and deletes in one step, so that of any number of callers only one gets the value. */
+  take: (key: string) => Promise<string | undefined>
+}
+
+/** One agent's way to one server. */
+export interface McpServices {
+  /** The server's name in the policy: a prefix of its tools' names, and their `skill_name`. */
+  serverName: string | undefined
+  /** Asks the gate, and waits for as long as the transport can. An abort must withdraw the hold. */
+  ask: (
+    call: ProposedCall,
+    options: { signal: AbortSignal; onHeld: (approvalId: string) => void },
+  ) => Promise<GateAnswer>
+  /** Records an outcome. It must not reject, because the server's answer is still owed to the client. */
+  report: (permitId: string, status: Outcome['status']) => Promise<void>
+  memory: Memory
+}
+
+/** What the transport does with a request. */
+export type Step =
+  | { action: 'answer'; text: string }
+  /** Send `text` to the server once, and give the client what `onAnswer` makes of the server's answer. */
+  | { action: 'forward'; text: string; onAnswer: (answer: string) => Promise<string> }
