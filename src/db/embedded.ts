@@ -1,8 +1,10 @@
 import { existsSync, renameSync, rmSync } from 'node:fs'
+import { dirname } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
 import { drizzle } from 'drizzle-orm/pglite'
 import { migrate } from 'drizzle-orm/pglite/migrator'
 import type { Cipher } from './cipher.js'
+import { DiskFullError, freeBytes, guardDiskSpace, RESERVE_BYTES } from './disk-space.js'
 import { prepare } from './migrate.js'
 import type { Database } from './store.js'
 
@@ -14,9 +16,13 @@ const startParams = [
 
 /** The caller holds the lock on `directory`: two processes in one directory lose rows without an error. */
 export async function openEmbedded(directory: string, cipher: Cipher): Promise<Database> {
-  if (!existsSync(directory)) await create(directory)
+  const isNew = !existsSync(directory)
+  // Opening writes before any guard can act. A new database takes less room than the reserve does.
+  const neededBytes = isNew ? 2 * RESERVE_BYTES : RESERVE_BYTES
+  if (freeBytes(dirname(directory)) < neededBytes) throw new DiskFullError(dirname(directory), neededBytes)
+  if (isNew) await create(directory)
   const client = await PGlite.create(directory, { startParams })
-  const db = drizzle(client)
+  const db = drizzle({ client: guardDiskSpace(client, directory) as PGlite })
   try {
     await prepare({ db, cipher }, (config) => migrate(db, config))
   } catch (error) {
@@ -29,8 +35,9 @@ export async function openEmbedded(directory: string, cipher: Cipher): Promise<D
     readDb: db,
     listen: (channel, hear) => client.listen(channel, hear),
     async upkeep() {
-      await client.exec('vacuum analyze')
-      await client.exec('checkpoint')
+      if (freeBytes(directory) >= RESERVE_BYTES) await client.exec('vacuum analyze')
+      // A checkpoint may use the reserve, because it can give space back by removing old log segments.
+      if (freeBytes(directory) >= RESERVE_BYTES / 2) await client.exec('checkpoint')
     },
     close: () => client.close(),
   }

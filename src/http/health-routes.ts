@@ -1,12 +1,14 @@
 // What an operator asks.
 import { sql } from 'drizzle-orm'
 import { Router } from 'express'
+import { keyCheck } from '../db/schema/workspaces.js'
 import { authenticate, authenticateRoot } from './request.js'
 import type { Services } from './services.js'
 
 export function healthRoutes({ store, keyring, slack, metrics }: Services): Router {
   const router = Router()
-  const pingDatabase = (): Promise<unknown> => store.db.execute(sql`select 1`)
+  // This write changes nothing, but it fails where a real one would: on a standby, or when the disk is nearly full.
+  const pingDatabase = (): Promise<unknown> => store.db.delete(keyCheck).where(sql`false`)
 
   router.get('/healthz', (_request, response) => {
     response.json({ status: 'alive' })
@@ -26,7 +28,7 @@ export function healthRoutes({ store, keyring, slack, metrics }: Services): Rout
   router.get('/api/workspace/doctor', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'admin')
     await pingDatabase()
-    const database = { name: 'database', ok: true, detail: 'The database answers.' }
+    const database = { name: 'database', ok: true, detail: 'The database answers, and takes writes.' }
     response.json({ checks: [database, ...(await slack.diagnose(workspaceId))] })
   })
 

@@ -1,11 +1,11 @@
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync } from 'node:fs'
 import { join } from 'node:path'
 import { type Cipher, createCipher } from '../db/cipher.js'
-import { withoutParameters } from '../db/errors.js'
-import { WrongKeyError } from '../db/migrate.js'
+import { DISK_FULL, SetupError, withoutParameters } from '../db/errors.js'
 import type { Database } from '../db/store.js'
 import { newSecret } from '../protocol/ids.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
+import { adviceForPostgres } from './database-advice.js'
 import { type Settings, StartError } from './settings.js'
 
 interface Storage {
@@ -28,13 +28,20 @@ export async function openStorage(settings: Settings): Promise<Storage> {
     return { database: await openPostgres(url, cipher), cipher, rootToken }
   } catch (error) {
     if (error instanceof StartError) throw error
-    const { message, code } = withoutParameters(error)
-    if (error instanceof WrongKeyError) throw new StartError(message)
+    if (error instanceof SetupError) throw new StartError(error.message)
+    const cause = withoutParameters(error)
     const [name, fix] = url
-      ? ['DATABASE_URL', 'Check that PostgreSQL is running and that the URL is right.']
-      : ['HOLDPOINT_DATA_DIR', 'Check that it is a directory which this user can write to.']
-    throw new StartError(`${name}: the database could not be opened (${message || code}). ${fix}`)
+      ? ['DATABASE_URL', adviceForPostgres(cause)]
+      : ['HOLDPOINT_DATA_DIR', adviceForDataDir(cause.code)]
+    throw new StartError(`${name}: the database could not be opened (${cause.message || cause.code}). ${fix}`)
   }
+}
+
+function adviceForDataDir(code: unknown): string {
+  const isFull = code === DISK_FULL || code === 'ENOSPC'
+  return isFull
+    ? 'Free some space on that disk.'
+    : 'Check that it is a directory which this user can write to.'
 }
 
 async function openDataDir(settings: Settings): Promise<Storage> {
