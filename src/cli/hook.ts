@@ -44,7 +44,7 @@ async function hook(waitSeconds: number): Promise<void> {
   )
 
   const input = decodeText(await buffer(process.stdin), "the hook's input")
-  // Not from .env: the agent can write that file, and would choose its own gate.
+  // The settings never come from .env, because the agent can write that file and would choose its own gate.
   const output = await answerHook(createClient(), input, {
     signal: stop.signal,
     timeoutMs: waitSeconds * 1000,

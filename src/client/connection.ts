@@ -1,5 +1,5 @@
 // One request to the gate, repeated through restarts and outages.
-// Not with fetch, whose start-up would double the hook's time. Redirects are not followed.
+// It does without fetch, whose start-up would double the hook's time. Redirects are not followed.
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { request as httpsRequest } from 'node:https'
 import { text as readText } from 'node:stream/consumers'
@@ -61,7 +61,7 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => signal?.throwIfAborted())
 }
 
-/** A reply, or what went wrong in words. */
+/** Resolves with the reply, or with a description of the failure. */
 async function sendOnce(
   { url, key }: Connection,
   { method, path, headers, body, signal, waitMs = 0 }: Request,

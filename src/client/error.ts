@@ -22,14 +22,14 @@ const ADVICE = {
 
 export type HoldpointErrorCode = keyof typeof ADVICE
 
-type Particulars = Partial<Pick<HoldpointError, 'approvalId' | 'reason' | 'outcome'>>
+type Details = Partial<Pick<HoldpointError, 'approvalId' | 'reason' | 'outcome'>>
 
 /** The gate did not say yes, so the tool was not called. */
 export class HoldpointError extends Error {
   override readonly name = 'HoldpointError'
   /** The approval concerned, if the call was held. */
   approvalId: string | undefined
-  /** The reviewer's words for `rejected`; `withdrawn` or the like for `cancelled`. */
+  /** The reviewer's reason for `rejected`; `withdrawn` or the like for `cancelled`. */
   readonly reason: string | undefined
   /** For `already_ran`: how the earlier run went, if that was reported. */
   readonly outcome: Outcome | undefined
@@ -37,12 +37,12 @@ export class HoldpointError extends Error {
   constructor(
     readonly code: HoldpointErrorCode,
     message: string,
-    particulars: Particulars = {},
+    details: Details = {},
   ) {
     super(visibleLines(message))
-    this.approvalId = particulars.approvalId
-    this.reason = particulars.reason
-    this.outcome = particulars.outcome
+    this.approvalId = details.approvalId
+    this.reason = details.reason
+    this.outcome = details.outcome
   }
 }
 

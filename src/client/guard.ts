@@ -52,7 +52,7 @@ export function guard<Args extends object, Result>(
   }
   async function attempt(args: Args, options?: CallOptions): Promise<Attempt<Awaited<Result>>> {
     const call = propose(args, options)
-    const answer = await seekPermit(client, call, call, 'look')
+    const answer = await seekPermit(client, call, call, 'no-wait')
     return answer.status === 'run' ? { status: 'ran', value: await run(call, answer.id) } : answer
   }
   return Object.assign(guarded, { attempt })

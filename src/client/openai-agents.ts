@@ -1,9 +1,11 @@
 // `holdpoint/openai-agents`
 import {
   type FunctionTool,
+  invokeFunctionTool,
   type ToolInputParameters,
   type ToolOptions,
   type ToolOutputSchema,
+  ToolTimeoutError,
   tool,
   type UnknownContext,
 } from '@openai/agents'
@@ -25,22 +27,59 @@ export function guardedTool<
   definition: ToolOptions<Parameters, Context, Output>,
   options: AdapterOptions = {},
 ): FunctionTool<Context, Parameters> {
-  const plain = tool(definition)
-  const gate = createToolGate(plain.name, options)
   const original = definition as unknown as Definition
+  const plain = tool(original)
+  const gate = createToolGate(plain.name, options)
+  const timedExecute = withTimeout(original.execute.bind(original), plain)
+  const isTimed = plain.timeoutMs !== undefined
+  const raisesTimeout = isTimed && plain.timeoutBehavior === 'raise_exception'
 
   const execute: Definition['execute'] = async (input, context, details) => {
     const call = { input, callId: details?.toolCall?.callId, signal: details?.signal }
-    const result = await gate.run(call, (snapshot) => original.execute(snapshot, context, details))
+    const result = await gate
+      .run(call, (snapshot) => timedExecute(snapshot, context, details))
+      .catch(async (error) => {
+        if (!(isTimed && error instanceof ToolTimeoutError && context) || raisesTimeout) throw error
+        return { value: await (original.timeoutErrorFunction?.(context, error, details) ?? error.message) }
+      })
     if ('value' in result) return result.value
     // Text would break a declared output schema, so such a tool's `errorFunction` gets the error.
     if (definition.outputSchema) throw result.error
-    // Thrown, it would reach the model as "please try again", without the reason.
+    // A thrown error would reach the model as "please try again", without the reason.
     return result.refusal
   }
   const pauseIfHeld: typeof plain.needsApproval = async (context, input, callId) =>
     (await plain.needsApproval(context, input, callId)) || (await gate.hold({ input, callId })) !== undefined
 
-  const needsApproval = options.pause ? pauseIfHeld : definition.needsApproval
-  return tool({ ...definition, name: plain.name, execute, needsApproval } as typeof definition)
+  return tool({
+    ...definition,
+    name: plain.name,
+    execute,
+    needsApproval: options.pause ? pauseIfHeld : definition.needsApproval,
+    // The SDK would start this clock before the wait for a reviewer, so `timedExecute` keeps it instead.
+    timeoutMs: undefined,
+    errorFunction: raisesTimeout ? raisingTimeouts(original) : definition.errorFunction,
+  } as typeof definition)
+}
+
+/** Runs `execute` under the tool's `timeoutMs`, by the SDK's own timer. A timeout throws, so it is a failed outcome. */
+function withTimeout(
+  execute: Definition['execute'],
+  plain: FunctionTool<UnknownContext, undefined, unknown>,
+): Definition['execute'] {
+  return (input, runContext, details) => {
+    if (plain.timeoutMs === undefined || !runContext) return execute(input, runContext, details)
+    const invoke: typeof plain.invoke = async (context, _text, timed) => execute(input, context, timed)
+    const timedTool = { ...plain, invoke, timeoutBehavior: 'raise_exception' as const }
+    return invokeFunctionTool({ tool: timedTool, runContext, input: '', details })
+  }
+}
+
+/** The SDK turns whatever `execute` throws into text for the model, but `raise_exception` must end the run. */
+function raisingTimeouts({ errorFunction, outputSchema }: Definition): Definition['errorFunction'] {
+  if (errorFunction === null || (!errorFunction && outputSchema)) return null
+  return (context, error, details) => {
+    if (error instanceof ToolTimeoutError) throw error
+    return errorFunction ? errorFunction(context, error, details) : 'The tool failed. You may try again.'
+  }
 }

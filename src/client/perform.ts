@@ -52,7 +52,7 @@ async function* follow(client: Client, id: string, generator: AsyncGenerator): A
   }
 }
 
-/** Only the error's name: its message can hold a secret, and the log is for keeps. */
+/** Reports only the error's name, because its message can hold a secret and the log is permanent. */
 function reportThrown(client: Client, id: string, error: unknown): Promise<void> {
   return report(client, id, 'failed', `The tool threw ${error instanceof Error ? error.name : 'a value'}`)
 }

@@ -1,4 +1,4 @@
-// From a proposed call to leave to run it: evaluate, wait, claim. Every integration goes this way.
+// Every integration asks the gate here: it evaluates a call, waits if the call is held, and claims the approval.
 import { sha256 } from '../protocol/ids.js'
 import { normalize, parseJson } from '../protocol/json.js'
 import type { Answer, Approval, Call, Client } from './client.js'
@@ -7,7 +7,7 @@ import { alreadyRan, HoldpointError } from './error.js'
 
 /** Keeps a server that is shutting down, and so answers polls at once, from being polled in a tight loop. */
 const BETWEEN_POLLS_MS = 100
-const TIDY_UP: Limits = { timeoutMs: 2000 }
+const CLEANUP_LIMITS: Limits = { timeoutMs: 2000 }
 
 export interface Hold {
   approvalId: string
@@ -15,14 +15,14 @@ export interface Hold {
   callId: string | undefined
 }
 
-interface Patience extends Limits {
+interface PermitOptions extends Limits {
   /** Resumes this approval. */
   approvalId?: string
   /** Awaited when the call is held, and again if a changed policy puts a new approval in its place. */
   onHeld?: (hold: Hold) => unknown
 }
 
-/** Leave to run a call, now and once. */
+/** Permission to run a call, now and once. */
 interface Permit {
   status: 'run'
   id: string
@@ -33,20 +33,20 @@ interface Permit {
 type Pending = Extract<Answer, { status: 'pending' }>
 
 /** Waits for a decision. At the deadline, it withdraws the hold and throws `timed_out`. */
-export async function obtainPermit(client: Client, call: Call, patience: Patience): Promise<Permit> {
-  const answer = await seekPermit(client, call, patience, 'wait')
+export async function obtainPermit(client: Client, call: Call, options: PermitOptions): Promise<Permit> {
+  const answer = await seekPermit(client, call, options, 'wait')
   if (answer.status === 'run') return answer
   const { approvalId } = answer
   await withdraw(client, approvalId)
   throw new HoldpointError('timed_out', `nobody decided approval ${approvalId} in time`, { approvalId })
 }
 
-/** Gets as far as it can, and leaves an undecided hold open. An abort withdraws the hold. */
+/** Resolves with a permit, or with the hold, still open, if nobody has decided in time. An abort withdraws the hold. */
 export async function seekPermit(
   client: Client,
   call: Call,
-  { approvalId, onHeld, signal, timeoutMs = Number.POSITIVE_INFINITY }: Patience,
-  mode: 'wait' | 'look',
+  { approvalId, onHeld, signal, timeoutMs = Number.POSITIVE_INFINITY }: PermitOptions,
+  mode: 'wait' | 'no-wait',
 ): Promise<Permit | Pending> {
   if (!(timeoutMs >= 0)) throw new TypeError('timeoutMs must be a number of milliseconds')
   const deadline = performance.now() + timeoutMs
@@ -56,7 +56,7 @@ export async function seekPermit(
   async function decision(id: string): Promise<Approval> {
     for (;;) {
       const approval = await client.approval(id, { ...limits(), waitMs: mode === 'wait' ? leftMs() : 0 })
-      if (approval.state !== 'pending' || mode === 'look' || leftMs() <= BETWEEN_POLLS_MS) return approval
+      if (approval.state !== 'pending' || mode === 'no-wait' || leftMs() <= BETWEEN_POLLS_MS) return approval
       await pause(BETWEEN_POLLS_MS, signal)
     }
   }
@@ -73,13 +73,13 @@ export async function seekPermit(
       }
       const approval = await decision(approvalId)
       if (approval.state === 'pending') return answer
-      // A poll is only news. Whatever it says, the answer to the resubmission is what counts.
+      // A poll permits nothing. Whatever it says, only the answer to the resubmission counts.
       answer = await resubmit(client, call, approval, limits)
       if (answer.status === 'pending' && answer.approvalId === approvalId) {
         throw new HoldpointError('unreachable', `the gate says both that ${approvalId} is pending and is not`)
       }
     }
-    if (signal?.aborted) await forgo(client, answer.id)
+    if (signal?.aborted) await reportNotStarted(client, answer.id)
     signal?.throwIfAborted()
     return { ...answer, approved: answer.id === approvalId }
   } catch (error) {
@@ -118,11 +118,11 @@ function ranAs({ claimed_at, tool_name, args_hash }: Approval, call: Call): bool
 
 /** Best effort: a hold that stays open runs nothing by itself, and the caller has its own error to raise. */
 export async function withdraw(client: Client, approvalId: string): Promise<void> {
-  await client.cancel(approvalId, TIDY_UP).catch(() => {})
+  await client.cancel(approvalId, CLEANUP_LIMITS).catch(() => {})
 }
 
 /** Tells the log, as far as it can be reached, that a call which was let through never started. */
-async function forgo(client: Client, id: string): Promise<void> {
+async function reportNotStarted(client: Client, id: string): Promise<void> {
   const summary = 'Not run: the caller gave up before the tool started'
-  await client.report(id, { status: 'failed', summary }, TIDY_UP).catch(() => {})
+  await client.report(id, { status: 'failed', summary }, CLEANUP_LIMITS).catch(() => {})
 }

@@ -5,7 +5,7 @@ import { HoldpointError } from './error.js'
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== 'object' || value === null) return false
-  // Not compared with Object.prototype, of which each realm has its own.
+  // Each realm has its own Object.prototype, so a comparison with ours would miss some.
   const prototype = Object.getPrototypeOf(value)
   return prototype === null || Object.getPrototypeOf(prototype) === null
 }

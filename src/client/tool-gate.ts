@@ -18,6 +18,8 @@ interface ToolCall<Input> {
   callId: string | undefined
   runId?: string
   signal?: AbortSignal
+  /** Called when `run` finds the call held. */
+  onWait?: () => void
 }
 
 /** `refusal` is the text for the model. */
@@ -41,7 +43,7 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
     if (!announced.has(hold.approvalId)) await options.onHeld?.(hold)
     announced.set(hold.approvalId, true)
   }
-  // What `hold` learned of calls that were not held, for `run` to use once.
+  // When `hold` finds that a call is not held, `run` uses that answer, once.
   // Asking again would log, count and notify twice.
   const answered = new LRUCache<string, { id: string } | HoldpointError>({ max: 1000, ttl: 10_000 })
   const keyOf = ({ runId, callId, arguments: args }: Call): string => JSON.stringify([runId, callId, args])
@@ -77,14 +79,18 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
     },
 
     async run(toolCall, tool) {
-      const { signal } = toolCall
+      const { signal, onWait } = toolCall
+      const announce = (hold: Hold): Promise<void> => {
+        onWait?.()
+        return onHeld(hold)
+      }
       let permitted: { id: string; input: typeof toolCall.input }
       try {
         const { call, input } = propose(toolCall)
         const early = answered.get(keyOf(call))
         answered.delete(keyOf(call))
         if (early instanceof HoldpointError) throw early
-        const { id } = early ?? (await obtainPermit(client, call, { signal, timeoutMs, onHeld }))
+        const { id } = early ?? (await obtainPermit(client, call, { signal, timeoutMs, onHeld: announce }))
         signal?.throwIfAborted()
         permitted = { id, input }
       } catch (error) {

@@ -6,10 +6,55 @@ import { type AdapterOptions, createToolGate } from './tool-gate.js'
 
 export type { AdapterOptions }
 
+/** What a `toolApproval` of AI SDK 7 answers, and the two forms that the option takes. */
+type ApprovalStatus = undefined | string | { type: string }
+type CallContext = Pick<ToolExecutionOptions, 'toolCallId' | 'messages'>
+type StepApproval = (step: {
+  toolCall: { toolName: string; toolCallId: string; input: unknown }
+  messages: ModelMessage[]
+}) => ApprovalStatus | PromiseLike<ApprovalStatus>
+type ToolApproval = ApprovalStatus | ((input: unknown, context: CallContext) => PromiseLike<ApprovalStatus>)
+
+type IsHeld = (input: unknown, context: CallContext) => Promise<boolean>
+
+/** For each tool that pauses. The key is its `execute`, which a copy of the tool still has. */
+const pauses = new WeakMap<object, IsHeld>()
+
 /** The same tools, behind the gate. Each one's key is its name in the policy. */
 export function guardTools<Tools extends ToolSet>(tools: Tools, options: AdapterOptions = {}): Tools {
   const guarded = Object.entries(tools).map(([name, tool]) => [name, guardTool(name, tool as Tool, options)])
   return Object.fromEntries(guarded)
+}
+
+/**
+ * In AI SDK 7, a call's `toolApproval` replaces its tools' `needsApproval`, which is how `pause` works.
+ * This gives the same `toolApproval` back, except that it also pauses the calls that the gate holds.
+ */
+export function guardToolApproval<Approval>(tools: ToolSet, toolApproval: Approval): Approval {
+  async function orPause(
+    status: ApprovalStatus,
+    name: string,
+    ...call: Parameters<IsHeld>
+  ): Promise<ApprovalStatus> {
+    const type = typeof status === 'object' ? status?.type : status
+    if (type === 'denied' || type === 'user-approval') return status
+    const isHeld = pauses.get(tools[name]?.execute ?? {})
+    return (await isHeld?.(...call)) ? 'user-approval' : status
+  }
+  const forStep =
+    (own: StepApproval): StepApproval =>
+    async (step) => {
+      const { toolName, toolCallId, input } = step.toolCall
+      return orPause(await own(step), toolName, input, { toolCallId, messages: step.messages })
+    }
+  const forTool =
+    (name: string, own: ToolApproval): ToolApproval =>
+    async (input, context) =>
+      orPause(typeof own === 'function' ? await own(input, context) : own, name, input, context)
+
+  if (typeof toolApproval === 'function') return forStep(toolApproval as StepApproval) as Approval
+  const byTool = Object.entries((toolApproval ?? {}) as Record<string, ToolApproval>)
+  return Object.fromEntries(byTool.map(([name, own]) => [name, own && forTool(name, own)])) as Approval
 }
 
 function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
@@ -23,7 +68,11 @@ function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
 
   const run = async (input: unknown, context: ToolExecutionOptions): Promise<unknown> => {
     const call = { input, callId: context.toolCallId, signal: context.abortSignal }
-    const result = await gate.run(call, (snapshot) => execute.call(tool, snapshot, context))
+    const isPauseMissed = options.pause && !wasPaused(context.toolCallId, context.messages)
+    const onWait = isPauseMissed
+      ? () => process.emitWarning(missedPause(name), 'HoldpointWarning')
+      : undefined
+    const result = await gate.run({ ...call, onWait }, (snapshot) => execute.call(tool, snapshot, context))
     if ('value' in result) return result.value
     // The SDK gives the model a thrown error's message, and keeps it away from `toModelOutput`.
     throw new HoldpointError(result.error.code, result.refusal, result.error)
@@ -35,20 +84,24 @@ function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
   const single = async (input: unknown, context: ToolExecutionOptions): Promise<unknown> =>
     lastOf(await run(input, context))
 
-  const pauseIfHeld: Tool['needsApproval'] = async (input, context) =>
-    // On resuming, the SDK asks again, and drops the call unless the answer is still yes.
-    wasPaused(context.toolCallId, context.messages) ||
-    (typeof needsApproval === 'function' ? await needsApproval(input, context) : needsApproval) ||
-    (await gate.hold({ input, callId: context.toolCallId })) !== undefined
+  const guarded = { ...tool, execute: types.isGeneratorFunction(execute) ? stream : single }
+  if (!options.pause) return guarded
 
-  return {
-    ...tool,
-    execute: types.isGeneratorFunction(execute) ? stream : single,
-    needsApproval: options.pause ? pauseIfHeld : needsApproval,
-  }
+  // On resuming, the SDK asks again, and drops the call unless the answer is still yes.
+  const isHeld: IsHeld = async (input, { toolCallId, messages }) =>
+    wasPaused(toolCallId, messages) || (await gate.hold({ input, callId: toolCallId })) !== undefined
+  const pauseIfHeld: Tool['needsApproval'] = async (input, context) =>
+    (typeof needsApproval === 'function' ? await needsApproval(input, context) : needsApproval) ||
+    isHeld(input, context)
+  pauses.set(guarded.execute, isHeld)
+  return { ...guarded, needsApproval: pauseIfHeld }
 }
 
-function wasPaused(toolCallId: string, messages: ModelMessage[]): boolean {
+function missedPause(name: string): string {
+  return `tool "${name}" waits for its reviewer without pausing the run; if you set toolApproval, pass it through guardToolApproval`
+}
+
+function wasPaused(toolCallId: string, messages: ModelMessage[] = []): boolean {
   // Only the newest turn counts: some providers number their calls afresh in each one.
   const latest = messages.findLast(({ role }) => role === 'assistant')?.content
   return (

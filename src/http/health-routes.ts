@@ -1,4 +1,4 @@
-// What an operator asks.
+// The routes for operators: liveness, readiness, metrics and diagnosis.
 import { sql } from 'drizzle-orm'
 import { Router } from 'express'
 import { keyCheck } from '../db/schema/workspaces.js'

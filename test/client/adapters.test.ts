@@ -1,14 +1,15 @@
 // What is particular to each framework. The cases that they share are in integrations.test.ts.
+import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Agent, run } from '@openai/agents'
-import { generateText, stepCountIs } from 'ai'
 import { createAgent, tool } from 'langchain'
-import { describe, expect, test, vi } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { createClient, idempotencyKey } from '../../src/client/index.js'
 import * as langchain from '../../src/client/langchain.js'
 import { guardedTool } from '../../src/client/openai-agents.js'
 import * as vercel from '../../src/client/vercel-ai.js'
-import { langChainModel, openAiModel, vercelModel } from '../support/agents.js'
+import { AI_SDKS, langChainModel, openAiModel } from '../support/agents.js'
 import { unique } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
@@ -21,6 +22,16 @@ await app.setPolicy({
   ],
 })
 
+async function askVercel(
+  { generateText, stepCountIs, modelFor },
+  { name, schema, execute, args, signal, ...options },
+) {
+  const tools = vercel.guardTools({ [name]: { inputSchema: schema, execute } }, { client, ...options })
+  const model = modelFor([{ name, args, id: unique() }])
+  await generateText({ model, tools, prompt: 'go', stopWhen: stepCountIs(2), abortSignal: signal })
+  return JSON.stringify(model.doGenerateCalls.at(-1).prompt.at(-1))
+}
+
 /** Each has the model call one tool, and resolves with what the model was told. */
 const FRAMEWORKS = {
   async 'OpenAI Agents'({ name, schema, execute, args, signal, ...options }) {
@@ -31,12 +42,8 @@ const FRAMEWORKS = {
     await run(new Agent({ name: 'test', model, tools }), 'go', { signal })
     return JSON.stringify(model.lastCall.request.input.at(-1))
   },
-  async 'Vercel AI SDK'({ name, schema, execute, args, signal, ...options }) {
-    const tools = vercel.guardTools({ [name]: { inputSchema: schema, execute } }, { client, ...options })
-    const model = vercelModel([{ name, args, id: unique() }])
-    await generateText({ model, tools, prompt: 'go', stopWhen: stepCountIs(2), abortSignal: signal })
-    return JSON.stringify(model.doGenerateCalls.at(-1).prompt.at(-1))
-  },
+  'AI SDK 6': (options) => askVercel(AI_SDKS[6], options),
+  'AI SDK 7': (options) => askVercel(AI_SDKS[7], options),
   async LangChain({ name, schema, execute, args, signal, ...options }) {
     const tools = langchain.guardTools([tool(execute, { name, description: name, schema })], {
       client,
@@ -101,17 +108,20 @@ describe.each(Object.entries(FRAMEWORKS))('%s', (_, ask) => {
   })
 })
 
-test.each(['Vercel AI SDK', 'LangChain'])('%s: a tool that streams runs to its end', async (framework) => {
-  async function* execute() {
-    yield 'working'
-    yield idempotencyKey()
-    return idempotencyKey()
-  }
-  const told = await FRAMEWORKS[framework]({ name: 'read', schema: z.object({}), execute, args: {} })
-  expect(await app.events({ call: /[0-9a-f]{24}/.exec(told)[0], type: 'outcome' })).toMatchObject([
-    { status: 'succeeded' },
-  ])
-})
+test.each(['AI SDK 6', 'AI SDK 7', 'LangChain'])(
+  '%s: a tool that streams runs to its end',
+  async (framework) => {
+    async function* execute() {
+      yield 'working'
+      yield idempotencyKey()
+      return idempotencyKey()
+    }
+    const told = await FRAMEWORKS[framework]({ name: 'read', schema: z.object({}), execute, args: {} })
+    expect(await app.events({ call: /[0-9a-f]{24}/.exec(told)[0], type: 'outcome' })).toMatchObject([
+      { status: 'succeeded' },
+    ])
+  },
+)
 
 test('OpenAI Agents: a tool with an output schema gets its refusal through errorFunction', async () => {
   const definition = {
@@ -128,6 +138,97 @@ test('OpenAI Agents: a tool with an output schema gets its refusal through error
   expect(definition.execute).not.toHaveBeenCalled()
 })
 
+describe("OpenAI Agents: a tool's timeoutMs", () => {
+  async function told(fields, options = {}) {
+    const definition = { name: 'read', description: '', parameters: z.object({}), timeoutMs: 50, ...fields }
+    const model = openAiModel([{ name: definition.name, args: {}, id: unique() }])
+    await run(
+      new Agent({ name: 'test', model, tools: [guardedTool(definition, { client, ...options })] }),
+      'go',
+    )
+    return model.lastCall.request.input.at(-1).output.text
+  }
+  const hang = (_input, _context, { signal }) => once(signal, 'abort')
+
+  test('does not time the wait for the reviewer', async () => {
+    const onHeld = ({ approvalId }) => sleep(100).then(() => app.decide(approvalId, 'approved'))
+    expect(await told({ name: 'write', execute: () => 'written' }, { onHeld })).toBe('written')
+  })
+
+  test('still times the tool, whose outcome is then a failure', async () => {
+    let call: string
+    const execute = (...args) => {
+      call = idempotencyKey()
+      return hang(...args)
+    }
+    expect(await told({ execute })).toBe("Tool 'read' timed out after 50ms.")
+    expect(await app.events({ call, type: 'outcome' })).toMatchObject([{ status: 'failed' }])
+    expect(await told({ execute, timeoutErrorFunction: () => 'too slow' })).toBe('too slow')
+  })
+
+  test('with raise_exception ends the run, which other errors still do not', async () => {
+    const timeoutBehavior = 'raise_exception'
+    await expect(told({ execute: hang, timeoutBehavior })).rejects.toThrow('timed out after 50ms')
+    const execute = () => Promise.reject(new Error('broken'))
+    expect(await told({ execute, timeoutBehavior })).toContain('try again')
+    expect(await told({ execute, timeoutBehavior, errorFunction: () => 'my own text' })).toBe('my own text')
+  })
+})
+
+describe("AI SDK 7: a caller's toolApproval", () => {
+  function setUp(name) {
+    const [execute, onHeld] = [vi.fn(() => 'ran'), vi.fn()]
+    const tools = vercel.guardTools(
+      { [name]: { inputSchema: z.object({}), execute } },
+      { client, pause: true, onHeld },
+    )
+    const model = AI_SDKS[7].modelFor([{ name, args: {}, id: unique() }])
+    const generate = (toolApproval, later = []) =>
+      AI_SDKS[7].generateText({
+        model,
+        tools,
+        toolApproval,
+        messages: [{ role: 'user', content: 'go' }, ...later],
+      })
+    return { execute, onHeld, tools, generate }
+  }
+
+  test.each([
+    ['a function', () => undefined],
+    ['a status for the tool', { write: 'approved' }],
+    ['a function for the tool', { write: async () => ({ type: 'not-applicable' }) }],
+    ['a status for another tool', { other: 'denied' }],
+  ])('as %s still pauses a held call, which runs once it is approved and resumed', async (_, own) => {
+    const { execute, onHeld, tools, generate } = setUp('write')
+    const toolApproval = vercel.guardToolApproval(tools, own)
+    const { content, response } = await generate(toolApproval)
+    expect(execute).not.toHaveBeenCalled()
+    await app.decide(onHeld.mock.lastCall[0].approvalId, 'approved')
+    const answer = { type: 'tool-approval-response', approvalId: content.at(-1).approvalId, approved: true }
+    await generate(toolApproval, [...response.messages, { role: 'tool', content: [answer] }])
+    expect(execute).toHaveBeenCalledOnce()
+  })
+
+  test.each([
+    ['write', 'denied', 0],
+    ['read', 'approved', 1],
+  ])('keeps its say over %s when it is %s, and no reviewer is asked', async (name, status, runs) => {
+    const { execute, onHeld, tools, generate } = setUp(name)
+    await generate(vercel.guardToolApproval(tools, () => status))
+    expect([execute.mock.calls.length, onHeld.mock.calls.length]).toEqual([runs, 0])
+  })
+
+  test('that is not guarded gets a warning, and cannot approve for the reviewer', async () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockReturnValue()
+    onTestFinished(() => warn.mockRestore())
+    const { execute, onHeld, generate } = setUp('write')
+    onHeld.mockImplementation(({ approvalId }) => app.decide(approvalId, 'rejected'))
+    await generate(() => 'approved')
+    expect(warn).toHaveBeenCalledWith(expect.stringContaining('guardToolApproval'), 'HoldpointWarning')
+    expect(execute).not.toHaveBeenCalled()
+  })
+})
+
 test("a tool's own needsApproval still pauses a call that the gate would allow", async () => {
   const [execute, calls, options] = [
     vi.fn(),
@@ -140,8 +241,10 @@ test("a tool's own needsApproval still pauses a call that the gate would allow",
     (await run(new Agent({ name: 'test', model: openAiModel(calls), tools }), 'go')).interruptions,
   ).toHaveLength(1)
   const guarded = vercel.guardTools({ read: { ...own, inputSchema: z.object({}) } }, options)
-  const { content } = await generateText({ model: vercelModel(calls), tools: guarded, prompt: 'go' })
-  expect(content.at(-1).type).toBe('tool-approval-request')
+  for (const { generateText, modelFor } of Object.values(AI_SDKS)) {
+    const { content } = await generateText({ model: modelFor(calls), tools: guarded, prompt: 'go' })
+    expect(content.at(-1).type).toBe('tool-approval-request')
+  }
   expect(execute).not.toHaveBeenCalled()
 })
 

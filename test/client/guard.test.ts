@@ -133,7 +133,7 @@ test('a denial, a bad key, a bad name, an unknown id and a full queue each have 
     guarded('drop').call({}),
     guarded('read', { key: 'wrong' }).call({}),
     guarded('read', { key: app.admin }).call({}),
-    guarded('two words').call({}),
+    guarded('two\nlines').call({}),
     guarded().call({}, { approvalId: 'f'.repeat(24) }),
     guarded().call({}, { approvalId: '../outcomes' }),
     scarce.call(someArgs()),

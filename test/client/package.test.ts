@@ -32,7 +32,7 @@ test('the package exports these names and no others', async () => {
   expect(names).toEqual({
     './client': ['HoldpointError', 'createClient', 'guard', 'idempotencyKey'],
     './openai-agents': ['guardedTool'],
-    './vercel-ai': ['guardTools'],
+    './vercel-ai': ['guardToolApproval', 'guardTools'],
     './langchain': ['guardTools'],
   })
 })

@@ -14,7 +14,7 @@ test('a spaced name, empty arguments and long ids get a card, and run once', asy
   expect(await client.evaluate({ ...call, arguments: {} })).toEqual({ status: 'pending', approvalId })
   await app.card(approvalId, /read Mower Status/)
   await app.decide(approvalId, 'approved')
-  const resume = () => seekPermit(client, call, { approvalId }, 'look')
+  const resume = () => seekPermit(client, call, { approvalId }, 'no-wait')
   expect(await resume()).toMatchObject({ status: 'run', id: approvalId })
   await expect(resume()).rejects.toMatchObject({ code: 'already_ran' })
 })

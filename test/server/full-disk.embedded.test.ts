@@ -23,7 +23,7 @@ function leaveFree(mebibytes) {
   return restore
 }
 
-test('on a nearly full disk writes are refused by name, reads go on, and freed space is enough to recover', async () => {
+test('on a nearly full disk writes are refused by name, an approval can be read, and freed space is enough to recover', async () => {
   const call = someCall()
   const [pending, approved] = [await agent.hold(), await agent.approved(call)]
   const attempts = () =>

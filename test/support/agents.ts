@@ -8,8 +8,10 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { Agent, RunState, run, setTracingDisabled } from '@openai/agents'
 import { assistantMessage, functionCall, ScriptedModel } from '@openai/agents/testing'
-import { generateText, stepCountIs } from 'ai'
+import * as ai6 from 'ai'
 import { MockLanguageModelV3 } from 'ai/test'
+import * as ai7 from 'ai7'
+import { MockLanguageModelV4 } from 'ai7/test'
 import { createAgent, tool } from 'langchain'
 import { z } from 'zod'
 import { createClient, guard } from '../../src/client/index.js'
@@ -51,8 +53,8 @@ export const openAiModel = (calls) =>
     [assistantMessage('done')],
   ])
 
-export const vercelModel = (calls) =>
-  new MockLanguageModelV3({
+const vercelModel = (Model, calls) =>
+  new Model({
     doGenerate: async ({ prompt }) => {
       const isFirst = prompt.length === 1
       const asked = calls.map(({ name, args, id }) => ({
@@ -68,6 +70,11 @@ export const vercelModel = (calls) =>
     },
   })
 
+export const AI_SDKS = {
+  6: { ...ai6, modelFor: (calls) => vercelModel(MockLanguageModelV3, calls) },
+  7: { ...ai7, modelFor: (calls) => vercelModel(MockLanguageModelV4, calls) },
+}
+
 export const langChainModel = (calls) =>
   fakeModel().respondWithTools(calls).respond(new AIMessage('done')).respond(new AIMessage('done'))
 
@@ -78,6 +85,40 @@ export async function mcpClient(args, env = {}, options?) {
 }
 
 const mcpText = (result) => result.content.map(({ text }) => text).join('')
+
+function vercelIntegration({ generateText, stepCountIs, modelFor }, { timeoutMs, ...gate }) {
+  const start = { role: 'user', content: 'go' }
+  async function generate(calls, pause, messages) {
+    const plain = TOOLS.map(({ name, schema, execute }) => [name, { inputSchema: schema, execute }])
+    const tools = vercel.guardTools(Object.fromEntries(plain), {
+      client: createClient(gate),
+      timeoutMs,
+      pause,
+    })
+    const model = modelFor(calls)
+    const result = await generateText({ model, tools, messages, stopWhen: stepCountIs(3) })
+    return {
+      result,
+      told: JSON.stringify(model.doGenerateCalls.at(-1).prompt.filter(({ role }) => role === 'tool')),
+    }
+  }
+  return {
+    run: async (calls, pause = false) => (await generate(calls, pause, [start])).told,
+    async pause(call) {
+      const { result } = await generate([call], true, [start])
+      const { approvalId } = result.content.find(({ type }) => type === 'tool-approval-request')
+      return async (changed = call.args) => {
+        const saved = structuredClone(result.response.messages)
+        saved[0].content.find(({ type }) => type === 'tool-call').input = changed
+        const answer = {
+          role: 'tool',
+          content: [{ type: 'tool-approval-response', approvalId, approved: true }],
+        }
+        return (await generate([], true, [start, ...saved, answer])).told
+      }
+    },
+  }
+}
 
 /**
  * Each takes `{url, key, timeoutMs, directory}`, and gives:
@@ -128,39 +169,8 @@ export const INTEGRATIONS = {
     }
   },
 
-  'Vercel AI SDK'({ timeoutMs, ...gate }) {
-    const start = { role: 'user', content: 'go' }
-    async function generate(calls, pause, messages) {
-      const plain = TOOLS.map(({ name, schema, execute }) => [name, { inputSchema: schema, execute }])
-      const tools = vercel.guardTools(Object.fromEntries(plain), {
-        client: createClient(gate),
-        timeoutMs,
-        pause,
-      })
-      const model = vercelModel(calls)
-      const result = await generateText({ model, tools, messages, stopWhen: stepCountIs(3) })
-      return {
-        result,
-        told: JSON.stringify(model.doGenerateCalls.at(-1).prompt.filter(({ role }) => role === 'tool')),
-      }
-    }
-    return {
-      run: async (calls, pause = false) => (await generate(calls, pause, [start])).told,
-      async pause(call) {
-        const { result } = await generate([call], true, [start])
-        const { approvalId } = result.content.find(({ type }) => type === 'tool-approval-request')
-        return async (changed = call.args) => {
-          const saved = structuredClone(result.response.messages)
-          saved[0].content.find(({ type }) => type === 'tool-call').input = changed
-          const answer = {
-            role: 'tool',
-            content: [{ type: 'tool-approval-response', approvalId, approved: true }],
-          }
-          return (await generate([], true, [start, ...saved, answer])).told
-        }
-      },
-    }
-  },
+  'AI SDK 6': (settings) => vercelIntegration(AI_SDKS[6], settings),
+  'AI SDK 7': (settings) => vercelIntegration(AI_SDKS[7], settings),
 
   LangChain({ timeoutMs, ...gate }) {
     const start = { messages: [{ role: 'user', content: 'go' }] }
