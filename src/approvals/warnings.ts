@@ -34,7 +34,7 @@ function mixedScriptWarning(texts: string[]): string | undefined {
 export function warningsFor(shown: Json, ranAs: string | null): string[] {
   const texts = collectTexts(shown, [])
   return [
-    ranAs && 'This same call already ran once. Approving it runs it again.',
+    ranAs && 'This same call was claimed before. If it already ran once, approving it runs it again.',
     texts.some(hasInvisible) && 'It has invisible, bidirectional or control characters, shown as \\uXXXX.',
     mixedScriptWarning(texts),
     texts.some((text) => BLANK_RUN.test(text)) &&

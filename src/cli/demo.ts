@@ -1,4 +1,4 @@
-// The whole story, on a throw-away data directory: hold, card, click, one run, and a replay held again.
+// The demo tells the whole story on a throw-away data directory: a hold, its card, a click, one run and a replay.
 import { appendFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -7,30 +7,10 @@ import type { Command } from 'commander'
 import { type ApprovalView, approvalView } from '../protocol/approval.js'
 import { heldAnswer } from '../protocol/call.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
+import { visibleLines } from '../protocol/text.js'
 import { parseSettings } from '../server/settings.js'
 import { connect } from './api.js'
-
-const POLICY = {
-  name: 'demo',
-  rules: [
-    {
-      label: 'hold prod db writes',
-      tool_name_glob: 'db.write',
-      args_match: { clauses: [{ path: '$.connection', op: 'eq', value: 'prod' }] },
-      verdict: 'pending_approval',
-      risk: 'high',
-      reversibility: 'compensable',
-      compensation: 'Reverse the refund with a new ledger entry',
-      target: '$.table',
-    },
-  ],
-}
-
-const CALL = {
-  tool_name: 'db.write',
-  arguments: { connection: 'prod', table: 'refunds', row: { order: 1042, amount: 40, currency: 'EUR' } },
-  reason: 'Order 1042 was charged twice.',
-}
+import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
 
 export function register(program: Command): void {
   program
@@ -43,24 +23,29 @@ export function register(program: Command): void {
 async function demo({ auto = false }: { auto?: boolean }): Promise<void> {
   const directory = mkdtempSync(join(tmpdir(), 'holdpoint-demo-'))
   process.on('exit', () => rmSync(directory, { recursive: true, force: true }))
-  process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143))
+  let isOver = false
+  process
+    .on('SIGINT', () => process.exit(isOver ? 0 : 130))
+    .on('SIGTERM', () => process.exit(isOver ? 0 : 143))
   console.log('Starting Holdpoint on a throw-away database. This takes about ten seconds.')
   const { startServer } = await import('../server/server.js')
   const server = await startServer(
     parseSettings({ PORT: '0', HOLDPOINT_DATA_DIR: directory, LOG_LEVEL: 'error' }),
   )
-  try {
-    await tellStory(server.url, server.sandboxUrl ?? '', directory, auto)
-    // The open page gets a moment to show the settled card.
-    if (!auto) await sleep(3000)
-  } finally {
+  await tellStory(server.url, server.sandboxUrl ?? '', directory, auto).catch(async (error) => {
     await server.stop()
-  }
+    throw error
+  })
+  if (auto) return server.stop()
+  isOver = true
+  console.log(
+    '\nThe sandbox stays open until you press Ctrl+C, which also deletes everything that the demo made.',
+  )
 }
 
 async function tellStory(url: string, sandboxUrl: string, directory: string, auto: boolean): Promise<void> {
   const admin = connect({ HOLDPOINT_URL: url, HOLDPOINT_DATA_DIR: directory })
-  await admin.json('PUT', '/api/workspace/firewall/policy', POLICY)
+  await admin.text('PUT', '/api/workspace/firewall/policy', FIRST_POLICY, 'application/yaml')
   const { token } = await admin.json<{ token: string }>('POST', '/api/workspace/keys', {
     name: 'support-agent',
     role: 'gateway',
@@ -74,14 +59,14 @@ async function tellStory(url: string, sandboxUrl: string, directory: string, aut
     const response = await fetch(`${url}/api/v1/firewall/evaluate`, {
       method: 'POST',
       headers,
-      body: JSON.stringify(CALL),
+      body: JSON.stringify(FIRST_CALL),
     })
     if (response.status !== 200) return heldAnswer.parse(await response.json()).approval_id
-    appendFileSync(ledger, `${JSON.stringify(CALL.arguments.row)}\n`)
+    appendFileSync(ledger, `${JSON.stringify(FIRST_CALL.arguments.row)}\n`)
     return undefined
   }
-  const rowsWritten = (): number =>
-    readFileSync(ledger, { encoding: 'utf8', flag: 'a+' }).split('\n').length - 1
+  const ledgerText = (): string => readFileSync(ledger, { encoding: 'utf8', flag: 'a+' })
+  const rowsWritten = (): number => ledgerText().split('\n').length - 1
 
   const id = await attempt()
   check(
@@ -95,38 +80,41 @@ async function tellStory(url: string, sandboxUrl: string, directory: string, aut
   do approval = approvalView.parse(await agent.json('GET', `/api/v1/firewall/approvals/${id}?wait=30`))
   while (approval.state === 'pending' && !auto)
   if (approval.state !== 'approved' && !auto) {
-    return check(rowsWritten() === 0, `2. It was ${approval.state}, so nothing was written.`)
+    const told =
+      approval.state === 'rejected' && approval.reason ? ` The agent was told why: ${approval.reason}` : ''
+    return check(rowsWritten() === 0, `2. It was ${approval.state}, so nothing was written.${told}`)
   }
   check(approval.state === 'approved', `2. ${approval.decided_by} approved it, through the signed callback.`)
 
   const stillHeld = await attempt(id)
   check(
     !stillHeld && rowsWritten() === 1,
-    `3. The agent resubmitted it and was let through. It wrote one row to ${ledger}.`,
+    `3. The agent resubmitted it and was let through. It wrote one row: ${ledgerText().trim()}`,
   )
   await agent.json('POST', '/api/v1/firewall/outcomes', { id, status: 'succeeded', summary: 'Wrote 1 row' })
 
   const again = await attempt(id)
   check(
     Boolean(again) && again !== id && rowsWritten() === 1,
-    `4. A replay was held again, as ${again}. There is still one row.`,
+    `4. A replay was held again, as ${again}. There is still one row, and the agent withdraws the replay.`,
   )
+  await agent.json('POST', `/api/v1/firewall/approvals/${again}/cancel`)
 }
 
 function check(happened: boolean, step: string): asserts happened {
   if (!happened) throw new Error(`this step of the demo did not happen: ${step}`)
-  console.log(step)
+  console.log(visibleLines(step))
 }
 
 /** Finds the card on the sandbox's page, and submits its form as a browser would. */
 async function clickApprove(sandboxUrl: string, id: string): Promise<void> {
   for (let tries = 0; tries < 100; tries++, await sleep(100)) {
     const page = await (await fetch(sandboxUrl)).text()
-    const place = /name="place" value="([\d.]+)"/.exec(page)?.[1]
-    if (!place) continue
+    const surface = /name="surface" value="([\d.]+)"/.exec(page)?.[1]
+    if (!surface) continue
     await fetch(`${sandboxUrl}/click`, {
       method: 'POST',
-      body: new URLSearchParams({ place, press: `approve ${id}` }),
+      body: new URLSearchParams({ surface, press: `approve ${id}` }),
     })
     return
   }

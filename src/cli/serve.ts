@@ -1,5 +1,7 @@
 import type { Command } from 'commander'
-import { parseSettings, readEnvironment } from '../server/settings.js'
+import { parseSettings, readEnvironment, type Settings } from '../server/settings.js'
+import { connect } from './api.js'
+import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
 
 export function register(program: Command): void {
   program
@@ -16,13 +18,26 @@ async function serve(): Promise<void> {
   }
   const { startServer } = await import('../server/server.js')
   const server = await startServer(settings)
-  if (server.sandboxUrl) console.log(welcome(server.url, server.sandboxUrl))
-  await new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
+  const stopped = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
+  if (server.sandboxUrl)
+    console.log(welcome(server.url, server.sandboxUrl, await hasStarterPolicy(server.url, settings)))
+  await stopped
   await server.stop()
   process.exit(0)
 }
 
-function welcome(url: string, sandboxUrl: string): string {
+async function hasStarterPolicy(
+  url: string,
+  { HOLDPOINT_DATA_DIR, HOLDPOINT_ADMIN_TOKEN }: Settings,
+): Promise<boolean> {
+  const admin = connect({ HOLDPOINT_URL: url, HOLDPOINT_DATA_DIR, HOLDPOINT_ADMIN_TOKEN })
+  const { version } = await admin.json<{ version: number }>('GET', '/api/workspace/firewall/policy')
+  return version === 1
+}
+
+/** The first rule is offered only in place of the starter policy, so that pasting it replaces nobody's work. */
+function welcome(url: string, sandboxUrl: string, isStarter: boolean): string {
+  const firstRule = isStarter ? `npx holdpoint policy apply - <<'EOF'\n${FIRST_POLICY}EOF\n` : ''
   return `
 Holdpoint is running at ${url}, with a local sandbox in place of Slack.
 
@@ -30,10 +45,10 @@ Holdpoint is running at ${url}, with a local sandbox in place of Slack.
 
    ${sandboxUrl}
 
-2. Hold a first call. Paste this into another terminal, in this directory:
+2. ${isStarter ? 'Add a first rule, and send a call that it holds' : 'Send a call'}. Paste this into another terminal, in this directory:
 
-   AGENT_KEY=$(npx holdpoint keys create first-agent --role gateway)
-   curl -s ${url}/api/v1/firewall/evaluate -H "Authorization: Bearer $AGENT_KEY" \\
-     -d '{"tool_name":"db.write","arguments":{"connection":"prod","sql":"DELETE FROM carts"}}'
+${firstRule}AGENT_KEY=$(npx holdpoint keys create first-agent --role gateway)
+curl -s ${url}/api/v1/firewall/evaluate -H "Authorization: Bearer $AGENT_KEY" \\
+  -d '${JSON.stringify(FIRST_CALL)}'
 `
 }

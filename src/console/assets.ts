@@ -1,11 +1,13 @@
 import { readFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
-import { Router } from 'express'
+import express, { Router } from 'express'
 
 const packaged = (path: string): string => fileURLToPath(new URL(`../../${path}`, import.meta.url))
 
-const STYLE = ['theme', 'layout', 'forms', 'queue', 'calls', 'timeline', 'charts']
-  .map((name) => readFileSync(packaged(`src/console/styles/${name}.css`), 'utf8'))
+const SHEETS = ['theme', 'layout', 'forms', 'queue', 'calls', 'timeline', 'charts']
+
+const STYLE = [...SHEETS.map((name) => `src/console/styles/${name}.css`), 'src/browser/click-guard.css']
+  .map((path) => readFileSync(packaged(path), 'utf8'))
   .join('\n')
 
 const ICON = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">
@@ -17,7 +19,5 @@ export function assetRoutes(): Router {
   return Router()
     .get('/console/style.css', (_request, response) => void response.type('css').send(STYLE))
     .get('/console/icon.svg', (_request, response) => void response.type('svg').send(ICON))
-    .get('/console/browser.js', (_request, response) =>
-      response.sendFile('browser.js', { root: packaged('dist/console') }),
-    )
+    .use('/console/scripts', express.static(packaged('dist/browser')))
 }

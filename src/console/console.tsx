@@ -1,25 +1,25 @@
-// The console's router. Order is the access rule: everything after `requireSession` needs a session.
+// In the console's router, order is the access rule: everything after `requireSession` needs a session.
 import cookieParser from 'cookie-parser'
 import { type ErrorRequestHandler, Router, urlencoded } from 'express'
 import { refusalOf } from '../db/errors.js'
 import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
 import { hasRole } from '../workspaces/keyring.js'
+import { refuseOtherOrigins, requireFormToken, securityHeaders } from './access/protection.js'
+import { authorize, requireSession, sessionOf } from './access/session.js'
+import { signInRoutes, signOutRoutes } from './access/sign-in.js'
+import { approvalRoutes } from './approvals/approval.js'
+import { queueRoutes } from './approvals/queue.js'
 import { assetRoutes } from './assets.js'
-import { Page, sendPage } from './layout.js'
-import { approvalRoutes } from './pages/approval.js'
+import { Empty } from './components/display.js'
+import { sentence } from './components/format.js'
+import { Page, sendPage } from './components/layout.js'
+import { overviewRoutes } from './overview/overview.js'
 import { eventRoutes } from './pages/events.js'
 import { keyRoutes } from './pages/keys.js'
-import { overviewRoutes } from './pages/overview.js'
-import { policyRoutes } from './pages/policy.js'
-import { policyVersionRoutes } from './pages/policy-version.js'
-import { queueRoutes } from './pages/queue.js'
 import { settingsRoutes } from './pages/settings.js'
-import { signInRoutes, signOutRoutes } from './pages/sign-in.js'
-import { Empty } from './parts.js'
-import { refuseOtherOrigins, requireFormToken, securityHeaders } from './protection.js'
+import { policyRoutes } from './policy/editor.js'
+import { policyVersionRoutes } from './policy/versions.js'
 import type { ConsoleServices } from './services.js'
-import { admit, requireSession, visitOf } from './visit.js'
-import { sentence } from './words.js'
 
 /** A policy of 1 MiB, in which every byte is escaped and every line break doubled. */
 const MAX_FORM_BYTES = 7 * 1024 * 1024
@@ -28,7 +28,7 @@ const ERROR_TITLES: Record<number, string | undefined> = {
   403: 'Not allowed',
   404: 'Not found',
   500: 'Something went wrong',
-  503: 'The database is unreachable',
+  503: 'The database is unavailable',
 }
 
 export function createConsole(services: ConsoleServices): Router {
@@ -38,7 +38,7 @@ export function createConsole(services: ConsoleServices): Router {
   router.use('/console', requireSession(services), urlencoded({ limit: MAX_FORM_BYTES }), requireFormToken)
 
   router.get('/console', (_request, response) => {
-    const { principal } = admit(response, 'viewer')
+    const { principal } = authorize(response, 'viewer')
     response.redirect(303, hasRole(principal, 'developer') ? '/console/approvals' : '/console/policy')
   })
   router.use(
@@ -70,7 +70,7 @@ function showError({ log }: ConsoleServices): ErrorRequestHandler {
     const title = ERROR_TITLES[status] ?? 'That did not work'
     sendPage(
       response.status(status),
-      <Page visit={visitOf(response)} title={title}>
+      <Page session={sessionOf(response)} title={title}>
         <Empty title={sentence(refusal.message)}>
           {status >= 500 && `Request ${requestId}. `}
           <a href="/console">Back to the console</a>

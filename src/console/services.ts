@@ -10,6 +10,7 @@ export interface ConsoleServices {
   keyring: Keyring
   findApproval: FindApproval
   decide: Decide
+  slack: { state: () => string }
   log: Logger
   publicUrl: string | undefined
 }

@@ -1,21 +1,18 @@
-// What Slack would send to the app, signed as Slack signs it.
+// These are the requests that Slack would send to the app, signed as Slack signs them.
 import { createHmac } from 'node:crypto'
-import type { Button, InputBlock, KnownBlock } from '@slack/types'
-import { type Message, type OpenView, SANDBOX_CHANNEL, SANDBOX_TEAM } from './team.js'
+import type { Button, InputBlock, View } from '@slack/types'
+import { inputsOf } from './inputs.js'
+import { type Message, type OpenView, SANDBOX_CHANNEL, SANDBOX_TEAM, type Typed } from './team.js'
 
 interface SubmissionAnswer {
   response_action?: 'update' | 'errors'
-  view?: OpenView
+  view?: View
   errors?: Record<string, string>
 }
 
 interface Sender {
   click: (user: string, button: Button, where: { message: Message } | { view: OpenView }) => Promise<unknown>
-  submit: (
-    user: string,
-    view: OpenView,
-    typed: Record<string, string | undefined>,
-  ) => Promise<SubmissionAnswer>
+  submit: (user: string, view: OpenView, typed: Typed) => Promise<SubmissionAnswer>
   command: (user: string, text: string) => Promise<unknown>
   openHome: (user: string) => Promise<unknown>
 }
@@ -23,7 +20,7 @@ interface Sender {
 export function createSender(
   eventsUrl: string,
   signingSecret: string,
-  responseUrl: (user: string) => string,
+  responseUrl: (user: string, ts?: string) => string,
 ): Sender {
   async function send(type: 'json' | 'x-www-form-urlencoded', body: string): Promise<SubmissionAnswer> {
     const timestamp = String(Math.floor(Date.now() / 1000))
@@ -44,20 +41,22 @@ export function createSender(
   }
 
   return {
-    click: (user, button, where) =>
-      interact(user, {
-        type: 'block_actions',
-        actions: [button],
-        ...where,
-        ...('message' in where && {
-          channel: { id: where.message.channel },
-          response_url: responseUrl(user),
-        }),
-      }),
+    click(user, button, where) {
+      const click = { type: 'block_actions', actions: [button] }
+      if ('view' in where) return interact(user, { ...click, ...where })
+      const { ts, channel, onlyFor } = where.message
+      return interact(user, {
+        ...click,
+        // Slack does not store an ephemeral message, and so cannot send it along.
+        message: onlyFor ? undefined : where.message,
+        container: { type: 'message', message_ts: ts, channel_id: channel, is_ephemeral: Boolean(onlyFor) },
+        channel: { id: channel },
+        response_url: responseUrl(user, ts),
+      })
+    },
     submit(user, view, typed) {
-      const inputs = (view.blocks as KnownBlock[]).filter((block) => block.type === 'input')
       const values = Object.fromEntries(
-        inputs.map((input) => [input.block_id, stateOf(input, typed[input.block_id ?? ''])]),
+        inputsOf(view).map((input) => [input.block_id, stateOf(input, typed[input.block_id ?? ''] || null)]),
       )
       return interact(user, { type: 'view_submission', view: { ...view, state: { values } } })
     },
@@ -78,7 +77,7 @@ export function createSender(
   }
 }
 
-function stateOf({ element }: InputBlock, value: string | undefined): object {
+function stateOf({ element }: InputBlock, value: string | null): object {
   const state = {
     type: element.type,
     value,

@@ -1,12 +1,20 @@
-// The sandbox's Slack team: who is in it, and what has been posted.
-import type { KnownBlock, View } from '@slack/types'
+// The sandbox's Slack team is a few people, and what has been posted to them.
+import type {
+  ActionsBlockElement,
+  AnyBlock,
+  Button,
+  KnownBlock,
+  SectionBlockAccessory,
+  View,
+} from '@slack/types'
+import { z } from 'zod'
 
 export const SANDBOX_TEAM = 'T0SANDBOX'
 export const SANDBOX_CHANNEL = 'C0SANDBOX'
 
 const MAX_MESSAGES = 200
 
-/** One account for each kind of reviewer. */
+/** There is one account for each kind of reviewer. */
 export const USERS: Record<string, { name: string; is_admin?: boolean; is_restricted?: boolean }> = {
   U0ADMIN: { name: 'admin', is_admin: true },
   U0ADMIN2: { name: 'second admin', is_admin: true },
@@ -14,36 +22,91 @@ export const USERS: Record<string, { name: string; is_admin?: boolean; is_restri
   U0GUEST: { name: 'guest', is_restricted: true },
 }
 
-export interface Message {
-  ts: string
-  channel: string
-  text: string
-  blocks?: KnownBlock[]
-  thread_ts?: string
-  /** Set on a message that only this user sees. */
-  onlyFor?: string
-}
+export const blockList = z.custom<KnownBlock[]>(Array.isArray)
 
-export type OpenView = View & { id: string; errors?: Record<string, string> }
+const message = z.object({
+  ts: z.string(),
+  channel: z.string(),
+  text: z.string(),
+  blocks: blockList.optional(),
+  thread_ts: z.string().optional(),
+  /** This is set on a message that only one user sees. */
+  onlyFor: z.string().optional(),
+  /** The team's revision when the message last changed. */
+  revision: z.int(),
+})
+export type Message = z.infer<typeof message>
+
+export type Typed = Record<string, string | undefined>
+
+/** A view keeps what was typed into it when it is sent back with errors, both by block id. */
+export type OpenView = View & { id: string; revision: number; errors?: Record<string, string>; typed?: Typed }
+
+/** Messages are kept here over a restart, as Slack would keep them. */
+export interface SandboxStorage {
+  saved: string | undefined
+  save: (text: string) => void
+}
 
 export interface Team {
   messages: Message[]
-  /** By user. */
+  /** Both kinds of view are kept by user. */
   modals: Map<string, OpenView>
   homes: Map<string, OpenView>
-  /** Rises with every change, so that the page knows when to reload. */
+  /** This rises with every change, so that an open page knows when to fetch itself again. */
   revision: number
+  storage: SandboxStorage
 }
 
-export function createTeam(): Team {
-  return { messages: [], modals: new Map(), homes: new Map(), revision: 0 }
+export function createTeam(storage: SandboxStorage): Team {
+  const messages = z.array(message).parse(JSON.parse(storage.saved ?? '[]'))
+  const revision = messages.reduce((newest, each) => Math.max(newest, each.revision), 0)
+  return { messages, modals: new Map(), homes: new Map(), revision, storage }
 }
 
-export function addMessage(team: Team, message: Omit<Message, 'ts'>): Message {
-  const added = {
-    ...message,
-    ts: `${Math.floor(Date.now() / 1000)}.${String(++team.revision).padStart(6, '0')}`,
-  }
-  if (team.messages.push(added) > MAX_MESSAGES) team.messages.shift()
+export function buttonsIn(blocks: AnyBlock[] = []): Button[] {
+  return (blocks as KnownBlock[])
+    .flatMap((block): (ActionsBlockElement | SectionBlockAccessory | undefined)[] =>
+      block.type === 'actions' ? block.elements : block.type === 'section' ? [block.accessory] : [],
+    )
+    .filter((element) => element?.type === 'button')
+}
+
+const isPendingCard = ({ blocks }: Message): boolean =>
+  buttonsIn(blocks).some(({ action_id }) => action_id === 'reject')
+
+/** The oldest messages make room for new ones, but a card stays for as long as it asks for a decision. */
+export function addMessage(team: Team, content: Omit<Message, 'ts' | 'revision'>): Message {
+  const revision = ++team.revision
+  const ts = `${Math.floor(Date.now() / 1000)}.${String(revision).padStart(6, '0')}`
+  const added = { ...content, ts, revision }
+  team.messages = [...team.messages, added].filter(
+    (each, index, all) => index >= all.length - MAX_MESSAGES || isPendingCard(each),
+  )
+  team.storage.save(JSON.stringify(team.messages))
   return added
+}
+
+/** Returns false if there is no such message. */
+export function updateMessage(team: Team, ts: unknown, content: Pick<Message, 'text' | 'blocks'>): boolean {
+  const updated = team.messages.find((each) => each.ts === ts)
+  if (!updated) return false
+  Object.assign(updated, content, { revision: ++team.revision })
+  team.storage.save(JSON.stringify(team.messages))
+  return true
+}
+
+export function showView(
+  team: Team,
+  user: string,
+  view: View & Pick<OpenView, 'errors' | 'typed'>,
+): OpenView {
+  const shown = { ...view, id: `${view.type}-${user}`, revision: ++team.revision }
+  ;(view.type === 'home' ? team.homes : team.modals).set(user, shown)
+  return shown
+}
+
+export function closeModal(team: Team, user: string): void {
+  team.modals.delete(user)
+  team.revision++
 }

@@ -1,17 +1,25 @@
-// The few Web API methods that Holdpoint calls.
-import { addMessage, type OpenView, SANDBOX_TEAM, type Team, USERS } from './team.js'
+// The sandbox answers the few Web API methods that Holdpoint calls.
+import type { View } from '@slack/types'
+import { z } from 'zod'
+import {
+  addMessage,
+  blockList,
+  SANDBOX_TEAM,
+  showView,
+  type Team,
+  type Typed,
+  USERS,
+  updateMessage,
+} from './team.js'
 
-type Parameters = Record<string, string | undefined>
+const anyView = z.custom<View>((view) => z.object({ blocks: blockList }).safeParse(view).success)
 
-export function callMethod(team: Team, method: string, parameters: Parameters): object {
+export function callMethod(team: Team, method: string, parameters: Typed): object {
   const { channel = '', ts, text = '', user = '', thread_ts } = parameters
-  const blocks = parameters.blocks && JSON.parse(parameters.blocks)
-  const show = (views: Map<string, OpenView>, userId: string): object => {
-    const view = { ...JSON.parse(parameters.view ?? '{}'), id: userId }
-    views.set(userId, view)
-    team.revision++
-    return { view }
-  }
+  const blocks = parameters.blocks ? blockList.parse(JSON.parse(parameters.blocks)) : undefined
+  const show = (userId = ''): object => ({
+    view: showView(team, userId, anyView.parse(JSON.parse(parameters.view ?? '{}'))),
+  })
 
   switch (method) {
     case 'auth.test':
@@ -22,24 +30,24 @@ export function callMethod(team: Team, method: string, parameters: Parameters): 
         : { error: 'user_not_found' }
     case 'usergroups.users.list':
       return { users: ['U0MEMBER'] }
-    case 'chat.postMessage':
-      return { channel, ts: addMessage(team, { channel, text, blocks, thread_ts }).ts }
+    case 'chat.postMessage': {
+      const parent = team.messages.find((each) => each.ts === thread_ts)
+      const message = addMessage(team, { channel, text, blocks, thread_ts: parent?.ts })
+      return { channel, ts: message.ts, message }
+    }
     case 'chat.postEphemeral':
       return { message_ts: addMessage(team, { channel, text, blocks, onlyFor: user }).ts }
-    case 'chat.update': {
-      const message = team.messages.find((each) => each.ts === ts)
-      if (!message) return { error: 'message_not_found' }
-      Object.assign(message, { text, blocks })
-      team.revision++
-      return { channel, ts }
-    }
-    // A user has one modal at a time here, so their id serves as trigger id and as view id.
+    case 'chat.update':
+      return updateMessage(team, ts, { text, blocks }) ? { channel, ts } : { error: 'message_not_found' }
+    // A user has one modal at a time here, so their id serves as the trigger id.
     case 'views.open':
-      return show(team.modals, parameters.trigger_id ?? '')
-    case 'views.update':
-      return show(team.modals, parameters.view_id ?? '')
+      return show(parameters.trigger_id)
+    case 'views.update': {
+      const owner = [...team.modals, ...team.homes].find(([, { id }]) => id === parameters.view_id)
+      return owner ? show(owner[0]) : { error: 'not_found' }
+    }
     case 'views.publish':
-      return show(team.homes, parameters.user_id ?? '')
+      return show(parameters.user_id)
     default:
       return { error: 'unknown_method' }
   }

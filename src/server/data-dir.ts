@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 
-type DataFile = 'encryption-key' | 'admin-token' | 'url'
+type DataFile = 'encryption-key' | 'admin-token' | 'url' | 'sandbox-messages'
 
 export function readDataFile(directory: string, name: DataFile): string | undefined {
   const path = join(directory, name)

@@ -21,6 +21,7 @@ import { writeDataFile } from './data-dir.js'
 import { drain, listen } from './listener.js'
 import { createLog } from './log.js'
 import { createMetrics } from './metrics.js'
+import { openSandboxStorage } from './sandbox-storage.js'
 import { localUrl, type Settings, wantsSandbox } from './settings.js'
 import { openStorage } from './storage.js'
 import { startTimers } from './timers.js'
@@ -47,8 +48,11 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const findApproval = createFindApproval(store)
   const decide = createDecide(store, metrics.timeDecision)
   const watcher = await startWatcher(database, findApproval)
-  // The sandbox keeps its messages in memory, so the cards of an earlier run are gone.
-  if (database.kind === 'embedded') await repostCards(store, SANDBOX_TEAM)
+  const sandboxStorage = wantsSandbox(settings)
+    ? openSandboxStorage(settings.HOLDPOINT_DATA_DIR, cipher)
+    : undefined
+  // The sandbox's cards are out of reach if their file is gone, or if Slack has taken the sandbox's place.
+  if (database.kind === 'embedded' && !sandboxStorage?.saved) await repostCards(store, SANDBOX_TEAM)
 
   const app = express()
   const server = await listen(app, settings.HOST, settings.PORT).catch(async (error) => {
@@ -57,7 +61,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     throw error
   })
   const url = localUrl(settings.HOST, (server.address() as AddressInfo).port)
-  const sandbox = wantsSandbox(settings) ? createSandbox(url) : undefined
+  const sandbox = sandboxStorage && createSandbox(url, sandboxStorage)
   const config = {
     ...(sandbox?.slack ?? slackSettings(settings)),
     defaultWorkspaceId,

@@ -53,7 +53,9 @@ describe('who sees what', () => {
     }
     await expectNoChange(async () => {
       for (const [path, fields] of FORMS) {
-        expect((await stranger.post(path, fields)).location).toBe('/console/sign-in?unsaved=true')
+        expect((await stranger.post(path, fields)).location).toBe(
+          `/console/sign-in?next=${encodeURIComponent(path)}&unsaved=true`,
+        )
       }
     })
   })

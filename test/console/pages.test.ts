@@ -143,7 +143,7 @@ describe('the overview', () => {
     await Promise.all([app.age(unused, '2 hours'), app.age(expired, '2 hours'), app.age(old, '10 days')])
     await workspace.approvals()
     expect(wordsOf(await admin.get('/console/overview'))).toContain(
-      'a␀b 2 approved, 1 rejected, 1 expired Holds 4 Approval rate 67% Median time to decide 10 min Expired undecided 1',
+      'a␀b db.write in version 2 2 approved, 1 rejected, 1 expired Holds 4 Approval rate 67% Median time to decide 10 min Expired undecided 1',
     )
     expect(wordsOf(await admin.get('/console/overview?period=30d'))).toContain('Holds 5')
   })
@@ -241,8 +241,8 @@ describe('settings', () => {
   test('each form changes its own setting', async () => {
     const { workspace, admin } = await setUp()
     await admin.post('/console/settings', { change: 'channel', slack_channel: 'C0REVIEW' })
-    await admin.post('/console/settings', { change: 'retention', retention_days: '7' })
-    const settings = { approval_webhook_secret_set: true, slack_channel: 'C0REVIEW', retention_days: 7 }
+    await admin.post('/console/settings', { change: 'retention', retention_days: '70' })
+    const settings = { approval_webhook_secret_set: true, slack_channel: 'C0REVIEW', retention_days: 70 }
     expect(await workspace.ok('GET', `${FIREWALL}/settings`)).toEqual(settings)
     await admin.post('/console/settings', { change: 'no_secret' })
     expect(wordsOf(await admin.get('/console/settings'))).toContain('No secret is set')

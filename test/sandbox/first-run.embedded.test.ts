@@ -28,7 +28,7 @@ test('with no settings it starts a sandbox, which needs its token, shows cards a
   await expect.poll(html, { message: 'a pending card is posted again after a restart' }).toContain(id)
   expect(await html()).toMatch(/This is not Slack.*&lt;img src=x>/s)
   const body = new URLSearchParams({
-    place: /name="place" value="([\d.]+)"/.exec(await html())[1],
+    surface: /name="surface" value="([\d.]+)"/.exec(await html())[1],
     press: `approve ${id}`,
   })
   const click = (base, user) => fetch(`${base}/click?user=${user}`, { method: 'POST', body })

@@ -4,28 +4,29 @@ import { type EventPage, listEvents } from '../../events/list.js'
 import { verdict } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
 import { type EventView, eventsQuery, eventType } from '../../protocol/event.js'
+import { visibleLines } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
-import { asUtc, type Fields, fieldsOf, orRefusal } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Badge, Empty, Facts, Field, Options, Refused, Time } from '../parts.js'
+import { authorize } from '../access/session.js'
+import { Badge, Empty, Facts, Time } from '../components/display.js'
+import { cancellation } from '../components/format.js'
+import { Page, sendPage } from '../components/layout.js'
+import { Field, Options, Refused } from '../forms/controls.js'
+import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
 import type { ConsoleServices } from '../services.js'
-import { admit } from '../visit.js'
-import { brief } from '../words.js'
 
 const PATH = '/console/events'
-const MAX_VALUE_LENGTH = 4000
 
 export function eventRoutes({ store }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
-    const visit = admit(response, 'developer')
-    const filters = fieldsOf(request.query)
+    const session = authorize(response, 'developer')
+    const filters = trimmedFieldsOf(request.query)
     const page = await orRefusal(() => {
       const query = validate(eventsQuery, { ...filters, since: asUtc(filters.since) })
-      return listEvents(store, visit.principal.workspaceId, query)
+      return listEvents(store, session.principal.workspaceId, query)
     })
     sendPage(
       response,
-      <Page visit={visit} section="Events" title="Events">
+      <Page session={session} section="Events" title="Events">
         <Filters filters={filters} />
         {page instanceof Refusal ? <Refused refusal={page} /> : <Events page={page} filters={filters} />}
       </Page>,
@@ -95,6 +96,7 @@ function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.El
 
 function Event({ event }: { event: EventView }): JSX.Element {
   const { id: _, at, type, actor, call, ...details } = event
+  if (type === 'cancelled') details.reason = cancellation(details.reason)
   const hasApproval = type === 'evaluated' ? event.verdict === 'pending_approval' : type !== 'outcome'
   const result = type === 'outcome' ? String(event.status) : event.verdict
   return (
@@ -118,7 +120,7 @@ function Event({ event }: { event: EventView }): JSX.Element {
   )
 }
 
-function textOf(value: unknown): string | null {
+function textOf(value: unknown): JSX.Element | null {
   if (value === null || (Array.isArray(value) && value.length === 0)) return null
-  return brief(typeof value === 'string' ? value : JSON.stringify(value), MAX_VALUE_LENGTH)
+  return <bdi>{visibleLines(typeof value === 'string' ? value : JSON.stringify(value))}</bdi>
 }

@@ -1,14 +1,16 @@
-import { type Response, Router } from 'express'
+import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { Refusal } from '../../protocol/errors.js'
 import { validate } from '../../protocol/validate.js'
 import { type KeyView, keyRequest, role } from '../../protocol/workspace.js'
 import { createKey, listKeys } from '../../workspaces/keys.js'
-import { asUtc, type Fields, fieldsOf, orRefusal } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Badge, Card, Confirm, Empty, Field, Form, Options, Refused, Time } from '../parts.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Badge, Card, Empty, Time } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { Confirm, Field, Form, Options, Refused } from '../forms/controls.js'
+import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { admit, redirectWithNotice, type Visit } from '../visit.js'
 
 const PATH = '/console/keys'
 
@@ -21,15 +23,13 @@ interface Attempt {
 export function keyRoutes({ store, keyring }: ConsoleServices): Router {
   const router = Router()
 
-  async function show(
-    response: Response,
-    visit: Visit,
-    { created, refusal, typed = {} }: Attempt,
-  ): Promise<void> {
-    const keys = await listKeys(store, visit.principal.workspaceId)
-    sendPage(
-      response,
-      <Page visit={visit} section="Keys" title="Keys">
+  async function pageFor(
+    session: ConsoleSession,
+    { created, refusal, typed = {} }: Attempt = {},
+  ): Promise<Reply> {
+    const keys = await listKeys(store, session.principal.workspaceId)
+    const page = (
+      <Page session={session} section="Keys" title="Keys">
         <Refused refusal={refusal} />
         {created && (
           <div class="note good" role="status">
@@ -37,53 +37,60 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
             <pre id="token">{created.token}</pre>
           </div>
         )}
-        <NewKey visit={visit} typed={typed} />
+        <NewKey session={session} typed={typed} />
         {keys.length === 0 ? (
           <Empty title="No keys yet">Give each agent a gateway key, and each reviewer a developer key.</Empty>
         ) : (
           <ul class="keys">
             {keys.map((key) => (
-              <Key visit={visit} of={key} />
+              <Key session={session} of={key} />
             ))}
           </ul>
         )}
-      </Page>,
-      refusal,
+      </Page>
     )
+    return { page, refusal }
+  }
+
+  async function create(session: ConsoleSession, { body }: Request): Promise<Reply> {
+    const typed = trimmedFieldsOf(body)
+    const fields = {
+      name: typed.name,
+      role: typed.role,
+      // The log shows a person as `slack:U…`, so the id may be pasted in that form.
+      slack_user_id: typed.slack_user_id?.replace(/^slack:/, ''),
+      expires_at: asUtc(typed.expires_at),
+    }
+    const created = await orRefusal(() => createKey(store, session.principal, validate(keyRequest, fields)))
+    return pageFor(session, created instanceof Refusal ? { refusal: created, typed } : { created })
+  }
+
+  async function revoke({ principal }: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+    await keyring.revoke(principal, params.id)
+    return { redirect: PATH, notice: 'The key is revoked.' }
   }
 
   router
     .route(PATH)
-    .get((_request, response) => show(response, admit(response, 'admin'), {}))
-    .post(async (request, response) => {
-      const visit = admit(response, 'admin')
-      const { form_token: _, ...typed } = fieldsOf(request.body)
-      const created = await orRefusal(() =>
-        createKey(
-          store,
-          visit.principal,
-          validate(keyRequest, { ...typed, expires_at: asUtc(typed.expires_at) }),
-        ),
-      )
-      await show(response, visit, created instanceof Refusal ? { refusal: created, typed } : { created })
-    })
-
-  router.post(`${PATH}/:id/revoke`, async (request, response) => {
-    await keyring.revoke(admit(response, 'admin').principal, request.params.id)
-    redirectWithNotice(response, PATH, 'The key is revoked.')
-  })
+    .get(pageHandler('admin', (session) => pageFor(session)))
+    .post(formHandler('admin', create))
+  router
+    .route(`${PATH}/:id/revoke`)
+    // Whoever had to sign in again after sending this form comes back to its address.
+    .get((_request, response) => response.redirect(303, PATH))
+    .post(formHandler('admin', revoke))
 
   return router
 }
 
-function NewKey({ visit, typed }: { visit: Visit; typed: Fields }): JSX.Element {
+function NewKey({ session, typed }: { session: ConsoleSession; typed: Fields }): JSX.Element {
   return (
     <Card title="New key">
       <p class="muted">
         A gateway key is an agent. A viewer reads the policy and settings, a developer also reviews calls, and
         an admin changes everything. A key with a Slack user id counts as that person.
       </p>
-      <Form visit={visit} action={PATH} class="fields">
+      <Form session={session} action={PATH} class="fields">
         <Field label="Name">
           <input name="name" value={typed.name} maxlength={100} autocomplete="off" required />
         </Field>
@@ -108,7 +115,7 @@ function NewKey({ visit, typed }: { visit: Visit; typed: Fields }): JSX.Element 
   )
 }
 
-function Key({ visit, of: key }: { visit: Visit; of: KeyView }): JSX.Element {
+function Key({ session, of: key }: { session: ConsoleSession; of: KeyView }): JSX.Element {
   return (
     <li>
       <div>
@@ -124,7 +131,7 @@ function Key({ visit, of: key }: { visit: Visit; of: KeyView }): JSX.Element {
           </p>
         )}
       </div>
-      <Form visit={visit} action={`${PATH}/${key.id}/revoke`}>
+      <Form session={session} action={`${PATH}/${key.id}/revoke`}>
         <Confirm
           id={`revoke-${key.id}`}
           label="Revoke"

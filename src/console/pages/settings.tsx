@@ -1,20 +1,30 @@
-import { type Response, Router } from 'express'
+import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { Refusal } from '../../protocol/errors.js'
 import { newSecret } from '../../protocol/ids.js'
+import { plural } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
-import { settingsRequest } from '../../protocol/workspace.js'
+import { MAX_RETENTION_DAYS, settingsRequest } from '../../protocol/workspace.js'
 import { hasRole } from '../../workspaces/keyring.js'
 import { readSettings, updateSettings } from '../../workspaces/settings.js'
-import { type Fields, fieldsOf, orRefusal } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Card, Confirm, Field, Form, Refused } from '../parts.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Card } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { Confirm, Field, Form, Refused } from '../forms/controls.js'
+import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { admit, redirectWithNotice, type Visit } from '../visit.js'
 
 const PATH = '/console/settings'
 
-/** What the button that was pressed asks for, and what to say once it is done. */
+interface Attempt {
+  typed?: Fields
+  refusal?: Refusal
+  /** The shorter retention period that was asked for, and is not saved until it is confirmed. */
+  shortenTo?: number
+}
+
+/** Returns the change that the pressed button asks for, and what to say once it is made. */
 function changeOf({ change, secret = '', slack_channel, retention_days }: Fields): [object, string] {
   switch (change) {
     case 'secret':
@@ -23,13 +33,20 @@ function changeOf({ change, secret = '', slack_channel, retention_days }: Fields
       return [{ approval_webhook_secret: newSecret() }, 'The signing secret is now a random one.']
     case 'no_secret':
       return [{ approval_webhook_secret: null }, 'The signing secret is cleared.']
-    case 'channel':
-      return [{ slack_channel: slack_channel?.trim() ?? null }, 'The channel is saved.']
-    case 'retention':
+    case 'channel': {
+      const channel = slack_channel?.trim() || null
       return [
-        { retention_days: retention_days?.trim() ? Number(retention_days) : null },
-        'The retention period is saved.',
+        { slack_channel: channel },
+        channel ? `The channel is now ${channel}.` : 'The channel is cleared.',
       ]
+    }
+    case 'retention': {
+      if (!retention_days?.trim()) {
+        throw new Refusal('invalid_request', 'the retention period is blank; type a number of days')
+      }
+      const days = Number(retention_days)
+      return [{ retention_days: days }, `Arguments are now kept for ${plural(days, 'day')}.`]
+    }
     default:
       throw new Refusal('invalid_request', 'change: names no setting')
   }
@@ -38,22 +55,27 @@ function changeOf({ change, secret = '', slack_channel, retention_days }: Fields
 export function settingsRoutes({ store }: ConsoleServices): Router {
   const router = Router()
 
-  async function show(response: Response, visit: Visit, typed: Fields, refusal?: Refusal): Promise<void> {
-    const settings = await readSettings(store, visit.principal.workspaceId)
-    const isAdmin = hasRole(visit.principal, 'admin')
-    sendPage(
-      response,
-      <Page visit={visit} section="Settings" title="Settings">
+  async function pageFor(
+    session: ConsoleSession,
+    { typed = {}, refusal, shortenTo }: Attempt = {},
+  ): Promise<Reply> {
+    const settings = await readSettings(store, session.principal.workspaceId)
+    const isAdmin = hasRole(session.principal, 'admin')
+    const page = (
+      <Page session={session} section="Settings" title="Settings">
         <Refused refusal={refusal} />
+        {shortenTo !== undefined && (
+          <ConfirmShortening session={session} from={settings.retention_days} to={shortenTo} />
+        )}
         {!isAdmin && <p class="note">Only an admin key can change these.</p>}
         <fieldset class="settings" disabled={!isAdmin}>
-          <Secret visit={visit} isSet={settings.approval_webhook_secret_set} />
+          <Secret session={session} isSet={settings.approval_webhook_secret_set} />
           <Card title="Slack channel">
             <p class="muted">
               Where cards are posted, unless a rule names another channel. Left empty, the workspace{' '}
               <code>default</code> uses <code>SLACK_CHANNEL</code>.
             </p>
-            <Form visit={visit} action={PATH} class="fields">
+            <Form session={session} action={PATH} class="fields">
               <Field label="Channel id">
                 <input
                   name="slack_channel"
@@ -71,12 +93,14 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
               How long a settled call's arguments are kept. Its hash and its record stay. Shortening this
               erases older arguments for good.
             </p>
-            <Form visit={visit} action={PATH} class="fields">
+            <Form session={session} action={PATH} class="fields">
               <Field label="Days">
                 <input
                   type="number"
                   name="retention_days"
                   min={0}
+                  max={MAX_RETENTION_DAYS}
+                  required
                   value={typed.retention_days ?? settings.retention_days}
                 />
               </Field>
@@ -86,30 +110,69 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
             </Form>
           </Card>
         </fieldset>
-      </Page>,
-      refusal,
+      </Page>
     )
+    return { page, refusal }
+  }
+
+  async function save(session: ConsoleSession, typed: Fields): Promise<Reply> {
+    const [fields, notice] = changeOf(typed)
+    const change = validate(settingsRequest, fields)
+    const { retention_days: current } = await readSettings(store, session.principal.workspaceId)
+    const days = change.retention_days ?? current
+    if (days < current && typed.shorten_from !== String(current)) return pageFor(session, { shortenTo: days })
+    await updateSettings(store, session.principal, change)
+    return { redirect: PATH, notice }
+  }
+
+  async function submit(session: ConsoleSession, { body }: Request): Promise<Reply> {
+    const typed = fieldsOf(body)
+    const reply = await orRefusal(() => save(session, typed))
+    return reply instanceof Refusal ? pageFor(session, { typed, refusal: reply }) : reply
   }
 
   router
     .route(PATH)
-    .get((_request, response) => show(response, admit(response, 'viewer'), {}))
-    .post(async (request, response) => {
-      const visit = admit(response, 'admin')
-      const typed = fieldsOf(request.body)
-      const [change, notice] = changeOf(typed)
-      const saved = await orRefusal(() =>
-        updateSettings(store, visit.principal, validate(settingsRequest, change)),
-      )
-      if (saved instanceof Refusal) return show(response, visit, typed, saved)
-      redirectWithNotice(response, PATH, notice)
-    })
+    .get(pageHandler('viewer', (session) => pageFor(session)))
+    .post(formHandler('admin', submit))
 
   return router
 }
 
-/** Is told only whether there is a secret, so it cannot show one. */
-function Secret({ visit, isSet }: { visit: Visit; isSet: boolean }): JSX.Element {
+function ConfirmShortening({
+  session,
+  from,
+  to,
+}: {
+  session: ConsoleSession
+  from: number
+  to: number
+}): JSX.Element {
+  return (
+    <Form session={session} action={PATH} class="note warn stack">
+      <input type="hidden" name="retention_days" value={to} />
+      <input type="hidden" name="shorten_from" value={from} />
+      <p role="alert">
+        <b>
+          Shorten retention from {plural(from, 'day')} to {plural(to, 'day')}?
+        </b>{' '}
+        The arguments of every call that was settled longer ago will be erased for good. Nothing has changed
+        yet.
+      </p>
+      <div class="buttons">
+        <a class="button" href={PATH}>
+          Keep {plural(from, 'day')}
+        </a>
+        <button type="submit" class="destroy" name="change" value="retention">
+          Shorten and erase
+        </button>
+      </div>
+    </Form>
+  )
+}
+
+/** This is told only whether there is a secret, so it cannot show one. */
+function Secret({ session, isSet }: { session: ConsoleSession; isSet: boolean }): JSX.Element {
   return (
     <Card title="Signing secret">
       <p class="muted">
@@ -121,7 +184,7 @@ function Secret({ visit, isSet }: { visit: Visit; isSet: boolean }): JSX.Element
       ) : (
         <p class="note warn">No secret is set, so Slack's buttons and signed callbacks decide nothing.</p>
       )}
-      <Form visit={visit} action={PATH} class="fields">
+      <Form session={session} action={PATH} class="fields">
         <Field label="New secret (16 to 255 characters)">
           <input type="password" name="secret" minlength={16} autocomplete="new-password" required />
         </Field>
@@ -129,7 +192,7 @@ function Secret({ visit, isSet }: { visit: Visit; isSet: boolean }): JSX.Element
           Save secret
         </button>
       </Form>
-      <Form visit={visit} action={PATH} class="buttons">
+      <Form session={session} action={PATH} class="buttons">
         <Confirm
           id="random-secret"
           label="Use a random secret"

@@ -1,5 +1,4 @@
-// Reading what a browser sends.
-import { Refusal } from '../protocol/errors.js'
+import { Refusal } from '../../protocol/errors.js'
 
 export type Fields = Record<string, string | undefined>
 
@@ -8,6 +7,12 @@ export function fieldsOf(parsed: object | undefined): Fields {
   const texts = Object.entries(parsed ?? {}).filter(([, value]) => typeof value === 'string' && value !== '')
   // Browsers send every line break as CRLF.
   return Object.fromEntries(texts.map(([name, text]) => [name, text.replaceAll('\r\n', '\n')]))
+}
+
+/** Like `fieldsOf`, for names and ids, which are often pasted with a space at either end. */
+export function trimmedFieldsOf(parsed: object | undefined): Fields {
+  const trimmed = Object.entries(fieldsOf(parsed)).map(([name, text]) => [name, text?.trim()])
+  return fieldsOf(Object.fromEntries(trimmed))
 }
 
 /** A `datetime-local` field has no zone. The console's are labelled UTC. */

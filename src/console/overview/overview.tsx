@@ -1,21 +1,22 @@
-// Where the policy wears its reviewers out: what it holds, and whether those holds are really judged.
+// This page shows where the policy wears its reviewers out: what it holds, and whether those holds are really judged.
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { z } from 'zod'
 import { type Hold, MAX_EVENTS, MAX_HOLDS, type Overview, readOverview } from '../../approvals/overview.js'
 import { plural } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
-import { Bar, Columns, Legend } from '../charts.js'
-import { fieldsOf } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Badge, Card, Empty, Tabs } from '../parts.js'
+import { authorize } from '../access/session.js'
+import { Badge, Card, Empty, Tabs } from '../components/display.js'
+import { brief, duration, number, percent } from '../components/format.js'
+import { Page, sendPage } from '../components/layout.js'
+import { fieldsOf } from '../forms/fields.js'
 import type { ConsoleServices } from '../services.js'
-import { type Tally, tally, tallyByRange, tallyByRule } from '../tally.js'
-import { admit } from '../visit.js'
-import { brief, duration, number } from '../words.js'
+import { Bar, Columns, Legend } from './charts.js'
+import { type Cause, type RuleTally, type Tally, tally, tallyByRange, tallyByRule } from './tally.js'
 
 const PATH = '/console/overview'
 const MAX_RULES = 20
+const MAX_TOOLS = 3
 
 const HOUR = { ms: 3_600_000, format: { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' } } as const
 const DAY = { ms: 86_400_000, format: { month: 'short', day: 'numeric' } } as const
@@ -31,14 +32,26 @@ const overviewQuery = z.object({ period: z.enum(['24h', '7d', '30d']).default('7
 /** Each range of waiting time, and the second at which it starts. */
 const WAITS = { '< 10 s': 0, '< 1 min': 10, '< 5 min': 60, '< 15 min': 300, '< 1 h': 900, longer: 3600 }
 
+/** How each cause is marked, and what to do when its holds are nearly always approved. */
+const CAUSES: Record<Cause, { mark?: string; advice: string }> = {
+  rule: { advice: 'Narrow the rule, or make it notify with a limit.' },
+  limit: { mark: 'past its limit', advice: 'Raise the limit, if this many calls are normal.' },
+  quarantine: { mark: 'quarantined skill', advice: 'Lift the quarantine, if the skill has earned trust.' },
+  unclear: {
+    mark: 'unclear clause',
+    advice: 'Check the clause against the arguments that these calls have.',
+  },
+  replay: { mark: 'used approval', advice: 'Fix the agent, which sends approvals that it has already used.' },
+}
+
 export function overviewRoutes({ store }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
-    const visit = admit(response, 'developer')
+    const session = authorize(response, 'developer')
     const { period } = validate(overviewQuery, fieldsOf(request.query))
     const { name, steps, step } = PERIODS[period]
     const sinceMs = (Math.floor(Date.now() / step.ms) - steps + 1) * step.ms
     const starts = Array.from({ length: steps }, (_, index) => sinceMs + index * step.ms)
-    const { workspaceId } = visit.principal
+    const { workspaceId } = session.principal
     const overview = await readOverview(store.db, { workspaceId, since: new Date(sinceMs) })
     const tabs = (
       <Tabs
@@ -48,7 +61,7 @@ export function overviewRoutes({ store }: ConsoleServices): Router {
     )
     sendPage(
       response,
-      <Page visit={visit} section="Overview" title="Overview" aside={tabs}>
+      <Page session={session} section="Overview" title="Overview" aside={tabs}>
         {overview.hasOlderHolds && (
           <p class="note">
             This period has more holds than are counted: these are the newest {number(MAX_HOLDS)}.
@@ -76,7 +89,7 @@ export function overviewRoutes({ store }: ConsoleServices): Router {
 
 const figuresOf = ({ total, approvalRate, medianSeconds, counts }: Tally): Record<string, string> => ({
   Holds: number(total),
-  'Approval rate': approvalRate === undefined ? '–' : `${Math.round(100 * approvalRate)}%`,
+  'Approval rate': approvalRate === undefined ? '–' : percent(approvalRate),
   'Median time to decide': medianSeconds === undefined ? '–' : duration(medianSeconds),
   'Expired undecided': number(counts.expired),
 })
@@ -134,10 +147,7 @@ function Rules({ holds }: { holds: Hold[] }): JSX.Element {
       <ol class="rules">
         {rules.slice(0, MAX_RULES).map((rule) => (
           <li>
-            <p>
-              <b>{brief(rule.rule, 200)}</b>{' '}
-              {rule.isRoutine && <Badge of="pending">nearly always approved</Badge>}
-            </p>
+            <RuleName of={rule} />
             <Bar counts={rule.counts} max={rules[0]?.total ?? 0} />
             <dl>
               {Object.entries(figuresOf(rule)).map(([label, figure]) => (
@@ -152,13 +162,35 @@ function Rules({ holds }: { holds: Hold[] }): JSX.Element {
       </ol>
       <Others count={rules.length - MAX_RULES} />
       {rules.some(({ isRoutine }) => isRoutine) && (
-        <p class="muted">
-          A rule that is nearly always approved teaches people to approve without reading. Narrow it, or make
-          it <code>notify</code> with a <code>limit</code>.
-        </p>
+        <p class="muted">Holds that are nearly always approved teach people to approve without reading.</p>
       )}
     </Card>
   )
+}
+
+function RuleName({ of: { rule, policyVersion, cause, tools, isRoutine } }: { of: RuleTally }): JSX.Element {
+  const { mark, advice } = CAUSES[cause]
+  const others = tools.length > MAX_TOOLS ? ` and ${plural(tools.length - MAX_TOOLS, 'other tool')}` : ''
+  return (
+    <div>
+      <p>
+        <b>{brief(rule, 200)}</b> {mark && <Badge of={cause}>{mark}</Badge>}
+      </p>
+      <p class="muted">
+        <code>{brief(tools.slice(0, MAX_TOOLS).join(', '), 200)}</code>
+        {others} <InVersion version={policyVersion} />
+      </p>
+      {isRoutine && (
+        <p>
+          <Badge of="pending">nearly always approved</Badge> {advice}
+        </p>
+      )}
+    </div>
+  )
+}
+
+function InVersion({ version }: { version: number }): JSX.Element {
+  return <a href={`/console/policy/versions/${version}`}>in version {version}</a>
 }
 
 function Shadow({ shadow, hasOlderEvents }: Overview): JSX.Element {
@@ -172,9 +204,11 @@ function Shadow({ shadow, hasOlderEvents }: Overview): JSX.Element {
         </p>
       ) : (
         <ol class="rules">
-          {shadow.slice(0, MAX_RULES).map(({ rule, wouldHold, wouldDeny }) => (
+          {shadow.slice(0, MAX_RULES).map(({ rule, policyVersion, wouldHold, wouldDeny }) => (
             <li>
-              <b>{brief(rule, 200)}</b>
+              <p>
+                <b>{brief(rule, 200)}</b> {policyVersion && <InVersion version={policyVersion} />}
+              </p>
               <Bar counts={{ 'would hold': wouldHold, 'would deny': wouldDeny }} max={max} />
               <p class="muted">
                 Would hold {number(wouldHold)} and deny {number(wouldDeny)}

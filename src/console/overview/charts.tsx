@@ -1,6 +1,6 @@
-// Charts as SVG attributes, because the Content-Security-Policy allows no inline style.
+// Charts are drawn with SVG attributes, because the Content-Security-Policy allows no inline style.
 import type { JSX } from 'preact'
-import { number } from './words.js'
+import { number } from '../components/format.js'
 
 /** A count for each series. A series' name, with dashes for spaces, is also its class. */
 type Counts = Record<string, number>
@@ -37,9 +37,13 @@ export function Bar({ counts, max }: { counts: Counts; max: number }): JSX.Eleme
 }
 
 export function Columns({ columns }: { columns: { label: string; counts: Counts }[] }): JSX.Element {
-  const max = Math.max(...columns.map(({ counts }) => sum(counts)))
+  const max = Math.max(1, ...columns.map(({ counts }) => sum(counts)))
   return (
     <ol class={columns.length > 10 ? 'column-chart dense' : 'column-chart'}>
+      <li class="scale" aria-hidden="true">
+        <span>{number(max)}</span>
+        <span>0</span>
+      </li>
       {columns.map(({ label, counts }) => (
         <li>
           <b aria-hidden="true">{sum(counts) ? number(sum(counts)) : ''}</b>

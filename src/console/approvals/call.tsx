@@ -1,10 +1,10 @@
-// A held call, whole, in the order of its Slack card.
+// A held call is shown whole, in the order of its Slack card.
 import type { JSX } from 'preact'
-import type { Approval } from '../approvals/approval.js'
-import { passagesIn, type ShownCall } from '../approvals/views.js'
-import { indent, type Json } from '../protocol/json.js'
-import { visibleLines } from '../protocol/text.js'
-import { Badge, Card, Facts } from './parts.js'
+import type { Approval } from '../../approvals/approval.js'
+import { passagesIn, type ShownCall } from '../../approvals/views.js'
+import { indent, type Json } from '../../protocol/json.js'
+import { visibleLines } from '../../protocol/text.js'
+import { Badge, Card, Facts } from '../components/display.js'
 
 const CAN_BE_UNDONE = {
   reversible: 'Yes, reversible',

@@ -1,8 +1,7 @@
-// A stored policy as text to read, edit and compare.
 import { structuredPatch } from 'diff'
 import type { JSX } from 'preact'
-import { toYaml } from '../policy/yaml.js'
-import { parseJson } from '../protocol/json.js'
+import { toYaml } from '../../policy/yaml.js'
+import { parseJson } from '../../protocol/json.js'
 
 const MAX_CHANGED_LINES = 1000
 

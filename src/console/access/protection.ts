@@ -1,9 +1,9 @@
-// What keeps other sites from framing, scripting or posting to the console.
+// These handlers keep other sites from framing, scripting or posting to the console.
 import type { RequestHandler } from 'express'
-import { Refusal } from '../protocol/errors.js'
-import { sameSecret } from '../protocol/signature.js'
-import { fieldsOf } from './forms.js'
-import { admit } from './visit.js'
+import { Refusal } from '../../protocol/errors.js'
+import { sameSecret } from '../../protocol/signature.js'
+import { fieldsOf } from '../forms/fields.js'
+import { authorize } from './session.js'
 
 const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
@@ -29,7 +29,7 @@ export const securityHeaders: RequestHandler = (_request, response, next) => {
   next()
 }
 
-/** Covers the sign-in form too, which has no session to tie a token to. */
+/** This covers the sign-in form too, which has no session to tie a token to. */
 export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandler {
   const publicOrigin = publicUrl && new URL(publicUrl).origin
   return ({ method, headers }, _response, next) => {
@@ -44,7 +44,7 @@ export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandle
 }
 
 export const requireFormToken: RequestHandler = (request, response, next) => {
-  const { formToken } = admit(response, 'viewer')
+  const { formToken } = authorize(response, 'viewer')
   if (!isRead(request.method) && !sameSecret(formToken, fieldsOf(request.body).form_token ?? '')) {
     throw new Refusal('forbidden', 'this form is from another session; reload its page and try again')
   }

@@ -4,41 +4,45 @@ import type { JSX } from 'preact'
 import { listApprovals, type TrackedApproval } from '../../approvals/read.js'
 import { type ApprovalsQuery, approvalsQuery } from '../../protocol/approval.js'
 import { validate } from '../../protocol/validate.js'
-import { fieldsOf } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Badge, Empty, Tabs } from '../parts.js'
+import { authorize } from '../access/session.js'
+import { Badge, Empty, Tabs } from '../components/display.js'
+import { brief, duration } from '../components/format.js'
+import { Page, sendPage } from '../components/layout.js'
+import { fieldsOf } from '../forms/fields.js'
 import type { ConsoleServices } from '../services.js'
-import { admit } from '../visit.js'
-import { brief, duration } from '../words.js'
 
 const PATH = '/console/approvals'
 
 export function queueRoutes({ store }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
-    const visit = admit(response, 'developer')
+    const session = authorize(response, 'developer')
     const { state: _, ...fields } = fieldsOf(request.query)
     const query = validate(approvalsQuery, fields)
-    const { approvals, nextCursor } = await listApprovals(store, visit.principal.workspaceId, query)
+    const { approvals, nextCursor } = await listApprovals(store, session.principal.workspaceId, query)
     const count = `${approvals.length}${nextCursor ? '+' : ''}`
     const tabs = (
       <Tabs
         label="Lists"
         tabs={[
           ['Pending', PATH, !query.unreported],
-          ['Ran, no outcome', `${PATH}?unreported=true`, query.unreported],
+          ['Claimed, no outcome', `${PATH}?unreported=true`, query.unreported],
         ]}
       />
     )
     sendPage(
       response,
-      <Page visit={visit} section="Queue" title={`Queue (${count})`} heading="Queue" aside={tabs}>
+      <Page
+        session={session}
+        section="Queue"
+        title={`Queue (${count})`}
+        heading="Queue"
+        aside={tabs}
+        refreshFrom={request.originalUrl}
+      >
         <div class="toolbar">
-          <p role="status">
-            <span class="fresh" id="count" data-live>
-              {count} {query.unreported ? 'without an outcome' : 'waiting'}
-              {query.cursor ? ' on this page' : ', oldest first'}
-            </span>
-            <span class="offline">Not updating. Trying again…</span>
+          <p role="status" id="count" data-live>
+            {count} {query.unreported ? 'without an outcome' : 'waiting'}
+            {query.cursor ? ' on this page' : ', oldest first'}
           </p>
           <span id="next-page" data-live>
             {nextCursor && (
@@ -46,7 +50,7 @@ export function queueRoutes({ store }: ConsoleServices): Router {
             )}
           </span>
         </div>
-        <ol id="queue">
+        <ol id="queue" data-list data-until={nextCursor}>
           {approvals.map((approval) => (
             <Row approval={approval} />
           ))}
@@ -57,7 +61,7 @@ export function queueRoutes({ store }: ConsoleServices): Router {
   })
 }
 
-/** Always on the page, and shown by the stylesheet while the list is empty. */
+/** This is always on the page, and the stylesheet shows it while the list is empty. */
 function EmptyQueue({ query }: { query: ApprovalsQuery }): JSX.Element {
   if (query.cursor)
     return (
@@ -79,9 +83,9 @@ function EmptyQueue({ query }: { query: ApprovalsQuery }): JSX.Element {
 }
 
 function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
-  const { id, agent, bound, ruling } = approval
+  const { id, seq, agent, bound, ruling, claimedAt } = approval
   return (
-    <li id={`approval-${id}`}>
+    <li id={`approval-${id}`} data-position={seq}>
       <a href={`${PATH}/${id}`}>
         <div>
           <p class="call">
@@ -94,7 +98,12 @@ function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
           </p>
           <p class="muted">Held because {brief(ruling.because, 300)}</p>
         </div>
-        <p class="timing" id={`timing-${id}`} data-live>
+        <p
+          class="timing"
+          id={`timing-${id}`}
+          data-live
+          data-gone={claimedAt ? 'Outcome reported' : 'Left the queue'}
+        >
           {timingOf(approval).map((line) => (
             <span>{line}</span>
           ))}
@@ -107,7 +116,7 @@ function Row({ approval }: { approval: TrackedApproval }): JSX.Element {
 
 function timingOf({ createdAt, claimedAt, expiresAt, votes, ruling }: TrackedApproval): string[] {
   const secondsUntil = (time: Date): number => (time.getTime() - Date.now()) / 1000
-  if (claimedAt) return [`Ran ${duration(-secondsUntil(claimedAt))} ago`]
+  if (claimedAt) return [`Claimed ${duration(-secondsUntil(claimedAt))} ago`]
   const { minApprovals } = ruling.review
   return [
     `Held ${duration(-secondsUntil(createdAt))} ago`,

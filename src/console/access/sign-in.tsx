@@ -4,16 +4,14 @@ import { Refusal } from '../../protocol/errors.js'
 import { sha256 } from '../../protocol/ids.js'
 import { hasRole, type Principal } from '../../workspaces/keyring.js'
 import { endSession, SESSION_SECONDS, startSession } from '../../workspaces/sessions.js'
-import { fieldsOf, orRefusal } from '../forms.js'
-import { Page, sendPage } from '../layout.js'
-import { Field, Refused } from '../parts.js'
+import { Page, sendPage } from '../components/layout.js'
+import { Field, Refused } from '../forms/controls.js'
+import { fieldsOf, orRefusal } from '../forms/fields.js'
 import type { ConsoleServices } from '../services.js'
-import { createFailureCounter, MAX_FAILURES, WINDOW_SECONDS } from '../sign-in-limit.js'
-import { sessionCookie, sessionTokenOf } from '../visit.js'
+import { SIGN_IN_PATH, SIGN_OUT_PATH, sessionCookie, sessionTokenOf } from './session.js'
+import { createFailureCounter, MAX_FAILURES, WINDOW_SECONDS } from './sign-in-limit.js'
 
-const PATH = '/console/sign-in'
-
-/** Only a page of the console, so that a sign-in link cannot lead to another site. */
+/** Only a page of the console is accepted, so that a sign-in link cannot lead to another site. */
 const destination = (next = ''): string =>
   /^\/console\/[\w/-]*(?:\?[!-~]*)?$/.test(next) ? next : '/console'
 
@@ -37,13 +35,16 @@ export function signInRoutes({ store, keyring, log, publicUrl }: ConsoleServices
       : new Refusal('forbidden', 'a gateway key cannot sign in; use a viewer, developer or admin key')
   }
 
-  router.get(PATH, (request, response) => {
+  router.get(SIGN_IN_PATH, (request, response) => {
     const { next, unsaved } = fieldsOf(request.query)
-    const ended = new Refusal('unauthorized', 'your session had ended, so nothing was changed')
+    const ended = new Refusal(
+      'unauthorized',
+      'your session had ended, so nothing was changed. Sign in to go back and send it again',
+    )
     sendPage(response, <SignIn next={next} refusal={unsaved ? ended : undefined} />)
   })
 
-  router.post(PATH, urlencoded({ limit: '16kb' }), async (request, response) => {
+  router.post(SIGN_IN_PATH, urlencoded({ limit: '16kb' }), async (request, response) => {
     const { key = '', next } = fieldsOf(request.body)
     const principal = await identify(key.trim(), request)
     if (principal instanceof Refusal) {
@@ -62,17 +63,17 @@ export function signInRoutes({ store, keyring, log, publicUrl }: ConsoleServices
 
 export function signOutRoutes({ store, publicUrl }: ConsoleServices): Router {
   const cookie = sessionCookie(publicUrl)
-  return Router().post('/console/sign-out', async (request, response) => {
+  return Router().post(SIGN_OUT_PATH, async (request, response) => {
     await endSession(store.db, sessionTokenOf(request, publicUrl))
-    response.clearCookie(cookie.name, cookie.options).redirect(303, PATH)
+    response.clearCookie(cookie.name, cookie.options).redirect(303, SIGN_IN_PATH)
   })
 }
 
 function SignIn({ next, refusal }: { next: string | undefined; refusal: Refusal | undefined }): JSX.Element {
   return (
-    <Page visit={undefined} title="Sign in">
+    <Page session={undefined} title="Sign in">
       <Refused refusal={refusal} />
-      <form class="card" method="post" action={PATH}>
+      <form class="card" method="post" action={SIGN_IN_PATH}>
         <input type="hidden" name="next" value={destination(next)} />
         <Field label="Key">
           <input type="password" name="key" autocomplete="current-password" required autofocus />

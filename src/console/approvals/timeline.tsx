@@ -1,12 +1,12 @@
-// What happened to one approval, from proposal to outcome.
 import { eq, lte, sql } from 'drizzle-orm'
 import type { JSX } from 'preact'
-import type { Approval } from '../approvals/approval.js'
-import { events } from '../db/schema/events.js'
-import type { Db } from '../db/store.js'
-import type { EventType } from '../protocol/event.js'
-import { Card, Time } from './parts.js'
-import { brief } from './words.js'
+import type { Approval } from '../../approvals/approval.js'
+import { events } from '../../db/schema/events.js'
+import type { Db } from '../../db/store.js'
+import type { EventType } from '../../protocol/event.js'
+import { visibleLines } from '../../protocol/text.js'
+import { Card, Time } from '../components/display.js'
+import { cancellation } from '../components/format.js'
 
 const MAX_OF_EACH_TYPE = 20
 
@@ -25,28 +25,28 @@ const STEPS: Partial<Record<EventType, string>> = {
 }
 
 interface Step extends Pick<typeof events.$inferSelect, 'type' | 'at' | 'actor' | 'detail'> {
-  /** Its place among this call's events of the same type, from 1. */
-  place: number
+  /** This counts the call's events of the same type, from 1. */
+  index: number
 }
 
 /** The limit is for each type, so that an agent's retries cannot push the decision off the page. */
 export function readSteps(db: Db, { id }: Approval): Promise<Step[]> {
   const { seq, type, at, actor, detail } = events
-  const place = sql<number>`(row_number() over (partition by ${type} order by ${seq}))::int`.as('place')
+  const index = sql<number>`(row_number() over (partition by ${type} order by ${seq}))::int`.as('index')
   const steps = db
-    .select({ seq, type, at, actor, detail, place })
+    .select({ seq, type, at, actor, detail, index })
     .from(events)
     .where(eq(events.call, id))
     .as('steps')
   return db
     .select()
     .from(steps)
-    .where(lte(steps.place, MAX_OF_EACH_TYPE + 1))
+    .where(lte(steps.index, MAX_OF_EACH_TYPE + 1))
     .orderBy(steps.seq)
 }
 
 export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Element {
-  const shown = steps.filter(({ place }) => place <= MAX_OF_EACH_TYPE)
+  const shown = steps.filter(({ index }) => index <= MAX_OF_EACH_TYPE)
   return (
     <Card title="Timeline">
       <ol class="timeline">
@@ -54,7 +54,7 @@ export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Elem
           <li class={step.type}>
             <b>{STEPS[step.type]}</b> <bdi class="muted">{step.actor}</bdi>
             <Time at={step.at} />
-            <p>{brief(remarkOf(step), 300)}</p>
+            <p>{visibleLines(remarkOf(step))}</p>
           </li>
         ))}
       </ol>
@@ -68,6 +68,7 @@ export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Elem
 
 function remarkOf({ type, detail }: Step): string {
   if (type === 'outcome') return `The agent says that it ${detail.status}.`
+  if (type === 'cancelled') return cancellation(detail.reason)
   const repeatsThePage = type === 'evaluated' || type === 'retried' || type === 'claimed'
   return repeatsThePage ? '' : String(detail.reason ?? '')
 }

@@ -4,11 +4,11 @@ import { notFound } from '../../protocol/errors.js'
 import type { PolicyVersionView } from '../../protocol/workspace.js'
 import { hasRole } from '../../workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../workspaces/policies.js'
-import { Page, sendPage } from '../layout.js'
-import { Badge, Card, Time } from '../parts.js'
-import { Changes, yamlOf } from '../policy-text.js'
+import { authorize } from '../access/session.js'
+import { Badge, Card, Time } from '../components/display.js'
+import { Page, sendPage } from '../components/layout.js'
 import type { ConsoleServices } from '../services.js'
-import { admit } from '../visit.js'
+import { Changes, yamlOf } from './changes.js'
 
 const PATH = '/console/policy/versions'
 const NEIGHBOURS = 10
@@ -20,18 +20,18 @@ export function versionOf(text: string): number {
 
 export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router {
   return Router().get(`${PATH}/:version`, async (request, response) => {
-    const visit = admit(response, 'viewer')
-    const { workspaceId } = visit.principal
+    const session = authorize(response, 'viewer')
+    const { workspaceId } = session.principal
     const { version, json } = await readPolicy(db, workspaceId, versionOf(request.params.version))
     const before = version > 1 && (await readPolicy(db, workspaceId, version - 1))
-    const edit = hasRole(visit.principal, 'admin') && (
+    const edit = hasRole(session.principal, 'admin') && (
       <a class="button" href={`/console/policy?from=${version}`}>
         Open in the editor
       </a>
     )
     sendPage(
       response,
-      <Page visit={visit} section="Policy" title={`Policy version ${version}`} aside={edit}>
+      <Page session={session} section="Policy" title={`Policy version ${version}`} aside={edit}>
         <div class="columns">
           <div>
             {before && (

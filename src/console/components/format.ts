@@ -1,5 +1,4 @@
-// Values as the console words them.
-import { shorten, visible } from '../protocol/text.js'
+import { shorten, visible } from '../../protocol/text.js'
 
 const UNITS: [name: string, seconds: number][] = [
   ['d', 86_400],
@@ -23,5 +22,21 @@ export function duration(seconds: number): string {
 
 export const utc = (time: Date | string): string =>
   `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`
+
+/** Rounding never turns "almost all" into 100%, or "almost none" into 0%. */
+export function percent(share: number): string {
+  const rounded = Math.round(100 * share)
+  if (rounded === 100 && share < 1) return '>99%'
+  return rounded === 0 && share > 0 ? '<1%' : `${rounded}%`
+}
+
+const CANCELLATIONS: Record<string, string | undefined> = {
+  call_changed: 'The agent changed the call.',
+  policy_changed: 'The policy changed.',
+  withdrawn: 'The agent withdrew it.',
+}
+
+/** The stored reason for a cancellation is a code, which this turns into a sentence. */
+export const cancellation = (code: unknown): string => CANCELLATIONS[String(code)] ?? 'It was cancelled.'
 
 export const number = (value: number): string => value.toLocaleString('en-US')

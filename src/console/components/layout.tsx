@@ -1,11 +1,11 @@
 import type { Response } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
 import { render } from 'preact-render-to-string'
-import { type Refusal, STATUS_OF } from '../protocol/errors.js'
-import type { Role } from '../protocol/workspace.js'
-import { hasRole } from '../workspaces/keyring.js'
-import { Form } from './parts.js'
-import type { Visit } from './visit.js'
+import { type Refusal, STATUS_OF } from '../../protocol/errors.js'
+import type { Role } from '../../protocol/workspace.js'
+import { hasRole } from '../../workspaces/keyring.js'
+import { type ConsoleSession, SIGN_OUT_PATH } from '../access/session.js'
+import { FormToken } from '../forms/controls.js'
 
 const SECTIONS = [
   { name: 'Queue', path: '/console/approvals', role: 'developer' },
@@ -19,13 +19,15 @@ const SECTIONS = [
 type Section = (typeof SECTIONS)[number]['name']
 
 interface PageProps {
-  visit: Visit | undefined
+  session: ConsoleSession | undefined
   title: string
   section?: Section
-  /** Stands in for `title` at the top of the page. */
+  /** This replaces `title` at the top of the page. */
   heading?: ComponentChildren
-  /** Stands beside the heading. */
+  /** This stands beside the heading. */
   aside?: ComponentChildren
+  /** The script fetches this address again and again, and updates the page's `data-live` parts from it. */
+  refreshFrom?: string
   children: ComponentChildren
 }
 
@@ -35,7 +37,15 @@ export function sendPage(response: Response, page: JSX.Element, refusal?: Refusa
   response.type('html').send(`<!doctype html>${render(page)}`)
 }
 
-export function Page({ visit, title, section, heading, aside, children }: PageProps): JSX.Element {
+export function Page({
+  session,
+  title,
+  section,
+  heading,
+  aside,
+  refreshFrom,
+  children,
+}: PageProps): JSX.Element {
   return (
     <html lang="en">
       <head>
@@ -44,9 +54,9 @@ export function Page({ visit, title, section, heading, aside, children }: PagePr
         <title>{title} · Holdpoint</title>
         <link rel="icon" href="/console/icon.svg" />
         <link rel="stylesheet" href="/console/style.css" />
-        <script type="module" src="/console/browser.js" />
+        <script type="module" src="/console/scripts/console.js" />
       </head>
-      <body>
+      <body data-refresh={refreshFrom}>
         <a class="skip" href="#main">
           Skip to the content
         </a>
@@ -55,27 +65,46 @@ export function Page({ visit, title, section, heading, aside, children }: PagePr
             <img src="/console/icon.svg" alt="" width="26" height="26" />
             Holdpoint
           </a>
-          {visit && <Navigation visit={visit} section={section} />}
+          {session && <Navigation session={session} section={section} />}
         </header>
-        <main id="main" class={visit ? undefined : 'narrow'}>
+        <main id="main" class={session ? undefined : 'narrow'}>
           <div class="heading">
             <h1>{heading ?? title}</h1>
             {aside}
           </div>
-          {visit?.notice && (
-            <p class="note good" role="status">
-              {visit.notice}
+          {session?.notice && (
+            <p id="notice" class="note good" role="status">
+              {session.notice}
             </p>
           )}
           {children}
+          {refreshFrom && <ConnectionLost />}
         </main>
       </body>
     </html>
   )
 }
 
-function Navigation({ visit, section }: { visit: Visit; section: Section | undefined }): JSX.Element {
-  const { principal, workspaceName } = visit
+/** The stylesheet shows one of these while the page cannot be updated. */
+function ConnectionLost(): JSX.Element {
+  return (
+    <div class="connection" role="status">
+      <p class="note bad offline">Not updating. Trying again…</p>
+      <p class="note bad signed-out">
+        Your session has ended. <a href="?">Sign in again</a>, and what you typed is kept.
+      </p>
+    </div>
+  )
+}
+
+function Navigation({
+  session,
+  section,
+}: {
+  session: ConsoleSession
+  section: Section | undefined
+}): JSX.Element {
+  const { principal, workspaceName } = session
   return (
     <>
       <nav aria-label="Sections">
@@ -85,7 +114,8 @@ function Navigation({ visit, section }: { visit: Visit; section: Section | undef
           </a>
         ))}
       </nav>
-      <Form visit={visit} action="/console/sign-out" class="account">
+      <form method="post" action={SIGN_OUT_PATH} class="account">
+        <FormToken session={session} />
         <span>
           <b>{principal.name}</b>
           <small>
@@ -93,7 +123,7 @@ function Navigation({ visit, section }: { visit: Visit; section: Section | undef
           </small>
         </span>
         <button type="submit">Sign out</button>
-      </Form>
+      </form>
     </>
   )
 }

@@ -1,0 +1,46 @@
+// A page's code returns a reply instead of sending it, so that a form which arrives twice can act once.
+import type { Request, RequestHandler, Response } from 'express'
+import { LRUCache } from 'lru-cache'
+import type { JSX } from 'preact'
+import type { Refusal } from '../protocol/errors.js'
+import { sha256 } from '../protocol/ids.js'
+import type { Role } from '../protocol/workspace.js'
+import { authorize, type ConsoleSession, redirectWithNotice } from './access/session.js'
+import { sendPage } from './components/layout.js'
+import { fieldsOf } from './forms/fields.js'
+
+const REMEMBER_MS = 10_000
+const MAX_REMEMBERED = 100
+
+export type Reply = { page: JSX.Element; refusal?: Refusal } | { redirect: string; notice: string }
+
+type Responder<Params> = (session: ConsoleSession, request: Request<Params>) => Promise<Reply>
+
+function send(response: Response, reply: Reply): void {
+  if ('page' in reply) sendPage(response, reply.page, reply.refusal)
+  else redirectWithNotice(response, reply.redirect, reply.notice)
+}
+
+export function pageHandler<Params>(role: Role, respond: Responder<Params>): RequestHandler<Params> {
+  return async (request, response) => send(response, await respond(authorize(response, role), request))
+}
+
+/**
+ * A browser that sends a form twice shows only the second answer, so the second request gets the reply of
+ * the first. Each rendering of a form has its own `form_id`, which tells a repeat from a new request.
+ */
+export function formHandler<Params>(role: Role, act: Responder<Params>): RequestHandler<Params> {
+  const replies = new LRUCache<string, Promise<Reply>>({
+    max: MAX_REMEMBERED,
+    ttl: REMEMBER_MS,
+    ttlAutopurge: true,
+  })
+  return pageHandler(role, (session, request) => {
+    const fields = fieldsOf(request.body)
+    if (!fields.form_id) return act(session, request)
+    const key = sha256(JSON.stringify([request.originalUrl, fields]))
+    const reply = replies.get(key) ?? act(session, request)
+    replies.set(key, reply, { noUpdateTTL: true })
+    return reply
+  })
+}
