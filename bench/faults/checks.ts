@@ -52,22 +52,25 @@ export function checkDecisions({ holds, decisions, seen }, approvals) {
 }
 
 function titleFor({ state, claimed_at, outcome }) {
-  if (outcome) return `Approved, ran and ${outcome.status}`
-  if (claimed_at) return 'Approved and ran'
+  if (outcome)
+    return outcome.status === 'failed' ? 'Approved, reported as failed' : 'Approved, ran and succeeded'
+  if (claimed_at) return 'Approved, no outcome yet'
   return state === 'pending' ? 'Approval needed' : state[0].toUpperCase() + state.slice(1)
 }
 
 /** Every approval has a card that shows its state. */
 export function checkCards(messages, approvals) {
   const cards = new Set(
-    messages.map((card) => {
-      const title = card.blocks[0].text.text.replace(/^\S+ /, '')
-      return [
-        /Approval ([0-9a-f]{24})/.exec(textOf(card))[1],
-        title,
-        buttonsOf(card).includes('approve'),
-      ].join()
-    }),
+    messages
+      .filter(({ blocks }) => blocks[0].type === 'header')
+      .map((card) => {
+        const title = card.blocks[0].text.text.replace(/^\S+ /, '')
+        return [
+          /Approval ([0-9a-f]{24})/.exec(textOf(card))[1],
+          title,
+          buttonsOf(card).includes('approve'),
+        ].join()
+      }),
   )
   return [...approvals.values()]
     .filter((approval) => !cards.has([approval.id, titleFor(approval), approval.state === 'pending'].join()))

@@ -39,6 +39,15 @@ await send(url, 'PUT', `${FIREWALL}/policy`, { body: policyOf(0) })
 await send(url, 'PUT', `${FIREWALL}/settings`, { body: { approval_webhook_secret: world.secret } })
 const keys = await Promise.all([0, 1, 2, 3].map((number) => newKey(url, `agent-${number}`)))
 
+// At Slack's 50 updates a minute the cards would take hours, so the lanes' pace is forgiven as they go.
+const pacing = postgres(settings.DATABASE_URL, { max: 1 })
+setInterval(
+  () =>
+    pacing`update lanes set paced_until = 'epoch' where name in (
+  select name from lanes where name like 'update:%' for update skip locked)`.catch(() => {}),
+  100,
+).unref()
+
 const stopFaults = injectFaults(world, createRandom(`${options.seed} faults`))
 let next = 0
 await Promise.all(

@@ -15,8 +15,8 @@ const BREAKS = {
   // A job that fails is dropped.
   outbox: [
     'jobs/worker.js',
-    'return fail(db, job, {',
-    'return finish(db, job, { burst: 1, intervalSeconds: 0,',
+    'return fail(db, job, handler.retry(err, job.failures))',
+    'return finish(db, job, { burst: 1, intervalSeconds: 0 })',
   ],
 }
 

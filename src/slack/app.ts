@@ -8,15 +8,24 @@ import { codeOf, OWN_ERROR } from './api/errors.js'
 import { createSocket } from './api/socket.js'
 import type { Bot } from './bot.js'
 import { diagnose } from './doctor.js'
-import { listenToAdminModals } from './interactions/admin-modals.js'
 import { listenToClicks } from './interactions/clicks.js'
 import { listenToCommand } from './interactions/command.js'
 import { listenToHome } from './interactions/home.js'
+import { listenToKeyModal } from './interactions/key-modal.js'
+import { listenToSettings } from './interactions/settings-modal.js'
 import { slackJobHandlers } from './jobs/handlers.js'
 import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
 import { createTeams } from './teams/teams.js'
+import { createUserGroups } from './teams/user-groups.js'
 
-const LISTENERS = [listenToClicks, listenToCommand, listenToAdminModals, listenToHome, listenToRemoval]
+const LISTENERS = [
+  listenToClicks,
+  listenToCommand,
+  listenToSettings,
+  listenToKeyModal,
+  listenToHome,
+  listenToRemoval,
+]
 
 interface SlackApp {
   router: Router
@@ -40,7 +49,7 @@ export function createSlackApp(
   const transport = createTransport(config, log)
   const socket = appToken ? createSocket(appToken, transport, log) : undefined
   const teams = createTeams(store, config, transport.clientOptions)
-  const bot: Bot = { ...parts, teams, socketStatus: socket?.status }
+  const bot: Bot = { ...parts, teams, readUserGroup: createUserGroups(), socketStatus: socket?.status }
 
   const router = Router()
   if (oauth) router.use(oauthRoutes(bot, oauth, transport.clientOptions))

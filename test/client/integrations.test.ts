@@ -84,7 +84,7 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     expect(readFileSync(path, 'utf8')).toBe('draft')
     const events = await app.events({ agent: agent.name, tool: 'write_file', type: 'evaluated' })
     expect(events).toMatchObject([{ verdict: 'notify' }])
-    expect(textOf(await app.card(events[0].call))).toContain('ran without approval')
+    expect(textOf(await app.card(events[0].call))).toContain('allowed without approval')
   })
 
   test.sequential('a high-impact write is pending before any effect, and the log ties its story together', async () => {

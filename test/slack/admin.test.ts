@@ -57,6 +57,16 @@ test('settings are for admins, checked again on submit, and bad input is marked 
   expect(await app.events()).toEqual(before)
 })
 
+test('the confirmation names what changed, and what did not', async () => {
+  const saying = async (inputs) => textOf((await save(inputs)).view)
+  expect(await saying({ channel: { selected_conversation: 'C0PASTED ' } })).toMatch(
+    /go to <#C0PASTED>.*secret is unchanged/s,
+  )
+  expect(await saying(change('rotate'))).toMatch(/channel is unchanged.*secret was rotated/s)
+  expect(await saying(change('keep'))).toMatch(/^\*Nothing was changed/)
+  expect((await save({ secret: { value: ' '.repeat(20) } })).errors.secret).toMatch(/only spaces/)
+})
+
 test('when users.info stalls, the modal opens first and is filled in afterwards', async () => {
   let release
   slack.intercept = (method) =>
@@ -84,8 +94,29 @@ test('App Home and /holdpoint pending list what waits for that person, oldest fi
     expect(textOf(surface)).not.toMatch(/admins.only|Set-up/)
   }
   expect(textOf(await home('U0GUEST'))).toMatch(/Nothing is waiting/)
-  expect(buttonsOf(await answerTo(slack.press(view, 'review', 'U0DBA1')))).toContain('approve')
+  expect(buttonsOf(await answerTo(slack.press(view, 'review_listed', 'U0DBA1')))).toContain('approve')
   expect((await run('what', 'U0GUEST')).text).toMatch(/holdpoint pending/)
+})
+
+test('App Home drops a call that was decided there', async () => {
+  const lastOf = (kind) => slack.views.findLast(({ type }) => type === kind)
+  await app.click(await home('U0DBA1'), 'review_listed', 'U0DBA1')
+  await app.click(lastOf('modal'), 'approve', 'U0DBA1')
+  await expect.poll(() => textOf(lastOf('home'))).toMatch(/^Waiting for you[^.]*dba.second/)
+
+  await app.click(lastOf('home'), 'review_listed', 'U0DBA1')
+  await app.click(lastOf('modal'), 'reject_with_reason', 'U0DBA1')
+  await app.deliver(slack.submission(lastOf('modal'), 'U0DBA1', { reason: { value: 'no' } }))
+  await expect.poll(() => textOf(lastOf('home'))).toMatch(/Nothing is waiting/)
+})
+
+test('Review on a settled row of the list opens the call, and does not take the list for a card', async () => {
+  const id = await agent.hold({ tool_name: 'dba.third' })
+  const list = { ...(await run('pending', 'U0DBA1')), channel: 'C0APPROVALS', ts: '1700000000.000002' }
+  await app.decide(id, 'rejected')
+  await app.click(list, 'review_listed', 'U0DBA1')
+  expect(textOf(slack.views.at(-1))).toMatch(/dba.third.*Rejected/s)
+  expect(await app.query(`select from cards where ts = '${list.ts}'`)).toEqual([])
 })
 
 test('doctor passes a sound set-up, and names the fix for a missing scope, channel or token', async () => {
@@ -95,7 +126,7 @@ test('doctor passes a sound set-up, and names the fix for a missing scope, chann
       .map(({ name, detail, fix }) => `${name}: ${detail} ${fix}`)
   expect(await failures()).toEqual([])
   slack.scopes = 'chat:write,commands,usergroups:read'
-  slack.intercept = (method) => (method === 'chat.postEphemeral' ? { error: 'channel_not_found' } : undefined)
+  slack.unjoinedChannels.add((await app.ok('GET', `${FIREWALL}/settings`)).slack_channel)
   expect(await failures()).toEqual([
     expect.stringMatching(/^scopes: .*users:read.*reinstall/),
     expect.stringMatching(/^channel: .*invite/),

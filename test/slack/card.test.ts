@@ -135,3 +135,29 @@ test('deep nesting is shown without its layout rather than as a thousand pages o
   const { pages } = await surfacesOf(await agent.hold({ tool_name: 'deep', arguments: text }))
   expect(pages.map(argumentsIn).join('')).toBe(text)
 })
+
+test.each([
+  ['on the card', 100],
+  ['behind a button', 3000],
+])("every voter's reason and the outcome can be read to the end, %s", async (where, words) => {
+  const quorum = await app.workspace({ review: { min_approvals: 2 } })
+  const [caller, call] = [await quorum.agent(), { tool_name: 't' }]
+  const [first, second, summary] = ['ONLY IF BACKUP DONE', 'AGREED', 'RESTORED'].map(
+    (end) => `${'so '.repeat(words)}\n${end}`,
+  )
+  const id = await caller.hold(call)
+  for (const [slack_user_id, reason] of [
+    ['U0DBA1', first],
+    ['U0DBA2', second],
+  ])
+    await quorum.decide(id, 'approved', {
+      reason,
+      token: (await quorum.key('developer', { slack_user_id })).token,
+    })
+  await caller.evaluate(call, id)
+  await caller.report({ id, status: 'succeeded', summary })
+  const { card, pages } = await surfacesOf(id)
+  expect(buttonsOf(card)).toEqual(where === 'on the card' ? [] : ['review'])
+  const text = where === 'on the card' ? textOf(card) : pages.map(textOf).join('')
+  for (const whole of [first, second, summary]) expect(text).toContain(whole)
+})

@@ -19,6 +19,7 @@ async function posted(rule = {}, call = someCall()) {
   return { id, call, card: await app.card(id) }
 }
 const stateOf = async (id) => (await agent.poll(id)).state
+const lastModal = () => slack.views.findLast(({ type }) => type === 'modal')
 const lastReply = () => slack.replies.at(-1).text
 
 test('a card leads with what, to what and whether it can be undone, and ends with provenance', async () => {
@@ -86,15 +87,16 @@ test('the card follows its approval from the click to the outcome, and keeps the
   })
   await app.card(id, /Approved by <@U0OWNER>/)
   await agent.evaluate(call, id)
-  await app.card(id, /Approved and ran/)
+  expect(textOf(await app.card(id, /no outcome yet/))).not.toMatch(/\bran\b/)
   await agent.report({ id, status: 'failed', summary: '<!here> timeout' })
-  const settled = await app.card(id, /ran and failed.*<!here> timeout/s)
+  const settled = await app.card(id, /reported as failed.*<!here> timeout/s)
   expect([buttonsOf(settled), argumentsIn(settled)]).toEqual([[], argumentsIn(card)])
+  expect(textOf(settled), 'the tool may never have started').not.toMatch(/\bran\b/)
   expect(markupIn(settled)).not.toContain('<!here>')
 })
 
 test.each([
-  [/Rejected by key:root/, (id) => app.decide(id, 'rejected')],
+  [/Rejected by the key root/, (id) => app.decide(id, 'rejected')],
   [/Cancelled because the agent withdrew it/, (id) => agent.cancel(id)],
   [/expired undecided/, (id) => app.age(id, '2 hours')],
 ])('settled elsewhere, the card loses its buttons and says %s', async (saying, settle) => {
@@ -104,11 +106,11 @@ test.each([
 })
 
 test.each([
-  ['U0MEMBER', undefined, /not one of the approvers.*admins/],
+  ['U0MEMBER', undefined, /not one of the approvers.*Slack admins.* or a signed callback$/s],
   ['U0GUEST', ['members', 'U0GUEST'], /guests cannot decide/],
   ['U0GONE', undefined, /deactivated/],
   ['U0OUTSIDER', ['admins', 'U0OUTSIDER'], /other organizations/],
-  ['U0ADMIN', ['S0DBA'], /not one of the approvers.*<!subteam\^S0DBA>/],
+  ['U0ADMIN', ['S0DBA'], /not one of the approvers.*<!subteam\^S0DBA>/s],
 ])('%s is refused privately, and logged, when the approvers are %j', async (user, approvers, reply) => {
   const { id, card } = await posted({ review: { approvers } })
   for (const action of ['approve', 'reject']) await app.click(card, action, user)
@@ -131,13 +133,14 @@ test('a user group reaches its quorum, without the person who asked', async () =
   await app.click(card, 'approve', 'U0DBA1')
   await app.card(id, /1 of 2 \(<@U0DBA1>\)/)
   await app.click(card, 'approve', 'U0DBA1')
-  expect([lastReply(), await stateOf(id)]).toEqual([expect.stringMatching(/already counted/), 'pending'])
+  expect([lastReply(), await stateOf(id)]).toEqual([expect.stringMatching(/already voted/), 'pending'])
   await app.click(card, 'approve', 'U0DBA2')
   await app.card(id, /Approved by <@U0DBA1>, <@U0DBA2>/)
 })
 
 test.each(['users.info', 'usergroups.users.list'])('if %s fails, nothing is decided', async (failing) => {
-  const { id, card } = await posted({ review: { approvers: ['S0DBA'] } })
+  slack.groups.S0UNASKED = ['U0DBA1']
+  const { id, card } = await posted({ review: { approvers: ['S0UNASKED'] } })
   slack.intercept = (method) => (method === failing ? { status: 500 } : undefined)
   await app.click(card, 'approve', 'U0DBA1')
   expect([lastReply(), await stateOf(id)]).toEqual([expect.stringMatching(/Slack could not say/), 'pending'])
@@ -180,15 +183,16 @@ test('a click on a stale twin card repairs it, and says privately what happened'
   const twin = { ...card, ts: '1700000000.000001' }
   slack.messages.push(twin)
   await app.click(twin, 'approve', 'U0ADMIN')
-  expect(lastReply()).toMatch(/already rejected.*key:root/)
+  expect(lastReply()).toMatch(/already rejected.*the key root/s)
   await expect.poll(() => buttonsOf(twin)).toEqual([])
 })
 
 test('the reason typed in the modal reaches the agent, from an entitled person only', async () => {
   const { id, call, card } = await posted()
   await app.click(card, 'reject_with_reason', 'U0ADMIN')
+  const form = lastModal()
   const submit = (user) =>
-    app.deliver(slack.submission(slack.views.at(-1), user, { reason: { value: 'refund 40, not 400' } }))
+    app.deliver(slack.submission(form, user, { reason: { value: 'refund 40, not 400' } }))
   expect(textOf((await submit('U0MEMBER')).body.view)).toMatch(/not one of the approvers/)
   expect(textOf((await submit('U0ADMIN')).body.view)).toMatch(/Rejected by <@U0ADMIN>/)
   expect((await agent.evaluate(call, id)).body.error.message).toMatch(/refund 40, not 400/)
@@ -205,19 +209,16 @@ test('a call of 1 MiB is paged whole, and only its last page approves', async ()
   const { id, card } = await posted({}, call)
   expect(buttonsOf(card)).toEqual(['review', 'reject', 'reject_with_reason'])
   await app.click(card, 'review', 'U0ADMIN')
-  await expect.poll(() => textOf(slack.views.at(-1))).toMatch(/^Page 1 /)
-  const pages = [slack.views.at(-1)]
+  await expect.poll(() => textOf(lastModal())).toMatch(/^Page 1 /)
+  const pages = [lastModal()]
   while (!buttonsOf(pages.at(-1)).includes('approve')) {
     await app.click(pages.at(-1), 'review_next', 'U0ADMIN')
-    await expect.poll(() => textOf(slack.views.at(-1))).toMatch(`Page ${pages.length + 1} `)
-    pages.push(slack.views.at(-1))
+    await expect.poll(() => textOf(lastModal())).toMatch(`Page ${pages.length + 1} `)
+    pages.push(lastModal())
   }
   expect(pages.map(argumentsIn).join('')).toBe(JSON.stringify(call.arguments, null, 2))
   await app.click(pages.at(-1), 'approve', 'U0ADMIN')
-  expect([await stateOf(id), textOf(slack.views.at(-1))]).toEqual([
-    'approved',
-    expect.stringMatching(/Approved by/),
-  ])
+  expect([await stateOf(id), textOf(lastModal())]).toEqual(['approved', expect.stringMatching(/Approved by/)])
 })
 
 test('when users.info stalls, the click is acknowledged in time and counted afterwards', async () => {
@@ -232,4 +233,15 @@ test('when users.info stalls, the click is acknowledged in time and counted afte
   expect([(await app.click(card, 'approve', 'U0ADMIN')).status, await stateOf(id)]).toEqual([200, 'pending'])
   release()
   expect((await agent.poll(id, 20)).state).toBe('approved')
+})
+
+test.each([
+  [/^Someone else has already approved/, (_, card) => app.click(card, 'approve', 'U0OWNER')],
+  [/^You have already approved/, (_, card) => app.click(card, 'approve', 'U0ADMIN')],
+  [/^This call expired/, (id) => app.age(id, '2 hours')],
+])('a click that comes too late is told %s', async (reply, settle) => {
+  const { id, card } = await posted()
+  await settle(id, card)
+  await app.click(card, 'approve', 'U0ADMIN')
+  expect(lastReply()).toMatch(reply)
 })

@@ -32,7 +32,7 @@ test('a card is posted after a 500, and not before Retry-After ends', async () =
 })
 
 test('an error for an admin shows on every waiting approval and in doctor, and clears once fixed', async () => {
-  failPosts('C0CLOSED', () => ({ error: 'not_in_channel' }))
+  slack.unjoinedChannels.add('C0CLOSED')
   const ids = [await holdIn('C0CLOSED'), await holdIn('C0CLOSED')]
   await expect
     .poll(() => deliveryOf(ids[1]))
@@ -41,9 +41,7 @@ test('an error for an admin shows on every waiting approval and in doctor, and c
   expect(checks.filter(({ ok }) => !ok)).toMatchObject([
     { name: 'delivery', fix: expect.stringMatching(/Invite/) },
   ])
-  await app.restart(() => {
-    slack.intercept = undefined
-  })
+  await app.restart(() => slack.unjoinedChannels.clear())
   for (const id of ids) await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
 })
 
@@ -99,7 +97,7 @@ test('a reminder and an escalation outlast a restart; escalation adds approvers 
 
   await expect
     .poll(() => slack.messages.find((message) => message.thread_ts === card.ts)?.text)
-    .toMatch(/still waiting/)
+    .toMatch(`db.write by ${agent.name} is still waiting`)
   await expect.poll(() => app.cardsOf(id).map(({ channel }) => channel)).toEqual(['C0FIRST', 'C0ONCALL'])
   await app.click(app.cardsOf(id)[1], 'approve', 'U0MEMBER')
   expect(await agent.poll(id)).toMatchObject({ state: 'approved', expires_at })
@@ -181,4 +179,53 @@ test('an update that Slack carries out late, over a newer one, is put right', as
   expect(buttonsOf(await app.card(id))).toContain('approve')
   await app.query(`update jobs set run_at = now() where subject = '${id}' and kind = 'recheck'`)
   expect(buttonsOf(await app.card(id, /Rejected/))).toEqual([])
+})
+
+test('a reminder for a deleted card brings the card back', async () => {
+  const id = await holdIn('C0TIDY', { remind_after: '10m' })
+  await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  slack.messages.splice(slack.messages.indexOf(app.cardsOf(id)[0]), 1)
+  await app.query(`update jobs set run_at = now() where subject = '${id}' and kind = 'reminder'`)
+  expect(buttonsOf(await app.card(id))).toContain('approve')
+})
+
+test("a fault of our own is not counted as Slack's", async () => {
+  const slackErrors = async () =>
+    (await app.request('GET', '/metrics')).text.match(/^holdpoint_slack_errors.*/gm)
+  const id = await holdIn('C0DAMAGED')
+  await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  const before = await slackErrors()
+  await app.query(`update approvals set sealed_arguments = 'damaged' where id = '${id}'`)
+  await agent.cancel(id)
+  await expect.poll(async () => (await deliveryOf(id)).error).toMatch(/^holdpoint_error: The server's log/)
+  expect(await slackErrors()).toEqual(before)
+  await app.query(`delete from jobs where subject = '${id}'`)
+})
+
+test('updates in different channels share one pace', async () => {
+  const ids = [await holdIn('C0LEFT'), await holdIn('C0RIGHT')]
+  for (const id of ids) await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  await expect.poll(() => app.query(`select from jobs where lease is not null`)).toEqual([])
+  const setPace = (until) =>
+    app.query(`update lanes set free_at = now(), paced_until = ${until} where name like 'update:%'`)
+  await setPace(`now() + interval '1 hour'`)
+  for (const id of ids) await agent.cancel(id)
+  const heldBack = `select subject from jobs join lanes on name = lane where free_at > now() + interval '1 minute'
+    and subject in ('${ids.join("', '")}')`
+  await expect.poll(async () => (await app.query(heldBack)).length).toBeGreaterThan(0)
+  await setPace('now()')
+  for (const id of ids) await app.card(id, /Cancelled/)
+})
+
+test('an update that the first release queued, in a lane for its channel, still runs', async () => {
+  const id = await holdIn('C0EARLIER')
+  await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
+  const [card] = app.cardsOf(id)
+  card.blocks = card.blocks.slice(-1)
+  const ofApproval = `from approvals where id = '${id}'`
+  const lane = `'update:' || workspace_id || ':C0EARLIER'`
+  await app.query(`insert into lanes (name, workspace_id) select ${lane}, workspace_id ${ofApproval}`)
+  await app.query(`insert into jobs (kind, subject, part, lane, priority, due_at, run_at)
+    select 'update', id, 'C0EARLIER ${card.ts}', ${lane}, 1, now(), now() ${ofApproval}`)
+  await app.card(id, /Approval needed/)
 })

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { apiAt } from '../support/api.js'
-import { argumentsIn } from '../support/blocks.js'
+import { argumentsIn, buttonsOf, textOf } from '../support/blocks.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 import { install, OAUTH_SETTINGS } from '../support/oauth.js'
 
@@ -47,6 +47,9 @@ test('a team that is not allowed, or a forged state, installs nothing', async ()
     status: 403,
     text: expect.stringMatching(/SLACK_ALLOWED_TEAMS/),
   })
+  expect(slack.calls.filter(({ method }) => method === 'auth.revoke')).toMatchObject([
+    { token: 'xoxb-T0THREE' },
+  ])
   expect((await install(app.url(), () => ({ code: 'T0ONE', state: 'forged' }))).status).toBe(400)
   expect((await app.ok('GET', '/api/workspaces')).workspaces).toHaveLength(1)
 })
@@ -97,6 +100,22 @@ test("a Grid click with a null team counts for the card's team, and only from it
     'pending',
     'approved',
   ])
+})
+
+test("App Home works from a sibling workspace, but only for members of the call's own", async () => {
+  await setUp('T0TWO')
+  await (await setUp('T0ONE')).agent.hold()
+  await app.deliver(slack.event({ type: 'app_home_opened', tab: 'home', user: 'U0VISITOR' }, 'T0ONE'))
+  await expect.poll(() => slack.views.at(-1).type).toBe('home')
+  const home = slack.views.at(-1)
+  async function clickInSibling(view, action, user) {
+    await from('T0TWO', { ...slack.press(view, action, user), enterprise: { id: 'E0GRID' } })
+    return slack.views.findLast(({ type }) => type === 'modal')
+  }
+  expect(textOf(await clickInSibling(home, 'review_listed', 'U0T0TWO'))).toMatch(/no such approval/)
+  const review = await clickInSibling(home, 'review_listed', 'U0VISITOR')
+  expect(buttonsOf(review)).toContain('approve')
+  expect(textOf(await clickInSibling(review, 'approve', 'U0VISITOR'))).toMatch(/^Approved by/)
 })
 
 test('an uninstall event that is retried after a reinstall changes nothing', async () => {

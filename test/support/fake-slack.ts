@@ -8,6 +8,9 @@ import { limitBroken, partsOf } from './blocks.js'
 
 const TEAM = 'T0TEST'
 const SIGNING_SECRET = 'slack-signing-secret-for-tests'
+const TRIGGER_MS = 3000
+const MAX_RESPONSES = 5
+const MAX_SOCKETS = 10
 
 export async function startFakeSlack() {
   const state = {
@@ -27,6 +30,12 @@ export async function startFakeSlack() {
       },
     },
     groups: { S0DBA: ['U0DBA1', 'U0DBA2'] },
+    /** The app is a member of every channel but these. */
+    unjoinedChannels: new Set(),
+    /** Whether the bot token is an organization's. Its user groups then need a `team_id`. */
+    orgWide: false,
+    appToken: 'xapp-for-tests',
+    maxSockets: MAX_SOCKETS,
     scopes: 'chat:write,commands,users:read,usergroups:read',
     calls: [],
     messages: [],
@@ -44,20 +53,39 @@ export async function startFakeSlack() {
     state.views.push({ ...view, id: view_id ?? `V${++count}` })
     return { view: state.views.at(-1) }
   }
+  /** When each unused trigger was made, and how often each response_url was used. */
+  const [triggers, responses] = [new Map(), new Map()]
+  const newTrigger = () => {
+    triggers.set(`trigger-${++count}`, Date.now())
+    return `trigger-${count}`
+  }
+  const newResponseUrl = () => `${url}/${++count}/respond`
   const methods = {
-    'auth.test': () => ({ team_id: TEAM, team: 'Test', enterprise_id: 'E0GRID', user_id: 'U0BOT' }),
-    'apps.connections.open': () => ({ url: url.replace('http', 'ws') }),
+    'auth.test': () => ({
+      ...(state.orgWide ? { is_enterprise_install: true } : { team_id: TEAM }),
+      ...{ team: 'Test', enterprise_id: 'E0GRID', user_id: 'U0BOT' },
+    }),
+    'auth.teams.list': () => ({ teams: [{ id: 'T0SIBLING' }, { id: TEAM }] }),
+    'auth.revoke': () => ({ revoked: true }),
+    'apps.connections.open': (_, { token }) =>
+      token === state.appToken ? { url: url.replace('http', 'ws') } : { error: 'invalid_auth' },
     'users.info': ({ user }) =>
       state.users[user]
         ? { user: { id: user, team_id: TEAM, ...state.users[user] } }
         : { error: 'user_not_found' },
-    'usergroups.users.list': ({ usergroup }) =>
-      state.groups[usergroup] ? { users: state.groups[usergroup] } : { error: 'no_such_subteam' },
-    'chat.postMessage': (message) => {
-      if (limitBroken(message)) return { error: limitBroken(message) }
+    'usergroups.users.list': ({ usergroup, team_id }) => {
+      if (state.orgWide && !team_id) return { error: 'missing_argument' }
+      const users = state.orgWide && team_id !== TEAM ? undefined : state.groups[usergroup]
+      return users ? { users } : { error: 'no_such_subteam' }
+    },
+    'chat.postMessage': (sent) => {
+      if (state.unjoinedChannels.has(sent.channel)) return { error: 'not_in_channel' }
+      if (limitBroken(sent)) return { error: limitBroken(sent) }
       const ts = `1800000000.${String(++count).padStart(6, '0')}`
-      state.messages.push({ ...message, ts })
-      return { channel: message.channel, ts }
+      // A reply to a message that is gone is posted at the top level.
+      const thread_ts = sent.thread_ts && state.messages.find((parent) => parent.ts === sent.thread_ts)?.ts
+      state.messages.push({ ...sent, ts, thread_ts })
+      return { channel: sent.channel, ts, message: { ts, thread_ts } }
     },
     'chat.update': (update) => {
       const message = state.messages.find(({ ts, channel }) => ts === update.ts && channel === update.channel)
@@ -66,11 +94,18 @@ export async function startFakeSlack() {
       Object.assign(message, { text: update.text, blocks: update.blocks })
       return {}
     },
-    'chat.postEphemeral': () => ({}),
-    'views.open': showView,
+    'chat.postEphemeral': ({ channel }) =>
+      state.unjoinedChannels.has(channel) ? { error: 'channel_not_found' } : {},
+    'views.open': (parameters) => {
+      const madeAt = triggers.get(parameters.trigger_id)
+      if (!triggers.delete(parameters.trigger_id)) return { error: 'exchanged_trigger_id' }
+      return Date.now() - madeAt > TRIGGER_MS ? { error: 'expired_trigger_id' } : showView(parameters)
+    },
     'views.update': showView,
     'views.publish': showView,
-    respond(reply) {
+    respond(reply, { path }) {
+      responses.set(path, (responses.get(path) ?? 0) + 1)
+      if (responses.get(path) > MAX_RESPONSES) return { status: 404, error: 'used_url' }
       state.replies.push(reply)
       return {}
     },
@@ -83,27 +118,33 @@ export async function startFakeSlack() {
     for (const key of ['blocks', 'view']) {
       if (typeof parameters[key] === 'string') parameters[key] = JSON.parse(parameters[key])
     }
-    state.calls.push({ method, parameters, at: Date.now() })
+    const sender = { path: request.url, token: request.headers.authorization?.replace('Bearer ', '') }
+    state.calls.push({ method, parameters, token: sender.token, at: Date.now() })
     const fault = await state.intercept?.(method, parameters)
     if (fault?.status) return response.writeHead(fault.status, { 'retry-after': fault.retryAfter ?? 1 }).end()
     if (fault?.unanswered) {
-      methods[method](parameters)
+      methods[method](parameters, sender)
       return response.destroy()
     }
-    const result = fault ?? methods[method]?.(parameters) ?? { error: 'unknown_method' }
-    response.writeHead(200, { 'content-type': 'application/json', 'x-oauth-scopes': state.scopes })
+    const result = fault ?? methods[method]?.(parameters, sender) ?? { error: 'unknown_method' }
+    response.writeHead(result.status ?? 200, {
+      'content-type': 'application/json',
+      'x-oauth-scopes': state.scopes,
+    })
     response.end(JSON.stringify({ ok: !result.error, ...result }))
   })
-  const sockets = new WebSocketServer({ server }).on('connection', (socket) =>
-    socket.send('{"type":"hello"}'),
-  )
+  const sockets = new WebSocketServer({ server }).on('connection', (socket) => {
+    if (sockets.clients.size <= state.maxSockets) return socket.send('{"type":"hello"}')
+    socket.send('{"type":"disconnect","reason":"too_many_websockets"}')
+    socket.close()
+  })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const url = `http://127.0.0.1:${server.address().port}`
 
   const from = (user) => ({
     team: { id: TEAM },
     user: { id: user, team_id: state.users[user]?.team_id ?? TEAM },
-    trigger_id: `trigger-${++count}`,
+    trigger_id: newTrigger(),
   })
 
   return Object.assign(state, {
@@ -114,13 +155,12 @@ export async function startFakeSlack() {
       SLACK_SIGNING_SECRET: SIGNING_SECRET,
       SLACK_CHANNEL: 'C0APPROVALS',
     },
-    responseUrl: `${url}/respond`,
     /** The payload for pressing a button of a message or a view. */
     press(surface, actionId, user) {
       const button = partsOf(surface.blocks, 'button').find(({ action_id }) => action_id === actionId)
       if (!button) throw new Error(`there is no ${actionId} button`)
       const where = surface.ts
-        ? { channel: { id: surface.channel }, message: { ts: surface.ts }, response_url: `${url}/respond` }
+        ? { channel: { id: surface.channel }, message: { ts: surface.ts }, response_url: newResponseUrl() }
         : { view: surface }
       return { type: 'block_actions', ...from(user), ...where, actions: [button] }
     },
@@ -135,8 +175,8 @@ export async function startFakeSlack() {
       team_id: TEAM,
       channel_id: 'C0APPROVALS',
       user_id: user,
-      trigger_id: `trigger-${++count}`,
-      response_url: `${url}/respond`,
+      trigger_id: newTrigger(),
+      response_url: newResponseUrl(),
     }),
     event: (event, team = TEAM) => ({ type: 'event_callback', team_id: team, event }),
     /** Delivers a payload over HTTP, and gives up after three seconds as Slack does. */

@@ -26,6 +26,8 @@ const FIXES: Record<string, string> = {
   is_inactive: OTHER_CHANNEL,
   restricted_action: OTHER_CHANNEL,
   missing_scope: 'Add the scopes that `holdpoint manifest` prints, and reinstall the app.',
+  no_such_subteam: "Correct the id in the policy. A group's id is under Copy group ID in its profile.",
+  plan_upgrade_required: 'User groups need a paid Slack plan. Name people in the policy instead.',
   invalid_auth: REINSTALL,
   not_authed: REINSTALL,
   account_inactive: REINSTALL,

@@ -37,19 +37,19 @@ export async function postSigned(
   })
 }
 
-/** Resolves with whether a vote or a decision was recorded. A `Refusal` says why not. */
+/** The answer is `refused` if this reviewer may not decide, and `unchanged` if they came too late or twice. */
 export async function forwardDecision(
   bot: Bot,
   workspaceId: string,
   id: string,
   request: CallbackRequest,
-): Promise<boolean> {
+): Promise<'recorded' | 'unchanged' | 'refused'> {
   const path = `/api/v1/firewall/approvals/${id}/callback`
   const response = await postSigned(bot, workspaceId, path, id, JSON.stringify(request))
   const body = await response.json()
-  if (response.ok) return decisionAnswer.parse(body).applied
+  if (response.ok) return decisionAnswer.parse(body).applied ? 'recorded' : 'unchanged'
+  if (response.status === 403) return 'refused'
   if (response.status === 401)
     throw new Refusal('unauthorized', 'the signing secret changed just now; try again')
-  const { message } = errorAnswer.parse(body).error
-  throw response.status === 403 ? new Refusal('forbidden', message) : new Error(message)
+  throw new Error(errorAnswer.parse(body).error.message)
 }

@@ -1,57 +1,58 @@
-// The buttons of a card and of its modals.
+// The buttons of cards, lists and modals.
 import type { App, BlockButtonAction, RespondFn, ViewSubmitAction } from '@slack/bolt'
-import type { ModalView } from '@slack/types'
+import type { KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
 import { repairCard } from '../../approvals/delivery.js'
 import { showCall } from '../../approvals/views.js'
 import type { DecisionRequest } from '../../protocol/approval.js'
-import { Refusal } from '../../protocol/errors.js'
 import type { Bot } from '../bot.js'
-import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { notice } from '../views/blocks.js'
+import { unchangedReply } from '../views/replies.js'
 import { reasonModal, reviewModal } from '../views/review-modal.js'
-import { statusOf } from '../views/status.js'
-import { forwardDecision } from './callback.js'
-import { acknowledgeAfter, answerSubmission, explain, openModal, teamOf } from './interaction.js'
+import { decide, findInTeam } from './decision.js'
+import { publishHome } from './home.js'
+import { acknowledgeAfter, answerSubmission, explain, openModal } from './interaction.js'
+import { teamOf } from './origin.js'
+import { pendingList } from './queue.js'
 
 interface Click {
   team: Team
   body: BlockButtonAction
-  value: string
+  approvalId: string
+  /** The page of the review modal that the button leads to. */
+  page: number
   /** Tells the person who clicked, and nobody else. */
-  tell: (mrkdwn: string) => Promise<void>
+  tell: (mrkdwn: string, blocks?: KnownBlock[]) => Promise<void>
 }
 
-const tooLate = (approval: Approval): string =>
-  `This call is already ${approval.state}. ${statusOf(approval)}`
+type Handle = (bot: Bot, click: Click) => Promise<void>
+
+const BUTTONS: Record<string, Handle> = {
+  approve: (bot, click) => decideByClick(bot, click, 'approved'),
+  reject: (bot, click) => decideByClick(bot, click, 'rejected'),
+  reject_with_reason: fromCard(askForReason),
+  review: fromCard(review),
+  review_next: review,
+  review_previous: review,
+  // A list is not a card, and repairing it as one would replace the list.
+  review_listed: reviewListed,
+  list_pending: async (bot, { team, body, tell }) =>
+    tell('Waiting for you', await pendingList(bot, team, body.user.id)),
+}
 
 export function listenToClicks(app: App, bot: Bot): void {
-  const on = (actionId: string | RegExp, handle: (click: Click) => Promise<void>): void =>
+  for (const [actionId, handle] of Object.entries(BUTTONS)) {
     app.action<BlockButtonAction>(actionId, ({ ack, body, action, respond }) =>
       acknowledgeAfter(ack, handleClick(bot, body, action.value ?? '', respond, handle)),
     )
-
-  on('approve', (click) => decideByClick(bot, click, 'approved'))
-  on('reject', (click) => decideByClick(bot, click, 'rejected'))
-  on('reject_with_reason', (click) =>
-    showModal(bot, click, click.value, async (approval) =>
-      approval.state === 'pending' ? reasonModal(approval) : notice(tooLate(approval)),
-    ),
-  )
-  on(/^review(?:_next|_previous)?$/, (click) => {
-    const [id = '', page = '1'] = click.value.split(':')
-    return showModal(bot, click, id, async (approval) =>
-      reviewModal(approval, await showCall(bot.store, approval), Number(page), bot.config.publicUrl),
-    )
-  })
+  }
 
   app.view<ViewSubmitAction>('reject_with_reason', ({ ack, body, view }) =>
     answerSubmission(bot, { ack, body }, async (team) => {
-      const approval = await findInTeam(bot, team, view.private_metadata)
-      const reason = view.state.values.reason?.reason?.value
-      const { said } = await decide(bot, team, body.user.id, approval, { decision: 'rejected', reason })
-      return { view: notice(said) }
+      const request = { decision: 'rejected', reason: view.state.values.reason?.reason?.value } as const
+      const { reply } = await decide(bot, team, body.user.id, view.private_metadata, request)
+      return { view: notice(reply), afterwards: () => publishHome(bot, team, body.user.id) }
     }),
   )
 }
@@ -61,48 +62,35 @@ async function handleClick(
   body: BlockButtonAction,
   value: string,
   respond: RespondFn | undefined,
-  handle: (click: Click) => Promise<void>,
+  handle: Handle,
 ): Promise<void> {
-  const team = teamOf(bot, body, value.split(':')[0])
-  const tell = async (text: string): Promise<void> => {
-    if (respond) return void (await respond({ text, response_type: 'ephemeral', replace_original: false }))
-    await present(bot, await team, body, Promise.resolve(notice(text)))
+  const [approvalId = '', page = '1'] = value.split(':')
+  const team = teamOf(bot, body, approvalId)
+  const tell: Click['tell'] = async (text, blocks) => {
+    if (respond) await respond({ text, blocks, response_type: 'ephemeral', replace_original: false })
+    else await present(bot, await team, body, Promise.resolve(notice(text)))
   }
   try {
-    await handle({ team: await team, body, value, tell })
+    await handle(bot, { team: await team, body, approvalId, page: Number(page), tell })
   } catch (error) {
     await tell(explain(bot, error))
   }
 }
 
-/** A team reaches the approvals of its own workspace only. */
-async function findInTeam(bot: Bot, team: Team, id: string): Promise<Approval> {
-  const approval = await bot.findApproval(id)
-  if (approval?.workspaceId === team.workspaceId) return approval
-  throw new Refusal('not_found', 'your Slack workspace has no such approval')
-}
-
-async function decide(
-  bot: Bot,
-  team: Team,
-  userId: string,
-  approval: Approval,
-  request: DecisionRequest,
-): Promise<{ applied: boolean; now: Approval; said: string }> {
-  if (approval.state !== 'pending') return { applied: false, now: approval, said: tooLate(approval) }
-  const reviewer = await (await identify(team, userId)).reviewerOf(approval, request.decision)
-  const applied = await forwardDecision(bot, team.workspaceId, approval.id, { ...request, reviewer })
-  const now = await findInTeam(bot, team, approval.id)
-  if (now.state !== 'pending') return { applied, now, said: applied ? statusOf(now) : tooLate(now) }
-  return { applied, now, said: `Your approval ${applied ? 'is' : 'was already'} counted.\n${statusOf(now)}` }
-}
-
 async function decideByClick(bot: Bot, click: Click, decision: DecisionRequest['decision']): Promise<void> {
   const { team, body } = click
-  const approval = await findInTeam(bot, team, click.value)
-  const { applied, now, said } = await decide(bot, team, body.user.id, approval, { decision })
-  await repairClickedCard(bot, click, now, !applied)
-  if (!applied || body.view) await click.tell(said)
+  const { status, approval, reply } = await decide(bot, team, body.user.id, click.approvalId, { decision })
+  if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
+  if (status !== 'recorded' || body.view) await click.tell(reply)
+  // App Home may lie under the modal, and Slack sends no event when it shows again.
+  if (body.view) await refreshHome(bot, click)
+}
+
+/** The click has had its answer by now, so a failure here is only logged. */
+function refreshHome(bot: Bot, { team, body }: Click): Promise<void> {
+  return publishHome(bot, team, body.user.id).catch((err) =>
+    bot.log.warn({ err }, 'App Home was not refreshed'),
+  )
 }
 
 async function repairClickedCard(
@@ -117,17 +105,35 @@ async function repairClickedCard(
   await repairCard(store, approval, card, isStale)
 }
 
-function showModal(
-  bot: Bot,
-  click: Click,
-  id: string,
-  render: (approval: Approval) => Promise<ModalView>,
-): Promise<void> {
-  const content = findInTeam(bot, click.team, id).then(async (approval) => {
-    if (approval.state !== 'pending') await repairClickedCard(bot, click, approval, true)
-    return render(approval)
-  })
-  return present(bot, click.team, click.body, content)
+/** A card that opens a modal for a settled approval may be a stale twin. The modal goes first, for its trigger. */
+function fromCard(open: Handle): Handle {
+  return async (bot, click) => {
+    await open(bot, click)
+    const approval = await bot.findApproval(click.approvalId)
+    if (approval?.workspaceId === click.team.workspaceId && approval.state !== 'pending')
+      await repairClickedCard(bot, click, approval, true)
+  }
+}
+
+function askForReason(bot: Bot, { team, body, approvalId }: Click): Promise<void> {
+  const content = findInTeam(bot, team, approvalId).then((approval) =>
+    approval.state === 'pending' ? reasonModal(approval) : notice(unchangedReply(approval, body.user.id)),
+  )
+  return present(bot, team, body, content)
+}
+
+function review(bot: Bot, { team, body, approvalId, page }: Click): Promise<void> {
+  const content = findInTeam(bot, team, approvalId).then(async (approval) =>
+    reviewModal(approval, await showCall(bot.store, approval), page, bot.config.publicUrl),
+  )
+  return present(bot, team, body, content)
+}
+
+async function reviewListed(bot: Bot, click: Click): Promise<void> {
+  await review(bot, click)
+  const isInHome = click.body.view?.type === 'home'
+  if (isInHome && (await bot.findApproval(click.approvalId))?.state !== 'pending')
+    await refreshHome(bot, click)
 }
 
 /** Replaces the modal that was clicked in, or opens one. */

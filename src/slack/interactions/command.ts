@@ -2,13 +2,12 @@
 import type { App, RespondFn, SlashCommand } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
 import type { Bot } from '../bot.js'
-import { identify } from '../teams/people.js'
 import { section } from '../views/blocks.js'
-import { keyModal, settingsModal } from './admin-modals.js'
-import { explain, openModal, teamOfIds } from './interaction.js'
-import { queueBlocks } from './queue.js'
-
-const MAX_LISTED = 8
+import { explain, openModal } from './interaction.js'
+import { keyModal } from './key-modal.js'
+import { teamOfIds } from './origin.js'
+import { pendingList } from './queue.js'
+import { settingsModal } from './settings-modal.js'
 
 const HELP = [
   "*Holdpoint* holds an agent's risky tool calls until a person approves them.",
@@ -39,13 +38,9 @@ async function runCommand(bot: Bot, command: SlashCommand, respond: RespondFn): 
     case 'settings':
       return openModal(team, triggerId, settingsModal(bot, team, userId), bot)
     case 'key':
-      return openModal(team, triggerId, keyModal(team, userId), bot)
+      return openModal(team, triggerId, keyModal(bot, team, userId), bot)
     case 'pending':
-      return reply(
-        respond,
-        'Waiting for you',
-        await queueBlocks(bot, team, await identify(team, userId), MAX_LISTED),
-      )
+      return reply(respond, 'Waiting for you', await pendingList(bot, team, userId))
     default:
       return reply(respond, HELP)
   }

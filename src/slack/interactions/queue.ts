@@ -4,35 +4,53 @@ import type { Approval } from '../../approvals/approval.js'
 import { cardsOf } from '../../approvals/delivery.js'
 import { hasVoted, objection, signedReviewer } from '../../approvals/entitlement.js'
 import { listApprovals } from '../../approvals/read.js'
+import { Refusal } from '../../protocol/errors.js'
 import { shorten, visible } from '../../protocol/text.js'
 import type { Bot } from '../bot.js'
-import type { Person } from '../teams/people.js'
+import { identify, type Person } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
-import { bold, button, code, context, paragraph, section, text } from '../views/blocks.js'
+import { bold, button, code, context, escapeMarkup, paragraph, section, text } from '../views/blocks.js'
 import { deadlineOf } from '../views/status.js'
 
-/** Up to `max` approvals that this person could approve, oldest first, and one more if there is one. */
-async function waitingFor({ store }: Bot, team: Team, person: Person, max: number): Promise<Approval[]> {
+const MAX_IN_MESSAGE = 8
+
+interface Queue {
+  /** What this person could approve, oldest first. It has one more than was asked for, if there is one. */
+  waiting: Approval[]
+  /** Why other approvals may be theirs too: a user group could not be read. */
+  doubt: string | undefined
+}
+
+async function queueOf({ store }: Bot, team: Team, person: Person, max: number): Promise<Queue> {
+  let doubt: string | undefined
   const waiting: Approval[] = []
   let cursor: string | null = person.reviewer.barred ? null : '0'
   while (cursor !== null && waiting.length <= max) {
     const query = { state: 'pending', unreported: false, limit: 200, cursor: Number(cursor) } as const
     const page = await listApprovals(store, team.workspaceId, query)
     for (const approval of page.approvals) {
-      // One unreadable user group hides its own approvals, not the whole list.
-      const reviewer = signedReviewer(
-        await person.reviewerOf(approval, 'approved').catch(() => person.reviewer),
-      )
+      const withGroups = await person.reviewerOf(approval, 'approved').catch((error) => {
+        if (!(error instanceof Refusal)) throw error
+        doubt ??= error.message
+        return person.reviewer
+      })
+      const reviewer = signedReviewer(withGroups)
       if (!objection(approval, reviewer, 'approved') && !hasVoted(approval, reviewer)) waiting.push(approval)
     }
     cursor = page.nextCursor
   }
-  return waiting.slice(0, max + 1)
+  return { waiting: waiting.slice(0, max + 1), doubt }
+}
+
+/** The list as it is sent in a private message. */
+export async function pendingList(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
+  return queueBlocks(bot, team, await identify(bot, team, userId), MAX_IN_MESSAGE)
 }
 
 export async function queueBlocks(bot: Bot, team: Team, person: Person, max: number): Promise<KnownBlock[]> {
-  const waiting = await waitingFor(bot, team, person, max)
-  if (waiting.length === 0) return [section('Nothing is waiting for you.')]
+  const { waiting, doubt } = await queueOf(bot, team, person, max)
+  const warning = doubt ? [section(`⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`)] : []
+  if (waiting.length === 0) return doubt ? warning : [section('Nothing is waiting for you.')]
   const cards = await cardsOf(
     bot.store.db,
     waiting.map(({ id }) => id),
@@ -47,8 +65,9 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
     ) as [string, string, string]
     return [
       paragraph(bold(agent), text(' wants to run '), code(tool), text(` (${label})`)),
-      section(`${deadlineOf(approval)} · ${link}`, button('Review', 'review', approval.id)),
+      section(`${deadlineOf(approval)} · ${link}`, button('Review', 'review_listed', approval.id)),
     ]
   })
-  return waiting.length > max ? [...rows, context(`These are the oldest ${max}. More are waiting.`)] : rows
+  const more = waiting.length > max ? [context(`These are the oldest ${max}. More are waiting.`)] : []
+  return [...warning, ...rows, ...more]
 }

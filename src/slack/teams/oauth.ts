@@ -1,8 +1,8 @@
 // One deployment, several teams: each allowed team installs the app and becomes a workspace.
 import type { ServerResponse } from 'node:http'
 import type { App, Context } from '@slack/bolt'
-import { InstallProvider } from '@slack/oauth'
-import type { WebClientOptions } from '@slack/web-api'
+import { type Installation, InstallProvider } from '@slack/oauth'
+import { WebClient, type WebClientOptions } from '@slack/web-api'
 import { Router } from 'express'
 import { slackActor } from '../../events/append.js'
 import { Refusal } from '../../protocol/errors.js'
@@ -28,6 +28,31 @@ export function oauthRoutes(
   clientOptions: () => WebClientOptions,
 ): Router {
   const { store, config, log } = bot
+
+  /** A token that is not kept would stay valid, with its bot in the team, unless it is revoked. */
+  async function revoke(teamId: string, token: string | undefined): Promise<void> {
+    // Revoking deactivates the bot user, which a connected team is still using.
+    if (!token || token === config.botToken || (await bot.teams.ofIds([teamId]))) return
+    await new WebClient(token, clientOptions()).auth.revoke()
+  }
+
+  async function storeInstallation({ team, enterprise, bot: grant, user }: Installation): Promise<void> {
+    const teamId = team?.id ?? enterprise?.id ?? ''
+    async function refuse(reason: string): Promise<never> {
+      await revoke(teamId, grant?.token).catch((err) =>
+        log.warn({ err, team_id: teamId }, 'a refused token was not revoked'),
+      )
+      throw new Refusal('forbidden', reason)
+    }
+    if (!oauth.allowedTeams.includes(teamId))
+      return refuse(`the Slack team ${teamId} is not in SLACK_ALLOWED_TEAMS`)
+    if (!grant || grant.refreshToken)
+      return refuse('the Slack app needs a bot user, and token rotation turned off')
+    const identity = { teamId, botUserId: grant.userId, enterpriseId: enterprise?.id ?? null }
+    await saveInstallation(store, { ...identity, token: grant.token }, slackActor(user.id))
+    bot.teams.forget(teamId)
+  }
+
   const installer = new InstallProvider({
     clientId: oauth.clientId,
     clientSecret: oauth.clientSecret,
@@ -37,24 +62,7 @@ export function oauthRoutes(
     clientOptions: clientOptions(),
     logger: clientOptions().logger,
     installationStore: {
-      async storeInstallation({ team, enterprise, bot: grant, user }) {
-        const teamId = team?.id ?? enterprise?.id ?? ''
-        if (!oauth.allowedTeams.includes(teamId)) {
-          throw new Refusal('forbidden', `the Slack team ${teamId} is not in SLACK_ALLOWED_TEAMS`)
-        }
-        if (!grant || grant.refreshToken) {
-          throw new Refusal(
-            'invalid_request',
-            'the Slack app needs a bot user, and token rotation turned off',
-          )
-        }
-        await saveInstallation(
-          store,
-          { teamId, token: grant.token, botUserId: grant.userId, enterpriseId: enterprise?.id ?? null },
-          slackActor(user.id),
-        )
-        bot.teams.forget(teamId)
-      },
+      storeInstallation,
       fetchInstallation: () => Promise.reject(new Error('tokens are read through Teams')),
     },
   })
@@ -70,7 +78,12 @@ export function oauthRoutes(
         failure: (error) => {
           log.warn({ err: error }, 'a Slack install failed')
           if (error instanceof Refusal) say(response, 403, `Nothing was installed: ${error.message}.\n`)
-          else say(response, 400, `Nothing was installed (${error.code}). Start again at /slack/install.\n`)
+          else
+            say(
+              response,
+              400,
+              'Nothing was installed: it was cancelled, took too long, or failed. Start again at /slack/install.\n',
+            )
         },
       }),
     )

@@ -1,66 +1,94 @@
-// Who a Slack user is. Asked afresh for every decision, so that a removed admin decides nothing.
+// Who a Slack user is. Slack is asked afresh for every decision, so that a removed admin decides nothing.
+import type { UsersInfoResponse } from '@slack/web-api'
 import { type Approval, approversOf } from '../../approvals/approval.js'
 import { objection, signedReviewer } from '../../approvals/entitlement.js'
 import type { DecisionRequest, SlackReviewer } from '../../protocol/approval.js'
 import { Refusal } from '../../protocol/errors.js'
-import { codeOf } from '../api/errors.js'
+import { codeOf, OWN_ERROR } from '../api/errors.js'
+import type { Bot } from '../bot.js'
 import type { Team } from './teams.js'
+import { isUserGroup, type ReadUserGroup } from './user-groups.js'
+
+type User = NonNullable<UsersInfoResponse['user']>
 
 export interface Person {
   reviewer: SlackReviewer
   isAdmin: boolean
-  /** The reviewer, with the user groups that this decision depends on. */
+  /** Adds the user groups that this decision depends on. It throws a `Refusal` if Slack cannot name them. */
   reviewerOf: (approval: Approval, decision: DecisionRequest['decision']) => Promise<SlackReviewer>
 }
 
 function cannotSay(what: string, code: string): Refusal {
-  return new Refusal('unavailable', `Slack could not say ${what} (${code}); try again`)
+  const advice =
+    code === 'ratelimited' ? 'it is limiting our requests, so try again in a minute' : 'try again'
+  return new Refusal('unavailable', `Slack could not say ${what}; ${advice}`)
 }
 
-export async function identify({ client, teamId }: Team, userId: string): Promise<Person> {
-  const { user } = await client.users.info({ user: userId }).catch((error) => {
-    throw cannotSay('who you are', codeOf(error))
-  })
-  if (!user) throw cannotSay('who you are', 'no user')
+function unreadableGroup(usergroup: string, code: string): Refusal {
+  const needsAdmin = (cause: string, fix: string): Refusal =>
+    new Refusal(
+      'forbidden',
+      `the policy names the user group ${usergroup}, but ${cause}; an admin must ${fix}`,
+    )
+  switch (code) {
+    case 'no_such_subteam':
+      return needsAdmin('your Slack workspace has no such group', 'correct the policy')
+    case 'plan_upgrade_required':
+      return needsAdmin('your Slack plan has no user groups', 'name people in the policy instead')
+    case 'missing_scope':
+      return needsAdmin('the app may not read user groups', 'reinstall it with the scopes of its manifest')
+    default:
+      return cannotSay('which user groups you are in', code)
+  }
+}
+
+function barOf(user: User, teamId: string): SlackReviewer['barred'] {
   const grid = user.enterprise_user
   const belongs = user.team_id === teamId || grid?.enterprise_id === teamId || grid?.teams?.includes(teamId)
+  if (user.deleted) return 'deactivated'
+  if (user.is_stranger || !belongs) return 'outsider'
+  if (user.is_restricted || user.is_ultra_restricted) return 'guest'
+  return user.is_bot ? 'bot' : undefined
+}
 
-  let barred: SlackReviewer['barred']
-  if (user.deleted) barred = 'deactivated'
-  else if (user.is_stranger || !belongs) barred = 'outsider'
-  else if (user.is_restricted || user.is_ultra_restricted) barred = 'guest'
-  else if (user.is_bot) barred = 'bot'
-
-  const isAdmin = !barred && Boolean(user.is_admin || user.is_owner || user.is_primary_owner)
+export async function identify({ readUserGroup }: Bot, team: Team, userId: string): Promise<Person> {
+  const { user } = await team.client.users.info({ user: userId }).catch((error) => {
+    throw codeOf(error) === OWN_ERROR ? error : cannotSay('who you are', codeOf(error))
+  })
+  if (!user) throw cannotSay('who you are', 'user_not_found')
+  const barred = barOf(user, team.teamId)
+  // On Enterprise Grid, the organization's admins and owners govern each of its workspaces.
+  const isAdmin =
+    !barred &&
+    [user, user.enterprise_user].some((role) => role?.is_admin || role?.is_owner || role?.is_primary_owner)
   const groups = barred ? [] : ['members', ...(isAdmin ? ['admins'] : [])]
   const reviewer = { slack_user_id: userId, name: user.name, groups, barred }
 
-  const asked = new Map<string, Promise<boolean>>()
-  function isIn(usergroup: string): Promise<boolean> {
-    const answer =
-      asked.get(usergroup) ??
-      client.usergroups.users.list({ usergroup }).then(({ users }) => users?.includes(userId) ?? false)
+  // A list asks about one group for many approvals, and must not repeat a question that failed.
+  const asked = new Map<string, ReturnType<ReadUserGroup>>()
+  const teamIds = user.enterprise_user?.teams ?? (user.team_id ? [user.team_id] : [])
+  function read(usergroup: string): ReturnType<ReadUserGroup> {
+    const answer = asked.get(usergroup) ?? readUserGroup(team, usergroup, teamIds)
     asked.set(usergroup, answer)
     return answer
   }
 
-  async function reviewerOf(
-    approval: Approval,
-    decision: DecisionRequest['decision'],
-  ): Promise<SlackReviewer> {
+  const reviewerOf: Person['reviewerOf'] = async (approval, decision) => {
     if (barred || !objection(approval, signedReviewer(reviewer), decision)) return reviewer
-    const named = approversOf(approval).filter((approver) => approver.startsWith('S'))
-    const answers = await Promise.allSettled(named.map(isIn))
-    const joined = named.filter((_, index) => answers[index]?.status === 'fulfilled' && answers[index].value)
-    const failed = answers.find((answer) => answer.status === 'rejected')
-    if (failed && joined.length === 0) throw cannotSay('which user groups you are in', codeOf(failed.reason))
-    return { ...reviewer, groups: [...groups, ...joined] }
+    let unreadable: Refusal | undefined
+    for (const usergroup of approversOf(approval).filter(isUserGroup)) {
+      const answer = await read(usergroup)
+      if ('fault' in answer) unreadable ??= unreadableGroup(usergroup, answer.fault)
+      else if (answer.members.includes(userId)) return { ...reviewer, groups: [...groups, usergroup] }
+    }
+    if (unreadable) throw unreadable
+    return reviewer
   }
 
   return { reviewer, isAdmin, reviewerOf }
 }
 
-export async function requireAdmin(team: Team, userId: string): Promise<void> {
-  if (!(await identify(team, userId)).isAdmin)
+export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {
+  if (!(await identify(bot, team, userId)).isAdmin)
     throw new Refusal('forbidden', 'only Slack admins and owners can do this')
 }

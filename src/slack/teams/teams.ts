@@ -12,6 +12,9 @@ export interface Team extends Omit<Installation, 'token'> {
   viaOAuth: boolean
 }
 
+/** An organization-wide install goes by its organization's id, and has no team of its own. */
+export const isOrgWide = ({ teamId, enterpriseId }: Team): boolean => teamId === enterpriseId
+
 export interface Teams {
   /** Throws `SetupError` if the workspace has no Slack team. */
   ofWorkspace: (workspaceId: string) => Promise<Team>
@@ -36,7 +39,7 @@ export function createTeams(store: Store, config: SlackConfig, clientOptions: ()
     identified = client.auth.test().then((bot) => ({
       client,
       workspaceId: config.defaultWorkspaceId,
-      teamId: bot.team_id ?? '',
+      teamId: (bot.is_enterprise_install ? bot.enterprise_id : bot.team_id) ?? '',
       enterpriseId: bot.enterprise_id ?? null,
       botUserId: bot.user_id ?? null,
       viaOAuth: false,

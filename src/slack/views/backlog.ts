@@ -9,7 +9,7 @@ export function backlogMessage(waiting: number, publicUrl: string | undefined): 
   }
   const text = `${plural(waiting, 'more call')} ${waiting === 1 ? 'is' : 'are'} waiting for a card`
   const why = 'Slack takes one card a second, so agents take turns, and urgent calls go first.'
-  const link = publicUrl ? ` <${publicUrl}/console|See them all in the console>.` : ''
+  const link = publicUrl ? ` <${publicUrl}/console/approvals|See them all in the console>.` : ''
   return {
     text,
     blocks: [section(`⏳ *${text}.* ${why}${link}`, button('See what waits for me', 'list_pending', 'mine'))],

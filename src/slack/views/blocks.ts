@@ -67,11 +67,11 @@ export function preformatted(literal: string): KnownBlock[] {
   }))
 }
 
-export function quote(label: string, literal: string): KnownBlock[] {
+export function quote(label: string | null, literal: string): KnownBlock[] {
   return split(visibleLines(literal)).map((piece, index) => ({
     type: 'rich_text',
     elements: [
-      ...(index === 0 ? [{ type: 'rich_text_section' as const, elements: [bold(label)] }] : []),
+      ...(index === 0 && label ? [{ type: 'rich_text_section' as const, elements: [bold(label)] }] : []),
       { type: 'rich_text_quote', elements: [text(piece)] },
     ],
   }))
@@ -114,7 +114,9 @@ export function when(date: Date): string {
 export function who(actor: string | null): string {
   const user = slackUserOf(actor ?? '')
   if (user) return `<@${user}>`
-  return actor === 'callback' ? 'a signed callback' : escapeMarkup(actor ?? 'nobody')
+  return actor === 'callback'
+    ? 'a signed callback'
+    : escapeMarkup(actor?.replace(/^key:/, 'the key ') ?? 'nobody')
 }
 
 export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value))

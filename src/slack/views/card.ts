@@ -73,7 +73,7 @@ function renderCard(
     blocks: [
       header(titleOf(approval)),
       ...callBlocks(approval, shown, detail),
-      ...statusBlocks(approval),
+      ...statusBlocks(approval, detail === 'whole' ? 'whole' : 'brief'),
       ...(buttons.length ? [actions(buttons)] : []),
       provenance(approval, publicUrl),
     ],

@@ -1,4 +1,4 @@
-// What a channel is told about calls that ran without waiting.
+// What a channel is told about calls that were allowed without waiting. Whether they ran is not known here.
 import type { EventView } from '../../protocol/event.js'
 import { plural, shorten, visible } from '../../protocol/text.js'
 import {
@@ -24,7 +24,7 @@ export function digestOf(calls: EventView[]): Message {
   let count = 0
   for (const call of calls.slice(0, MAX_SHOWN_CALLS)) {
     const blocks = [
-      paragraph(bold(visible(call.agent ?? '')), text(' ran '), code(call.tool ?? '')),
+      paragraph(bold(visible(call.agent ?? '')), text(' was allowed to run '), code(call.tool ?? '')),
       ...preformatted(shorten(visible(call.arguments ?? ''), 700)),
       ...facts([['Rule', `${shorten(String(call.rule), 100)} · call ${call.call}`]]),
     ]
@@ -32,10 +32,10 @@ export function digestOf(calls: EventView[]): Message {
     shown.push(...blocks)
     count++
   }
-  const title = `${plural(calls.length, 'call')} ran without approval`
+  const title = `${plural(calls.length, 'call')} allowed without approval`
   const rest = context(`Showing ${count} of them. \`holdpoint events --verdict notify\` lists them all.`)
   return {
-    text: calls.length === 1 ? `Ran without approval: ${escapeMarkup(calls[0]?.tool ?? '')}` : title,
+    text: calls.length === 1 ? `Allowed without approval: ${escapeMarkup(calls[0]?.tool ?? '')}` : title,
     blocks: [section(`🔔 *${title}*`), ...(count < calls.length ? [...tally(calls), ...shown, rest] : shown)],
   }
 }

@@ -31,7 +31,7 @@ export function reviewModal(
   wanted: number,
   publicUrl: string | undefined,
 ): ModalView {
-  const pages = paginate(callBlocks(approval, shown, 'whole'))
+  const pages = paginate([...callBlocks(approval, shown, 'whole'), ...statusBlocks(approval, 'whole')])
   const page = Math.min(wanted, pages.length)
   const isLast = page === pages.length
   const buttons = [
@@ -45,7 +45,6 @@ export function reviewModal(
   return modal('Review the whole call', [
     context(`Page ${page} of ${pages.length}${hint}`),
     ...(pages[page - 1] ?? []),
-    ...(isLast ? statusBlocks(approval) : []),
     ...(buttons.length ? [actions(buttons)] : []),
     provenance(approval, publicUrl),
   ])

@@ -1,17 +1,14 @@
 // Where an approval stands, in words.
 import type { Button, KnownBlock } from '@slack/types'
 import { type Approval, approversOf } from '../../approvals/approval.js'
-import { shorten, visibleLines } from '../../protocol/text.js'
-import { button, escapeMarkup, plain, quote, section, when, who } from './blocks.js'
+import { describeApprovers } from '../../protocol/approvers.js'
+import { plural, shorten, visibleLines } from '../../protocol/text.js'
+import { button, context, escapeMarkup, plain, quote, section, when, who } from './blocks.js'
 
 const MAX_NAMED_APPROVERS = 15
-
-const APPROVER_NAMES: Record<string, string> = {
-  admins: 'Slack admins',
-  members: 'any full member',
-  keys: 'developer keys',
-  callback: 'a signed callback',
-}
+// Where a card has no room for all that people and the agent wrote, this much of it is shown.
+const BRIEF_REMARKS = 3
+const BRIEF_REMARK_LENGTH = 200
 
 const CANCELLED_BECAUSE: Record<string, string> = {
   call_changed: 'the agent changed the call',
@@ -24,9 +21,10 @@ export function titleOf(approval: Approval): string {
     case 'pending':
       return approval.escalated ? '✋ Approval needed (escalated)' : '✋ Approval needed'
     case 'approved':
-      if (approval.outcome?.status === 'failed') return '❗ Approved, ran and failed'
+      // A claim only lets the agent run the call, and a failure may have come before the tool started.
+      if (approval.outcome?.status === 'failed') return '❗ Approved, reported as failed'
       if (approval.outcome) return '✅ Approved, ran and succeeded'
-      return approval.claimedAt ? '✅ Approved and ran' : '✅ Approved'
+      return approval.claimedAt ? '✅ Approved, no outcome yet' : '✅ Approved'
     case 'rejected':
       return '⛔ Rejected'
     case 'expired':
@@ -36,18 +34,17 @@ export function titleOf(approval: Approval): string {
   }
 }
 
-export function mention(approver: string): string {
+function mention(approver: string): string {
   if (/^[UW]/.test(approver)) return `<@${approver}>`
   if (approver.startsWith('S')) return `<!subteam^${approver}>`
-  return APPROVER_NAMES[approver] ?? escapeMarkup(shorten(approver, 30))
+  return escapeMarkup(shorten(approver, 30))
 }
 
 export function mentionApprovers(approval: Approval): string {
   const approvers = approversOf(approval)
   const more = approvers.length - MAX_NAMED_APPROVERS
-  return (
-    approvers.slice(0, MAX_NAMED_APPROVERS).map(mention).join(', ') + (more > 0 ? ` and ${more} more` : '')
-  )
+  const named = approvers.slice(0, MAX_NAMED_APPROVERS).map(mention)
+  return describeApprovers(more > 0 ? [...named, plural(more, 'other')] : named)
 }
 
 export function deadlineOf({ expiresAt }: Approval): string {
@@ -66,7 +63,7 @@ export function statusOf(approval: Approval): string {
       return `${minApprovals > 1 ? count : ''}*Who may approve:* ${mentionApprovers(approval)}\n${deadlineOf(approval)}.`
     }
     case 'approved':
-      if (claimedAt) return `${approved} The agent ran it ${when(claimedAt)}.`
+      if (claimedAt) return `${approved} The agent was cleared to run it ${when(claimedAt)}.`
       return `${approved} The agent may use it once${deadline ? `, until ${when(deadline)}` : ''}.`
     case 'rejected':
       return `Rejected by ${who(approval.decidedBy)}${decidedAt ? ` ${when(decidedAt)}` : ''}. It will not run.`
@@ -79,16 +76,40 @@ export function statusOf(approval: Approval): string {
   }
 }
 
-export function statusBlocks(approval: Approval): KnownBlock[] {
-  const brief = (words: string | null | undefined): string => shorten(visibleLines(words ?? ''), 300)
+/** What each reviewer gave as their reason, and the agent as its outcome. Each label is mrkdwn. */
+function remarksOn({
+  votes,
+  state,
+  decidedBy,
+  reason,
+  outcome,
+}: Approval): { label: string; words: string }[] {
+  const reasons = [...votes, ...(state === 'rejected' ? [{ actor: decidedBy, reason }] : [])]
+  return [
+    ...reasons.map(({ actor, reason }) => ({
+      label: `The reason given by ${who(actor)}`,
+      words: reason ?? '',
+    })),
+    { label: "The outcome, in the agent's own words", words: outcome?.summary ?? '' },
+  ].filter(({ words }) => words)
+}
+
+/** Whoever asks for the `brief` form must offer a way to the whole. */
+export function statusBlocks(approval: Approval, length: 'whole' | 'brief'): KnownBlock[] {
+  const remarks = remarksOn(approval)
+  const shown = length === 'whole' ? remarks : remarks.slice(-BRIEF_REMARKS)
+  const hidden = remarks.length - shown.length
   return [
     section(statusOf(approval)),
-    ...quote("The reviewer's reason", brief(approval.state === 'cancelled' ? null : approval.reason)),
-    ...quote("The outcome, in the agent's own words", brief(approval.outcome?.summary)),
+    ...(hidden ? [context(`The full text has ${plural(hidden, 'earlier reason')}.`)] : []),
+    ...shown.flatMap(({ label, words }) => [
+      context(label),
+      ...quote(null, length === 'whole' ? words : shorten(visibleLines(words), BRIEF_REMARK_LENGTH)),
+    ]),
   ]
 }
 
-/** The buttons that decide. None once the approval has left `pending`. */
+/** These are the buttons that decide. There are none once the approval has left `pending`. */
 export function decidingButtons({ id, state, ruling }: Approval, offerApprove: boolean): Button[] {
   if (state !== 'pending') return []
   const confirm = {
