@@ -47,6 +47,7 @@ export interface LeasedJob extends JobKey {
 export interface Pace {
   /** How many jobs a rested lane may run back to back. */
   burst: number
+  /** With zero, the job used none of the lane's allowance, and the next one may run at once. */
   intervalSeconds: number
 }
 

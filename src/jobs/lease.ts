@@ -77,11 +77,13 @@ export async function renew(db: Db, job: LeasedJob): Promise<void> {
   )
 }
 
+// A lane is free again while it is less than a burst ahead of its steady pace.
 const restLane = statement<Pace & { lane: string }, { seconds: number }>(
   'rest_lane',
   sql`update lanes set failures = 0, error = null,
       paced_until = greatest(paced_until, ${clock}) + make_interval(secs => "intervalSeconds"),
-      free_at = greatest(paced_until, ${clock}) - make_interval(secs => "intervalSeconds" * (burst - 2))
+      free_at = case when "intervalSeconds" = 0 then ${clock}
+        else greatest(paced_until, ${clock}) - make_interval(secs => "intervalSeconds" * (burst - 2)) end
     from json_to_record(${input}) as pace(lane text, burst int, "intervalSeconds" float8)
     where name = pace.lane
     returning greatest(0, extract(epoch from free_at - ${clock}))::float8 as seconds`,

@@ -16,6 +16,10 @@ const GREETING = {
   payloadOf: ({ subject, part }) => ({ to: subject, times: Number(part) }),
 }
 
+async function work(handler) {
+  onTestFinished(await startWorker({ db, listen: async () => {} }, [handler], pino({ level: 'silent' })))
+}
+
 test("without Slack, another kind of job runs by its own retry rule, and Slack's jobs wait untouched", async () => {
   const id = await (await app.agent()).hold()
   const [runs, retries] = [[], []]
@@ -29,8 +33,7 @@ test("without Slack, another kind of job runs by its own retry rule, and Slack's
   }
   const payload = { to: 'world', times: 2 }
   await enqueue(db, [newJob(GREETING, payload, { workspaceId: 'any', priority: 0 })])
-  const database = { db, listen: async () => {} }
-  onTestFinished(await startWorker(database, [handlerFor(GREETING, run, retry)], pino({ level: 'silent' })))
+  await work(handlerFor(GREETING, run, retry))
 
   await expect
     .poll(() => app.query('select subject, failures, lease from jobs'))
@@ -40,4 +43,21 @@ test("without Slack, another kind of job runs by its own retry rule, and Slack's
     ['not yet', 0],
     ['not yet', 1],
   ])
+})
+
+test('a job that had nothing to do does not make its lane wait', async () => {
+  const scheduling = { workspaceId: 'paced', priority: 0 }
+  const ran = []
+  const run = async ({ to, times }) => {
+    ran.push(to)
+    return { burst: 10, intervalSeconds: times * 3600 }
+  }
+  for (const [rank, [to, times]] of [
+    ['first', 1],
+    ['idle', 0],
+    ['last', 1],
+  ].entries())
+    await enqueue(db, [newJob(GREETING, { to, times }, { ...scheduling, rank })])
+  await work(handlerFor(GREETING, run))
+  await expect.poll(() => ran).toEqual(['first', 'idle', 'last'])
 })

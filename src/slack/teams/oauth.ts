@@ -1,4 +1,4 @@
-// One deployment, several teams: each allowed team installs the app and becomes a workspace.
+// With OAuth one deployment serves several teams. Each allowed team installs the app and becomes a workspace.
 import type { ServerResponse } from 'node:http'
 import type { App, Context } from '@slack/bolt'
 import { type Installation, InstallProvider } from '@slack/oauth'

@@ -20,7 +20,7 @@ export interface Teams {
   ofWorkspace: (workspaceId: string) => Promise<Team>
   /** The team that is installed under one of these ids: a team's own, or its organization's. */
   ofIds: (ids: (string | undefined)[]) => Promise<Team | undefined>
-  /** The channel for a rule that names `ruleChannel`, or none. Throws `SetupError`. */
+  /** Gives the rule's channel, or else the workspace's. It throws `SetupError` if there is neither. */
   channelOf: (workspaceId: string, ruleChannel: string | null) => Promise<string>
   forget: (teamId: string) => void
 }

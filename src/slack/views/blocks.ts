@@ -77,7 +77,7 @@ export function quote(label: string | null, literal: string): KnownBlock[] {
   }))
 }
 
-/** Pieces that fit a block beside a label: cut after a line if one ends near, never inside a character. */
+/** Each piece fits a block beside a label. It ends with a line if one ends near, and never inside a character. */
 function split(whole: string): string[] {
   const max = MAX_TEXT_LENGTH - 200
   const pieces: string[] = []

@@ -18,7 +18,7 @@ export interface Message {
   blocks: KnownBlock[]
 }
 
-/** The fullest card that fits, then the smallest, for when Slack refuses the first. */
+/** Draws the fullest card that fits, and the smallest one, which is sent if Slack refuses the first. */
 export function cardsFor(
   approval: Approval,
   shown: ShownCall,

@@ -9,7 +9,7 @@ export function recordedReply(approval: Approval): string {
     : statusOf(approval)
 }
 
-/** Says why a click by someone who may decide changed nothing. */
+/** Says why a late or repeated click changed nothing. */
 export function unchangedReply(approval: Approval, userId: string): string {
   return `${whyUnchanged(approval, userId)}\n${statusOf(approval)}`
 }
