@@ -1,11 +1,11 @@
 // An approval as it is stored, and the ways to read one.
-import { and, eq, getTableColumns, inArray, isNull, type SQL, sql } from 'drizzle-orm'
+import { and, eq, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../db/schema/approvals.js'
-import { clock, type Db, type Store } from '../db/store.js'
-import { Refusal } from '../protocol/errors.js'
-import { isJsonObject, type JsonObject, parseJson } from '../protocol/json.js'
+import { clock, type Db } from '../db/store.js'
+import { ID_PATTERN } from '../protocol/ids.js'
+import type { Agent } from '../workspaces/keyring.js'
 
-const { sealedArguments: _, ...stored } = getTableColumns(approvals)
+const { sealedArguments, sealedView: _, ...stored } = getTableColumns(approvals)
 
 export const isOpen = isNull(approvals.settledAt)
 export const isLapsed = sql<boolean>`(${isOpen} and coalesce(${approvals.deadline} <= ${clock}, false))`
@@ -13,9 +13,16 @@ export const isLapsed = sql<boolean>`(${isOpen} and coalesce(${approvals.deadlin
 export const isLive = sql`(${isOpen} and not ${isLapsed})`
 
 /** Every column but the arguments, which can be large and are read only where they are shown. */
-export const columns = { ...stored, lapsed: isLapsed }
+export const columns = {
+  ...stored,
+  lapsed: isLapsed,
+  argumentsBytes: sql<number>`coalesce(octet_length(${sealedArguments}), 0)`,
+}
 
-export type Approval = Omit<typeof approvals.$inferSelect, 'sealedArguments'> & { lapsed: boolean }
+export type Approval = Omit<typeof approvals.$inferSelect, 'sealedArguments' | 'sealedView'> & {
+  lapsed: boolean
+  argumentsBytes: number
+}
 
 export const byId = (id: string): SQL => eq(approvals.id, id)
 
@@ -28,22 +35,9 @@ export async function lockApproval(tx: Db, id: string, ...conditions: SQL[]): Pr
   return approval
 }
 
-export const argumentsContext = (id: string): string => `arguments ${id}`
-
-/** The arguments of these approvals, by id. Those that retention has erased are absent. */
-export async function readArguments({ db, cipher }: Store, ids: string[]): Promise<Map<string, JsonObject>> {
-  const rows = await db
-    .select({ id: approvals.id, sealed: approvals.sealedArguments })
-    .from(approvals)
-    .where(inArray(approvals.id, ids))
-  const found = new Map<string, JsonObject>()
-  for (const { id, sealed } of rows) {
-    if (sealed === null) continue
-    const args = parseJson(cipher.open(sealed, argumentsContext(id)))
-    if (!isJsonObject(args)) throw new Refusal('internal', `the arguments of approval ${id} are damaged`)
-    found.set(id, args)
-  }
-  return found
+export async function lockOwnApproval(tx: Db, agent: Agent, id: string): Promise<Approval | undefined> {
+  if (!ID_PATTERN.test(id)) return undefined
+  return lockApproval(tx, id, eq(approvals.workspaceId, agent.workspaceId), eq(approvals.agent, agent.name))
 }
 
 /** Who may approve now: escalation adds to the rule's list. */

@@ -3,6 +3,7 @@ import { approvals } from '../db/schema/approvals.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import type { DecisionRequest } from '../protocol/approval.js'
+import { describeApprovers } from '../protocol/approvers.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import { type Approval, approversOf, lockApproval } from './approval.js'
@@ -42,7 +43,7 @@ async function record(tx: Store, request: Decision): Promise<Approval | Refusal 
     await appendEvents(tx, [
       eventOf(approval, { type: 'refused', actor, detail: { decision, reason: refused } }),
     ])
-    return new Refusal('forbidden', `${refused} (approvers: ${approversOf(approval).join(', ')})`)
+    return new Refusal('forbidden', `${refused} (approvers: ${describeApprovers(approversOf(approval))})`)
   }
   const reason = request.reason || null
   if (decision === 'rejected') return reject(tx, id, actor, reason)

@@ -1,8 +1,11 @@
 import { sql } from 'drizzle-orm'
+import type { Cipher } from '../db/cipher.js'
 import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import { enqueue } from '../jobs/outbox.js'
-import { type Approval, argumentsContext } from './approval.js'
+import type { Approval } from './approval.js'
+import { argumentsContext, viewContext } from './arguments.js'
+import type { CallView } from './call-view.js'
 import { newHoldJobs } from './delivery.js'
 
 export type NewApproval = Pick<
@@ -18,29 +21,26 @@ export type NewApproval = Pick<
   | 'ruling'
   | 'terms'
   | 'policyVersion'
-> & { normalizedArguments: string }
+> & { normalizedArguments: string; view: CallView | null }
 
-const insert = statement<object[]>(
+const insert = statement<ReturnType<typeof rowOf>[]>(
   'insert_approvals',
   sql`insert into approvals (
-      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, bound, agent_notes,
+      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, sealed_view, bound, agent_notes,
       ruling, terms, policy_version, created_at, expires_at, deadline, escalates_at)
-    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, bound, "agentNotes",
+    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, view, bound, "agentNotes",
       ruling, terms, "policyVersion", held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
     from statement_timestamp() as held_at, json_to_recordset(${input}) as held(
       id text, "workspaceId" text, agent text, "callHash" text, "intentHash" text, "hasCallId" boolean,
-      "argsHash" text, sealed text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int,
+      "argsHash" text, sealed text, view text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int,
       "expiresIn" interval, "escalatesIn" interval)`,
 )
 
 const interval = (seconds: number | null | undefined): string | null =>
   seconds ? `${seconds} seconds` : null
 
-/** In a transaction: stores pending approvals and queues their cards. */
-export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Promise<void> {
-  if (held.length === 0) return
-  // Field by field: a spread with further fields costs V8 more than the encryption does.
-  const rows = held.map((each) => ({
+function rowOf(cipher: Cipher, each: NewApproval) {
+  return {
     id: each.id,
     workspaceId: each.workspaceId,
     agent: each.agent,
@@ -49,6 +49,7 @@ export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Pro
     hasCallId: each.bound.call_id !== null,
     argsHash: each.argsHash,
     sealed: cipher.seal(each.normalizedArguments, argumentsContext(each.id)),
+    view: each.view && cipher.seal(JSON.stringify(each.view), viewContext(each.id)),
     bound: JSON.stringify(each.bound),
     agentNotes: JSON.stringify(each.agentNotes),
     ruling: JSON.stringify(each.ruling),
@@ -56,6 +57,12 @@ export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Pro
     policyVersion: each.policyVersion,
     expiresIn: interval(each.ruling.review.expiresInSeconds),
     escalatesIn: interval(each.ruling.review.escalate?.afterSeconds),
-  }))
+  }
+}
+
+/** In a transaction: stores pending approvals and queues their cards. */
+export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Promise<void> {
+  if (held.length === 0) return
+  const rows = held.map((each) => rowOf(cipher, each))
   await Promise.all([insert(db, rows), enqueue(db, held.flatMap(newHoldJobs))])
 }

@@ -48,13 +48,9 @@ export async function listApprovals(
   workspaceId: string,
   { state, unreported, limit, cursor = 0 }: ApprovalsQuery,
 ): Promise<{ approvals: TrackedApproval[]; nextCursor: string | null }> {
-  await expireDue(store)
+  await expireDue(store, workspaceId)
   const inState = state === 'all' ? undefined : eq(approvals.state, state)
-  const neverReported = and(
-    eq(approvals.state, 'approved'),
-    isNotNull(approvals.claimedAt),
-    isNull(approvals.outcome),
-  )
+  const neverReported = and(isNotNull(approvals.claimedAt), isNull(approvals.outcome))
   const bytes = sql<number>`coalesce(octet_length(${approvals.sealedArguments}), 0) + octet_length(${approvals.agentNotes})`
   const sized = await store.db
     .select({ id: approvals.id, seq: approvals.seq, bytes })

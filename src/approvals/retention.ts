@@ -6,28 +6,28 @@ import { DEFAULT_RETENTION_DAYS } from '../workspaces/settings.js'
 
 const cutoff = sql.raw(`now() - make_interval(days => coalesce(retention_days, ${DEFAULT_RETENTION_DAYS}))`)
 
-const eraseArguments = statement<null, object>(
+const eraseArguments = statement<null, { erased: true }>(
   'erase_arguments',
-  sql`update approvals set sealed_arguments = null where id in (
+  sql`update approvals set sealed_arguments = null, sealed_view = null where id in (
       select due.id from workspaces cross join lateral (
         select id from approvals
         where workspace_id = workspaces.id and sealed_arguments is not null and settled_at <= ${cutoff}
         limit 200 for update skip locked) due
       limit 200)
-    returning 1`,
+    returning true as erased`,
 )
 
 // The copy of a held call is kept for as long as its approval keeps the arguments.
-const eraseCopies = statement<null, object>(
+const eraseCopies = statement<null, { erased: true }>(
   'erase_copies',
   sql`update events set sealed_copy = null where (workspace_id, seq) in (
       select due.workspace_id, due.seq from workspaces cross join lateral (
         select workspace_id, seq from events
-        where workspace_id = workspaces.id and sealed_copy is not null and at <= ${cutoff}
+        where workspace_id = workspaces.id and sealed_copy is not null and position is not null and at <= ${cutoff}
           and not exists (select from approvals where id = events.call and sealed_arguments is not null)
         limit 500 for update skip locked) due
       limit 500)
-    returning 1`,
+    returning true as erased`,
 )
 
 /** Erases arguments and their masked copies past `retention_days`, in small batches. Hashes and records stay. */

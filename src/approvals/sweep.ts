@@ -25,11 +25,14 @@ async function sweep(
       rows.map(({ id }) => id),
     )
   }
+  // Most sweeps find nothing, and then write nothing, so lists still work while the disk is full.
+  if ((await store.db.select({ id: approvals.id }).from(approvals).where(due).limit(1)).length === 0) return
   while ((await transaction(store, next)).length === BATCH) await nextTurn()
 }
 
-export function expireDue(store: Store): Promise<void> {
-  return sweep(store, sql`${isOpen} and deadline <= now()`, expire)
+export function expireDue(store: Store, workspaceId?: string): Promise<void> {
+  const inWorkspace = workspaceId ? sql`and workspace_id = ${workspaceId}` : sql``
+  return sweep(store, sql`${isOpen} and deadline <= now() ${inWorkspace}`, expire)
 }
 
 export function escalateDue(store: Store): Promise<void> {

@@ -8,16 +8,16 @@ import { and, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
 import type { PgUpdateSetSource } from 'drizzle-orm/pg-core'
 import { approvals } from '../db/schema/approvals.js'
 import { clock, notify, type Store, seconds } from '../db/store.js'
-import { agentActor, appendEvents, type NewEvent, SYSTEM } from '../events/append.js'
+import { agentActor, appendEvents, type CallEntry, type NewEvent, SYSTEM } from '../events/append.js'
 import { enqueue } from '../jobs/outbox.js'
 import type { Vote } from '../protocol/approval.js'
 import type { Outcome } from '../protocol/call.js'
 import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
 import { postJob, refreshCards } from './delivery.js'
 
-type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
+export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
 
-type Entry = Pick<NewEvent, 'type' | 'actor' | 'verdict' | 'detail'>
+type Entry = CallEntry & { actor: string }
 
 const isPending = eq(approvals.state, 'pending')
 
@@ -129,13 +129,22 @@ export async function cancel(
 export async function expire(tx: Store, ids: string[]): Promise<Approval[]> {
   if (ids.length === 0) return []
   const changes = { state: 'expired' as const, settledAt: sql`${approvals.deadline}` }
-  return change(tx, [inArray(approvals.id, ids), isLapsed], changes, { type: 'expired', actor: SYSTEM })
+  return change(tx, [inArray(approvals.id, ids), isLapsed], changes, {
+    type: 'expired',
+    actor: SYSTEM,
+    detail: {},
+  })
 }
 
 export async function escalate(tx: Store, ids: string[]): Promise<Approval[]> {
   if (ids.length === 0) return []
   const guards = [inArray(approvals.id, ids), isPending, isLive, eq(approvals.escalated, false)]
-  const escalated = await change(tx, guards, { escalated: true }, { type: 'escalated', actor: SYSTEM })
+  const escalated = await change(
+    tx,
+    guards,
+    { escalated: true },
+    { type: 'escalated', actor: SYSTEM, detail: {} },
+  )
   await enqueue(
     tx.db,
     escalated.map((approval) => postJob(approval, true)),

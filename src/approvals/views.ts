@@ -1,34 +1,22 @@
 // An approval as each audience sees it. Arguments leave this folder only masked.
 import type { Store } from '../db/store.js'
-import { mask } from '../policy/mask.js'
-import { formatPath, type Path, valueAt } from '../policy/path.js'
 import type { ApprovalView, ReviewerView } from '../protocol/approval.js'
-import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../protocol/json.js'
-import { shorten, visible } from '../protocol/text.js'
-import { type Approval, approversOf, readArguments } from './approval.js'
+import { threaded } from '../threads/pool.js'
+import { type Approval, approversOf } from './approval.js'
+import { type WithArguments, withArguments } from './arguments.js'
+import { type CallView, type Layout, layOut, viewOfText } from './call-view.js'
 import { deliveryOf } from './delivery.js'
 import type { TrackedApproval } from './read.js'
-import { warningsFor } from './warnings.js'
-
-const MAX_LISTED_MASKS = 50
-const MAX_PASSAGES = 20
+import { ALREADY_RAN } from './warnings.js'
 
 /** What a person is shown of a call, in Slack and in the console alike. */
-export interface ShownCall {
-  /** Masked. Null once retention has erased them. */
-  arguments: Json
-  /** The masked paths. */
-  masked: string[]
-  /** The value at the rule's `target` path, as opposed to what the agent claims. */
-  target: string | null
-  warnings: string[]
+export interface ShownCall extends Omit<CallView, 'maskedText'> {
+  /** Masked; `text` is normalized. Null once retention has erased them. */
+  arguments: (Layout & { text: string }) | null
 }
 
-/** A string of several lines, such as SQL or an email, which is hard to read as JSON. */
-interface Passage {
-  label: string
-  text: string
-}
+const viewOnAnyThread = threaded('approvals/call-view.js', viewOfText)
+const layOutOnAnyThread = threaded('approvals/call-view.js', layOut)
 
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 
@@ -61,48 +49,38 @@ export function agentView(approval: TrackedApproval): ApprovalView {
   }
 }
 
-export async function showCall(store: Store, approval: Approval): Promise<ShownCall> {
-  return shownOf(approval, (await readArguments(store, [approval.id])).get(approval.id))
+/** Arguments longer than `maxLength` are not indented, which spares a caller that cannot show them anyway. */
+export async function showCall(
+  store: Store,
+  approval: Approval,
+  maxLength = Number.POSITIVE_INFINITY,
+): Promise<ShownCall> {
+  const { value: stored } = await withArguments(store, [approval]).next()
+  const { text, ...view } = await maskedCall(stored)
+  if (text === null) return { ...view, arguments: null }
+  const layout =
+    text.length > maxLength
+      ? { indented: text, passages: [] }
+      : await layOutOnAnyThread(text, { owner: approval.workspaceId, size: text.length })
+  return { ...view, arguments: { ...layout, text } }
 }
 
 export async function reviewerViews(store: Store, approvals: TrackedApproval[]): Promise<ReviewerView[]> {
-  const args = await readArguments(
-    store,
-    approvals.map(({ id }) => id),
-  )
-  return approvals.map((approval) => {
-    const { arguments: shown, masked, warnings } = shownOf(approval, args.get(approval.id))
-    return { ...agentView(approval), arguments: shown === null ? null : normalize(shown), masked, warnings }
-  })
+  const views: ReviewerView[] = []
+  for await (const stored of withArguments(store, approvals)) {
+    const { text, masked, warnings } = await maskedCall(stored)
+    views.push({ ...agentView(stored.approval), arguments: text, masked, warnings })
+  }
+  return views
 }
 
-function shownOf({ ruling, bound }: Approval, args: JsonObject | undefined): ShownCall {
-  const { value, masked } = args ? mask(args, ruling.masks) : { value: null, masked: [] }
-  const listed = masked.slice(0, MAX_LISTED_MASKS).map((path) => shorten(formatPath(path), 200))
-  const target = ruling.target && value !== null ? valueAt(value, ruling.target) : undefined
-  const hasTarget = target !== undefined && typeof target !== 'symbol'
-  return {
-    arguments: value,
-    masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
-    target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
-    warnings: warningsFor([value, ...Object.values(bound)], ruling.ranAs),
-  }
-}
-
-export function passagesIn(value: Json, path: Path = [], found: Passage[] = []): Passage[] {
-  if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
-    const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
-    found.push({ label, text: value.replaceAll('\r\n', '\n').replaceAll('\t', '    ') })
-  }
-  for (const [step, child] of Array.isArray(value)
-    ? value.entries()
-    : isJsonObject(value)
-      ? sortedEntries(value)
-      : []) {
-    if (found.length === MAX_PASSAGES) break
-    path.push(step)
-    passagesIn(child, path, found)
-    path.pop()
-  }
-  return found
+async function maskedCall(
+  stored: WithArguments<Approval>,
+): Promise<Omit<CallView, 'maskedText'> & { text: string | null }> {
+  const { bound, ruling, workspaceId: owner } = stored.approval
+  const text = stored.text ?? '{}'
+  const { maskedText, ...view } =
+    stored.view ?? (await viewOnAnyThread({ text, bound, ruling }, { owner, size: text.length }))
+  const warnings = ruling.ranAs ? [ALREADY_RAN, ...view.warnings] : view.warnings
+  return { ...view, warnings, text: stored.text && (maskedText ?? stored.text) }
 }

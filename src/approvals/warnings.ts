@@ -2,6 +2,9 @@
 import { isJsonObject, type Json } from '../protocol/json.js'
 import { hasInvisible, shorten, visible } from '../protocol/text.js'
 
+export const ALREADY_RAN =
+  'This same call was claimed before. If it already ran once, approving it runs it again.'
+
 const WORD = /[\p{L}\p{M}]+/gu
 const BLANK_RUN = /[\s\u2800]{40}|(?:\r?\n){8}/
 // Scripts whose letters pass for one another. Japanese and Korean mix with Latin in ordinary writing.
@@ -31,10 +34,9 @@ function mixedScriptWarning(texts: string[]): string | undefined {
 }
 
 /** `shown` is the call as it is shown: its masked arguments and its bound fields. */
-export function warningsFor(shown: Json, ranAs: string | null): string[] {
+export function warningsFor(shown: Json): string[] {
   const texts = collectTexts(shown, [])
   return [
-    ranAs && 'This same call was claimed before. If it already ran once, approving it runs it again.',
     texts.some(hasInvisible) && 'It has invisible, bidirectional or control characters, shown as \\uXXXX.',
     mixedScriptWarning(texts),
     texts.some((text) => BLANK_RUN.test(text)) &&

@@ -7,6 +7,9 @@ import { type Environment, isLoopback, localUrl, readEnvironment } from '../serv
 const TIMEOUT_MS = 60_000
 const CHANGE_KEY = 'The key comes from HOLDPOINT_KEY: set another, or unset it beside the server'
 
+/** The server is down or restarting, so the same request may succeed later. */
+export class Unreachable extends Error {}
+
 export interface Api {
   /** Sends `body` as JSON, and resolves with the parsed answer. */
   json: <Answer>(method: string, path: string, body?: object) => Promise<Answer>
@@ -37,19 +40,19 @@ export function connect(environment: Environment = readEnvironment()): Api {
 
   const text: Api['text'] = async (method, path, body, contentType = 'application/json') => {
     const headers = { authorization: `Bearer ${key}`, 'content-type': contentType }
-    const response = await fetch(url + path, {
-      method,
-      headers,
-      body,
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    }).catch(() => {
-      throw new Error(
+    const noAnswer = (): never => {
+      throw new Unreachable(
         `no answer from ${url}; start the server with \`holdpoint serve\`, or set HOLDPOINT_URL`,
       )
-    })
+    }
+    const signal = AbortSignal.timeout(TIMEOUT_MS)
+    const response = await fetch(url + path, { method, headers, body, signal }).catch(noAnswer)
+    const answer = await response.text().catch(noAnswer)
     const isJson = response.headers.get('content-type')?.includes('json')
-    if (response.status === 204 || (response.ok && isJson)) return response.text()
-    const refusal = errorAnswer.safeParse(isJson && (await response.json())).data?.error
+    if (response.status === 204 || (response.ok && isJson)) return answer
+    const refusal = errorAnswer.safeParse(isJson && JSON.parse(answer)).data?.error
+    if ([502, 503, 504].includes(response.status))
+      throw new Unreachable(refusal?.message ?? `${url} answered ${response.status}; is the server running?`)
     if (!refusal)
       throw new Error(`${url} answered ${response.status}, and not as Holdpoint does; check HOLDPOINT_URL`)
     if (refusal.code === 'unauthorized')
@@ -66,6 +69,11 @@ export function connect(environment: Environment = readEnvironment()): Api {
 
 export type Query = Record<string, string | undefined>
 
+export function listPath(list: 'approvals' | 'events', query: Query): string {
+  const fields = Object.entries({ limit: '500', ...query }).filter(([, value]) => value)
+  return `/api/workspace/firewall/${list}?${new URLSearchParams(fields)}`
+}
+
 /** Every item of a paged list, a page at a time. */
 export async function* paged<Item>(
   api: Api,
@@ -74,8 +82,7 @@ export async function* paged<Item>(
 ): AsyncGenerator<Item> {
   type Page = Record<typeof list, Item[]> & { next_cursor: string | null }
   for (let cursor: string | null = query.cursor ?? ''; cursor !== null; ) {
-    const fields = Object.entries({ limit: '500', ...query, cursor }).filter(([, value]) => value)
-    const page: Page = await api.json('GET', `/api/workspace/firewall/${list}?${new URLSearchParams(fields)}`)
+    const page: Page = await api.json('GET', listPath(list, { ...query, cursor }))
     yield* page[list]
     cursor = page.next_cursor
   }

@@ -4,13 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, Option } from 'commander'
 import { stringify } from 'csv-stringify/sync'
 import { verdict } from '../protocol/call.js'
-import { type EventView, eventType } from '../protocol/event.js'
+import { type EventPage, type EventView, eventType } from '../protocol/event.js'
 import { shorten, visible } from '../protocol/text.js'
-import { type Api, connect, paged, type Query, timeOf } from './api.js'
+import { type Api, connect, listPath, type Query, timeOf, Unreachable } from './api.js'
+import { remark } from './output.js'
 
 const FOLLOW_MS = 1000
-/** Events can commit out of order, so following reads this far back again. */
-const OVERLAP_MS = 15_000
 
 const COLUMNS = [
   'id',
@@ -27,21 +26,29 @@ const COLUMNS = [
 ]
 
 interface Options
-  extends Partial<Record<'call' | 'type' | 'verdict' | 'agent' | 'tool' | 'since' | 'last', string>> {
+  extends Partial<
+    Record<'call' | 'type' | 'verdict' | 'agent' | 'tool' | 'since' | 'until' | 'after' | 'last', string>
+  > {
   format: keyof typeof FORMATS
   follow?: boolean
   json?: boolean
 }
 
 const FORMATS = {
-  text: ({ at, type, call, actor, tool, verdict, status, reason }: EventView): string => {
+  text: (event: EventView): string => {
+    const { at, type, call, actor, tool, verdict, reason } = event
+    const status = event.type === 'outcome' && event.status
     const fields = [at, type.padEnd(9), call, actor, tool, verdict, status, reason && shorten(reason, 200)]
     return `${visible(fields.filter(Boolean).join('  '))}\n`
   },
   jsonl: (event: EventView): string => `${visible(JSON.stringify(event))}\n`,
   csv: (event: EventView): string => {
-    const rest = Object.entries(event).filter(([name]) => !COLUMNS.includes(name))
-    return csvRow([...COLUMNS.map((name) => event[name] ?? ''), JSON.stringify(Object.fromEntries(rest))])
+    const fields = new Map(Object.entries(event))
+    const rest = [...fields].filter(([name]) => !COLUMNS.includes(name))
+    return csvRow([
+      ...COLUMNS.map((name) => fields.get(name) ?? ''),
+      JSON.stringify(Object.fromEntries(rest)),
+    ])
   },
 }
 
@@ -59,53 +66,58 @@ export function register(program: Command): void {
     .option('--agent <name>', "one agent's calls")
     .option('--tool <name>', "one tool's calls")
     .option('--since <time>', 'a duration such as 7d, a date, or a time')
+    .option('--until <time>', 'only events before this, in the same forms')
+    .option('--after <position>', 'only events past this position in the log')
     .option('--last <count>', 'only the newest, up to 500')
     .option(
       '-f, --follow',
-      'keep printing new events (after the last 10, unless --since or --last says otherwise)',
+      'keep printing new events (after the last 10, unless --after, --since or --last says otherwise)',
     )
     .addOption(new Option('--format <format>').choices(Object.keys(FORMATS)).default('text'))
     .addOption(new Option('--json', 'the same as --format jsonl').implies({ format: 'jsonl' }))
     .action(printEvents)
 }
 
-async function printEvents({ format, follow, json: _, last, since, ...filters }: Options): Promise<void> {
+async function printEvents(options: Options): Promise<void> {
+  const { format, follow = false, json: _, last, since, until, ...filters } = options
   const api = connect()
-  const query = { ...filters, since: timeOf(since) }
-  const count = last ?? (follow && !since ? '10' : undefined)
-  const oldestFirst = { ...query, order: 'oldest', cursor: count && (await cursorBefore(api, query, count)) }
+  const query = { ...filters, since: timeOf(since), until: timeOf(until) }
+  const count = last ?? (follow && !since && !query.after ? '10' : undefined)
+  const after = Math.max(count ? await positionBefore(api, query, count) : 0, Number(query.after ?? 0))
+  // The first page comes before any output, so that a mistake is reported rather than retried.
+  const first = await readPage(api, { ...query, after: String(after) })
   async function* lines(): AsyncGenerator<string> {
     // The byte-order mark tells a spreadsheet that this is UTF-8.
     if (format === 'csv') yield `\ufeff${csvRow([...COLUMNS, 'detail'])}`
-    const events = follow ? following(api, oldestFirst) : paged<EventView>(api, 'events', oldestFirst)
-    for await (const event of events) yield FORMATS[format](event)
+    for (let page = first; ; ) {
+      yield* page.events.map(FORMATS[format])
+      if (page.next_cursor === null) {
+        if (!follow) return
+        await sleep(FOLLOW_MS)
+      }
+      const next = { ...query, after: String(page.next_after) }
+      page = await (follow ? readPagePatiently(api, next) : readPage(api, next))
+    }
   }
   await pipeline(lines, process.stdout, { end: false })
 }
 
-/** The cursor after which the newest `count` events stand. */
-async function cursorBefore(api: Api, query: Query, count: string): Promise<string | undefined> {
-  let seen = 0
-  for await (const { id } of paged<EventView>(api, 'events', { ...query, limit: count })) {
-    if (seen++ === Number(count)) return id
-  }
-  return undefined
+const readPage = (api: Api, query: Query): Promise<EventPage> => api.json('GET', listPath('events', query))
+
+/** The position after which the newest `count` events stand. */
+async function positionBefore(api: Api, query: Query, count: string): Promise<number> {
+  const { events, next_after } = await readPage(api, { ...query, after: undefined, limit: count })
+  const oldest = events.at(-1)
+  return oldest ? oldest.position - 1 : next_after
 }
 
-async function* following(api: Api, query: Query): AsyncGenerator<EventView> {
-  const recent = new Map<string, number>()
-  let { cursor } = query
-  for (; ; await sleep(FOLLOW_MS)) {
-    for await (const event of paged<EventView>(api, 'events', { ...query, cursor })) {
-      if (recent.has(event.id)) continue
-      const at = Date.parse(event.at)
-      recent.set(event.id, at)
-      for (const [id, earlier] of recent) {
-        if (earlier > at - OVERLAP_MS) break
-        recent.delete(id)
-        cursor = String(Math.max(Number(cursor ?? 0), Number(id)))
-      }
-      yield event
+async function readPagePatiently(api: Api, query: Query): Promise<EventPage> {
+  for (let tries = 0; ; tries++, await sleep(FOLLOW_MS)) {
+    try {
+      return await readPage(api, query)
+    } catch (error) {
+      if (!(error instanceof Unreachable)) throw error
+      if (tries === 0) remark(`The server does not answer. Waiting to go on after position ${query.after}.`)
     }
   }
 }

@@ -86,7 +86,7 @@ export async function test(name: string, casesName: string, options: Printing): 
 export async function replay(name: string, options: Printing & { since?: string }): Promise<void> {
   const { policy } = await readPolicyFile(name)
   const query = { type: 'evaluated', order: 'oldest', since: timeOf(options.since) }
-  const report = await replayCalls(policy, paged<EventView>(connect(), 'events', query))
+  const report = await replayCalls(policy, paged<EventView<'evaluated'>>(connect(), 'events', query))
   print(options, report, () => {
     const { calls, unchanged, unknown, changes, holds, days } = report
     const rows = changes.map((change) => [

@@ -1,12 +1,16 @@
 import type { Logger } from 'pino'
 import type { Decide } from '../approvals/decide.js'
 import type { FindApproval } from '../approvals/read.js'
+import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
 import type { Keyring } from '../workspaces/keyring.js'
 
 /** What the console's pages call. */
 export interface ConsoleServices {
   store: Store
+  /** For lists and reports, which must never take the gate's connections. */
+  reads: Store
+  auditLog: AuditLog
   keyring: Keyring
   findApproval: FindApproval
   decide: Decide

@@ -1,7 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 
-const MAX_BATCH = 100
-
 interface Waiting<Item, Result> {
   item: Item
   resolve: (result: Result) => void
@@ -14,14 +12,14 @@ interface Waiting<Item, Result> {
  */
 export function batched<Item, Result>(
   run: (items: [Item, ...Item[]]) => Promise<Result[]>,
-  keyOf: (item: Item) => string = () => '',
+  { keyOf = () => '', maxBatch = 100 }: { keyOf?: (item: Item) => string; maxBatch?: number } = {},
 ): (item: Item) => Promise<Result> {
   const queues = new Map<string, Waiting<Item, Result>[]>()
 
   async function drain(key: string, queue: Waiting<Item, Result>[]): Promise<void> {
     do {
       await nextTurn()
-      const batch = queue.splice(0, MAX_BATCH)
+      const batch = queue.splice(0, maxBatch)
       try {
         const results = await run(batch.map(({ item }) => item) as [Item, ...Item[]])
         for (const [index, { resolve }] of batch.entries()) resolve(results[index] as Result)

@@ -1,5 +1,4 @@
-import { createCipheriv, createDecipheriv, hkdfSync } from 'node:crypto'
-import { newId } from '../protocol/ids.js'
+import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto'
 
 const IV_BYTES = 12
 const TAG_BYTES = 16
@@ -16,7 +15,7 @@ export function createCipher(hexKey: string): Cipher {
   const key = Buffer.from(hexKey, 'hex')
   return {
     seal(text, context) {
-      const iv = Buffer.from(newId(), 'hex')
+      const iv = randomBytes(IV_BYTES)
       const cipher = createCipheriv('aes-256-gcm', key, iv).setAAD(Buffer.from(context))
       return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
     },

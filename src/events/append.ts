@@ -3,21 +3,24 @@ import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import type { ArgumentsCopy } from '../policy/mask.js'
 import type { Verdict } from '../protocol/call.js'
-import type { EventType } from '../protocol/event.js'
+import type { CallEventType, EventDetail, EventType } from '../protocol/event.js'
 
-export interface NewEvent {
+interface Origin {
   workspaceId: string
-  type: EventType
   /** `agent:<name>`, `key:<name>`, `slack:<user id>`, `callback` or `system`. */
   actor: string
-  call?: string
-  agent?: string
-  tool?: string
-  verdict?: Verdict
-  /** The fields that this type adds. Never a secret or an argument. */
-  detail?: Record<string, unknown>
-  copy?: ArgumentsCopy
 }
+
+/** The call that an event is about. */
+export interface CallSubject {
+  call: string
+  agent: string
+  tool: string
+}
+
+export type CallEntry = EventDetail<CallEventType> & { verdict?: Verdict; copy?: ArgumentsCopy }
+
+export type NewEvent = Origin & ((CallEntry & CallSubject) | EventDetail<Exclude<EventType, CallEventType>>)
 
 export const SYSTEM = 'system'
 
@@ -29,9 +32,16 @@ export function slackUserOf(actor: string): string | undefined {
   return /^slack:([A-Z0-9]+)/.exec(actor)?.[1]
 }
 
-export const copyContext = (call: string | null | undefined): string => `copy ${call}`
+export const copyContext = (call: string | null): string => `copy ${call}`
 
-const insert = statement<object[]>(
+interface EventRow extends Origin, Partial<CallSubject> {
+  type: EventType
+  verdict?: Verdict
+  detail: string
+  copy?: string
+}
+
+const insert = statement<EventRow[]>(
   'append_events',
   sql`insert into events (workspace_id, type, actor, call, agent, tool, verdict, detail, sealed_copy)
     select * from json_to_recordset(${input}) as event(
@@ -40,13 +50,16 @@ const insert = statement<object[]>(
     on conflict (call) where type = 'outcome' do nothing`,
 )
 
-/** Appends in order. A second outcome for one call is dropped: the first report stands. */
+/** Appends in order. A second outcome for one call is dropped, so the first report stands. */
 export async function appendEvents({ db, cipher }: Store, events: NewEvent[]): Promise<void> {
   if (events.length === 0) return
   const rows = events.map((event) => ({
     ...event,
-    detail: JSON.stringify(event.detail ?? {}),
-    copy: event.copy && cipher.seal(JSON.stringify(event.copy), copyContext(event.call)),
+    detail: JSON.stringify(event.detail),
+    copy:
+      'call' in event && event.copy
+        ? cipher.seal(JSON.stringify(event.copy), copyContext(event.call))
+        : undefined,
   }))
   await insert(db, rows)
 }

@@ -1,77 +1,108 @@
-import { and, asc, desc, eq, gt, gte, inArray, lt, type SQL, sql } from 'drizzle-orm'
+import { and, asc, desc, eq, gt, gte, inArray, isNotNull, lt, lte, max, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
 import type { Cipher } from '../db/cipher.js'
 import { events } from '../db/schema/events.js'
-import type { Store } from '../db/store.js'
-import type { ArgumentsCopy } from '../policy/mask.js'
-import type { EventsQuery, EventView } from '../protocol/event.js'
+import type { Db, Store } from '../db/store.js'
+import { parseStored } from '../db/stored.js'
+import { argumentsCopy } from '../policy/mask.js'
+import {
+  type EventPage,
+  type EventsQuery,
+  type EventType,
+  type EventView,
+  eventView,
+} from '../protocol/event.js'
 import { copyContext } from './append.js'
 
-export interface EventPage {
-  events: EventView[]
-  next_cursor: string | null
-}
+const inLogOf = (workspaceId: string): SQL | undefined =>
+  and(eq(events.workspaceId, workspaceId), isNotNull(events.position))
 
+/** Lists the events that have a position. `audit/log.ts` sees to it that all committed ones do. */
 export async function listEvents(store: Store, workspaceId: string, query: EventsQuery): Promise<EventPage> {
   const is = (column: PgColumn, value?: string): SQL | undefined => (value ? eq(column, value) : undefined)
-  const [order, beyond] = query.order === 'oldest' ? [asc, gt] : [desc, lt]
+  const isOldestFirst = query.order === 'oldest' || query.after !== undefined
+  const [order, beyond] = isOldestFirst ? [asc, gt] : [desc, lt]
+  const end = await lastPosition(store.db, workspaceId)
   const rows = await store.db
     .select()
     .from(events)
     .where(
       and(
-        eq(events.workspaceId, workspaceId),
+        inLogOf(workspaceId),
+        lte(events.position, end),
         is(events.call, query.call),
         is(events.type, query.type),
         is(events.verdict, query.verdict),
         is(events.agent, query.agent),
         is(events.tool, query.tool),
         query.since && gte(events.at, query.since),
-        query.cursor === undefined ? undefined : beyond(events.seq, query.cursor),
+        query.until && lt(events.at, query.until),
+        query.after === undefined ? undefined : gt(events.position, query.after),
+        query.cursor === undefined
+          ? undefined
+          : beyond(events.position, await positionOf(store.db, workspaceId, query.cursor)),
       ),
     )
     // One call's events are few. The sum keeps the planner from walking the whole log in order to find them.
-    .orderBy(order(query.call ? sql`${events.seq} + 0` : events.seq))
+    .orderBy(order(query.call ? sql`${events.position} + 0` : events.position))
     .limit(query.limit + 1)
   const page = rows.slice(0, query.limit).map((row) => viewOf(store.cipher, row))
-  return { events: page, next_cursor: rows.length > page.length ? (page.at(-1)?.id ?? null) : null }
+  const last = rows.length > page.length ? page.at(-1) : undefined
+  return {
+    events: page,
+    next_cursor: last?.id ?? null,
+    next_after: last && isOldestFirst ? last.position : Math.max(end, query.after ?? 0),
+  }
 }
 
-/** The evaluations of these calls, oldest first. */
-export async function evaluationsOf(
+export async function lastPosition(db: Db, workspaceId: string): Promise<number> {
+  const [row] = await db
+    .select({ position: max(events.position) })
+    .from(events)
+    .where(inLogOf(workspaceId))
+  return row?.position ?? 0
+}
+
+/** A cursor is an event's id. */
+async function positionOf(db: Db, workspaceId: string, cursor: number): Promise<number> {
+  const [row] = await db
+    .select({ position: events.position })
+    .from(events)
+    .where(and(inLogOf(workspaceId), lte(events.seq, cursor)))
+    .orderBy(desc(events.seq))
+    .limit(1)
+  return row?.position ?? 0
+}
+
+/** An event that may be too new to have a position. */
+export type RecentEvent<Type extends EventType> = Omit<EventView<Type>, 'position'>
+
+/** These calls' events of one type, oldest first. */
+export async function eventsOfCalls<Type extends EventType>(
   store: Store,
   workspaceId: string,
+  type: Type,
   calls: string[],
-): Promise<EventView[]> {
+): Promise<RecentEvent<Type>[]> {
   const rows = await store.db
     .select()
     .from(events)
-    .where(
-      and(eq(events.workspaceId, workspaceId), inArray(events.call, calls), eq(events.type, 'evaluated')),
-    )
+    .where(and(eq(events.workspaceId, workspaceId), inArray(events.call, calls), eq(events.type, type)))
     .orderBy(sql`${events.seq} + 0`)
-  return rows.map((row) => viewOf(store.cipher, row))
+  return rows.map((row) => viewOf(store.cipher, row) as RecentEvent<Type> & EventView)
 }
 
 function viewOf(cipher: Cipher, row: typeof events.$inferSelect): EventView {
-  const { type, call, actor, agent, tool, verdict, sealedCopy } = row
-  const copy: ArgumentsCopy | null = sealedCopy
-    ? JSON.parse(cipher.open(sealedCopy, copyContext(call)))
-    : null
-  return {
-    ...{
-      id: String(row.seq),
-      type,
-      at: row.at.toISOString(),
-      call,
-      actor,
-      agent,
-      tool,
-      verdict,
-      reason: null,
-    },
-    ...row.detail,
+  const { seq, position, at, detail, sealedCopy, ...columns } = row
+  const copy = sealedCopy ? parseStored(argumentsCopy, cipher.open(sealedCopy, copyContext(row.call))) : null
+  return eventView.parse({
+    ...columns,
+    id: String(seq),
+    position: position ?? 0,
+    at: at.toISOString(),
+    reason: null,
+    ...detail,
     arguments: copy?.text ?? null,
     hidden: copy?.hidden ?? [],
-  }
+  })
 }

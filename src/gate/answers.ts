@@ -1,22 +1,13 @@
-// What the gate can answer, and the event that records each answer.
+// What the gate can answer.
 import type { Approval } from '../approvals/approval.js'
-import { agentActor, type NewEvent } from '../events/append.js'
-import type { Policy } from '../policy/compile.js'
-import { boundedCopy } from '../policy/mask.js'
 import type { Ruling } from '../policy/ruling.js'
 import type { EvaluateAnswer, RunVerdict } from '../protocol/call.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
-import type { Call } from './call.js'
+import type { Call, VersionedRuling } from './call.js'
 
 const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }
 
-/** A policy, with its version. */
-export interface Governing {
-  policy: Policy
-  version: number
-}
-
-export function run(verdict: RunVerdict, id: string, policyVersion: number): EvaluateAnswer {
+export function run(verdict: RunVerdict, id: string, { policyVersion }: VersionedRuling): EvaluateAnswer {
   return { verdict, id, policy_version: policyVersion }
 }
 
@@ -37,7 +28,7 @@ export function held({ id, bound, ruling }: Pick<Approval, 'id' | 'bound' | 'rul
 }
 
 export function denied(call: Call, id: string, { because, reasonCode, factors }: Ruling): EvaluateAnswer {
-  const message = `tool "${call.toolName}" blocked by ${because}`
+  const message = `tool "${call.bound.tool_name}" blocked by ${because}`
   return {
     verdict: 'deny',
     id,
@@ -63,43 +54,4 @@ export function ended({ id, state, bound, reason: stored }: Approval): EvaluateA
 export function alreadyRan({ id, bound, outcome }: Approval): EvaluateAnswer {
   const message = `tool "${bound.tool_name}" already ran under approval ${id}, and a call with a call_id runs at most once`
   return { approval_id: id, outcome, error: { code: 'firewall_already_used', message } }
-}
-
-function entryOf({ workspaceId, agent, toolName }: Call, id: string): Omit<NewEvent, 'type'> {
-  return { workspaceId, call: id, actor: agentActor(agent), agent, tool: toolName }
-}
-
-/** A new call met the policy. */
-export function evaluatedEvent(
-  call: Call,
-  id: string,
-  ruling: Ruling,
-  { policy, version }: Governing,
-): NewEvent {
-  const { tool_name: _, ...bound } = call.bound
-  return {
-    ...entryOf(call, id),
-    type: 'evaluated',
-    verdict: ruling.verdict,
-    detail: {
-      reason: ruling.because,
-      reason_code: ruling.reasonCode,
-      rule: ruling.rule.label,
-      shadowed: ruling.shadowed,
-      policy_version: version,
-      args_hash: call.argsHash,
-      ...bound,
-    },
-    copy: boundedCopy(call.args, policy.forTool(call.toolName).masks),
-  }
-}
-
-/** A call was sent again, and its approval gave the answer. */
-export function retriedEvent(call: Call, approvalId: string, answer: EvaluateAnswer): NewEvent {
-  return {
-    ...entryOf(call, approvalId),
-    type: 'retried',
-    verdict: 'verdict' in answer ? answer.verdict : 'deny',
-    detail: { reason: 'error' in answer ? answer.error.message : 'the claim was answered again' },
-  }
 }

@@ -1,13 +1,19 @@
-import type { AgentNotes, BoundFields } from '../db/schema/approvals.js'
-import type { PolicyCall } from '../policy/ruling.js'
-import { argumentsOf, type EvaluateRequest } from '../protocol/call.js'
+// From a request's bytes to a call and its ruling. All the work that grows with a call's size is done here.
+import { type CallView, viewOfCall } from '../approvals/call-view.js'
+import { type ArgumentsCopy, boundedCopy } from '../policy/mask.js'
+import { type PolicyJson, restorePolicy } from '../policy/restore.js'
+import { type Ruling, ruleOn } from '../policy/ruling.js'
+import { parseBody } from '../protocol/body.js'
+import { type AgentNotes, argumentsOf, type BoundFields, evaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
 import { normalize } from '../protocol/json.js'
-import type { Principal } from '../workspaces/keyring.js'
+import { threaded } from '../threads/pool.js'
+import type { Agent } from '../workspaces/keyring.js'
 
 /** One proposed tool call, with everything that identifies it worked out. */
-export interface Call extends PolicyCall {
+export interface Call {
   workspaceId: string
+  agent: string
   bound: BoundFields
   agentNotes: AgentNotes
   normalizedArguments: string
@@ -17,9 +23,31 @@ export interface Call extends PolicyCall {
   /** Equal for the same call, `call_id` and `run_id` aside. */
   intentHash: string
   claimTokenHash: string | null
+  /** What the log keeps of the arguments. */
+  copy: ArgumentsCopy
+  /** What reviewers are shown, if the policy holds the call. Any other hold works it out when it is shown. */
+  view: CallView | null
 }
 
-export function callOf({ workspaceId, name: agent, slackUserId }: Principal, request: EvaluateRequest): Call {
+export interface VersionedRuling extends Ruling {
+  policyVersion: number
+}
+
+export interface RuledCall {
+  call: Call
+  ruling: VersionedRuling
+}
+
+interface Request {
+  agent: Agent
+  body: Uint8Array
+  /** The policy of the agent's `policyVersion`. */
+  policy: PolicyJson
+}
+
+export async function ruleOnRequest({ agent, body, policy }: Request): Promise<RuledCall> {
+  const { workspaceId, name, policyVersion } = agent
+  const request = parseBody(evaluateRequest, body)
   const args = argumentsOf(request)
   const normalizedArguments = normalize(args)
   const argsHash = sha256(normalizedArguments)
@@ -30,18 +58,18 @@ export function callOf({ workspaceId, name: agent, slackUserId }: Principal, req
     target: request.target ?? null,
     run_id: request.run_id ?? null,
     call_id: request.call_id ?? null,
-    on_behalf_of: slackUserId ?? request.on_behalf_of ?? null,
+    on_behalf_of: agent.slackUserId ?? request.on_behalf_of ?? null,
   }
   // These hashes are stored. Changing what they cover would orphan every open approval.
   const { tool_name, tool_version, skill_name, target, on_behalf_of, run_id, call_id } = bound
-  const intent = [workspaceId, agent, tool_name, tool_version, skill_name, target, on_behalf_of, argsHash]
+  const intent = [workspaceId, name, tool_name, tool_version, skill_name, target, on_behalf_of, argsHash]
   const intentHash = sha256(JSON.stringify(intent))
-  return {
+
+  const ruling = ruleOn(await restorePolicy(policy), { agent: name, bound, args })
+  const { verdict, masks, rule } = ruling
+  const call = {
     workspaceId,
-    agent,
-    toolName: tool_name,
-    skillName: skill_name,
-    args,
+    agent: name,
     bound,
     agentNotes: {
       agent_reason: request.reason ?? null,
@@ -53,5 +81,15 @@ export function callOf({ workspaceId, name: agent, slackUserId }: Principal, req
     callHash: sha256(JSON.stringify([intentHash, run_id, call_id])),
     intentHash,
     claimTokenHash: request.claim_token ? sha256(request.claim_token) : null,
+    copy: boundedCopy(args, masks),
+    view: verdict === 'pending_approval' ? viewOfCall(args, bound, { masks, target: rule.target }) : null,
   }
+  return { call, ruling: { ...ruling, policyVersion } }
+}
+
+const ruleOnAnyThread = threaded('gate/call.js', ruleOnRequest)
+
+/** Throws `invalid_request` if the body is no call. */
+export function readCall(request: Request): Promise<RuledCall> {
+  return ruleOnAnyThread(request, { owner: request.agent.tokenHash, size: request.body.length })
 }

@@ -1,68 +1,78 @@
 // One call, from request to answer. No answer leaves before its event is committed.
+import { lockOwnApproval } from '../approvals/approval.js'
 import { cancel } from '../approvals/transitions.js'
 import { batched } from '../db/batch.js'
 import { type Store, transaction } from '../db/store.js'
-import { agentActor, appendEvents, type NewEvent } from '../events/append.js'
-import { limitOf, ruleOn } from '../policy/ruling.js'
-import type { EvaluateAnswer, EvaluateRequest } from '../protocol/call.js'
+import { agentActor } from '../events/append.js'
+import type { EvaluateAnswer } from '../protocol/call.js'
 import { Refusal } from '../protocol/errors.js'
 import { newId } from '../protocol/ids.js'
-import type { Principal } from '../workspaces/keyring.js'
-import { createCompiledPolicies } from '../workspaces/policies.js'
-import { denied, evaluatedEvent, run } from './answers.js'
-import { type Call, callOf } from './call.js'
-import { type History, type Ruled, withHistory } from './history.js'
-import { type Proposal, propose } from './propose.js'
-import { lockOwnApproval, resubmit } from './resubmit.js'
-import { takeTurn } from './turn.js'
+import type { Agent } from '../workspaces/keyring.js'
+import { cachePolicyVersions } from '../workspaces/policies.js'
+import { type RuledCall, readCall } from './call.js'
+import { type Decision, decide } from './decide.js'
+import { noFacts } from './facts.js'
+import { readHistories } from './history.js'
+import { decideUnderLock, type KeyedSubmission } from './locked.js'
+import { writeEffects } from './write.js'
+
+/** A larger call is committed alone, so that the small ones of its workspace do not wait for its bytes. */
+const MAX_SHARED_BYTES = 64 * 1024
 
 export interface Gate {
-  evaluate: (agent: Principal, request: EvaluateRequest, approvalId?: string) => Promise<EvaluateAnswer>
+  /** `body` is the JSON of an evaluation, and `approvalId` its approval header. Throws a `Refusal`. */
+  evaluate: (agent: Agent, body: Uint8Array, approvalId?: string) => Promise<EvaluateAnswer>
   /** Cancels the agent's own approval, if it is open. */
-  withdraw: (agent: Principal, approvalId: string) => Promise<void>
+  withdraw: (agent: Agent, approvalId: string) => Promise<void>
 }
 
 export function createGate(store: Store): Gate {
-  const policies = createCompiledPolicies()
+  const policyOf = cachePolicyVersions(store.db)
 
-  const proposeInTurn = batched(
-    (batch: [Proposal & { agent: Principal }, ...Proposal[]]) =>
-      takeTurn(store, policies, batch[0].agent, (turn) => propose(turn, batch)),
-    ({ agent }) => agent.tokenHash,
-  )
+  const underLock = (maxBatch?: number) =>
+    batched((batch: [KeyedSubmission, ...KeyedSubmission[]]) => decideUnderLock(store, batch), {
+      keyOf: ({ call }) => call.workspaceId,
+      maxBatch,
+    })
+  const [together, alone] = [underLock(), underLock(1)]
 
-  /** Logs the calls that no approval bears on, and says which those were. */
-  const logIfUnrelated = batched(async (batch: (Ruled & { event: NewEvent })[]) => {
-    const unrelated = (await withHistory(store.db, batch)).map(({ call, history }) => !bearsOn(history, call))
-    await appendEvents(
+  /** Commits the decisions whose calls have no history after all, and says which those were. */
+  const commitIfNew = batched(async (batch: (RuledCall & Decision)[]) => {
+    const isNew = (await readHistories(store.db, batch)).map((ids) => !Object.values(ids).some(Boolean))
+    await writeEffects(
       store,
-      batch.filter((_, place) => unrelated[place]).map(({ event }) => event),
+      batch.flatMap(({ effects }, index) => (isNew[index] ? effects : [])),
     )
-    return unrelated
+    return isNew
   })
 
-  /** Most calls are allowed or denied outright. They need no lock, only their event. */
-  async function answerOutright(agent: Principal, call: Call): Promise<EvaluateAnswer | undefined> {
-    const version = agent.policyVersion
-    const policy = await policies(store.db, agent.workspaceId, version)
-    const ruling = ruleOn(policy, call)
-    const { verdict } = ruling
-    if (verdict === 'pending_approval' || verdict === 'notify' || limitOf(ruling)) return undefined
-    const id = newId()
-    const event = evaluatedEvent(call, id, ruling, { policy, version })
-    if (!(await logIfUnrelated({ call, ruling, event }))) return undefined
-    return verdict === 'deny' ? denied(call, id, ruling) : run(verdict, id, version)
+  /** Most calls are new, and their only effect is an event. Those need no lock and no transaction. */
+  async function answerWithoutLock({ call, ruling }: RuledCall): Promise<Decision['answer'] | undefined> {
+    const { answer, effects } = decide(call, ruling, noFacts(newId()))
+    if (effects.some(({ type }) => type !== 'log')) return undefined
+    return (await commitIfNew({ call, ruling, answer, effects })) ? answer : undefined
+  }
+
+  async function answer(agent: Agent, body: Uint8Array, approvalId?: string): Promise<Decision['answer']> {
+    const policy = await policyOf(agent.workspaceId, agent.policyVersion)
+    const { call, ruling } = await readCall({ agent, body, policy })
+    const outright = approvalId === undefined && (await answerWithoutLock({ call, ruling }))
+    if (outright) return outright
+    const queue = body.length > MAX_SHARED_BYTES ? alone : together
+    for (;;) {
+      const result = await queue({ agent, call, ruling, approvalId })
+      if (!('retryUnder' in result)) return result
+      if (result.retryUnder !== agent.policyVersion) {
+        return answer({ ...agent, policyVersion: result.retryUnder }, body, approvalId)
+      }
+    }
   }
 
   return {
-    async evaluate(agent, request, approvalId) {
-      const call = callOf(agent, request)
-      const answer =
-        approvalId === undefined
-          ? ((await answerOutright(agent, call)) ?? (await proposeInTurn({ agent, call, isReplay: false })))
-          : await takeTurn(store, policies, agent, (turn) => resubmit(turn, call, approvalId))
-      if (answer instanceof Refusal) throw answer
-      return answer
+    async evaluate(agent, body, approvalId) {
+      const result = await answer(agent, body, approvalId)
+      if (result instanceof Refusal) throw result
+      return result
     },
     withdraw: (agent, approvalId) =>
       transaction(store, async (tx) => {
@@ -70,8 +80,4 @@ export function createGate(store: Store): Gate {
         if (approval) await cancel(tx, [approval.id], 'withdrawn', agentActor(agent.name))
       }),
   }
-}
-
-function bearsOn({ open, claimed, rejected }: History, call: Call): boolean {
-  return open !== null || rejected !== null || (claimed !== null && call.bound.call_id !== null)
 }

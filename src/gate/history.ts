@@ -1,26 +1,13 @@
-// What earlier approvals say about a call.
+// Finds the earlier approvals of a call.
 import { sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db } from '../db/store.js'
-import type { Ruling } from '../policy/ruling.js'
-import type { Call } from './call.js'
+import type { RuledCall } from './call.js'
 
-/** Approval ids. */
-export interface History {
-  /** Still open, as far as its row says. */
-  open: string | null
-  /** The latest under which the same call ran. */
-  claimed: string | null
-  /** One whose rejection still stands in the call's way. */
-  rejected: string | null
-}
+/** The ids of the approvals in `Facts['history']`. */
+export type HistoryIds = Record<'open' | 'claimed' | 'rejected', string | null>
 
-export interface Ruled {
-  call: Call
-  ruling: Ruling
-}
-
-const find = statement<object[], History>(
+const find = statement<{ index: number; hash: string; intent: string; cooldown: number }[], HistoryIds>(
   'call_history',
   sql`select
       (select id from approvals where call_hash = call.hash and settled_at is null) as open,
@@ -31,21 +18,19 @@ const find = statement<object[], History>(
         (select id from approvals where intent_hash = call.intent and state = 'rejected'
           and decided_at > ${clock} - make_interval(secs => call.cooldown) order by decided_at desc limit 1)
       ) as rejected
-    from json_to_recordset(${input}) as call(place int, hash text, intent text, cooldown int)
-    order by call.place`,
+    from json_to_recordset(${input}) as call(index int, hash text, intent text, cooldown int)
+    order by call.index`,
 )
 
-/** Adds its history to each call. */
-export async function withHistory<T extends Ruled>(
-  db: Db,
-  calls: T[],
-): Promise<(T & { history: History })[]> {
-  const keys = calls.map(({ call, ruling }, place) => ({
-    place,
-    hash: call.callHash,
-    intent: call.intentHash,
-    cooldown: ruling.rule.review.rejectCooldownSeconds,
-  }))
-  const histories = await find(db, keys)
-  return calls.map((call, place) => ({ ...call, history: histories[place] as History }))
+/** One history for each call, in order. */
+export function readHistories(db: Db, calls: RuledCall[]): Promise<HistoryIds[]> {
+  return find(
+    db,
+    calls.map(({ call, ruling }, index) => ({
+      index,
+      hash: call.callHash,
+      intent: call.intentHash,
+      cooldown: ruling.rule.review.rejectCooldownSeconds,
+    })),
+  )
 }

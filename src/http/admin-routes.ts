@@ -1,6 +1,5 @@
 // Workspaces, keys and settings.
 import { Router } from 'express'
-import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
 import { createKey, listKeys } from '../workspaces/keys.js'
 import { readSettings, updateSettings } from '../workspaces/settings.js'
 import { createWorkspace, listWorkspaces } from '../workspaces/workspaces.js'
@@ -17,9 +16,9 @@ export function adminRoutes({ store, keyring }: Services): Router {
       response.json({ workspaces: await listWorkspaces(store) })
     })
     .post(async (request, response) => {
-      const { actor } = await authenticateRoot(keyring, request)
-      const { name } = await readBody(workspaceRequest, request)
-      response.status(201).json(await createWorkspace(store, name, actor))
+      const root = await authenticateRoot(keyring, request)
+      const { name } = await readBody('workspace', request, root)
+      response.status(201).json(await createWorkspace(store, name, root.actor))
     })
 
   router
@@ -30,7 +29,7 @@ export function adminRoutes({ store, keyring }: Services): Router {
     })
     .post(async (request, response) => {
       const admin = await authenticate(keyring, request, 'admin')
-      response.status(201).json(await createKey(store, admin, await readBody(keyRequest, request)))
+      response.status(201).json(await createKey(store, admin, await readBody('key', request, admin)))
     })
 
   router.delete('/api/workspace/keys/:id', async (request, response) => {
@@ -46,7 +45,7 @@ export function adminRoutes({ store, keyring }: Services): Router {
     })
     .put(async (request, response) => {
       const admin = await authenticate(keyring, request, 'admin')
-      response.json(await updateSettings(store, admin, await readBody(settingsRequest, request)))
+      response.json(await updateSettings(store, admin, await readBody('settings', request, admin)))
     })
 
   return router

@@ -4,28 +4,26 @@ import type { TrackedApproval } from '../approvals/read.js'
 import { agentView } from '../approvals/views.js'
 import { reportOutcome } from '../gate/outcome.js'
 import { pollQuery } from '../protocol/approval.js'
-import { evaluateRequest, outcomeRequest } from '../protocol/call.js'
 import { notFound, STATUS_OF } from '../protocol/errors.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
-import type { Principal } from '../workspaces/keyring.js'
-import { authenticate, readBody, readQuery } from './request.js'
+import { withBody } from '../threads/intake.js'
+import type { Agent } from '../workspaces/keyring.js'
+import { authenticateAgent, readBody, readQuery } from './request.js'
 import type { Services } from './services.js'
 
 const ownedBy =
-  (agent: Principal) =>
+  (agent: Agent) =>
   (approval: TrackedApproval): boolean =>
     approval.workspaceId === agent.workspaceId && approval.agent === agent.name
 
 export function agentRoutes({ store, keyring, gate, watcher, findApproval, metrics }: Services): Router {
   const router = Router()
-  const agentOf = (request: Request): Promise<Principal> => authenticate(keyring, request, 'gateway')
+  const agentOf = (request: Request): Promise<Agent> => authenticateAgent(keyring, request)
 
   router.post('/api/v1/firewall/evaluate', async (request, response) => {
     const agent = await agentOf(request)
-    const answer = await gate.evaluate(
-      agent,
-      await readBody(evaluateRequest, request),
-      request.get(APPROVAL_HEADER),
+    const answer = await withBody(request, agent.tokenHash, (body) =>
+      gate.evaluate(agent, body, request.get(APPROVAL_HEADER)),
     )
     metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
     response.status('error' in answer ? STATUS_OF[answer.error.code] : 200).json(answer)
@@ -54,7 +52,7 @@ export function agentRoutes({ store, keyring, gate, watcher, findApproval, metri
 
   router.post('/api/v1/firewall/outcomes', async (request, response) => {
     const agent = await agentOf(request)
-    const report = await readBody(outcomeRequest, request)
+    const report = await readBody('outcome', request, agent)
     response.json({ id: report.id, outcome: await reportOutcome(store, agent, report) })
   })
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { ErrorRequestHandler, Express, RequestHandler, Router } from 'express'
 import { refusalOf } from '../db/errors.js'
-import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
+import { notFound, Refusal } from '../protocol/errors.js'
 import { adminRoutes } from './admin-routes.js'
 import { agentRoutes } from './agent-routes.js'
 import { callbackRoutes } from './callback-routes.js'
@@ -17,7 +17,7 @@ const RETRY_AFTER_SECONDS = { 429: '5', 503: '1' } as Record<number, string | un
 /** The API, followed by `others`: the routers that share its listener. */
 export function addRoutes(app: Express, services: Services, others: Router[]): void {
   app.disable('x-powered-by').disable('etag')
-  app.use(observe(services))
+  app.use(observe(services), keepMalformedIds)
   app.use(
     [agentRoutes, callbackRoutes, reviewRoutes, adminRoutes, policyRoutes, healthRoutes].map((routes) =>
       routes(services),
@@ -55,10 +55,20 @@ function observe({ log, metrics }: Services): RequestHandler {
   }
 }
 
+/** Express refuses a path that it cannot decode. Escaped, it reaches its route, which names what was not found. */
+const keepMalformedIds: RequestHandler = (request, _response, next) => {
+  try {
+    if (request.url.includes('%')) decodeURIComponent(request.path)
+  } catch {
+    request.url = request.url.replace(/^[^?]*/, (path) => path.replaceAll('%', '%25'))
+  }
+  next()
+}
+
 function answerError({ log }: Services): ErrorRequestHandler {
   return (error, _request, response, _next) => {
     const refusal = refusalOfLibrary(error) ?? refusalOf(error)
-    const status = STATUS_OF[refusal.code]
+    const { status } = refusal
     if (status >= 500) log.error({ request_id: response.get(REQUEST_ID), err: error }, 'a request failed')
     if (response.headersSent) return void response.destroy()
     const retryAfter = RETRY_AFTER_SECONDS[status]
@@ -70,7 +80,7 @@ function answerError({ log }: Services): ErrorRequestHandler {
 
 /** Express and its parsers mark a bad request with a 4xx `status`. */
 function refusalOfLibrary(error: Error & { status?: number }): Refusal | undefined {
-  if (error instanceof URIError) return notFound('approval')
+  if (error instanceof Refusal) return undefined
   if (error.status === 413) return new Refusal('too_large', 'the body is too large')
   if (error.status && error.status < 500) return new Refusal('invalid_request', 'the body could not be read')
   return undefined

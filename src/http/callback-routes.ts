@@ -2,14 +2,17 @@
 import { type Request, Router } from 'express'
 import { signedReviewer } from '../approvals/entitlement.js'
 import { agentView } from '../approvals/views.js'
-import { callbackRequest } from '../protocol/approval.js'
 import { Refusal } from '../protocol/errors.js'
 import { SIGNATURE_HEADER } from '../protocol/http.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import { sameSecret, signCallback } from '../protocol/signature.js'
+import { withBody } from '../threads/intake.js'
 import { readSecret } from '../workspaces/settings.js'
-import { parseBody, readBytes } from './request.js'
+import { bodyOf } from './bodies.js'
 import type { Services } from './services.js'
+
+/** Senders who have shown no key and no approval id share one budget of bytes. */
+const ANONYMOUS = 'anonymous'
 
 /** One answer for a bad signature, an unknown id and a missing secret, so that none can be told apart. */
 const unsigned = (): Refusal =>
@@ -29,11 +32,14 @@ export function callbackRoutes({ store, findApproval, decide }: Services): Route
   }
 
   router.post('/api/v1/firewall/approvals/:id/callback', async (request, response) => {
-    const bytes = await readBytes(request)
-    const approval = await findApproval(request.params.id)
-    if (!approval || !(await isSigned(request, bytes, approval.workspaceId))) throw unsigned()
+    const found = await findApproval(request.params.id)
+    const owner = found?.workspaceId ?? ANONYMOUS
+    const { approval, body } = await withBody(request, owner, async (bytes) => {
+      if (!found || !(await isSigned(request, bytes, found.workspaceId))) throw unsigned()
+      return { approval: found, body: await bodyOf('callback', bytes, owner) }
+    })
     const { id, workspaceId } = approval
-    const { reviewer, ...decision } = parseBody(callbackRequest, bytes)
+    const { reviewer, ...decision } = body
     const applied = await decide({ ...decision, id, workspaceId, reviewer: signedReviewer(reviewer) })
     response.json({ ...agentView((await findApproval(id)) ?? approval), applied })
   })
@@ -41,7 +47,11 @@ export function callbackRoutes({ store, findApproval, decide }: Services): Route
   // The same signature over a workspace's id. It decides nothing: `holdpoint doctor` tests the way with it.
   router.post('/api/workspaces/:id/callback-check', async (request, response) => {
     const { id } = request.params
-    if (!ID_PATTERN.test(id) || !(await isSigned(request, await readBytes(request), id))) throw unsigned()
+    if (
+      !ID_PATTERN.test(id) ||
+      !(await withBody(request, ANONYMOUS, (bytes) => isSigned(request, bytes, id)))
+    )
+      throw unsigned()
     response.status(204).end()
   })
 

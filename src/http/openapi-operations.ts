@@ -123,11 +123,11 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: 'Read the log',
     access: 'developer',
     query: event.eventsQuery,
-    answers: { 200: ['A page', z.object({ events: z.array(event.eventView), next_cursor })] },
+    answers: { 200: ['A page', event.eventPage] },
   },
   [`GET ${FIREWALL}/policy`]: {
     name: 'readPolicy',
-    summary: 'Read the policy in force',
+    summary: 'Read the policy in force; with Accept: application/yaml, as it was written',
     access: 'viewer',
     answers: { 200: ['The policy', storedPolicy] },
   },
@@ -136,6 +136,9 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: 'Put a policy in force, as JSON or application/yaml. A developer may do a dry run',
     access: 'admin',
     query: workspace.policyQuery,
+    headers: z.object({
+      'If-Match': z.string().optional().describe('The version that this one must replace'),
+    }),
     body: policyDocument,
     answers: {
       200: [
@@ -145,6 +148,7 @@ export const OPERATIONS: Record<string, Operation> = {
           z.object({ dry_run: z.literal(true), cancelled: z.int(), policy: policyDocument }),
         ]),
       ],
+      412: ['Another version than that of If-Match is in force', call.errorAnswer],
     },
   },
   [`GET ${FIREWALL}/policy/versions`]: {

@@ -3,14 +3,13 @@ import { Router } from 'express'
 import { keyReviewer } from '../approvals/entitlement.js'
 import { listApprovals } from '../approvals/read.js'
 import { reviewerViews } from '../approvals/views.js'
-import { listEvents } from '../events/list.js'
-import { approvalsQuery, decisionRequest, type ReviewerView } from '../protocol/approval.js'
+import { approvalsQuery, type ReviewerView } from '../protocol/approval.js'
 import { notFound } from '../protocol/errors.js'
 import { eventsQuery } from '../protocol/event.js'
 import { authenticate, readBody, readQuery } from './request.js'
 import type { Services } from './services.js'
 
-export function reviewRoutes({ store, keyring, findApproval, decide }: Services): Router {
+export function reviewRoutes({ store, reads, auditLog, keyring, findApproval, decide }: Services): Router {
   const router = Router()
 
   async function viewOf(workspaceId: string, id: string): Promise<ReviewerView | undefined> {
@@ -22,11 +21,11 @@ export function reviewRoutes({ store, keyring, findApproval, decide }: Services)
   router.get('/api/workspace/firewall/approvals', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'developer')
     const { approvals, nextCursor } = await listApprovals(
-      store,
+      reads,
       workspaceId,
       readQuery(approvalsQuery, request),
     )
-    response.json({ approvals: await reviewerViews(store, approvals), next_cursor: nextCursor })
+    response.json({ approvals: await reviewerViews(reads, approvals), next_cursor: nextCursor })
   })
 
   router
@@ -38,14 +37,14 @@ export function reviewRoutes({ store, keyring, findApproval, decide }: Services)
     .patch(async (request, response) => {
       const principal = await authenticate(keyring, request, 'developer')
       const [{ workspaceId }, { id }] = [principal, request.params]
-      const decision = await readBody(decisionRequest, request)
+      const decision = await readBody('decision', request, principal)
       const applied = await decide({ ...decision, id, workspaceId, reviewer: keyReviewer(principal) })
       response.json({ ...(await viewOf(workspaceId, id)), applied })
     })
 
   router.get('/api/workspace/firewall/events', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'developer')
-    response.json(await listEvents(store, workspaceId, readQuery(eventsQuery, request)))
+    response.json(await auditLog.list(workspaceId, readQuery(eventsQuery, request)))
   })
 
   return router

@@ -2,6 +2,7 @@ import type { Logger } from 'pino'
 import type { Decide } from '../approvals/decide.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { Watcher } from '../approvals/watch.js'
+import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
 import type { Gate } from '../gate/gate.js'
 import type { Check } from '../protocol/workspace.js'
@@ -10,6 +11,9 @@ import type { Keyring } from '../workspaces/keyring.js'
 /** What the routes call. */
 export interface Services {
   store: Store
+  /** For lists and reports, which must never take the gate's connections. */
+  reads: Store
+  auditLog: AuditLog
   keyring: Keyring
   gate: Gate
   findApproval: FindApproval

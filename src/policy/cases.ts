@@ -13,8 +13,12 @@ const writtenCall = evaluateRequest
     try {
       return {
         agent: call.agent,
-        toolName: call.tool_name,
-        skillName: call.skill_name ?? null,
+        bound: {
+          tool_name: call.tool_name,
+          skill_name: call.skill_name ?? null,
+          target: call.target ?? null,
+          on_behalf_of: call.on_behalf_of ?? null,
+        },
         args: argumentsOf(call),
       }
     } catch (error) {
@@ -53,7 +57,7 @@ export function runCases(policy: Policy, text: string, format: Format): CaseResu
   return checkSource(cases, source).map(({ name, call, expect, rule }, index) => {
     const ruling = ruleOn(policy, call)
     return {
-      name: name ?? call.toolName,
+      name: name ?? call.bound.tool_name,
       line: source.problemAt([index], '').line,
       passed: ruling.verdict === expect && (rule === undefined || rule === ruling.rule.label),
       expected: rule === undefined ? expect : `${expect} by rule "${rule}"`,

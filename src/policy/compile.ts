@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { z } from 'zod'
 import type { Reversibility, Risk } from '../protocol/approval.js'
 import type { Verdict } from '../protocol/call.js'
 import { durationSeconds } from '../protocol/duration.js'
@@ -11,19 +12,22 @@ import { type Path, parsePath } from './path.js'
 
 const DEFAULT_REDACT_KEYS = ['password', 'secret', 'token', 'api_key', 'authorization']
 
-/** How a hold is reviewed, with every default filled in. */
-export interface Review {
-  approvers: string[]
-  minApprovals: number
-  allowSelfApproval: boolean
-  expiresInSeconds: number | null
-  useWithinSeconds: number
-  rejectCooldownSeconds: number
-  maxPending: number
-  channel: string | null
-  remindAfterSeconds: number | null
-  escalate: { afterSeconds: number; channel: string | null; approvers: string[] } | null
-}
+/** How a hold is reviewed, with every default filled in. Each approval stores one. */
+export const review = z.object({
+  approvers: z.array(z.string()),
+  minApprovals: z.int(),
+  allowSelfApproval: z.boolean(),
+  expiresInSeconds: z.int().nullable(),
+  useWithinSeconds: z.int(),
+  rejectCooldownSeconds: z.int(),
+  maxPending: z.int(),
+  channel: z.string().nullable(),
+  remindAfterSeconds: z.int().nullable(),
+  escalate: z
+    .object({ afterSeconds: z.int(), channel: z.string().nullable(), approvers: z.array(z.string()) })
+    .nullable(),
+})
+export type Review = z.infer<typeof review>
 
 export interface Limit {
   calls: number
@@ -31,26 +35,31 @@ export interface Limit {
   description: string
 }
 
-export interface Rule {
-  /** Its place in the file; null for the default verdict, which acts as a last rule that matches all. */
+/** What a rule says about the calls that it matches. It is plain data, so a ruling can pass between threads. */
+export interface RuleDetails {
+  /** Its index in the file; null for the default verdict, which acts as a last rule that matches all. */
   index: number | null
   label: string
   verdict: Verdict
-  matchesTool: Glob
-  matchesSkill: Glob
-  matchesAgent: Glob
-  clauses: Clause[]
   limit: Limit | null
   review: Review
   risk: Risk | null
   reversibility: Reversibility | null
   compensation: string | null
   target: Path | null
-  redact: Path[]
   /** A hash of the matchers. `limit` counts under it, so a new label or position resets nothing. */
   identity: string
-  /** A hash of all that an approval under this rule depends on, quarantine aside. */
+  /** A hash of all that an approval under this rule depends on, quarantine and escalation aside. */
   terms: string
+}
+
+export interface Rule extends RuleDetails {
+  priority: number
+  matchesTool: Glob
+  matchesSkill: Glob
+  matchesAgent: Glob
+  clauses: Clause[]
+  redact: Path[]
 }
 
 export interface Policy {
@@ -65,9 +74,13 @@ export interface Policy {
 }
 
 export function compilePolicy(document: PolicyDocument): Policy {
-  const rules = [...(document.rules ?? []).entries()]
-    .sort(([, a], [, b]) => (a.priority ?? 0) - (b.priority ?? 0))
-    .map(([index, rule]) => compileRule(rule, index, document.review))
+  const rules = (document.rules ?? []).map((rule, index) => compileRule(rule, index, document.review))
+  return assemblePolicy(document, rules)
+}
+
+/** `inFileOrder` are the document's rules, already compiled. */
+export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOrder: Rule[]): Policy {
+  const rules = inFileOrder.toSorted((a, b) => a.priority - b.priority)
   const verdict = document.default_verdict ?? 'pending_approval'
   const quarantined = (document.quarantined_skills ?? []).map((glob) => compileGlob(glob))
   const keys = (document.redact_keys ?? DEFAULT_REDACT_KEYS).map((key) => key.toLowerCase())
@@ -88,7 +101,11 @@ export function compilePolicy(document: PolicyDocument): Policy {
   }
 }
 
-function compileRule(rule: RuleDocument, index: number | null, defaults: ReviewDocument | undefined): Rule {
+export function compileRule(
+  rule: RuleDocument,
+  index: number | null,
+  defaults: ReviewDocument | undefined,
+): Rule {
   const clauses = ((rule.args_match ?? rule.args_match_json)?.clauses ?? []).map(compileClause)
   const review = compileReview({ ...defaults, ...rule.review })
   const limit = rule.limit && {
@@ -101,6 +118,7 @@ function compileRule(rule: RuleDocument, index: number | null, defaults: ReviewD
   const who = [[...review.approvers].sort(), review.minApprovals, review.allowSelfApproval]
   return {
     index,
+    priority: rule.priority ?? 0,
     label: rule.label ?? `rule ${Number(index) + 1}`,
     verdict: rule.verdict,
     matchesTool: compileGlob(rule.tool_name_glob),

@@ -104,7 +104,7 @@ const argsMatchJson = z
   })
   .pipe(argsMatch)
 
-const rule = fields({
+export const ruleDocument = fields({
   label: z.string().min(1).max(200).optional(),
   priority: z.int().optional(),
   tool_name_glob: glob.optional(),
@@ -138,7 +138,7 @@ export const policyDocument = fields({
   quarantined_skills: z.array(glob).max(1000).optional(),
   redact_keys: z.array(z.string().min(1).max(200)).max(100).optional(),
   review: review.optional(),
-  rules: z.array(rule).optional(),
+  rules: z.array(ruleDocument).optional(),
 }).superRefine((policy, context) => {
   const check = (own: ReviewDocument | undefined, at: PropertyKey[]): void => {
     const { min_approvals: needed = 1, approvers, escalate, expires_in = '1h' } = { ...policy.review, ...own }
@@ -160,5 +160,5 @@ function countPeople(approvers: string[]): number {
 }
 
 export type PolicyDocument = z.infer<typeof policyDocument>
-export type RuleDocument = z.infer<typeof rule>
+export type RuleDocument = z.infer<typeof ruleDocument>
 export type ReviewDocument = z.infer<typeof review>

@@ -2,6 +2,7 @@ import { stringify } from 'lossless-json'
 import type { z } from 'zod'
 import { ExactNumber, isJsonObject, type Json, parseJson } from '../protocol/json.js'
 import { shorten } from '../protocol/text.js'
+import { plainMessage } from '../protocol/validate.js'
 import { compilePolicy, type Policy } from './compile.js'
 import { MAX_RULES, type PolicyDocument, policyDocument } from './document.js'
 import { formatPath, type Path, valueAt } from './path.js'
@@ -33,23 +34,18 @@ export function loadPolicy(text: string, format: Format): LoadedPolicy {
   return { policy: compilePolicy(document), document, source, json }
 }
 
-/** Compiles the `json` of a policy that `loadPolicy` accepted. */
-export function restorePolicy(json: string): Policy {
-  return compilePolicy(policyDocument.parse(parseJson(json)))
-}
-
 /** Validates a source, and places each issue at its line and column. */
 export function checkSource<Schema extends z.ZodType>(schema: Schema, source: Source): z.output<Schema> {
-  const result = schema.safeParse(source.value)
+  const result = schema.safeParse(source.value, { error: plainMessage })
   if (result.success) return result.data
   const problems = result.error.issues.slice(0, 200).flatMap((issue) => {
-    const place = (path: PropertyKey[], message: string) =>
+    const problemAt = (path: PropertyKey[], message: string) =>
       source.problemAt(path, `${nameOf(source.value, path as Path)}: ${shorten(message, 400)}`)
-    if (issue.code !== 'unrecognized_keys') return [place(issue.path, issue.message)]
+    if (issue.code !== 'unrecognized_keys') return [problemAt(issue.path, issue.message)]
     const hints = issue.message.split('\n')
     return issue.keys
       .slice(0, 20)
-      .map((key, index) => place([...issue.path, key], hints[index] ?? issue.message))
+      .map((key, index) => problemAt([...issue.path, key], hints[index] ?? issue.message))
   })
   throw new InvalidSource(problems.sort((a, b) => a.line - b.line || a.column - b.column))
 }

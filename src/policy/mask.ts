@@ -1,15 +1,18 @@
+import { z } from 'zod'
 import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../protocol/json.js'
-import { formatPath, type Path } from './path.js'
+import { formatPath, type Path, pathSteps } from './path.js'
 
 const MASKED = '[masked]'
 const CUT = '[cut]'
 const MAX_COPY_LENGTH = 4000
 
-export interface Masks {
-  paths: Path[]
+/** Each approval stores the masks that it was held with. */
+export const masks = z.object({
+  paths: z.array(pathSteps),
   /** In lower case. */
-  keys: string[]
-}
+  keys: z.array(z.string()),
+})
+export type Masks = z.infer<typeof masks>
 
 /** The arguments as people may see them, and the paths whose values were replaced. */
 export function mask(args: JsonObject, masks: Masks): { value: Json; masked: Path[] } {
@@ -40,10 +43,8 @@ export function mask(args: JsonObject, masks: Masks): { value: Json; masked: Pat
 }
 
 /** What the log keeps of a call's arguments: normalized text, and the paths that it masks or cuts. */
-export interface ArgumentsCopy {
-  text: string
-  hidden: string[]
-}
+export const argumentsCopy = z.object({ text: z.string(), hidden: z.array(z.string()) })
+export type ArgumentsCopy = z.infer<typeof argumentsCopy>
 
 /** Masks, then cuts the largest top-level members until the rest fits. */
 export function boundedCopy(args: JsonObject, masks: Masks): ArgumentsCopy {

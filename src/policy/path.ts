@@ -1,7 +1,9 @@
+import { z } from 'zod'
 import { isJsonObject, type Json } from '../protocol/json.js'
 
 /** A place in the arguments: object keys and list indexes, outermost first. */
-export type Path = (string | number)[]
+export const pathSteps = z.array(z.union([z.string(), z.int()]))
+export type Path = z.infer<typeof pathSteps>
 
 const STEP = /\.([\p{L}\p{N}_-]+)|\[(0|[1-9]\d{0,8})\]|\[("(?:[^"\\]|\\.)*")\]/guy
 const BARE_KEY = /^[\p{L}\p{N}_-]+$/u

@@ -7,6 +7,8 @@ import type { Policy } from './compile.js'
 import { type Path, parsePath, startsWith } from './path.js'
 import { limitOf, pastLimit, type Ruling, ruleOn, type Trial } from './ruling.js'
 
+type Evaluation = EventView<'evaluated'>
+
 const DAY_MS = 86_400_000
 
 interface ReplayReport {
@@ -25,21 +27,21 @@ interface ReplayReport {
 /** `evaluations` come oldest first. */
 export async function replay(
   policy: Policy,
-  evaluations: AsyncIterable<EventView> | EventView[],
+  evaluations: AsyncIterable<Evaluation> | Evaluation[],
 ): Promise<ReplayReport> {
   const counts = { calls: 0, unchanged: 0, unknown: 0, holds: 0 }
   const changes = new Map<string, ReplayReport['changes'][number]>()
-  const applyLimit = createLimits(policy)
+  const applyLimit = createLimits()
   let [first, last] = [Number.POSITIVE_INFINITY, 0]
 
   for await (const event of evaluations) {
     const { verdict: from, tool, call } = event
     // A replayed approval is held whatever the policy says.
-    if (!from || !tool || !call || event.reason_code === 'already_ran') continue
+    if (!from || event.reason_code === 'already_ran') continue
     counts.calls++
     last = Date.parse(event.at)
     first = Math.min(first, last)
-    const ruling = applyLimit(ruleOnRecord(policy, event), event.agent ?? '', last)
+    const ruling = applyLimit(ruleOnRecord(policy, event), event.agent, last)
     if (!ruling) counts.unknown++
     else if (ruling.verdict === from) counts.unchanged++
     else {
@@ -55,13 +57,12 @@ export async function replay(
 }
 
 /** Undefined if any rule that was tried could have gone either way on what the record hides. */
-function ruleOnRecord(policy: Policy, event: EventView): Ruling | undefined {
+function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
   const recorded = parseJson(event.arguments ?? 'null')
   const hidden = isJsonObject(recorded) ? event.hidden.map(parsePath) : [[]]
   const call = {
-    agent: event.agent ?? '',
-    toolName: event.tool ?? '',
-    skillName: typeof event.skill_name === 'string' ? event.skill_name : null,
+    agent: event.agent,
+    bound: { ...event, tool_name: event.tool },
     args: isJsonObject(recorded) ? recorded : {},
   }
   const trials: Trial[] = []
@@ -83,9 +84,7 @@ function needs({ path, source }: Clause, hidden: Path): boolean {
 }
 
 /** Counts calls against each `limit` as the gate would. An unknown call may or may not have counted. */
-function createLimits(
-  policy: Policy,
-): (ruling: Ruling | undefined, agent: string, at: number) => Ruling | undefined {
+function createLimits(): (ruling: Ruling | undefined, agent: string, at: number) => Ruling | undefined {
   const times = new Map<string, number[]>()
   const timesOf = (...key: string[]): number[] => {
     const list = times.get(String(key)) ?? []
@@ -103,7 +102,7 @@ function createLimits(
       const start = at - limit.perSeconds * 1000
       const used = timesOf(ruling.rule.identity, agent)
       const certain = countAfter(used, start)
-      if (certain >= limit.calls) return pastLimit(policy, ruling)
+      if (certain >= limit.calls) return pastLimit(ruling)
       if (certain + countAfter(unknown, start) < limit.calls) {
         used.push(at)
         return ruling

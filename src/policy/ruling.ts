@@ -1,14 +1,14 @@
 // What a policy says about one call. Pure: the gate, `explain`, `test` and `replay` all rule here.
-import type { Verdict } from '../protocol/call.js'
+import type { BoundFields, Verdict } from '../protocol/call.js'
 import type { JsonObject } from '../protocol/json.js'
 import type { Truth } from './clause.js'
-import type { Policy, Rule } from './compile.js'
+import type { Limit, Policy, Review, Rule, RuleDetails } from './compile.js'
+import type { Masks } from './mask.js'
 import { formatPath } from './path.js'
 
 export interface PolicyCall {
   agent: string
-  toolName: string
-  skillName: string | null
+  bound: Pick<BoundFields, 'tool_name' | 'skill_name' | 'target' | 'on_behalf_of'>
   args: JsonObject
 }
 
@@ -21,12 +21,15 @@ export type ReasonCode =
   | 'limit_exceeded'
   | 'already_ran'
 
+/** Plain data, so that it can pass between threads. */
 export interface Ruling {
+  policy: Pick<Policy, 'name' | 'shadowMode'>
   /** What to do, shadow mode included. */
   verdict: Verdict
   /** What shadow mode turned into `audit`. */
-  shadowed: 'deny' | 'pending_approval' | null
-  rule: Rule
+  shadowed: Verdict | null
+  rule: RuleDetails
+  masks: Masks
   reasonCode: ReasonCode
   /** The policy, the rule and its clauses, in words. */
   because: string
@@ -48,31 +51,72 @@ type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors'> & {
   passedOver?: Trial
 }
 
-export const letsRun = (verdict: Verdict): boolean => verdict !== 'deny' && verdict !== 'pending_approval'
+type Context = Pick<Ruling, 'policy' | 'masks' | 'terms'>
+
+const CONSEQUENCE: Record<Verdict, 'runs' | 'waits' | 'refused'> = {
+  allow: 'runs',
+  audit: 'runs',
+  notify: 'runs',
+  pending_approval: 'waits',
+  deny: 'refused',
+}
+
+export const letsRun = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === 'runs'
+
+/** Whether the call may not run as it is, whatever a reviewer says. */
+export const refuses = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === 'refused'
 
 /** `onTrial` hears of each rule that was tried, in order. */
 export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Ruling {
+  const { tool_name, skill_name } = call.bound
   const finding = findRule(policy, call, onTrial)
-  const quarantined = call.skillName !== null && policy.isQuarantined(call.skillName)
-  const terms = finding.rule.terms + (quarantined ? ':quarantined' : '')
-  if (!quarantined || finding.verdict === 'deny') return conclude(policy, finding, terms)
-  return conclude(policy, hold(finding, 'quarantined_skill', 'its skill is quarantined'), terms)
+  const quarantined = skill_name !== null && policy.isQuarantined(skill_name)
+  const context = {
+    policy: { name: policy.name, shadowMode: policy.shadowMode },
+    masks: policy.forTool(tool_name).masks,
+    terms: withEscalation(finding.rule.terms + (quarantined ? ':quarantined' : ''), finding.rule.review),
+  }
+  if (!quarantined || refuses(finding.verdict)) return conclude(context, finding)
+  return conclude(context, hold(finding, 'quarantined_skill', 'its skill is quarantined'))
 }
 
 /** The limit that this ruling counts against, if any. */
-export function limitOf(ruling: Ruling): Rule['limit'] {
+export function limitOf(ruling: Ruling): Limit | null {
   return letsRun(ruling.verdict) && !ruling.shadowed ? ruling.rule.limit : null
 }
 
 /** The ruling for the same call once its agent has used up the rule's `limit`. */
-export function pastLimit(policy: Policy, ruling: Ruling): Ruling {
+export function pastLimit<Known extends Ruling>(ruling: Known): Known {
   const factor = `the agent is past the limit of ${ruling.rule.limit?.description}`
-  return conclude(policy, hold(ruling, 'limit_exceeded', factor), ruling.terms)
+  return { ...ruling, ...conclude(ruling, hold(ruling, 'limit_exceeded', factor)) }
 }
 
-/** Whether an approval made under `terms` is still good. */
-export function termsStand(terms: string, ruling: Ruling): boolean {
-  return terms === ruling.terms && ruling.verdict !== 'deny'
+/** The ruling for a call that came with a spent approval. It never runs unasked, even in shadow mode. */
+export function asReplay<Known extends Ruling>(ruling: Known): Known {
+  if (!letsRun(ruling.verdict)) return ruling
+  const factor = 'the call came with an approval that was already used'
+  return {
+    ...ruling,
+    verdict: 'pending_approval',
+    shadowed: null,
+    reasonCode: 'already_ran',
+    because: `policy "${ruling.policy.name}": ${factor}`,
+    factors: [factor],
+  }
+}
+
+const ESCALATION = ' escalates to '
+
+function withEscalation(terms: string, { escalate }: Review): string {
+  return terms + ESCALATION + JSON.stringify([...new Set(escalate?.approvers)].sort())
+}
+
+/** Whether an approval is still good under this ruling. */
+export function termsStand(approval: { terms: string; ruling: { review: Review } }, ruling: Ruling): boolean {
+  // Release 0.1 left the escalation's approvers out of the terms, but stored them with the review.
+  const { terms } = approval
+  const whole = terms.includes(ESCALATION) ? terms : withEscalation(terms, approval.ruling.review)
+  return whole === ruling.terms && !refuses(ruling.verdict)
 }
 
 function findRule(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Finding {
@@ -80,7 +124,7 @@ function findRule(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => 
   let unclearHold: Finding | undefined
   let passedOver: Trial | undefined
   let next = findingOf(policy.fallback, [])
-  for (const rule of policy.forTool(call.toolName).rules) {
+  for (const rule of policy.forTool(call.bound.tool_name).rules) {
     const trial = tryRule(rule, call)
     onTrial?.(trial)
     if (trial.result === false) continue
@@ -100,7 +144,7 @@ function findRule(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => 
 }
 
 function tryRule(rule: Rule, call: PolicyCall): Trial {
-  if (!rule.matchesSkill(call.skillName ?? ''))
+  if (!rule.matchesSkill(call.bound.skill_name ?? ''))
     return { rule, missed: 'skill_name_glob', truths: [], result: false }
   if (!rule.matchesAgent(call.agent)) return { rule, missed: 'agent_glob', truths: [], result: false }
   const truths = rule.clauses.map((clause) => clause.test(call.args))
@@ -117,7 +161,12 @@ function findingOf(rule: Rule, truths: Truth[]): Finding {
   let reasonCode: ReasonCode = rule.index === null ? 'default_verdict' : 'rule_matched'
   if (rule.verdict === 'deny') reasonCode = 'policy_denied'
   if (truths.includes('unclear')) reasonCode = 'unclear_clause'
-  return { rule, verdict: rule.verdict, reasonCode, factors }
+  return { rule: detailsOf(rule), verdict: rule.verdict, reasonCode, factors }
+}
+
+function detailsOf(rule: Rule): RuleDetails {
+  const { matchesTool, matchesSkill, matchesAgent, clauses, redact, priority, ...details } = rule
+  return details
 }
 
 function hold(finding: Finding, reasonCode: ReasonCode, factor: string): Finding {
@@ -129,15 +178,14 @@ function hold(finding: Finding, reasonCode: ReasonCode, factor: string): Finding
   }
 }
 
-function conclude(policy: Policy, finding: Finding, terms: string): Ruling {
+function conclude({ policy, masks, terms }: Context, finding: Finding): Ruling {
   const { rule, verdict, reasonCode, factors } = finding
   const source = rule.index === null ? 'default verdict (no rule matched)' : `rule "${rule.label}"`
   const because = `policy "${policy.name}", ${source}${factors.length ? `: ${factors.join(' and ')}` : ''}${nearMiss(finding)}`
-  if (!policy.shadowMode || (verdict !== 'deny' && verdict !== 'pending_approval')) {
-    return { verdict, shadowed: null, rule, reasonCode, because, factors, terms }
-  }
-  const would = `[shadow] would ${verdict === 'deny' ? 'deny' : 'hold'}: ${because}`
-  return { verdict: 'audit', shadowed: verdict, rule, reasonCode, because: would, factors, terms }
+  const ruling = { policy, masks, terms, verdict, shadowed: null, rule, reasonCode, because, factors }
+  if (!policy.shadowMode || letsRun(verdict)) return ruling
+  const would = `[shadow] would ${verdict === 'pending_approval' ? 'hold' : verdict}: ${because}`
+  return { ...ruling, verdict: 'audit', shadowed: verdict, because: would }
 }
 
 function nearMiss({ verdict, passedOver }: Finding): string {

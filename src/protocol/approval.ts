@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { outcome } from './call.js'
+import { agentNotes, boundFields, outcome } from './call.js'
 import { id, pageQuery, slackUserId, timestamp } from './fields.js'
 import { MAX_WAIT_SECONDS } from './http.js'
 
@@ -14,7 +14,7 @@ export type Reversibility = z.infer<typeof reversibility>
 
 const text = z.string().nullable()
 
-const vote = z.object({ actor: z.string(), slack_user_id: text, reason: text, at: timestamp })
+export const vote = z.object({ actor: z.string(), slack_user_id: text, reason: text, at: timestamp })
 export type Vote = z.infer<typeof vote>
 
 /** An approval as its agent sees it. */
@@ -22,17 +22,9 @@ export const approvalView = z.object({
   id,
   state: approvalState,
   agent: z.string(),
-  tool_name: z.string(),
-  tool_version: text,
-  skill_name: text,
-  target: text,
-  run_id: text,
-  call_id: text,
-  on_behalf_of: text,
+  ...boundFields.shape,
   args_hash: z.string(),
-  agent_reason: text,
-  expected_result: text,
-  evidence: z.array(z.string()).nullable(),
+  ...agentNotes.shape,
   held_because: z.string(),
   policy_version: z.int(),
   risk: risk.nullable(),
@@ -69,7 +61,7 @@ export const pollQuery = z.object({
     .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS)),
 })
 
-export const approvalsQuery = z.object({
+export const approvalsQuery = z.strictObject({
   state: z.enum([...approvalState.options, 'all']).default('pending'),
   /** Only approvals that were claimed and never got an outcome. Overrides `state`. */
   unreported: z.stringbool().default(false),

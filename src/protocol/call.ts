@@ -44,6 +44,28 @@ export function argumentsOf(request: Pick<EvaluateRequest, 'arguments'>): JsonOb
   throw new Refusal('invalid_request', 'arguments: must be an object, or a string holding one')
 }
 
+const text = z.string().nullable()
+
+/** The fields besides the arguments that make a call the same call. */
+export const boundFields = z.object({
+  tool_name: z.string(),
+  tool_version: text,
+  skill_name: text,
+  target: text,
+  run_id: text,
+  call_id: text,
+  on_behalf_of: text,
+})
+export type BoundFields = z.infer<typeof boundFields>
+
+/** What the agent says about its call. Nothing checks it, and no approval is bound to it. */
+export const agentNotes = z.object({
+  agent_reason: text,
+  expected_result: text,
+  evidence: z.array(z.string()).nullable(),
+})
+export type AgentNotes = z.infer<typeof agentNotes>
+
 const outcomeStatus = z.enum(['succeeded', 'failed'])
 
 export const outcomeRequest = z.strictObject({

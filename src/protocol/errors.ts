@@ -22,6 +22,7 @@ export class Refusal extends Error {
   constructor(
     readonly code: ErrorCode,
     message: string,
+    readonly status: number = STATUS_OF[code],
   ) {
     super(message)
   }

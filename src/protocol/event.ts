@@ -1,56 +1,112 @@
 import { z } from 'zod'
-import { verdict } from './call.js'
-import { displayName, id, instant, pageQuery, timestamp, toolName } from './fields.js'
+import { boundFields, outcome, verdict } from './call.js'
+import { agentFilter, id, instant, pageQuery, timestamp, toolName, trimmed } from './fields.js'
+import { keyView } from './workspace.js'
 
-export const eventType = z.enum([
-  'evaluated',
-  'retried',
-  'voted',
-  'approved',
-  'rejected',
-  'refused',
-  'escalated',
-  'expired',
-  'cancelled',
-  'claimed',
-  'outcome',
-  'workspace_created',
-  'policy_changed',
-  'key_created',
-  'key_revoked',
-  'secret_changed',
-  'settings_changed',
-  'slack_installed',
-  'slack_uninstalled',
-])
-export type EventType = z.infer<typeof eventType>
+const text = z.string().nullable()
+const vote = { reason: text, votes: z.int() }
 
-/** The fields that every event has. Each type adds its own. */
-export const eventView = z.looseObject({
+/** What each event about a call adds to the common fields. None of it is a secret or an argument. */
+const CALL_DETAILS = {
+  evaluated: {
+    reason: z.string(),
+    reason_code: z.string(),
+    rule: z.string(),
+    shadowed: verdict.nullable(),
+    policy_version: z.int(),
+    args_hash: z.string(),
+    ...boundFields.omit({ tool_name: true }).shape,
+  },
+  retried: { reason: z.string() },
+  voted: vote,
+  approved: vote,
+  rejected: { reason: text },
+  refused: { reason: z.string(), decision: z.enum(['approved', 'rejected']) },
+  escalated: {},
+  expired: {},
+  cancelled: { reason: z.string() },
+  claimed: { reason: z.string(), args_hash: z.string(), policy_version: z.int() },
+  outcome: outcome.omit({ at: true }).shape,
+}
+
+const WORKSPACE_DETAILS = {
+  workspace_created: { name: z.string() },
+  policy_changed: { policy_version: z.int() },
+  key_created: { key: keyView },
+  key_revoked: { key: keyView },
+  secret_changed: { change: z.enum(['set', 'cleared']) },
+  settings_changed: { slack_channel: text.optional(), retention_days: z.int().nullish() },
+  slack_installed: { team_id: z.string() },
+  slack_uninstalled: { team_id: z.string() },
+}
+
+const DETAILS = { ...CALL_DETAILS, ...WORKSPACE_DETAILS }
+
+export type CallEventType = keyof typeof CALL_DETAILS
+export type EventType = keyof typeof DETAILS
+
+/** An event's type, with the fields that this type adds. */
+export type EventDetail<Type extends EventType = EventType> = {
+  [Each in Type]: { type: Each; detail: z.infer<z.ZodObject<(typeof DETAILS)[Each]>> }
+}[Type]
+
+export const eventType = z.enum(Object.keys(DETAILS) as EventType[])
+
+const common = z.object({
   id: z.string(),
+  /** 1, 2, 3 and so on within the workspace, without gaps, in the order in which events became visible. */
+  position: z.int(),
   type: eventType,
   at: timestamp,
   call: id.nullable(),
   actor: z.string(),
-  agent: z.string().nullable(),
-  tool: z.string().nullable(),
+  agent: text,
+  tool: text,
   verdict: verdict.nullable(),
-  reason: z.string().nullable(),
+  reason: text,
   /** An evaluation's masked, bounded copy of the normalized arguments, until retention erases it. */
-  arguments: z.string().nullable(),
+  arguments: text,
   /** The paths in `arguments` whose values were masked or cut. */
   hidden: z.array(z.string()),
 })
-export type EventView = z.infer<typeof eventView>
 
-export const eventsQuery = z.object({
-  call: id.optional(),
-  type: eventType.optional(),
-  verdict: verdict.optional(),
-  agent: displayName.optional(),
-  tool: toolName.optional(),
-  since: instant.optional(),
-  order: z.enum(['newest', 'oldest']).default('newest'),
-  ...pageQuery,
-})
+/** An event as readers see it: the common fields, and those of its type beside them. */
+export type EventView<Type extends EventType = EventType> = {
+  [Each in Type]: Omit<z.infer<typeof common>, 'type'> &
+    (Each extends CallEventType ? { call: string; agent: string; tool: string } : unknown) & {
+      type: Each
+    } & z.infer<z.ZodObject<(typeof DETAILS)[Each]>>
+}[Type]
+
+const [first, ...others] = eventType.options.map((type) =>
+  common.extend({ type: z.literal(type), ...DETAILS[type] }),
+)
+export const eventView = z.discriminatedUnion('type', [first ?? common, ...others]) as z.ZodType<EventView>
+
+export const eventsQuery = z
+  .strictObject({
+    call: trimmed(id).optional(),
+    type: trimmed(eventType).optional(),
+    verdict: trimmed(verdict).optional(),
+    agent: agentFilter.optional(),
+    tool: trimmed(toolName).optional(),
+    since: instant.optional(),
+    until: instant.optional(),
+    /** Only events past this position, oldest first. */
+    after: z.coerce.number().int().min(0).optional(),
+    order: z.enum(['newest', 'oldest']).optional(),
+    ...pageQuery,
+  })
+  .refine(({ after, order }) => after === undefined || order !== 'newest', {
+    path: ['order'],
+    message: 'cannot be newest with after, which lists the oldest first',
+  })
 export type EventsQuery = z.infer<typeof eventsQuery>
+
+export const eventPage = z.object({
+  events: z.array(eventView),
+  next_cursor: z.string().nullable(),
+  /** The `after` that continues from here. It moves past events that the filters left out, too. */
+  next_after: z.int(),
+})
+export type EventPage = z.infer<typeof eventPage>

@@ -46,6 +46,7 @@ export function compareNumbers(a: number | ExactNumber, b: number | ExactNumber)
 
 export function numberOf(literal: string): number | ExactNumber {
   const value = Number(literal)
+  if (String(value) === literal) return value
   const keepsItsValue = Number.isFinite(value) && compareNumber(literal, String(value)) === 0
   return keepsItsValue ? value : new ExactNumber(literal)
 }

@@ -6,6 +6,7 @@ import { createDecide } from '../approvals/decide.js'
 import { repostCards } from '../approvals/delivery.js'
 import { createFindApproval } from '../approvals/read.js'
 import { startWatcher } from '../approvals/watch.js'
+import { createAuditLog } from '../audit/log.js'
 import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
@@ -42,9 +43,11 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const log = createLog(settings.LOG_LEVEL)
   const { database, cipher, rootToken } = await openStorage(settings)
   const store = { db: database.db, cipher }
+  const reads = { db: database.readDb, cipher }
   const defaultWorkspaceId = await ensureDefaultWorkspace(store)
+  const auditLog = createAuditLog(store, reads)
   const keyring = createKeyring(store, rootToken, defaultWorkspaceId)
-  const metrics = createMetrics(store.db)
+  const metrics = createMetrics(reads.db)
   const findApproval = createFindApproval(store)
   const decide = createDecide(store, metrics.timeDecision)
   const watcher = await startWatcher(database, findApproval)
@@ -71,6 +74,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const slack = createSlackApp({ config, store, findApproval, log }, metrics.countSlackError)
   const services = {
     store,
+    reads,
+    auditLog,
     keyring,
     gate: createGate(store),
     findApproval,
@@ -87,7 +92,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   slack.start()
   const stopWorker = await startWorker(database, slack.jobHandlers, log)
-  const stopTimers = startTimers(store, database, log)
+  const stopTimers = startTimers(services, database)
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
   return {

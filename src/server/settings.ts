@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { parse } from 'dotenv'
 import { z } from 'zod'
-import { slackChannelId } from '../protocol/fields.js'
+import { slackChannelId, trimmed } from '../protocol/fields.js'
 
 /** Stops start-up. Its message names the cause and the fix, and never a value. */
 export class StartError extends Error {}
@@ -68,7 +68,7 @@ const schema = z.object({
       'must be team ids such as T012AB3CD,T045EF6GH',
     )
     .optional(),
-  SLACK_CHANNEL: slackChannelId.optional(),
+  SLACK_CHANNEL: trimmed(slackChannelId).optional(),
   SLACK_API_URL: httpUrl('https://slack.com/api/').endsWith('/', 'must end in /').optional(),
   HTTPS_PROXY: proxyUrl.optional(),
   HTTP_PROXY: proxyUrl.optional(),

@@ -1,14 +1,17 @@
 // What runs on a timer. Every replica runs all of it.
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Logger } from 'pino'
 import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention.js'
 import { escalateDue, expireDue } from '../approvals/sweep.js'
-import type { Database, Store } from '../db/store.js'
-import { forgetOldUses } from '../gate/allowance.js'
+import type { Database } from '../db/store.js'
+import { forgetOldUses } from '../gate/counters.js'
+import type { Services } from '../http/services.js'
 import { forgetEndedSessions } from '../workspaces/sessions.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
-export function startTimers(store: Store, database: Database, log: Logger): () => Promise<void> {
+export function startTimers(
+  { store, auditLog, log }: Pick<Services, 'store' | 'auditLog' | 'log'>,
+  database: Database,
+): () => Promise<void> {
   const stopping = new AbortController()
   const { signal } = stopping
 
@@ -20,6 +23,7 @@ export function startTimers(store: Store, database: Database, log: Logger): () =
   }
 
   const timers = [
+    every(0.25, 'positions', auditLog.catchUp),
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),

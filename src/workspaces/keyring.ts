@@ -1,6 +1,7 @@
 // From a token to who holds it.
 import { sql } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
+import { batched } from '../db/batch.js'
 import { input, statement } from '../db/statement.js'
 import { clock, type Db, type Store } from '../db/store.js'
 import { slackActor } from '../events/append.js'
@@ -12,9 +13,9 @@ import { type Author, ROOT_NAME, revokeKey } from './keys.js'
 /** Under the second within which other replicas must see a revocation or a new policy. */
 const CACHE_MS = 750
 
-export interface Principal extends Author {
+export interface Principal<Held extends Role = Role> extends Author {
   name: string
-  role: Role
+  role: Held
   slackUserId: string | null
   isRoot: boolean
   tokenHash: string
@@ -22,6 +23,9 @@ export interface Principal extends Author {
   policyVersion: number
   expiresAtMs: number | null
 }
+
+/** The holder of a gateway key. Only `asAgent` makes one. */
+export type Agent = Principal<'gateway'>
 
 export interface Keyring {
   /** Reads the database. Throws `unauthorized`. */
@@ -33,14 +37,16 @@ export interface Keyring {
   forget: () => void
 }
 
-type KeyRow = Omit<Principal, 'actor' | 'isRoot' | 'tokenHash'>
+type KeyRow = Omit<Principal, 'actor' | 'isRoot'>
 
-const findKey = statement<string, KeyRow>(
-  'find_key',
-  sql`select workspace_id as "workspaceId", keys.name, role, slack_user_id as "slackUserId",
-      policy_version as "policyVersion", extract(epoch from expires_at)::float8 * 1000 as "expiresAtMs"
+const findKeys = statement<string[], KeyRow>(
+  'find_keys',
+  sql`select token_hash as "tokenHash", workspace_id as "workspaceId", keys.name, role,
+      slack_user_id as "slackUserId", policy_version as "policyVersion",
+      extract(epoch from expires_at)::float8 * 1000 as "expiresAtMs"
     from keys join workspaces on workspaces.id = workspace_id
-    where token_hash = ${input} #>> '{}' and revoked_at is null and (expires_at is null or expires_at > ${clock})`,
+    where token_hash = any(array(select json_array_elements_text(${input})))
+      and revoked_at is null and (expires_at is null or expires_at > ${clock})`,
 )
 
 export const unauthorized = (): Refusal =>
@@ -49,12 +55,15 @@ export const unauthorized = (): Refusal =>
     'the key is missing, unknown, expired or revoked; send Authorization: Bearer <key>',
   )
 
-/** A key as the database has it now. Throws `unauthorized`. */
-export async function readKey(db: Db, tokenHash: string): Promise<Principal> {
-  const [row] = await findKey(db, tokenHash)
-  if (!row) throw unauthorized()
-  const actor = `${row.slackUserId ? `${slackActor(row.slackUserId)} via ` : ''}key:${row.name}`
-  return { ...row, actor, isRoot: false, tokenHash }
+/** These keys as the database has them now, in order. One that is unknown, expired or revoked is undefined. */
+export async function readKeys(db: Db, tokenHashes: string[]): Promise<(Principal | undefined)[]> {
+  const rows = await findKeys(db, [...new Set(tokenHashes)])
+  const found = new Map(rows.map((row) => [row.tokenHash, row]))
+  return tokenHashes.map((tokenHash) => {
+    const row = found.get(tokenHash)
+    const via = row?.slackUserId ? `${slackActor(row.slackUserId)} via ` : ''
+    return row && { ...row, actor: `${via}key:${row.name}`, isRoot: false }
+  })
 }
 
 export function createKeyring(store: Store, rootToken: string, defaultWorkspaceId: string): Keyring {
@@ -69,8 +78,12 @@ export function createKeyring(store: Store, rootToken: string, defaultWorkspaceI
     policyVersion: 0,
     expiresAtMs: null,
   }
-  const verify: Keyring['verify'] = async (tokenHash) =>
-    tokenHash === root.tokenHash ? root : readKey(store.db, tokenHash)
+  const readKey = batched((tokenHashes: string[]) => readKeys(store.db, tokenHashes))
+  const verify: Keyring['verify'] = async (tokenHash) => {
+    const principal = tokenHash === root.tokenHash ? root : await readKey(tokenHash)
+    if (!principal) throw unauthorized()
+    return principal
+  }
   // Promises are cached, so an entry's age counts from before its read, and `forget` drops reads in flight.
   const cache = new LRUCache<string, Promise<Principal>>({ max: 10_000, ttl: CACHE_MS, memoMethod: verify })
   return {
@@ -105,4 +118,8 @@ export function requireRole(principal: Principal, needed: Role): Principal {
     'forbidden',
     `this needs a key with the role ${needed}; this key's role is ${principal.role}`,
   )
+}
+
+export function asAgent(principal: Principal): Agent {
+  return { ...requireRole(principal, 'gateway'), role: 'gateway' }
 }

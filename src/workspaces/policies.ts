@@ -1,35 +1,37 @@
-import { and, desc, eq } from 'drizzle-orm'
+import { and, desc, eq, type SQL } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { policies, workspaces } from '../db/schema/workspaces.js'
 import type { Db, Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
-import type { Policy } from '../policy/compile.js'
-import { restorePolicy } from '../policy/load.js'
+import type { CheckedPolicy } from '../policy/check.js'
+import type { PolicyJson } from '../policy/restore.js'
 import { notFound } from '../protocol/errors.js'
-import { normalize, parseJson } from '../protocol/json.js'
+import { sha256 } from '../protocol/ids.js'
 import type { PolicyVersionView } from '../protocol/workspace.js'
 import type { Author } from './keys.js'
 
-export interface StoredPolicy {
+export interface StoredPolicy extends PolicyJson {
   version: number
-  json: string
+  /** The YAML as it was written; null if the policy came as JSON. */
+  source: string | null
 }
+
+const isVersion = (workspaceId: string, version?: number): SQL | undefined =>
+  and(
+    eq(policies.workspaceId, workspaceId),
+    version === undefined ? undefined : eq(policies.version, version),
+  )
 
 /** A version of a workspace's policy; without `version`, the one in force. */
 export async function readPolicy(db: Db, workspaceId: string, version?: number): Promise<StoredPolicy> {
   const [row] = await db
-    .select({ version: policies.version, json: policies.json })
+    .select({ version: policies.version, json: policies.json, source: policies.source })
     .from(policies)
-    .where(
-      and(
-        eq(policies.workspaceId, workspaceId),
-        version === undefined ? undefined : eq(policies.version, version),
-      ),
-    )
+    .where(isVersion(workspaceId, version))
     .orderBy(desc(policies.version))
     .limit(1)
   if (!row) throw notFound('policy version')
-  return row
+  return { ...row, hash: sha256(row.json) }
 }
 
 /** Newest first. */
@@ -46,39 +48,44 @@ export async function listPolicyVersions(db: Db, workspaceId: string): Promise<P
   }))
 }
 
-/** In a transaction: puts `json` in force as a new version, unless it equals the current one. */
+/**
+ * In a transaction: saves a policy as `version`, which is `base` itself if only its text changed.
+ * False, and nothing changes, if `base` is no longer in force.
+ */
 export async function savePolicy(
   tx: Store,
   { workspaceId, actor }: Author,
-  json: string,
-): Promise<StoredPolicy & { changed: boolean }> {
-  const workspace = eq(workspaces.id, workspaceId)
-  await tx.db.select({ id: workspaces.id }).from(workspaces).where(workspace).for('no key update')
-  const current = await readPolicy(tx.db, workspaceId)
-  const meaningOf = (text: string): string => normalize(parseJson(text))
-  if (meaningOf(current.json) === meaningOf(json)) return { ...current, changed: false }
-
-  const version = current.version + 1
-  await tx.db.insert(policies).values({ workspaceId, version, json, createdBy: actor })
-  await tx.db.update(workspaces).set({ policyVersion: version }).where(workspace)
+  { json, source }: CheckedPolicy,
+  { base, version }: { base: number; version: number },
+): Promise<boolean> {
+  const moved = await tx.db
+    .update(workspaces)
+    .set({ policyVersion: version })
+    .where(and(eq(workspaces.id, workspaceId), eq(workspaces.policyVersion, base)))
+    .returning({ id: workspaces.id })
+  if (moved.length === 0) return false
+  if (version === base) await tx.db.update(policies).set({ source }).where(isVersion(workspaceId, version))
+  else await tx.db.insert(policies).values({ workspaceId, version, json, source, createdBy: actor })
   await appendEvents(tx, [
     { workspaceId, actor, type: 'policy_changed', detail: { policy_version: version } },
   ])
-  return { version, json, changed: true }
+  return true
 }
 
-export type CompiledPolicies = (db: Db, workspaceId: string, version: number) => Promise<Policy>
+export type PolicyVersions = (workspaceId: string, version: number) => Promise<PolicyJson>
 
-/** Versions never change, so each is compiled once. */
-export function createCompiledPolicies(): CompiledPolicies {
-  const cache = new LRUCache<string, Policy>({ max: 200 })
-  return async (db, workspaceId, version) => {
+/** The JSON of a version never changes, so each is read once. */
+export function cachePolicyVersions(db: Db): PolicyVersions {
+  const cache = new LRUCache<string, PolicyJson, { workspaceId: string; version: number }>({
+    max: 200,
+    ignoreFetchAbort: true,
+    async fetchMethod(_key, _stale, { context }) {
+      const { json, hash } = await readPolicy(db, context.workspaceId, context.version)
+      return { json, hash }
+    },
+  })
+  return async (workspaceId, version) => {
     const key = `${workspaceId}:${version}`
-    const cached = cache.get(key)
-    if (cached) return cached
-    const { json } = await readPolicy(db, workspaceId, version)
-    const policy = cache.get(key) ?? restorePolicy(json)
-    cache.set(key, policy)
-    return policy
+    return cache.get(key) ?? cache.forceFetch(key, { context: { workspaceId, version } })
   }
 }

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { loadPolicy, restorePolicy } from '../../src/policy/load.js'
+import { loadPolicy } from '../../src/policy/load.js'
 import { formatPath, parsePath } from '../../src/policy/path.js'
+import { restorePolicy } from '../../src/policy/restore.js'
 import { ruleOn } from '../../src/policy/ruling.js'
 import { Refusal } from '../../src/protocol/errors.js'
 
@@ -27,11 +28,11 @@ const splinter = fc.oneof(
   fc.string({ unit: 'binary', maxLength: 3 }),
 )
 
-test('a damaged policy is refused, or else rules alike once stored', () => {
-  const call = { agent: 'a', toolName: 'shell.exec', skillName: null, args: { command: 'ls' } }
+test('a damaged policy is refused, or else rules alike once stored', async () => {
+  const call = { agent: 'a', bound: { tool_name: 'shell.exec', skill_name: null }, args: { command: 'ls' } }
   const edits = fc.array(fc.tuple(fc.nat(), fc.nat(8), splinter), { minLength: 1, maxLength: 3 })
   const seen = new Set()
-  const property = fc.property(fc.constantFrom(...sources), edits, ([source, format], edits) => {
+  const property = fc.asyncProperty(fc.constantFrom(...sources), edits, async ([source, format], edits) => {
     const text = edits.reduce((text, [place, cut, added]) => {
       const at = place % text.length
       return text.slice(0, at) + added + text.slice(at + cut)
@@ -43,18 +44,21 @@ test('a damaged policy is refused, or else rules alike once stored', () => {
       expect(error).toBeInstanceOf(Refusal)
       return void seen.add('refused')
     }
-    const [stored, first] = [ruleOn(restorePolicy(loaded.json), call), ruleOn(loaded.policy, call)]
+    const [stored, first] = [
+      ruleOn(await restorePolicy({ json: loaded.json, hash: loaded.json }), call),
+      ruleOn(loaded.policy, call),
+    ]
     expect([stored.verdict, stored.terms]).toEqual([first.verdict, first.terms])
     seen.add('loaded')
   })
-  fc.assert(property, { seed: 7, numRuns: 500 })
+  await fc.assert(property, { seed: 7, numRuns: 500 })
   expect(seen.size).toBe(2)
 })
 
-test('any path is read back as it was written', () => {
+test('any path is read back as it was written', async () => {
   const step = fc.oneof(fc.nat(999_999_999), fc.string({ unit: 'binary' }), splinter)
-  fc.assert(
-    fc.property(fc.array(step), (path) => void expect(parsePath(formatPath(path))).toEqual(path)),
+  await fc.assert(
+    fc.asyncProperty(fc.array(step), (path) => void expect(parsePath(formatPath(path))).toEqual(path)),
     { seed: 7, numRuns: 1000 },
   )
 })

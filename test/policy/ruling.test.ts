@@ -12,7 +12,7 @@ function rule(
 ) {
   const compiled = loadPolicy(typeof policy === 'string' ? policy : JSON.stringify(policy), 'yaml').policy
   const parsed = parseJson(typeof args === 'string' ? args : JSON.stringify(args))
-  return ruleOn(compiled, { toolName: tool_name, skillName: skill_name, agent, args: parsed }, onTrial)
+  return ruleOn(compiled, { bound: { tool_name, skill_name }, agent, args: parsed }, onTrial)
 }
 
 function truthOf(clause, args) {

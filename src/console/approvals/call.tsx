@@ -1,8 +1,7 @@
 // A held call is shown whole, in the order of its Slack card.
 import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
-import { passagesIn, type ShownCall } from '../../approvals/views.js'
-import { indent, type Json } from '../../protocol/json.js'
+import type { ShownCall } from '../../approvals/views.js'
 import { visibleLines } from '../../protocol/text.js'
 import { Badge, Card, Facts } from '../components/display.js'
 
@@ -51,15 +50,15 @@ export function Call({ approval, shown }: { approval: Approval; shown: ShownCall
   )
 }
 
-function Arguments({ args }: { args: Json }): JSX.Element {
+function Arguments({ args }: { args: ShownCall['arguments'] }): JSX.Element {
   if (args === null) return <p class="note">The arguments were erased at the end of the retention period.</p>
   return (
     <>
       <figure>
         <figcaption>Arguments</figcaption>
-        <pre id="arguments">{visibleLines(indent(args))}</pre>
+        <pre id="arguments">{visibleLines(args.indented)}</pre>
       </figure>
-      {passagesIn(args).map(({ label, text }) => (
+      {args.passages.map(({ label, text }) => (
         <figure>
           <figcaption>{label}</figcaption>
           <pre>{visibleLines(text)}</pre>

@@ -1,9 +1,8 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
-import { type EventPage, listEvents } from '../../events/list.js'
 import { verdict } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
-import { type EventView, eventsQuery, eventType } from '../../protocol/event.js'
+import { type EventPage, type EventView, eventsQuery, eventType } from '../../protocol/event.js'
 import { visibleLines } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
 import { authorize } from '../access/session.js'
@@ -16,13 +15,13 @@ import type { ConsoleServices } from '../services.js'
 
 const PATH = '/console/events'
 
-export function eventRoutes({ store }: ConsoleServices): Router {
+export function eventRoutes({ auditLog }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
     const session = authorize(response, 'developer')
     const filters = trimmedFieldsOf(request.query)
     const page = await orRefusal(() => {
       const query = validate(eventsQuery, { ...filters, since: asUtc(filters.since) })
-      return listEvents(store, session.principal.workspaceId, query)
+      return auditLog.list(session.principal.workspaceId, query)
     })
     sendPage(
       response,

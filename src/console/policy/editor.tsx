@@ -1,8 +1,7 @@
 import { type Request, Router } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
 import { applyPolicy, countVoided } from '../../gate/policy-change.js'
-import { lintPolicy } from '../../policy/lint.js'
-import { type LoadedPolicy, loadPolicy } from '../../policy/load.js'
+import { type CheckedPolicy, checkPolicy, yamlOfPolicy } from '../../policy/check.js'
 import { InvalidSource } from '../../policy/source.js'
 import { Refusal } from '../../protocol/errors.js'
 import { plural } from '../../protocol/text.js'
@@ -15,7 +14,7 @@ import { DraftForm, Field, Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { Changes, yamlOf } from './changes.js'
+import { Changes } from './changes.js'
 import { Problems } from './problems.js'
 import { PolicyText, Versions, versionOf } from './versions.js'
 
@@ -90,20 +89,20 @@ export function policyRoutes(services: ConsoleServices): Router {
     const { workspaceId } = session.principal
     const from = openedVersion(session, request)
     const current = await readPolicy(store.db, workspaceId)
-    const { json } = from ? await readPolicy(store.db, workspaceId, from) : current
+    const opened = from ? await readPolicy(store.db, workspaceId, from) : current
     return pageFor(
       session,
-      { text: yamlOf(json), base: current.version, from, isEdited: false },
+      { text: await yamlOfPolicy(workspaceId, opened), base: current.version, from, isEdited: false },
       current.version,
     )
   }
 
-  async function check(session: ConsoleSession, draft: Draft, loaded: LoadedPolicy): Promise<Reply> {
+  async function check(session: ConsoleSession, draft: Draft, loaded: CheckedPolicy): Promise<Reply> {
     const { workspaceId } = session.principal
     const current = await readPolicy(store.db, workspaceId)
     const outdated = current.version !== draft.base && (await readPolicy(store.db, workspaceId, draft.base))
-    const cancelled = await countVoided(store, workspaceId, loaded.policy)
-    const warnings = lintPolicy(loaded)
+    const cancelled = await countVoided(store, workspaceId, loaded)
+    const { warnings } = loaded
     const report = (
       <>
         {warnings.length > 0 && <Problems severity="warning" problems={warnings} text={draft.text} />}
@@ -126,18 +125,17 @@ export function policyRoutes(services: ConsoleServices): Router {
   /** Resolves with nothing if `base` is no longer in force. */
   async function save(
     { principal }: ConsoleSession,
-    loaded: LoadedPolicy,
+    loaded: CheckedPolicy,
     base: number,
   ): Promise<Reply | undefined> {
-    if ((await readPolicy(store.db, principal.workspaceId)).version !== base) return undefined
-    const saved = await orRefusal(() => applyPolicy(services, principal, loaded))
+    const saved = await orRefusal(() => applyPolicy(services, principal, loaded, base))
     if (saved instanceof Refusal) {
       if (saved.code === 'conflict') return undefined
       throw saved
     }
     const { version, changed, cancelled } = saved
     if (!changed) return { redirect: PATH, notice: `This is the same as version ${version}.` }
-    const warnings = lintPolicy(loaded).length
+    const warnings = loaded.warnings.length
     const advice = warnings ? ` It has ${plural(warnings, 'warning')}, which Check lists.` : ''
     const notice = `Version ${version} is in force. It cancelled ${plural(cancelled, 'open approval')}.${advice}`
     return { redirect: PATH, notice }
@@ -148,7 +146,9 @@ export function policyRoutes(services: ConsoleServices): Router {
     const wantsToSave = intent === 'save' || replace !== undefined
     if (wantsToSave) requireRole(session.principal, 'admin')
     const draft = { text, base: versionOf(base), from: openedVersion(session, request), isEdited: true }
-    const loaded = await orRefusal(async () => loadPolicy(text, 'yaml'))
+    const loaded = await orRefusal(() =>
+      checkPolicy(session.principal.workspaceId, { text, format: 'yaml', lint: true }),
+    )
     if (loaded instanceof Refusal) {
       const { version } = await readPolicy(store.db, session.principal.workspaceId)
       return pageFor(session, draft, version, { refusal: loaded })
@@ -176,7 +176,7 @@ function Editor({ session, draft, inForce, showsConflict }: EditorProps): JSX.El
   return (
     <DraftForm session={session} action={action} class="card" isEdited={draft.isEdited}>
       <input type="hidden" name="base" value={draft.base} data-draft />
-      <Field label="The policy, as YAML or JSON. Comments are not stored.">
+      <Field label="The policy, as YAML or JSON">
         {/* HTML drops a textarea's first line break, which would shift the line of every problem. */}
         <textarea
           id="policy"

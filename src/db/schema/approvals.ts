@@ -1,45 +1,28 @@
 import { sql } from 'drizzle-orm'
 import { boolean, index, integer, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
-import type { Review } from '../../policy/compile.js'
-import type { Masks } from '../../policy/mask.js'
-import type { Path } from '../../policy/path.js'
-import type { ApprovalState, Reversibility, Risk, Vote } from '../../protocol/approval.js'
-import type { Outcome } from '../../protocol/call.js'
-
+import { z } from 'zod'
+import { review } from '../../policy/compile.js'
+import { masks } from '../../policy/mask.js'
+import { pathSteps } from '../../policy/path.js'
+import { type ApprovalState, reversibility, risk, vote } from '../../protocol/approval.js'
+import { agentNotes, boundFields, outcome } from '../../protocol/call.js'
 import { createdAt, jsonText, sequence, time } from './columns.js'
 
-/** The bound fields of a call, its arguments aside, under their wire names. */
-export interface BoundFields {
-  tool_name: string
-  tool_version: string | null
-  skill_name: string | null
-  target: string | null
-  run_id: string | null
-  call_id: string | null
-  on_behalf_of: string | null
-}
-
-export interface AgentNotes {
-  agent_reason: string | null
-  expected_result: string | null
-  evidence: string[] | null
-}
-
 /** What the policy said when the call was held. Later versions do not rewrite it. */
-export interface StoredRuling {
-  because: string
-  label: string
-  reasonCode: string
-  factors: string[]
-  risk: Risk | null
-  reversibility: Reversibility | null
-  compensation: string | null
-  target: Path | null
-  masks: Masks
-  review: Review
+const storedRuling = z.object({
+  because: z.string(),
+  label: z.string(),
+  reasonCode: z.string(),
+  factors: z.array(z.string()),
+  risk: risk.nullable(),
+  reversibility: reversibility.nullable(),
+  compensation: z.string().nullable(),
+  target: pathSteps.nullable(),
+  masks,
+  review,
   /** The approval under which this same call already ran. */
-  ranAs: string | null
-}
+  ranAs: z.string().nullable(),
+})
 
 export const approvals = pgTable(
   'approvals',
@@ -55,13 +38,15 @@ export const approvals = pgTable(
     hasCallId: boolean('has_call_id').notNull(),
     argsHash: text('args_hash').notNull(),
     sealedArguments: text('sealed_arguments'),
-    bound: jsonText<BoundFields>('bound').notNull(),
-    agentNotes: jsonText<AgentNotes>('agent_notes').notNull(),
-    ruling: jsonText<StoredRuling>('ruling').notNull(),
+    /** What reviewers are shown of the arguments. It is erased with them. */
+    sealedView: text('sealed_view'),
+    bound: jsonText('bound', boundFields).notNull(),
+    agentNotes: jsonText('agent_notes', agentNotes).notNull(),
+    ruling: jsonText('ruling', storedRuling).notNull(),
     terms: text('terms').notNull(),
     policyVersion: integer('policy_version').notNull(),
     state: text('state').$type<ApprovalState>().notNull().default('pending'),
-    votes: jsonText<Vote[]>('votes').notNull().default(sql`'[]'`),
+    votes: jsonText('votes', z.array(vote)).notNull().default(sql`'[]'`),
     createdAt: createdAt(),
     expiresAt: time('expires_at'),
     escalatesAt: time('escalates_at'),
@@ -70,10 +55,10 @@ export const approvals = pgTable(
     deadline: time('deadline'),
     decidedAt: time('decided_at'),
     decidedBy: text('decided_by'),
-    reason: jsonText<string>('reason'),
+    reason: jsonText('reason', z.string()),
     claimedAt: time('claimed_at'),
     claimTokenHash: text('claim_token_hash'),
-    outcome: jsonText<Outcome>('outcome'),
+    outcome: jsonText('outcome', outcome),
     /** Null exactly while the approval is open. */
     settledAt: time('settled_at'),
   },
@@ -85,7 +70,11 @@ export const approvals = pgTable(
     index('approvals_spent').on(table.callHash).where(sql`claimed_at is not null or state = 'rejected'`),
     index('approvals_rejected').on(table.intentHash, table.decidedAt).where(sql`state = 'rejected'`),
     index('approvals_listed').on(table.workspaceId, table.state, table.seq),
-    // The next two also cover open approvals, in words of their own, so that a plan made on an empty
+    index('approvals_all').on(table.workspaceId, table.seq),
+    index('approvals_unreported')
+      .on(table.workspaceId, table.seq)
+      .where(sql`claimed_at is not null and outcome is null`),
+    // The next two also cover open approvals, but by other conditions, so that a plan made on an empty
     // table cannot pick them for a look-up by hash.
     index('approvals_open')
       .on(table.workspaceId, table.agent, table.seq)

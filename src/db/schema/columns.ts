@@ -1,11 +1,14 @@
+// Column types that several tables share.
 import { bigint, customType, timestamp } from 'drizzle-orm/pg-core'
+import type { z } from 'zod'
+import { parseStored } from '../stored.js'
 
-/** JSON kept as text, because people's words may hold a NUL, which `text` and `jsonb` both refuse raw. */
-export const jsonText = <T>(name: string) =>
+/** JSON kept as text, because what people write may hold a NUL, which `text` and `jsonb` both refuse raw. */
+export const jsonText = <T>(name: string, schema: z.ZodType<T>) =>
   customType<{ data: T; driverData: string }>({
     dataType: () => 'text',
     toDriver: (value) => JSON.stringify(value),
-    fromDriver: (stored) => JSON.parse(stored),
+    fromDriver: (stored) => parseStored(schema, stored),
   })(name)
 
 export const time = (name: string) => timestamp(name, { withTimezone: true, precision: 3 })

@@ -1,14 +1,19 @@
 import { sql } from 'drizzle-orm'
-import { index, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core'
+import { bigint, index, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core'
+import { z } from 'zod'
 import type { Verdict } from '../../protocol/call.js'
 import type { EventType } from '../../protocol/event.js'
-
 import { jsonText, sequence, time } from './columns.js'
+
+// An event enters the indexes with this condition only when it gets its position, off the hot path.
+const isPositioned = sql`position is not null`
 
 export const events = pgTable(
   'events',
   {
+    /** Taken before the commit, so a reader can see a higher one before a lower one exists. */
     seq: sequence(),
+    position: bigint('position', { mode: 'number' }),
     workspaceId: text('workspace_id').notNull(),
     at: time('at').notNull().default(sql`clock_timestamp()`),
     type: text('type').$type<EventType>().notNull(),
@@ -17,13 +22,20 @@ export const events = pgTable(
     agent: text('agent'),
     tool: text('tool'),
     verdict: text('verdict').$type<Verdict>(),
-    detail: jsonText<Record<string, unknown>>('detail').notNull(),
+    detail: jsonText('detail', z.record(z.string(), z.unknown())).notNull(),
     sealedCopy: text('sealed_copy'),
   },
   (table) => [
     primaryKey({ columns: [table.workspaceId, table.seq] }),
     index('events_of_call').on(table.call),
     uniqueIndex('events_one_outcome').on(table.call).where(sql`type = 'outcome'`),
-    index('events_retained').on(table.workspaceId, table.at).where(sql`sealed_copy is not null`),
+    index('events_unpositioned').on(table.seq).where(sql`position is null`),
+    uniqueIndex('events_in_order').on(table.workspaceId, table.position).where(isPositioned),
+    ...[table.type, table.verdict, table.agent, table.tool, table.at].map((column) =>
+      index(`events_by_${column.name}`).on(table.workspaceId, column, table.position).where(isPositioned),
+    ),
+    index('events_erasable')
+      .on(table.workspaceId, table.at)
+      .where(sql`sealed_copy is not null and ${isPositioned}`),
   ],
 )

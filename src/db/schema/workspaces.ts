@@ -1,7 +1,8 @@
 import { integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
+import { z } from 'zod'
 import type { Role } from '../../protocol/workspace.js'
 
-import { createdAt, time } from './columns.js'
+import { createdAt, jsonText, time } from './columns.js'
 
 const owner = () =>
   text('workspace_id')
@@ -39,6 +40,8 @@ export const policies = pgTable(
     workspaceId: owner(),
     version: integer('version').notNull(),
     json: text('json').notNull(),
+    /** The YAML as it was written, comments included. */
+    source: jsonText('source', z.string()),
     createdBy: text('created_by').notNull(),
     createdAt: createdAt(),
   },

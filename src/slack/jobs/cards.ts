@@ -15,7 +15,7 @@ import type { LeasedJob, Pace } from '../../jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
-import { cardsFor, type Message, reminderFor } from '../views/card.js'
+import { cardsFor, MAX_SETTLED_BYTES, type Message, reminderFor } from '../views/card.js'
 import { INERT, NOTHING_SENT, POST_PACE, sendWhatFits, UPDATE_PACE } from './send.js'
 
 function load(bot: Bot, approvalId: string): Promise<[Approval | undefined, Card[]]> {
@@ -23,7 +23,7 @@ function load(bot: Bot, approvalId: string): Promise<[Approval | undefined, Card
 }
 
 async function render({ store, config }: Bot, approval: Approval): Promise<[Message, Message]> {
-  return cardsFor(approval, await showCall(store, approval), config.publicUrl)
+  return cardsFor(approval, await showCall(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
 }
 
 export async function postFirstCard(

@@ -1,5 +1,5 @@
 import type { Destination } from '../../approvals/delivery.js'
-import { evaluationsOf } from '../../events/list.js'
+import { eventsOfCalls } from '../../events/list.js'
 import { drainNotices } from '../../gate/notices.js'
 import type { Pace } from '../../jobs/job.js'
 import type { Bot } from '../bot.js'
@@ -10,7 +10,7 @@ import { INERT, POST_PACE, sendWhatFits } from './send.js'
 export async function postDigest({ store, teams }: Bot, team: Team, destination: Destination): Promise<Pace> {
   await drainNotices(store.db, destination, async (calls) => {
     const channel = await teams.channelOf(team.workspaceId, destination.ruleChannel)
-    const digest = digestOf(await evaluationsOf(store, team.workspaceId, calls))
+    const digest = digestOf(await eventsOfCalls(store, team.workspaceId, 'evaluated', calls))
     const titleOnly = { ...digest, blocks: digest.blocks.slice(0, 1) }
     await sendWhatFits([digest, titleOnly], (message) =>
       team.client.chat.postMessage({ channel, ...message, ...INERT }),

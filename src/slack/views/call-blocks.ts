@@ -2,8 +2,7 @@
 // whether it can be undone come first, and provenance last.
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import { passagesIn, type ShownCall } from '../../approvals/views.js'
-import { indent, type Json, normalize } from '../../protocol/json.js'
+import type { ShownCall } from '../../approvals/views.js'
 import { plural, shorten, visible, visibleLines } from '../../protocol/text.js'
 import { bold, code, context, facts, paragraph, preformatted, quote, section, text } from './blocks.js'
 
@@ -60,15 +59,12 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
   ]
 }
 
-function argumentBlocks(args: Json, detail: Detail): KnownBlock[] {
+function argumentBlocks(args: ShownCall['arguments'], detail: Detail): KnownBlock[] {
   if (args === null) return [context('The arguments were erased at the end of the retention period.')]
   if (detail === 'whole')
-    return [
-      ...preformatted(indent(args)),
-      ...passagesIn(args).flatMap(({ label, text }) => quote(label, text)),
-    ]
-  if (detail === 'trimmed') return preformatted(indent(args))
-  const whole = normalize(args)
+    return [...preformatted(args.indented), ...args.passages.flatMap(({ label, text }) => quote(label, text))]
+  if (detail === 'trimmed') return preformatted(args.indented)
+  const whole = args.text
   const size = plural(whole.length, 'character')
   const warning = section(
     `*This card does not show the whole call* (${size} of arguments). Review it to see all of it.`,

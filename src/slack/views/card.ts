@@ -1,7 +1,6 @@
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
 import type { ShownCall } from '../../approvals/views.js'
-import { normalize } from '../../protocol/json.js'
 import { shorten } from '../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
 import { callBlocks, type Detail, headline, showsWholeCall } from './call-blocks.js'
@@ -11,7 +10,7 @@ const MAX_MESSAGE_BLOCKS = 50
 // Slack is reported to refuse blocks from about 13,000 bytes. A settled card has more room, so that it
 // keeps the call when the decision and the outcome are added.
 const MAX_PENDING_BYTES = 10_000
-const MAX_SETTLED_BYTES = 12_500
+export const MAX_SETTLED_BYTES = 12_500
 
 export interface Message {
   text: string
@@ -26,7 +25,7 @@ export function cardsFor(
 ): [Message, Message] {
   const render = (detail: Detail): Message => renderCard(approval, shown, detail, publicUrl)
   const maxBytes = approval.state === 'pending' ? MAX_PENDING_BYTES : MAX_SETTLED_BYTES
-  const couldFit = normalize(shown.arguments).length < maxBytes
+  const couldFit = (shown.arguments?.text.length ?? 0) < maxBytes
   const details: Detail[] = couldFit ? ['whole', 'trimmed', 'preview'] : ['preview']
   const smallest = render('minimal')
   for (const detail of details) {

@@ -1,5 +1,5 @@
 // What a channel is told about calls that were allowed without waiting. Whether they ran is not known here.
-import type { EventView } from '../../protocol/event.js'
+import type { RecentEvent } from '../../events/list.js'
 import { plural, shorten, visible } from '../../protocol/text.js'
 import {
   bold,
@@ -19,14 +19,14 @@ const MAX_SHOWN_CALLS = 5
 const MAX_SHOWN_BYTES = 6000
 const MAX_TALLIES = 10
 
-export function digestOf(calls: EventView[]): Message {
+export function digestOf(calls: RecentEvent<'evaluated'>[]): Message {
   const shown: Message['blocks'] = []
   let count = 0
   for (const call of calls.slice(0, MAX_SHOWN_CALLS)) {
     const blocks = [
-      paragraph(bold(visible(call.agent ?? '')), text(' was allowed to run '), code(call.tool ?? '')),
+      paragraph(bold(visible(call.agent)), text(' was allowed to run '), code(call.tool)),
       ...preformatted(shorten(visible(call.arguments ?? ''), 700)),
-      ...facts([['Rule', `${shorten(String(call.rule), 100)} · call ${call.call}`]]),
+      ...facts([['Rule', `${shorten(call.rule, 100)} · call ${call.call}`]]),
     ]
     if (bytesOf([shown, blocks]) > MAX_SHOWN_BYTES) break
     shown.push(...blocks)
@@ -40,7 +40,7 @@ export function digestOf(calls: EventView[]): Message {
   }
 }
 
-function tally(calls: EventView[]): Message['blocks'] {
+function tally(calls: RecentEvent<'evaluated'>[]): Message['blocks'] {
   const counts = new Map<string, number>()
   for (const { agent, tool } of calls)
     counts.set(`${tool} by ${agent}`, (counts.get(`${tool} by ${agent}`) ?? 0) + 1)

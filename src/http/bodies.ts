@@ -1,0 +1,33 @@
+// The JSON bodies of requests, by name, because a schema cannot be sent to a worker thread.
+import type { z } from 'zod'
+import { callbackRequest, decisionRequest } from '../protocol/approval.js'
+import { parseBody } from '../protocol/body.js'
+import { outcomeRequest } from '../protocol/call.js'
+import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
+import { threaded } from '../threads/pool.js'
+
+const BODIES = {
+  callback: callbackRequest,
+  decision: decisionRequest,
+  key: keyRequest,
+  outcome: outcomeRequest,
+  settings: settingsRequest,
+  workspace: workspaceRequest,
+}
+
+export type BodyName = keyof typeof BODIES
+export type Body<Name extends BodyName> = z.output<(typeof BODIES)[Name]>
+
+export function parseNamedBody({ name, bytes }: { name: BodyName; bytes: Uint8Array }): Body<BodyName> {
+  return parseBody(BODIES[name], bytes)
+}
+
+const parseOnAnyThread = threaded('http/bodies.js', parseNamedBody)
+
+export function bodyOf<Name extends BodyName>(
+  name: Name,
+  bytes: Uint8Array,
+  owner: string,
+): Promise<Body<Name>> {
+  return parseOnAnyThread({ name, bytes }, { owner, size: bytes.length }) as Promise<Body<Name>>
+}

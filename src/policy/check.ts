@@ -1,0 +1,66 @@
+// What the server does with a policy's text, on a worker thread if it is large.
+import { sha256 } from '../protocol/ids.js'
+import { normalize, parseJson } from '../protocol/json.js'
+import { threaded } from '../threads/pool.js'
+import { lintPolicy } from './lint.js'
+import { loadPolicy } from './load.js'
+import type { PolicyJson } from './restore.js'
+import { type Format, InvalidSource, type Problem } from './source.js'
+import { toYaml } from './yaml.js'
+
+interface Draft {
+  text: string
+  format: Format
+  /** Whether to look for warnings, which takes longer than the check itself. */
+  lint?: boolean
+}
+
+export interface CheckedPolicy extends PolicyJson {
+  /** The YAML as it was written; null for JSON. */
+  source: string | null
+  warnings: Problem[]
+}
+
+export function checkDraft({ text, format, lint }: Draft): CheckedPolicy | { problems: Problem[] } {
+  try {
+    const loaded = loadPolicy(text, format)
+    const { json } = loaded
+    const source = format === 'yaml' ? text : null
+    return { json, hash: sha256(json), source, warnings: lint ? lintPolicy(loaded) : [] }
+  } catch (error) {
+    if (error instanceof InvalidSource) return { problems: error.problems }
+    throw error
+  }
+}
+
+export function haveSameMeaning([a, b]: [string, string]): boolean {
+  return normalize(parseJson(a)) === normalize(parseJson(b))
+}
+
+export function jsonToYaml(json: string): string {
+  return toYaml(parseJson(json))
+}
+
+const convert = threaded('policy/check.js', jsonToYaml)
+const check = threaded('policy/check.js', checkDraft)
+const compare = threaded('policy/check.js', haveSameMeaning)
+
+/** Throws `InvalidSource` with every problem that it finds. */
+export async function checkPolicy(workspaceId: string, draft: Draft): Promise<CheckedPolicy> {
+  const checked = await check(draft, { owner: workspaceId, size: draft.text.length })
+  if ('problems' in checked) throw new InvalidSource(checked.problems)
+  return checked
+}
+
+/** Whether two policies differ in nothing but the order of their keys. */
+export function isSamePolicy(workspaceId: string, a: PolicyJson, b: PolicyJson): Promise<boolean> {
+  return compare([a.json, b.json], { owner: workspaceId, size: a.json.length + b.json.length })
+}
+
+/** The YAML as it was written, or else the JSON turned into YAML. */
+export async function yamlOfPolicy(
+  workspaceId: string,
+  { json, source }: Omit<CheckedPolicy, 'warnings'>,
+): Promise<string> {
+  return source ?? convert(json, { owner: workspaceId, size: json.length })
+}
