@@ -1,41 +1,10 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { FIREWALL, someCall } from '../support/api.js'
 import { startHoldpoint } from '../support/holdpoint.js'
-import { launchChromium, runsBrowserTests } from './chromium.js'
+import { runsBrowserTests, useConsole } from './chromium.js'
 
 describe.runIf(runsBrowserTests)('in Chromium', () => {
-  let app
-  let browser
-
-  beforeAll(async () => {
-    browser = await launchChromium()
-    app = await startHoldpoint()
-  })
-  afterAll(() => Promise.all([browser?.close(), app?.stop()]))
-
-  async function setUp(policy?) {
-    const workspace = await app.workspace(policy)
-    const context = await browser.newContext({ baseURL: app.url() })
-    const page = await context.newPage()
-    const faults = []
-    page.on('pageerror', ({ message }) => faults.push(message))
-    page.on('console', (message) => /Content.Security/.test(message.text()) && faults.push(message.text()))
-    onTestFinished(async () => {
-      await context.close()
-      expect(faults).toEqual([])
-    })
-    return {
-      ...{ workspace, page, agent: await workspace.agent() },
-      press: (name) => page.getByRole('button', { name, exact: true }).click(),
-      sees: (text) => expect.poll(() => page.innerText('main')).toContain(text),
-      async signInAt(path) {
-        await page.goto(path)
-        await page.getByLabel('Key').fill(workspace.admin)
-        await page.keyboard.press('Enter')
-        await page.waitForURL(path)
-      },
-    }
-  }
+  const { setUp } = useConsole(startHoldpoint)
 
   test('a reviewer signs in and approves by keyboard, and the call runs', async () => {
     const { agent, page, sees, signInAt } = await setUp()

@@ -131,6 +131,13 @@ test('events are filtered, and the next page keeps the filter', async () => {
 })
 
 describe('the overview', () => {
+  async function copyApproval(id, copies) {
+    const kept =
+      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, agent_notes, ruling, terms, policy_version, state, decided_at'
+    await app.query(`insert into approvals (id, call_hash, settled_at, ${kept})
+      select id || n, id || n, now(), ${kept} from approvals, generate_series(1, ${copies}) n where id = '${id}'`)
+  }
+
   test("it counts each rule's holds in the period, even with a NUL in the label", async () => {
     const { workspace, agent, admin } = await setUp(holdRule({ label: 'a\0b', tool_name_glob: 'db.*' }))
     const [approved, unused, rejected, expired, old] = await Promise.all(
@@ -146,6 +153,43 @@ describe('the overview', () => {
       'a␀b db.write in version 2 2 approved, 1 rejected, 1 expired Holds 4 Approval rate 67% Median time to decide 10 min Expired undecided 1',
     )
     expect(wordsOf(await admin.get('/console/overview?period=30d'))).toContain('Holds 5')
+  })
+
+  test('a rule that takes the position of another does not take its record', async () => {
+    const writes = { tool_name_glob: 'db.write', verdict: 'pending_approval' }
+    const { workspace, agent, admin } = await setUp({ rules: [writes] })
+    await Promise.all(Array.from({ length: 20 }, () => agent.approved(someCall())))
+    await workspace.setPolicy({ rules: [{ ...writes, tool_name_glob: 'db.drop' }, writes] })
+    await workspace.decide(await agent.hold(someCall({ tool_name: 'db.drop' })), 'rejected')
+    await agent.approved(someCall())
+    expect(wordsOf(await admin.get('/console/overview'))).toMatch(
+      /rule 2 db.write in version 3 nearly always approved Narrow .* Holds 21 .* rule 1 db.drop in version 3 1 rejected Holds 1 /,
+    )
+  })
+
+  test.each([
+    [{ rules: [{ verdict: 'allow', limit: { calls: 1, per: '1h' } }] }, /past its limit .* Raise the limit/],
+    [{ default_verdict: 'allow', quarantined_skills: ['new'] }, /quarantined skill .* Lift the quarantine/],
+  ])('holds that no hold rule caused get advice of their own (%#)', async (policy, advice) => {
+    const { agent, admin } = await setUp(policy)
+    await agent.evaluate(someCall())
+    await Promise.all(Array.from({ length: 20 }, () => agent.approved(someCall({ skill_name: 'new' }))))
+    const words = wordsOf(await admin.get('/console/overview'))
+    expect(words).toMatch(advice)
+    expect(words).not.toContain('Narrow')
+  })
+
+  test('the median of an even count lies between the middle two, and 200 of 201 is not 100%', async () => {
+    const { workspace, agent, admin } = await setUp()
+    for (const seconds of [4, 6, 600, 1200]) {
+      const id = await agent.hold()
+      await app.age(id, `${seconds} seconds`)
+      await workspace.decide(id, 'approved')
+    }
+    expect(wordsOf(await admin.get('/console/overview'))).toContain('100% Median time to decide 5 min')
+    await copyApproval(await agent.approved(someCall()), 195)
+    await workspace.decide(await agent.hold(), 'rejected')
+    expect(wordsOf(await admin.get('/console/overview'))).toContain('Holds 201 Approval rate >99%')
   })
 
   test('it counts what shadow mode would have stopped, whatever the agent sends', async () => {
@@ -165,10 +209,7 @@ describe('the overview', () => {
   test('past its bounds it counts the newest rows, and says so', async () => {
     const { agent, admin } = await setUp()
     const id = await agent.approved(someCall())
-    const kept =
-      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, agent_notes, ruling, terms, policy_version, state, decided_at'
-    await app.query(`insert into approvals (id, call_hash, settled_at, ${kept})
-      select id || n, id || n, now(), ${kept} from approvals, generate_series(1, ${MAX_HOLDS}) n where id = '${id}'`)
+    await copyApproval(id, MAX_HOLDS)
     await app.query(`insert into events (workspace_id, type, actor, verdict, detail)
       select workspace_id, 'evaluated', agent, 'audit', '{"rule":"busy","shadowed":"deny"}'
       from approvals, generate_series(0, ${MAX_EVENTS}) where id = '${id}'`)
@@ -250,7 +291,7 @@ describe('settings', () => {
     expect(await workspace.ok('GET', `${FIREWALL}/settings`)).toEqual(settings)
   })
 
-  test.each([[''], ['too-brief']])(
+  test.each([[''], ['too-brief'], [' '.repeat(20)]])(
     'the secret %j is refused, is not repeated, and leaves the old one',
     async (secret) => {
       const { workspace, agent, admin } = await setUp()

@@ -1,52 +1,63 @@
+import { execFile } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
-import { apiAt } from '../support/api.js'
 import { scratchDir } from '../support/database.js'
-import { holdpoint, serve } from '../support/process.js'
+import { BIN, holdpoint, launch, serve } from '../support/process.js'
 
-test('with no settings it starts a sandbox, which needs its token, shows cards as text and decides', async () => {
+const SANDBOX_LINK = /http\S+\/sandbox\/\w+/
+
+/** Waits for the first card, and returns its page and a function that sends one of its forms. */
+async function firstCard(output) {
+  await expect.poll(() => output.stdout, { timeout: 50_000 }).toMatch(SANDBOX_LINK)
+  const [link] = SANDBOX_LINK.exec(output.stdout)
+  const read = async () => (await fetch(link)).text()
+  await expect.poll(read).toContain('value="approve ')
+  const html = await read()
+  const [[, surface], [, id]] = [
+    /name="surface" value="([\d.]+)"/.exec(html),
+    /value="approve (\w+)"/.exec(html),
+  ]
+  const post = (url, fields) =>
+    fetch(url, { method: 'POST', body: new URLSearchParams({ surface, ...fields }) })
+  return { link, html, id, read, post }
+}
+
+test('with no settings it starts a sandbox, where what it prints to paste gives a full card', async () => {
   const cwd = scratchDir()
-  const start = async () => {
-    const server = await serve({ PORT: '0' }, cwd)
-    await expect.poll(() => server.output.stdout).toMatch('/sandbox/')
-    return { ...server, page: /http\S+\/sandbox\/\w+/.exec(server.output.stdout)[0] }
-  }
-  const first = await start()
-  const token = (
-    await holdpoint(['keys', 'create', 'first-agent', '--role', 'gateway'], { cwd })
-  ).stdout.trim()
-  const id = await first
-    .agentWith({ token })
-    .hold({ tool_name: 'db.write', arguments: { sql: '<img src=x>' } })
-  await expect.poll(async () => (await fetch(first.page)).text()).toContain(id)
-  expect(first.output.stdout).not.toContain(readFileSync(join(cwd, '.holdpoint/admin-token'), 'utf8').trim())
-  await first.kill('SIGTERM')
+  const { output, url } = await serve({ PORT: '0' }, cwd)
+  await expect.poll(() => output.stdout).toContain('curl')
+  const [pasted] = /^npx holdpoint.*^ +-d [^\n]*/ms.exec(output.stdout)
+  const script = pasted
+    .replaceAll('npx holdpoint', `"${process.execPath}" "${BIN}"`)
+    .replace('1042 was', '<img src=x>')
+  await promisify(execFile)('sh', ['-ec', script], { cwd, env: { PATH: process.env.PATH } })
+  const { link, html, id, read, post } = await firstCard(output)
+  expect(html).toMatch(/This is not Slack.*compensa.*\$\.connection.*&lt;img src=x>/is)
+  expect(output.stdout).not.toContain(readFileSync(join(cwd, '.holdpoint/admin-token'), 'utf8').trim())
 
-  const { page, url } = await start()
-  const html = async () => (await fetch(page)).text()
-  await expect.poll(html, { message: 'a pending card is posted again after a restart' }).toContain(id)
-  expect(await html()).toMatch(/This is not Slack.*&lt;img src=x>/s)
-  const body = new URLSearchParams({
-    surface: /name="surface" value="([\d.]+)"/.exec(await html())[1],
-    press: `approve ${id}`,
-  })
-  const click = (base, user) => fetch(`${base}/click?user=${user}`, { method: 'POST', body })
+  const approve = (base, user) => post(`${base}/click?user=${user}`, { press: `approve ${id}` })
   const refused = [
     await fetch(`${url}/sandbox`),
-    await click(`${url}/sandbox/wrong`, 'U0ADMIN'),
+    await approve(`${url}/sandbox/wrong`, 'U0ADMIN'),
     await fetch(`${url}/sandbox/api/auth.test`, { method: 'POST' }),
   ]
   expect(refused.map(({ status }) => status)).toEqual([401, 401, 401])
-  expect(await (await click(page, 'U0GUEST')).text()).toContain('guests cannot decide')
-  await click(page, 'U0ADMIN')
-  expect(
-    (
-      await apiAt(() => url)
-        .agentWith({ token })
-        .poll(id)
-    ).state,
-  ).toBe('approved')
+  expect(await (await approve(link, 'U0GUEST')).text()).toContain('guests cannot decide')
+  await approve(link, 'U0ADMIN')
+  await expect.poll(read).toContain('Approved')
+})
+
+test("the demo prints a rejection's reason, and stays open until it is stopped", async () => {
+  const { output, kill } = launch(['demo'])
+  const { link, id, read, post } = await firstCard(output)
+  const modal = await (await post(`${link}/click`, { press: `reject_with_reason ${id}` })).text()
+  const [, view_revision] = /name="view_revision" value="(\d+)"/.exec(modal)
+  await post(`${link}/submit`, { view_revision, reason: 'Refund 40, not 400.' })
+  await expect.poll(() => output.stdout).toMatch(/rejected.*Refund 40, not 400\..*Ctrl\+C/s)
+  await expect.poll(read).toContain('Rejected')
+  expect((await kill('SIGINT')).code).toBe(0)
 })
 
 test('demo --auto runs the whole story, whatever .env says', async () => {
