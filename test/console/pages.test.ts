@@ -180,7 +180,7 @@ describe('the overview', () => {
   })
 
   test('the median of an even count lies between the middle two, and 200 of 201 is not 100%', async () => {
-    const { workspace, agent, admin } = await setUp()
+    const { workspace, agent, admin } = await setUp({ review: { max_pending: 1000 } })
     for (const seconds of [4, 6, 600, 1200]) {
       const id = await agent.hold()
       await app.age(id, `${seconds} seconds`)

@@ -48,10 +48,12 @@ describe.runIf(runsBrowserTests)('a slip of the hand in the console', () => {
     const { workspace, agent, page, button, press, sees, doubleClick, signInAt } = await setUp(undefined, {
       javaScriptEnabled,
     })
+    let sent = 0
     // The server acts at once and the answer is slow, so that the second click finds the form still there.
     await page.route('**/console/**', async (route) => {
       if (route.request().method() !== 'POST' || route.request().url().endsWith('sign-in'))
         return route.continue()
+      sent++
       const response = await route.fetch({ maxRedirects: 0 })
       await new Promise((resolve) => setTimeout(resolve, 300))
       await route.fulfill({ response })
@@ -68,12 +70,13 @@ describe.runIf(runsBrowserTests)('a slip of the hand in the console', () => {
     await page.fill('#policy', 'name: mine')
     await expectOnce('Save and put in force', 'Version 2 is in force.')
     await page.goto('/console/keys')
-    await page.getByLabel('Name').fill('once')
-    await expectOnce('Create key', 'Copy the key for once now.')
+    await page.getByLabel('Name').fill('dana')
+    await expectOnce('Create key', 'Copy the key for dana now.')
     const { keys } = await workspace.ok('GET', '/api/workspace/keys')
-    expect(keys.filter(({ name }) => name === 'once')).toHaveLength(1)
-    await press('Revoke', page.getByRole('listitem').filter({ hasText: 'once' }))
+    expect(keys.filter(({ name }) => name === 'dana')).toHaveLength(1)
+    await press('Revoke', page.getByRole('listitem').filter({ hasText: 'dana' }))
     await expectOnce('Revoke the key', 'The key is revoked.')
+    expect(sent).toBe(javaScriptEnabled ? 4 : 8)
   })
 
   test("an edit that Back brings back does not overwrite another admin's, but shows both", async () => {

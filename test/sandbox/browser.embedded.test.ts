@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest'
 import { startServer } from '../../src/server/server.js'
 import { parseSettings } from '../../src/server/settings.js'
 import { centreOf, ignoresPointer, runsBrowserTests, useChromium } from '../console/chromium.js'
@@ -22,6 +22,7 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     })
     agent = await api.agent()
   })
+  afterEach(() => fetch(`${server.sandboxUrl}/close`, { method: 'POST' }))
   afterAll(() => server?.stop())
 
   async function open(...calls) {
@@ -118,8 +119,6 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     await press('Save')
     await sees(/C0TYPED/)
     await expect.poll(async () => (await api.ok('GET', `${FIREWALL}/settings`)).slack_channel).toBe('C0TYPED')
-    await press('Close')
-    await page.locator('#modal').waitFor({ state: 'detached' })
     await api.setSettings({ slack_channel: null })
   })
 
