@@ -272,6 +272,14 @@ describe('the policy', () => {
     expect(await stored(workspace)).toContain('theirs')
   })
 
+  test("a version's changes include its comments, and spell out what is invisible", async () => {
+    const { admin } = await setUp({ name: 'same' })
+    await save(admin, 'name: same\r\n# why\u202e\r\nshadow_mode: true', '2')
+    expect(wordsOf(await admin.get('/console/policy/versions/3'))).toContain(
+      'version 2 name: same +# why\\u202e +shadow_mode: true The whole policy',
+    )
+  })
+
   test('an earlier version opens in the editor', async () => {
     const { admin } = await setUp({ name: 'newer' })
     expect(contentOf(await admin.get('/console/policy?from=1'), 'policy')).toContain('name: starter')

@@ -29,7 +29,7 @@ interface View {
 
 const pathOf = (id: string): string => `/console/approvals/${id}`
 
-export function approvalRoutes({ store, findApproval, decide, slack }: ConsoleServices): Router {
+export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleServices): Router {
   async function findOwn({ principal }: ConsoleSession, id: string): Promise<TrackedApproval> {
     const approval = await findApproval(id)
     if (approval?.workspaceId !== principal.workspaceId) throw notFound('approval')
@@ -39,8 +39,8 @@ export function approvalRoutes({ store, findApproval, decide, slack }: ConsoleSe
   async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
     const { id, agent, bound, state, outcome } = approval
     const [shown, steps] = await Promise.all([
-      view.withoutCall ? undefined : showCall(store, approval),
-      readSteps(store.db, approval),
+      view.withoutCall ? undefined : showCall(reads, approval),
+      readSteps(reads.db, approval),
     ])
     const isPending = state === 'pending'
     const canChange = isPending || (state === 'approved' && !outcome)

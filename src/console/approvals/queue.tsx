@@ -13,12 +13,12 @@ import type { ConsoleServices } from '../services.js'
 
 const PATH = '/console/approvals'
 
-export function queueRoutes({ store }: ConsoleServices): Router {
+export function queueRoutes({ reads }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
     const session = authorize(response, 'developer')
     const { state: _, ...fields } = fieldsOf(request.query)
     const query = validate(approvalsQuery, fields)
-    const { approvals, nextCursor } = await listApprovals(store, session.principal.workspaceId, query)
+    const { approvals, nextCursor } = await listApprovals(reads, session.principal.workspaceId, query)
     const count = `${approvals.length}${nextCursor ? '+' : ''}`
     const tabs = (
       <Tabs

@@ -44,7 +44,7 @@ const CAUSES: Record<Cause, { mark?: string; advice: string }> = {
   replay: { mark: 'used approval', advice: 'Fix the agent, which sends approvals that it has already used.' },
 }
 
-export function overviewRoutes({ store }: ConsoleServices): Router {
+export function overviewRoutes({ reads }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
     const session = authorize(response, 'developer')
     const { period } = validate(overviewQuery, fieldsOf(request.query))
@@ -52,7 +52,7 @@ export function overviewRoutes({ store }: ConsoleServices): Router {
     const sinceMs = (Math.floor(Date.now() / step.ms) - steps + 1) * step.ms
     const starts = Array.from({ length: steps }, (_, index) => sinceMs + index * step.ms)
     const { workspaceId } = session.principal
-    const overview = await readOverview(store.db, { workspaceId, since: new Date(sinceMs) })
+    const overview = await readOverview(reads.db, { workspaceId, since: new Date(sinceMs) })
     const tabs = (
       <Tabs
         label="Period"

@@ -1,18 +1,16 @@
 import { structuredPatch } from 'diff'
 import type { JSX } from 'preact'
-import { toYaml } from '../../policy/yaml.js'
-import { parseJson } from '../../protocol/json.js'
+import { visibleLines } from '../../protocol/text.js'
 
 const MAX_CHANGED_LINES = 1000
 
-export function yamlOf(json: string): string {
-  return toYaml(parseJson(json, 'the policy', 2))
-}
+/** How a file ends its lines, or whether it ends its last one, is no change worth showing. */
+const comparable = (yaml: string): string => `${visibleLines(yaml).trimEnd()}\n`
 
-/** What differs between two stored policies. */
+/** Shows the lines that differ between the texts of two policies. */
 export function Changes({ from, to }: { from: string; to: string }): JSX.Element {
   const options = { context: 3, maxEditLength: MAX_CHANGED_LINES }
-  const patch = structuredPatch('', '', yamlOf(from), yamlOf(to), '', '', options)
+  const patch = structuredPatch('', '', comparable(from), comparable(to), '', '', options)
   if (!patch) return <p class="muted">Too many lines differ to list them.</p>
   if (patch.hunks.length === 0) return <p class="muted">Nothing differs.</p>
   return (

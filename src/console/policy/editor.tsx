@@ -41,7 +41,7 @@ function openedVersion({ principal }: ConsoleSession, { query }: Request): numbe
 }
 
 export function policyRoutes(services: ConsoleServices): Router {
-  const { store } = services
+  const { reads } = services
 
   async function pageFor(
     session: ConsoleSession,
@@ -50,7 +50,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     findings: Findings = {},
   ): Promise<Reply> {
     const { refusal, report } = findings
-    const versions = await listPolicyVersions(store.db, session.principal.workspaceId)
+    const versions = await listPolicyVersions(reads.db, session.principal.workspaceId)
     const page = (
       <Page session={session} section="Policy" title="Policy">
         {refusal instanceof InvalidSource ? (
@@ -88,8 +88,8 @@ export function policyRoutes(services: ConsoleServices): Router {
   async function open(session: ConsoleSession, request: Request): Promise<Reply> {
     const { workspaceId } = session.principal
     const from = openedVersion(session, request)
-    const current = await readPolicy(store.db, workspaceId)
-    const opened = from ? await readPolicy(store.db, workspaceId, from) : current
+    const current = await readPolicy(reads.db, workspaceId)
+    const opened = from ? await readPolicy(reads.db, workspaceId, from) : current
     return pageFor(
       session,
       { text: await yamlOfPolicy(workspaceId, opened), base: current.version, from, isEdited: false },
@@ -99,21 +99,22 @@ export function policyRoutes(services: ConsoleServices): Router {
 
   async function check(session: ConsoleSession, draft: Draft, loaded: CheckedPolicy): Promise<Reply> {
     const { workspaceId } = session.principal
-    const current = await readPolicy(store.db, workspaceId)
-    const outdated = current.version !== draft.base && (await readPolicy(store.db, workspaceId, draft.base))
-    const cancelled = await countVoided(store, workspaceId, loaded)
+    const current = await readPolicy(reads.db, workspaceId)
+    const outdated = current.version !== draft.base && (await readPolicy(reads.db, workspaceId, draft.base))
+    const cancelled = await countVoided(reads, workspaceId, loaded)
+    const inForce = await yamlOfPolicy(workspaceId, current)
     const { warnings } = loaded
     const report = (
       <>
         {warnings.length > 0 && <Problems severity="warning" problems={warnings} text={draft.text} />}
         {outdated && (
           <Card title={`What changed while you were editing version ${outdated.version}`}>
-            <Changes from={outdated.json} to={current.json} />
+            <Changes from={await yamlOfPolicy(workspaceId, outdated)} to={inForce} />
           </Card>
         )}
         <Card title={warnings.length || outdated ? 'What saving would change' : 'Valid, and not saved yet'}>
           <p>Saving it would cancel {plural(cancelled, 'open approval')}.</p>
-          <Changes from={current.json} to={loaded.json} />
+          <Changes from={inForce} to={draft.text} />
         </Card>
       </>
     )
@@ -150,7 +151,7 @@ export function policyRoutes(services: ConsoleServices): Router {
       checkPolicy(session.principal.workspaceId, { text, format: 'yaml', lint: true }),
     )
     if (loaded instanceof Refusal) {
-      const { version } = await readPolicy(store.db, session.principal.workspaceId)
+      const { version } = await readPolicy(reads.db, session.principal.workspaceId)
       return pageFor(session, draft, version, { refusal: loaded })
     }
     const saved = wantsToSave && (await save(session, loaded, versionOf(replace ?? base)))

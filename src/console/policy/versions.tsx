@@ -1,6 +1,8 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
+import { yamlOfPolicy } from '../../policy/check.js'
 import { notFound } from '../../protocol/errors.js'
+import { visibleLines } from '../../protocol/text.js'
 import type { PolicyVersionView } from '../../protocol/workspace.js'
 import { hasRole } from '../../workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../workspaces/policies.js'
@@ -8,7 +10,7 @@ import { authorize } from '../access/session.js'
 import { Badge, Card, Time } from '../components/display.js'
 import { Page, sendPage } from '../components/layout.js'
 import type { ConsoleServices } from '../services.js'
-import { Changes, yamlOf } from './changes.js'
+import { Changes } from './changes.js'
 
 const PATH = '/console/policy/versions'
 const NEIGHBOURS = 10
@@ -18,12 +20,15 @@ export function versionOf(text: string): number {
   return Number(text)
 }
 
-export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router {
+export function policyVersionRoutes({ reads: { db } }: ConsoleServices): Router {
   return Router().get(`${PATH}/:version`, async (request, response) => {
     const session = authorize(response, 'viewer')
     const { workspaceId } = session.principal
-    const { version, json } = await readPolicy(db, workspaceId, versionOf(request.params.version))
-    const before = version > 1 && (await readPolicy(db, workspaceId, version - 1))
+    const version = versionOf(request.params.version)
+    const yamlOf = async (wanted: number): Promise<string> =>
+      yamlOfPolicy(workspaceId, await readPolicy(db, workspaceId, wanted))
+    const yaml = await yamlOf(version)
+    const before = version > 1 && (await yamlOf(version - 1))
     const edit = hasRole(session.principal, 'admin') && (
       <a class="button" href={`/console/policy?from=${version}`}>
         Open in the editor
@@ -35,11 +40,11 @@ export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router 
         <div class="columns">
           <div>
             {before && (
-              <Card title={`Changes from version ${before.version}`}>
-                <Changes from={before.json} to={json} />
+              <Card title={`Changes from version ${version - 1}`}>
+                <Changes from={before} to={yaml} />
               </Card>
             )}
-            <PolicyText title="The whole policy" yaml={yamlOf(json)} />
+            <PolicyText title="The whole policy" yaml={yaml} />
           </div>
           <Versions versions={await listPolicyVersions(db, workspaceId)} around={version} />
         </div>
@@ -51,7 +56,7 @@ export function policyVersionRoutes({ store: { db } }: ConsoleServices): Router 
 export function PolicyText({ title, yaml }: { title: string; yaml: string }): JSX.Element {
   return (
     <Card title={title}>
-      <pre>{yaml}</pre>
+      <pre>{visibleLines(yaml)}</pre>
     </Card>
   )
 }
