@@ -2,7 +2,7 @@
 import cookieParser from 'cookie-parser'
 import { type ErrorRequestHandler, Router, urlencoded } from 'express'
 import { refusalOf } from '../db/errors.js'
-import { notFound, Refusal, STATUS_OF } from '../protocol/errors.js'
+import { notFound, Refusal } from '../protocol/errors.js'
 import { hasRole } from '../workspaces/keyring.js'
 import { refuseOtherOrigins, requireFormToken, securityHeaders } from './access/protection.js'
 import { authorize, requireSession, sessionOf } from './access/session.js'
@@ -63,8 +63,8 @@ export function createConsole(services: ConsoleServices): Router {
 
 function showError({ log }: ConsoleServices): ErrorRequestHandler {
   return (error, _request, response, _next) => {
-    const refusal = refusalOfExpress(error) ?? refusalOf(error)
-    const status = STATUS_OF[refusal.code]
+    const refusal = error instanceof Refusal ? error : (refusalOfExpress(error) ?? refusalOf(error))
+    const { status } = refusal
     const requestId = response.get('X-Request-Id')
     if (status >= 500) log.error({ request_id: requestId, err: error }, 'a console request failed')
     const title = ERROR_TITLES[status] ?? 'That did not work'

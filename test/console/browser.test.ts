@@ -96,6 +96,7 @@ describe.runIf(runsBrowserTests)('in Chromium', () => {
     const token = await page.innerText('#token')
     const statusOfKey = async () => (await workspace.request('GET', `${FIREWALL}/policy`, { token })).status
     expect(await statusOfKey()).toBe(200)
+    await page.waitForLoadState()
     await page.reload()
     expect(await page.content()).not.toContain('id="token"')
     await sees('Expires 2999-01-31 09:00:00 UTC')

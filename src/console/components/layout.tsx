@@ -1,7 +1,7 @@
 import type { Response } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
 import { render } from 'preact-render-to-string'
-import { type Refusal, STATUS_OF } from '../../protocol/errors.js'
+import type { Refusal } from '../../protocol/errors.js'
 import type { Role } from '../../protocol/workspace.js'
 import { hasRole } from '../../workspaces/keyring.js'
 import { type ConsoleSession, SIGN_OUT_PATH } from '../access/session.js'
@@ -33,7 +33,7 @@ interface PageProps {
 
 /** A page that shows a refusal takes its status. */
 export function sendPage(response: Response, page: JSX.Element, refusal?: Refusal): void {
-  if (refusal) response.status(STATUS_OF[refusal.code])
+  if (refusal) response.status(refusal.status)
   response.type('html').send(`<!doctype html>${render(page)}`)
 }
 

@@ -4,8 +4,8 @@ import { visibleLines } from '../../protocol/text.js'
 
 const MAX_CHANGED_LINES = 1000
 
-/** How a file ends its lines, or whether it ends its last one, is no change worth showing. */
-const comparable = (yaml: string): string => `${visibleLines(yaml).trimEnd()}\n`
+/** Line endings, and blank lines at either end of a file, are not changes worth showing. */
+const comparable = (yaml: string): string => `${visibleLines(yaml).trim()}\n`
 
 /** Shows the lines that differ between the texts of two policies. */
 export function Changes({ from, to }: { from: string; to: string }): JSX.Element {
