@@ -63,7 +63,7 @@ export function createConsole(services: ConsoleServices): Router {
 
 function showError({ log }: ConsoleServices): ErrorRequestHandler {
   return (error, _request, response, _next) => {
-    const refusal = error instanceof Refusal ? error : (refusalOfExpress(error) ?? refusalOf(error))
+    const refusal = error instanceof Refusal ? error : (refusalOfParser(error) ?? refusalOf(error))
     const { status } = refusal
     const requestId = response.get('X-Request-Id')
     if (status >= 500) log.error({ request_id: requestId, err: error }, 'a console request failed')
@@ -80,9 +80,9 @@ function showError({ log }: ConsoleServices): ErrorRequestHandler {
   }
 }
 
-function refusalOfExpress({ status = 500, type }: { status?: number; type?: string }): Refusal | undefined {
+/** The form parser marks a bad request with a 4xx `status`. */
+function refusalOfParser({ status = 500 }: { status?: number }): Refusal | undefined {
   if (status >= 500) return undefined
   if (status === 413) return new Refusal('too_large', 'the form is too large')
-  // The form parser names a `type`; the router, which found a malformed path, does not.
-  return type ? new Refusal('invalid_request', 'the form could not be read') : notFound('page')
+  return new Refusal('invalid_request', 'the form could not be read')
 }

@@ -151,7 +151,7 @@ describe('forms', () => {
 
   test.each([
     ['/console/nothing', 404, 'No such page'],
-    ['/console/approvals/%E0', 404, 'No such page'],
+    ['/console/approvals/%E0', 404, 'No such approval'],
     ['/console/approvals/%00', 404, 'No such approval'],
     ['/console/approvals?cursor=x', 422, 'cursor:'],
     ['/console/overview?period=forever', 422, 'period:'],
