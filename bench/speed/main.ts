@@ -2,12 +2,19 @@
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
+import { cardsBehindFlood } from './cards.js'
 import { hookStartUp } from './hook.js'
+import { isolation } from './isolation.js'
+import { lists } from './lists.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
-import { embeddedThroughput, throughput } from './throughput.js'
+import { embeddedThroughput, fullDatabase, throughput } from './throughput.js'
 
 const BENCHMARKS = {
   throughput,
+  full: fullDatabase,
+  isolation,
+  lists,
+  cards: cardsBehindFlood,
   embedded: embeddedThroughput,
   click: clickLatency,
   parked: parkedPolls,

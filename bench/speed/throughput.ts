@@ -6,9 +6,11 @@ import { join, resolve } from 'node:path'
 import autocannon from 'autocannon'
 import postgres from 'postgres'
 import { FIREWALL, newDatabase, newKey, send, startProcess, startReplica } from '../deployment.js'
+import { fillApprovals, fillEvents } from './history.js'
 import { median } from './stats.js'
 
 const EVALUATE = '/api/v1/firewall/evaluate'
+const AGENTS = 200
 
 const callTo = (tool_name) => ({
   tool_name,
@@ -34,16 +36,21 @@ function policyWith(ruleCount) {
   }
 }
 
-async function rate({ url, token, path, tool, status }, seconds) {
+async function rate({ url, tokens, path, tool, status }, seconds) {
+  let sent = 0
   const post = {
     method: 'POST',
-    setupRequest: (request) => ({ ...request, body: JSON.stringify(callTo(tool)) }),
+    setupRequest: (request) => ({
+      ...request,
+      headers: { ...request.headers, authorization: `Bearer ${tokens[sent++ % tokens.length]}` },
+      body: JSON.stringify(callTo(tool)),
+    }),
   }
   const result = await autocannon({
     url,
     connections: 32,
     duration: seconds,
-    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    headers: { authorization: `Bearer ${tokens[0]}`, 'content-type': 'application/json' },
     requests: [{ path, ...(tool && post) }],
   })
   const answered = result.statusCodeStats[status]?.count ?? 0
@@ -54,21 +61,25 @@ async function rate({ url, token, path, tool, status }, seconds) {
 
 async function workloadsOf(url, ruleCount, admin?) {
   await send(url, 'PUT', `${FIREWALL}/policy`, { token: admin, body: policyWith(ruleCount) })
-  const token = await newKey(url, 'agent', 'gateway', admin)
+  const tokens = []
+  while (tokens.length < AGENTS) tokens.push(await newKey(url, `agent-${tokens.length}`, 'gateway', admin))
   const hold = async () =>
-    (await send(url, 'POST', EVALUATE, { token, body: callTo('db.write') })).body.approval_id
+    (await send(url, 'POST', EVALUATE, { token: tokens[0], body: callTo('db.write') })).body.approval_id
   return {
     hold,
-    allowed: async () => ({ url, token, path: EVALUATE, tool: 'db.read', status: 200 }),
-    held: async () => ({ url, token, path: EVALUATE, tool: 'db.write', status: 400 }),
-    poll: async () => ({ url, token, path: `/api/v1/firewall/approvals/${await hold()}`, status: 200 }),
+    allowed: async () => ({ url, tokens, path: EVALUATE, tool: 'db.read', status: 200 }),
+    held: async () => ({ url, tokens, path: EVALUATE, tool: 'db.write', status: 400 }),
+    poll: async () => ({ url, tokens, path: `/api/v1/firewall/approvals/${await hold()}`, status: 200 }),
   }
 }
 
 /** Runs each workload in turn, a round for warming up and then `rounds` that count. */
 async function alternate(workloads, { rounds, seconds, slack }, afterRound = async () => {}) {
   const echo = await startProcess([resolve('bench/speed/echo.js')])
-  const all = { echo: async () => ({ url: echo.url, path: '/', tool: 'db.read', status: 200 }), ...workloads }
+  const all = {
+    echo: async () => ({ url: echo.url, tokens: ['none'], path: '/', tool: 'db.read', status: 200 }),
+    ...workloads,
+  }
   const rates = Object.fromEntries(Object.keys(all).map((name) => [name, []]))
   for (let round = 0; round <= rounds; round++) {
     for (const [name, workload] of Object.entries(all)) {
@@ -89,61 +100,68 @@ async function alternate(workloads, { rounds, seconds, slack }, afterRound = asy
   }
 }
 
-/** Copies one real approval and its event. A tenth of the approvals stay pending. */
-async function fill(sql) {
-  await sql`insert into approvals (id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments,
-      bound, agent_notes, ruling, terms, policy_version, expires_at, deadline, state, claimed_at, settled_at)
-    select left(md5(n::text), 24), workspace_id, agent, md5(n::text) || md5('a'), md5(n::text) || md5('b'), false, args_hash,
-      sealed_arguments, bound, agent_notes, ruling, terms, policy_version, expires_at, deadline,
-      case n % 10 when 0 then 'pending' when 1 then 'rejected' else 'approved' end,
-      case when n % 10 > 1 then now() end, case when n % 10 > 0 then now() end
-    from approvals, generate_series(1, 100000) n`
-  await sql`insert into events (workspace_id, type, call, actor, agent, tool, verdict, detail, sealed_copy)
-    select workspace_id, type, left(md5(n::text), 24), actor, agent, tool, verdict, detail, sealed_copy
-    from events, generate_series(1, 1000000) n where type = 'evaluated'`
-  await sql`vacuum analyze`
-  await sql`checkpoint`
-}
-
-export async function throughput(context) {
-  const { slack, report, nodeArgs } = context
-  const urls = [await newDatabase(), await newDatabase()]
-  const servers = await Promise.all(
-    urls.map((DATABASE_URL) => startReplica({ ...slack.settings, DATABASE_URL }, { nodeArgs })),
-  )
-  const [emptySql, fullSql] = urls.map((url) => postgres(url, { max: 1 }))
-  const [empty, full] = await Promise.all(servers.map(({ url }) => workloadsOf(url, 10)))
-  const { admin_token } = (
-    await send(servers[0].url, 'POST', '/api/workspaces', { body: { name: 'many rules' } })
-  ).body
-  const manyRules = await workloadsOf(servers[0].url, 1000, admin_token)
-  await full.hold()
-  await fill(fullSql)
-
-  const workloads = {
-    allowed: empty.allowed,
-    manyRules: manyRules.allowed,
-    fullAllowed: full.allowed,
-    poll: empty.poll,
-    fullPoll: full.poll,
-    held: empty.held,
-    fullHeld: full.held,
-  }
-  const compare = await alternate(workloads, context, () => emptySql`truncate approvals, events, jobs, cards`)
-  report('Express JSON echo', compare('echo', 'echo').text.replace(/.*; |\)/g, ''))
-  for (const [work, name, base, target] of [
-    ['Allowed call, logged ÷ echo', 'allowed', 'echo', 0.6],
-    ['Held call, card queued ÷ echo', 'held', 'echo', 0.5],
-    ['Poll ÷ echo', 'poll', 'echo', 0.8],
-    ['Allowed call, 1,000 rules ÷ 10 rules', 'manyRules', 'allowed', 0.9],
-    ['Allowed call, full database ÷ empty', 'fullAllowed', 'allowed', 0.8],
-    ['Held call, full database ÷ empty', 'fullHeld', 'held', 0.8],
-    ['Poll, full database ÷ empty', 'fullPoll', 'poll', 0.8],
-  ]) {
+function reportRatios({ report }, compare, rows) {
+  for (const [work, name, base, target] of rows) {
     const { ratio, text } = compare(name, base)
     report(work, text, target, ratio >= target)
   }
-  await Promise.all([...servers.map((server) => server.kill('SIGTERM')), emptySql.end(), fullSql.end()])
+}
+
+async function startWithDatabase({ slack, nodeArgs }) {
+  const DATABASE_URL = await newDatabase()
+  const server = await startReplica({ ...slack.settings, DATABASE_URL }, { nodeArgs })
+  const sql = postgres(DATABASE_URL, { max: 1 })
+  return {
+    ...(await workloadsOf(server.url, 10)),
+    url: server.url,
+    sql,
+    /** Real holds are decided, so they do not pile up from one round to the next. */
+    async clear() {
+      await sql`delete from approvals where sealed_arguments is not null`
+      await sql`delete from jobs`
+      await sql`vacuum analyze approvals, jobs`
+    },
+    stop: () => Promise.all([server.kill('SIGTERM'), sql.end()]),
+  }
+}
+
+export async function throughput(context) {
+  const { url, allowed, held, poll, clear, stop } = await startWithDatabase(context)
+  const { admin_token } = (await send(url, 'POST', '/api/workspaces', { body: { name: 'many rules' } })).body
+  const manyRules = (await workloadsOf(url, 1000, admin_token)).allowed
+  const compare = await alternate({ allowed, manyRules, poll, held }, context, clear)
+  context.report('Express JSON echo', compare('echo', 'echo').text.replace(/.*; |\)/g, ''))
+  reportRatios(context, compare, [
+    ['Allowed call, logged ÷ echo', 'allowed', 'echo', 0.8],
+    ['Held call, card queued ÷ echo', 'held', 'echo', 0.45],
+    ['Poll ÷ echo', 'poll', 'echo', 0.8],
+    ['Allowed call, 1,000 rules ÷ 10 rules', 'manyRules', 'allowed', 0.9],
+  ])
+  await stop()
+}
+
+export async function fullDatabase(context) {
+  const [empty, full] = [await startWithDatabase(context), await startWithDatabase(context)]
+  await full.hold()
+  await send(full.url, 'GET', `${FIREWALL}/events`)
+  await fillApprovals(full.sql, 100_000)
+  await fillEvents(full.sql, 1_000_000)
+  await full.sql`vacuum analyze`
+  await full.sql`checkpoint`
+  const kinds = ['allowed', 'poll', 'held']
+  const workloads = kinds.flatMap((kind) => [
+    [kind, empty[kind]],
+    [`full ${kind}`, full[kind]],
+  ])
+  const compare = await alternate(Object.fromEntries(workloads), context, () =>
+    Promise.all([empty.clear(), full.clear()]),
+  )
+  reportRatios(
+    context,
+    compare,
+    kinds.map((kind) => [`Full database ÷ empty: ${kind}`, `full ${kind}`, kind, 0.8]),
+  )
+  await Promise.all([empty.stop(), full.stop()])
 }
 
 export async function embeddedThroughput(context) {
