@@ -1,0 +1,28 @@
+/** The start and the end of a match. */
+export type Span = [start: number, end: number]
+
+/**
+ * Finds one kind of secret, in time linear in the text. `key` is the name that the text stands under, if any.
+ * A match takes in no space, quote or shell operator, so that its mask cannot hide the command beside it.
+ */
+export type Detector = (text: string, key: string) => Span[]
+
+/** The matches of a global pattern. Unlike `matchAll`, it does not copy the pattern for each text. */
+export function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
+  const matches: RegExpExecArray[] = []
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) matches.push(match)
+  return matches
+}
+
+/** The match's last group, which must end where the match does; or all of the match, if it has no group. */
+export function spanOf(match: RegExpExecArray): Span {
+  const end = match.index + match[0].length
+  return [end - (match.at(-1)?.length ?? 0), end]
+}
+
+export function matching(pattern: RegExp): Detector {
+  return (text) => matchesOf(pattern, text).map(spanOf)
+}
+
+/** A run of characters that a shell reads as one word, with no command in it. */
+export const PLAIN_WORD = /(?:[^\s\0'"`\\;&|<>()$]|\$(?![({['"]|IFS))+/

@@ -1,0 +1,30 @@
+import { compareNumbers, isNumber, type Json, normalize } from '../../protocol/json.js'
+import { needs, type Operator, readingOf, type Test, WRONG_TYPE } from './operator.js'
+
+export const eq: Operator = {
+  phrases: ['is', 'is not'],
+  compile: (operand) => isAmong([operand === undefined ? needs('a value') : operand]),
+}
+
+export const among: Operator = {
+  phrases: ['is one of', 'is not one of'],
+  compile: (operand) => isAmong(Array.isArray(operand) && operand.length ? operand : needs('a list of one or more values')),
+}
+
+function typeOf(value: Json): string {
+  if (value === null) return 'null'
+  if (isNumber(value)) return 'number'
+  return Array.isArray(value) ? 'list' : typeof value
+}
+
+function isAmong(members: Json[]): Test {
+  const types = new Set(members.map(typeOf))
+  const texts = new Set(members.map(normalize))
+  const numbers = members.filter(isNumber)
+  return (value) => {
+    if (!types.has(typeOf(value))) return WRONG_TYPE
+    // One exact number has many spellings, so numbers are compared by value.
+    if (isNumber(value)) return readingOf(numbers.some((number) => compareNumbers(number, value) === 0))
+    return readingOf(texts.has(normalize(value)))
+  }
+}

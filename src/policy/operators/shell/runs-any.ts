@@ -1,0 +1,76 @@
+import { combine, FALSE, type Once, type Operator, type Reading, type Truth, unclear } from '../operator.js'
+import { bash, type Command, commandEntries, parseScript, readScript, type Script } from './script.js'
+import { programOf, textOf, type Word } from './word.js'
+import { innerOf } from './wrappers.js'
+
+const MAX_WRAPPERS = 12
+
+interface Entry {
+  program: string
+  /** With `-rf` as `-r` and `-f`. */
+  words: string[]
+}
+
+const isShortFlag = (word: string): boolean => /^-[A-Za-z\d]$/.test(word)
+const flagsIn = (word: string): string[] => [.../^-([A-Za-z\d]*)/.exec(word)?.[1] ?? ''].map((letter) => `-${letter}`)
+
+function readEntry([name = '', ...words]: string[]): Entry {
+  // A long word, or one that repeats a letter, is a single option, as in `find -delete`.
+  const isCluster = (word: string): boolean => /^-[A-Za-z]{2,4}$/.test(word) && new Set(word).size === word.length
+  return { program: programOf(name), words: words.flatMap((word) => (isCluster(word) ? flagsIn(word) : word)) }
+}
+
+function spellingsOf(word: Word): string[] {
+  if (word.kind !== 'literal') return []
+  const { text } = word
+  if (text.startsWith('--')) return [text, text.replace(/=.*/s, '')]
+  return /^-\S+$/.test(text) ? [text, ...flagsIn(text)] : [text]
+}
+
+function couldGive(word: Word, wanted: string): boolean {
+  if (word.kind !== 'pattern') return word.kind === 'unquoted'
+  if (isShortFlag(wanted)) return /^(?:-\w*)?$/.test(word.prefix) && /^-?\w*$/.test(word.suffix)
+  return wanted.startsWith(word.prefix) && wanted.endsWith(word.suffix)
+}
+
+function hasWords(args: Word[], entry: Entry): Truth {
+  const present = new Set(args.flatMap(spellingsOf))
+  const missing = entry.words.filter((wanted) => !present.has(wanted))
+  if (missing.length === 0) return true
+  const left = missing.filter((wanted) => !args.some((word) => couldGive(word, wanted)))
+  // One quoted word can carry all the short flags together.
+  const needed = new Set(left.map((wanted) => (isShortFlag(wanted) ? '-' : wanted))).size
+  return args.filter(({ kind }) => kind === 'quoted').length >= needed && 'unclear'
+}
+
+function search(script: Script | Reading, entries: Entry[], once: Once, depth = 0): Reading {
+  if ('truth' in script) return script
+  if (depth > MAX_WRAPPERS) return unclear('wraps its commands too deeply')
+
+  function* readingsOf({ words: [first, ...args], source }: Command): Generator<Reading> {
+    const doubt = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
+    if (!first) return
+    const name = textOf(first)
+    if (name === undefined || name.includes('{}')) return yield doubt('has a command that comes from an expansion')
+    for (const entry of entries.filter(({ program }) => program === programOf(name))) {
+      const truth = hasWords(args, entry)
+      if (truth === 'unclear') yield doubt('gives a listed program words that come from an expansion')
+      else yield truth ? { truth, found: { what: 'Listed command', text: source } } : FALSE
+    }
+    for (const inner of innerOf(name, args)) {
+      if ('unknown' in inner) yield doubt(inner.unknown)
+      else if ('script' in inner) yield search(once(parseScript, inner.script), entries, once, depth + 1)
+      else yield search({ commands: [{ words: inner.words, source }], effects: [] }, entries, once, depth + 1)
+    }
+  }
+  return combine(script.commands.flatMap((command) => [...readingsOf(command)]), true)
+}
+
+export const runsAny: Operator = {
+  phrases: ['runs one of', 'runs none of'],
+  load: bash.load,
+  compile(operand) {
+    const entries = commandEntries(operand).map(readEntry)
+    return (value, once) => search(readScript(value, once), entries, once)
+  },
+}
