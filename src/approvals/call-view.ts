@@ -1,7 +1,7 @@
 // What reviewers are shown of a call's arguments. Pure, so that it can run on a worker thread.
 import { z } from 'zod'
-import { type Masks, mask } from '../policy/mask.js'
 import { formatPath, type Path, valueAt } from '../policy/path.js'
+import { type Masks, mask } from '../policy/secrets/mask.js'
 import { argumentsOf, type BoundFields } from '../protocol/call.js'
 import {
   indent,

@@ -1,10 +1,11 @@
 // Seeing what a policy would do, before it governs.
-import { readCall, runCases } from '../policy/cases.js'
-import { lintPolicy } from '../policy/lint.js'
-import { loadPolicy } from '../policy/load.js'
-import { replay as replayCalls } from '../policy/replay.js'
+
+import { lintPolicy } from '../policy/document/lint.js'
+import { loadPolicy } from '../policy/document/load.js'
+import { InvalidSource, type Problem } from '../policy/document/source.js'
 import { ruleOn, type Trial } from '../policy/ruling.js'
-import { InvalidSource, type Problem } from '../policy/source.js'
+import { readCall, runCases } from '../policy/trials/cases.js'
+import { replay as replayCalls } from '../policy/trials/replay.js'
 import type { EventView } from '../protocol/event.js'
 import { plural } from '../protocol/text.js'
 import { connect, paged, timeOf } from './api.js'

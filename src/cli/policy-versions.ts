@@ -1,8 +1,8 @@
 // The server's policy and its versions. Policies travel as text, so that long numbers stay exact.
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff'
-import { lintPolicy } from '../policy/lint.js'
-import { loadPolicy, stringifyExact } from '../policy/load.js'
-import { toYaml } from '../policy/yaml.js'
+import { lintPolicy } from '../policy/document/lint.js'
+import { loadPolicy, stringifyExact } from '../policy/document/load.js'
+import { toYaml } from '../policy/document/yaml.js'
 import { type Json, type JsonObject, parseJson } from '../protocol/json.js'
 import { plural, visibleLines } from '../protocol/text.js'
 import type { PolicyVersionView } from '../protocol/workspace.js'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { z } from 'zod'
-import { policyDocument } from '../policy/document.js'
+import { policyDocument } from '../policy/document/document.js'
 import { jsonOption, print } from './output.js'
 import { check, explain, replay, test } from './policy-trials.js'
 import { apply, diff, get, history, rollback } from './policy-versions.js'

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
-import { type LoadedPolicy, loadPolicy } from '../policy/load.js'
-import { type Format, InvalidSource, type Problem } from '../policy/source.js'
+import { type LoadedPolicy, loadPolicy } from '../policy/document/load.js'
+import { type Format, InvalidSource, type Problem } from '../policy/document/source.js'
 import { MAX_BODY_BYTES } from '../protocol/http.js'
 import { decodeText } from '../protocol/text.js'
 

@@ -1,8 +1,8 @@
 // From a request's bytes to a call and its ruling. All the work that grows with a call's size is done here.
 import { type CallView, viewOfCall } from '../approvals/call-view.js'
-import { type ArgumentsCopy, boundedCopy } from '../policy/mask.js'
 import { type PolicyJson, restorePolicy } from '../policy/restore.js'
 import { type Ruling, ruleOn } from '../policy/ruling.js'
+import { type ArgumentsCopy, boundedCopy } from '../policy/secrets/mask.js'
 import { parseBody } from '../protocol/body.js'
 import { type AgentNotes, argumentsOf, type BoundFields, evaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'

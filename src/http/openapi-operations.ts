@@ -1,6 +1,6 @@
 // Every route of the API, in terms of the schemas that the routes themselves use.
 import { z } from 'zod'
-import { policyDocument } from '../policy/document.js'
+import { policyDocument } from '../policy/document/document.js'
 import * as approval from '../protocol/approval.js'
 import * as call from '../protocol/call.js'
 import * as event from '../protocol/event.js'

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { Router } from 'express'
 import { z } from 'zod'
-import { policyDocument } from '../policy/document.js'
+import { policyDocument } from '../policy/document/document.js'
 import { errorAnswer } from '../protocol/call.js'
 import { SIGNATURE_HEADER } from '../protocol/http.js'
 import { type Access, NAMED, OPERATIONS, type Operation } from './openapi-operations.js'

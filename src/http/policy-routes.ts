@@ -1,6 +1,6 @@
 import { type Request, type Response, Router } from 'express'
 import { applyPolicy, countVoided } from '../gate/policy-change.js'
-import { checkPolicy, yamlOfPolicy } from '../policy/check.js'
+import { checkPolicy, yamlOfPolicy } from '../policy/document/check.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { decodeText } from '../protocol/text.js'
 import { policyQuery } from '../protocol/workspace.js'

@@ -5,10 +5,10 @@ import type { Verdict } from '../protocol/call.js'
 import { durationSeconds } from '../protocol/duration.js'
 import { sha256 } from '../protocol/ids.js'
 import { type Clause, compileClause } from './clause.js'
-import type { PolicyDocument, ReviewDocument, RuleDocument } from './document.js'
+import type { PolicyDocument, ReviewDocument, RuleDocument } from './document/document.js'
 import { compileGlob, type Glob } from './glob.js'
-import type { Masks } from './mask.js'
 import { type Path, parsePath } from './path.js'
+import type { Masks } from './secrets/mask.js'
 
 const DEFAULT_REDACT_KEYS = ['password', 'secret', 'token', 'api_key', 'authorization']
 

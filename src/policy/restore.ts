@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache'
 import { isJsonObject, normalize, parseJson } from '../protocol/json.js'
 import { threaded } from '../threads/pool.js'
 import { assemblePolicy, compileRule, type Policy, type Rule } from './compile.js'
-import { policyDocument, ruleDocument } from './document.js'
+import { policyDocument, ruleDocument } from './document/document.js'
 
 const SLICE_MS = 2
 

@@ -3,8 +3,8 @@ import type { BoundFields, Verdict } from '../protocol/call.js'
 import type { JsonObject } from '../protocol/json.js'
 import type { Truth } from './clause.js'
 import type { Limit, Policy, Review, Rule, RuleDetails } from './compile.js'
-import type { Masks } from './mask.js'
 import { formatPath } from './path.js'
+import type { Masks } from './secrets/mask.js'
 
 export interface PolicyCall {
   agent: string

@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { readCall, runCases } from '../../src/policy/cases.js'
-import { loadPolicy } from '../../src/policy/load.js'
-import { replay } from '../../src/policy/replay.js'
+import { loadPolicy } from '../../src/policy/document/load.js'
 import { ruleOn } from '../../src/policy/ruling.js'
+import { readCall, runCases } from '../../src/policy/trials/cases.js'
+import { replay } from '../../src/policy/trials/replay.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 import { anyCall, anyPolicy } from '../support/policies.js'
 

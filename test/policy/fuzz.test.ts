@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { loadPolicy } from '../../src/policy/load.js'
+import { loadPolicy } from '../../src/policy/document/load.js'
 import { formatPath, parsePath } from '../../src/policy/path.js'
 import { restorePolicy } from '../../src/policy/restore.js'
 import { ruleOn } from '../../src/policy/ruling.js'

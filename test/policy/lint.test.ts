@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { lintPolicy } from '../../src/policy/lint.js'
-import { loadPolicy } from '../../src/policy/load.js'
+import { lintPolicy } from '../../src/policy/document/lint.js'
+import { loadPolicy } from '../../src/policy/document/load.js'
 
 const warningsOf = (...rules) =>
   lintPolicy(loadPolicy(JSON.stringify({ rules }), 'json'))

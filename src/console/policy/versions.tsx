@@ -1,6 +1,6 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
-import { yamlOfPolicy } from '../../policy/check.js'
+import { yamlOfPolicy } from '../../policy/document/check.js'
 import { notFound } from '../../protocol/errors.js'
 import { visibleLines } from '../../protocol/text.js'
 import type { PolicyVersionView } from '../../protocol/workspace.js'

@@ -21,7 +21,10 @@ const CREDENTIALS = {
   url_password: urlPassword,
   secret_assignment: secretAssignment,
 }
-const DETECTORS = { ...CREDENTIALS, email, ssn_us: ssnUs, credit_card: creditCard } satisfies Record<string, Detector>
+const DETECTORS = { ...CREDENTIALS, email, ssn_us: ssnUs, credit_card: creditCard } satisfies Record<
+  string,
+  Detector
+>
 
 export type DetectorName = keyof typeof DETECTORS
 export const DETECTOR_NAMES = Object.keys(DETECTORS) as DetectorName[]
@@ -80,9 +83,12 @@ export function merge(matches: Match[]): Match[] {
 }
 
 export function replaceMatches(text: string, matches: Match[], markOf: (name: string) => string): string {
-  const pieces = matches.map(({ name, start }, index) => text.slice(matches[index - 1]?.end ?? 0, start) + markOf(name))
+  const pieces = matches.map(
+    ({ name, start }, index) => text.slice(matches[index - 1]?.end ?? 0, start) + markOf(name),
+  )
   return pieces.join('') + text.slice(matches.at(-1)?.end ?? 0)
 }
 
 /** In the order in which they take precedence. */
-export const inOrder = (names: readonly string[]): DetectorName[] => DETECTOR_NAMES.filter((name) => names.includes(name))
+export const inOrder = (names: readonly string[]): DetectorName[] =>
+  DETECTOR_NAMES.filter((name) => names.includes(name))

@@ -1,9 +1,7 @@
 // Data about a person. None of these is masked unless the policy asks.
 import { type Detector, matchesOf, matching, type Span } from './detector.js'
 
-export const email = matching(
-  /(?<![\p{L}\p{N}_.%+-])[\p{L}\p{N}_.%+-]+@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}/gu,
-)
+export const email = matching(/(?<![\p{L}\p{N}_.%+-])[\p{L}\p{N}_.%+-]+@(?:[\p{L}\p{N}-]+\.)+\p{L}{2,}/gu)
 
 export const ssnUs = matching(/(?<![\w-])(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4}(?!-?\w)/g)
 

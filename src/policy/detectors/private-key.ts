@@ -26,6 +26,7 @@ function isKey(lines: string[]): boolean {
   if (bytes.toString('latin1', 0, 15) === 'openssh-key-v1\0') return true
   const [tag, size = 0] = bytes
   if (tag !== 0x30) return false
-  if (size === 0x81 || size === 0x82) return bytes.readUIntBE(2, size - 0x80) === bytes.length - 2 - (size - 0x80)
+  if (size === 0x81 || size === 0x82)
+    return bytes.readUIntBE(2, size - 0x80) === bytes.length - 2 - (size - 0x80)
   return size === bytes.length - 2
 }

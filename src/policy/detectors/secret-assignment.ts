@@ -1,6 +1,7 @@
 import { type Detector, matchesOf, PLAIN_WORD, spanOf } from './detector.js'
 
-const NAME = /passw(?:or)?d|secret|token|(?:api|private|secret|secret[_-]?access)[_-]?key|authorization|cookie/
+const NAME =
+  /passw(?:or)?d|secret|token|(?:api|private|secret|secret[_-]?access)[_-]?key|authorization|cookie/
 const QUOTE = /\\{0,3}["']/.source
 // After `NAME= ` a shell reads a command, so a space may follow the sign only if one comes before it.
 const SIGN = `=|[ \\t]{1,20}=[ \\t]{0,20}|(?:${QUOTE})? ?:[ \\t]{0,20}`

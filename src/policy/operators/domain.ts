@@ -5,7 +5,8 @@ import { domainToASCII, domainToUnicode } from 'node:url'
 export function readDomain(text: string): string | undefined {
   const written = text.toLowerCase()
   const ascii = domainToASCII(written)
-  const isPlain = ascii === written || written.startsWith('[') || domainToUnicode(ascii) === written.normalize()
+  const isPlain =
+    ascii === written || written.startsWith('[') || domainToUnicode(ascii) === written.normalize()
   return ascii && isPlain ? ascii.replace(/\.$/, '') : undefined
 }
 

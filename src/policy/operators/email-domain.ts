@@ -27,7 +27,9 @@ function readAddresses(text: string): Address[] | undefined {
     return domain ? [{ address: each.address, domain }] : []
   })
   // Every `@` outside quotes must be accounted for, or a simpler reader would find one more recipient.
-  return addresses.length > 0 && addresses.length === parsed.length && addresses.length === bare.split('@').length - 1
+  return addresses.length > 0 &&
+    addresses.length === parsed.length &&
+    addresses.length === bare.split('@').length - 1
     ? addresses
     : undefined
 }

@@ -8,7 +8,8 @@ export const eq: Operator = {
 
 export const among: Operator = {
   phrases: ['is one of', 'is not one of'],
-  compile: (operand) => isAmong(Array.isArray(operand) && operand.length ? operand : needs('a list of one or more values')),
+  compile: (operand) =>
+    isAmong(Array.isArray(operand) && operand.length ? operand : needs('a list of one or more values')),
 }
 
 function typeOf(value: Json): string {

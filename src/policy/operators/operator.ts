@@ -58,7 +58,8 @@ export function entriesOf<Entry>(
   if (!Array.isArray(operand) || operand.length === 0) return needs(`a list of ${what}`)
   return operand.map(
     (entry, index) =>
-      (typeof entry === 'string' ? read(entry) : undefined) ?? needs(`a list of ${what}, and entry ${index + 1} is not one`),
+      (typeof entry === 'string' ? read(entry) : undefined) ??
+      needs(`a list of ${what}, and entry ${index + 1} is not one`),
   )
 }
 
@@ -73,7 +74,10 @@ export function createOnce(): Once {
 }
 
 /** A library that only some policies need. */
-export function lazily<Library>(importIt: () => Promise<Library>): { load: () => Promise<void>; get: () => Library } {
+export function lazily<Library>(importIt: () => Promise<Library>): {
+  load: () => Promise<void>
+  get: () => Library
+} {
   let library: Library | undefined
   return {
     async load() {

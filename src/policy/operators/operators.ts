@@ -15,7 +15,8 @@ import { urlHost } from './url-host.js'
 /** True of any value. What a missing path means is the clause's business. */
 const exists: Operator = {
   phrases: ['exists', 'does not exist'],
-  compile: (operand) => (operand === undefined || operand === true ? () => TRUE : needs('no value; negate it with not: true')),
+  compile: (operand) =>
+    operand === undefined || operand === true ? () => TRUE : needs('no value; negate it with not: true'),
 }
 
 export const OPERATORS = {

@@ -40,18 +40,27 @@ const caseBlind = (segment: string): string => segment.normalize().toUpperCase()
 export const pathWithin: Operator = {
   phrases: ['is within', 'is not within'],
   compile(operand) {
-    const entries = entriesOf(operand, 'directories such as src, . or /home/*/work (* is a whole segment)', readEntry)
+    const entries = entriesOf(
+      operand,
+      'directories such as src, . or /home/*/work (* is a whole segment)',
+      readEntry,
+    )
     return onStrings((text, once) => {
       const path = once(readPath, text)
       if (!path) return unclear('is not a plain path')
       const comparable = entries.filter(({ isAbsolute }) => isAbsolute === path.isAbsolute)
       if (comparable.some((entry) => liesUnder(path, entry, String))) return TRUE
-      const found = { what: 'Outside path', text: (path.isAbsolute ? '/' : '') + path.segments.join('/') || '.' }
+      const found = {
+        what: 'Outside path',
+        text: (path.isAbsolute ? '/' : '') + path.segments.join('/') || '.',
+      }
       if (comparable.length === 0) {
         return unclear(`is ${path.isAbsolute ? 'absolute' : 'relative'}, and no listed directory is`, found)
       }
       const differsInCase = comparable.some((entry) => liesUnder(path, entry, caseBlind))
-      return differsInCase ? unclear('differs from a listed directory only in case', found) : { truth: false, found }
+      return differsInCase
+        ? unclear('differs from a listed directory only in case', found)
+        : { truth: false, found }
     })
   },
 }

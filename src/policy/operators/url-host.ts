@@ -14,24 +14,36 @@ function readOrigin(text: string): Origin | undefined {
   const [, authority = ''] = /^https?:\/\/([^/?#]*)/i.exec(text) ?? []
   const host = readDomain(HOST_AND_PORT.exec(authority)?.[1] ?? '')
   const url = host ? URL.parse(text) : null
-  return host && url ? { host, port: url.port, defaultPort: url.protocol === 'https:' ? '443' : '80' } : undefined
+  return host && url
+    ? { host, port: url.port, defaultPort: url.protocol === 'https:' ? '443' : '80' }
+    : undefined
 }
 
 function compileEntry(entry: string): ((origin: Origin) => boolean) | undefined {
   const [, domain = '', listedPort = ''] = HOST_AND_PORT.exec(entry) ?? []
   const matches = compileDomain(domain)
-  return matches && (({ host, port, defaultPort }) => matches(host) && [port, port || defaultPort].includes(listedPort))
+  return (
+    matches &&
+    (({ host, port, defaultPort }) => matches(host) && [port, port || defaultPort].includes(listedPort))
+  )
 }
 
 export const urlHost: Operator = {
   phrases: ['has a host among', 'has a host outside'],
   compile(operand) {
-    const entries = entriesOf(operand, 'hosts such as example.com, "*.example.com" or localhost:3000', compileEntry)
+    const entries = entriesOf(
+      operand,
+      'hosts such as example.com, "*.example.com" or localhost:3000',
+      compileEntry,
+    )
     return onStrings((text, once) => {
       const origin = once(readOrigin, text)
       if (!origin) return unclear('is not a plain http(s) URL')
       if (entries.some((matches) => matches(origin))) return TRUE
-      return { truth: false, found: { what: 'Unlisted host', text: origin.host + (origin.port && `:${origin.port}`) } }
+      return {
+        truth: false,
+        found: { what: 'Unlisted host', text: origin.host + (origin.port && `:${origin.port}`) },
+      }
     })
   },
 }

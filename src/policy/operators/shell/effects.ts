@@ -5,10 +5,12 @@ import { readWord, textOf, type Word } from './word.js'
 
 const doing = (what: string, text: string): Reading => ({ truth: false, found: { what, text } })
 const setting = (name: string): Reading => doing('Variable set', name)
-const mayRunCode = (text: string): Reading => unclear('has an expansion that could run code', { what: 'Expansion', text })
+const mayRunCode = (text: string): Reading =>
+  unclear('has an expansion that could run code', { what: 'Expansion', text })
 
 /** Bash evaluates a name in arithmetic as an expression, and an array index in that runs commands. */
-const isConstant = (arithmetic: string): boolean => /^[\d\s$()[\]+*/%<>=!&|^~?:,-]*$/.test(arithmetic) && !/.\$/s.test(arithmetic)
+const isConstant = (arithmetic: string): boolean =>
+  /^[\d\s$()[\]+*/%<>=!&|^~?:,-]*$/.test(arithmetic) && !/.\$/s.test(arithmetic)
 const isNumeral = (text = ''): boolean => /^[\d\s-]*$/.test(text)
 
 export function effectOfSyntax(node: SyntaxNode): Reading | undefined {
@@ -58,7 +60,13 @@ function effectOfRedirect({ operator, target }: Redirect): Reading | undefined {
   return isDescriptor || file === '/dev/null' ? undefined : doing('File written', written)
 }
 
-function effectOfParameter({ text, parameter, prefix, index, operation }: ParameterExpansionPart): Reading | undefined {
+function effectOfParameter({
+  text,
+  parameter,
+  prefix,
+  index,
+  operation,
+}: ParameterExpansionPart): Reading | undefined {
   if (operation?.type === 'Default' && operation.operator.endsWith('=')) return setting(parameter)
   const isPlain =
     /^(?:\w+|[@*#?$!-])$/.test(parameter) &&
@@ -66,13 +74,16 @@ function effectOfParameter({ text, parameter, prefix, index, operation }: Parame
     (isNumeral(index?.text) || /^[@*]$/.test(index?.text ?? '')) &&
     operation?.type !== 'Transform' &&
     operation?.type !== 'Unknown' &&
-    (operation?.type !== 'Slice' || (isNumeral(operation.offset.text) && isNumeral(operation.length?.text))) &&
+    (operation?.type !== 'Slice' ||
+      (isNumeral(operation.offset.text) && isNumeral(operation.length?.text))) &&
     // Within double quotes, bash takes these single quotes for ordinary characters.
     !(text.includes("'") && /[$`]/.test(text.slice(1)))
   return isPlain ? undefined : mayRunCode(text)
 }
 
-const SETTERS = new Set('declare export getopts let local mapfile read readarray readonly typeset unset'.split(' '))
+const SETTERS = new Set(
+  'declare export getopts let local mapfile read readarray readonly typeset unset'.split(' '),
+)
 
 /** Some builtins take a variable's name, and so set it or evaluate its index. */
 export function effectOfBuiltin([name, ...args]: Word[], source: string): Reading | undefined {
@@ -80,7 +91,9 @@ export function effectOfBuiltin([name, ...args]: Word[], source: string): Readin
   if (SETTERS.has(builtin)) return setting(source)
   if (builtin === 'printf' && args[0]) {
     if (textOf(args[0])?.startsWith('-v')) return setting(source)
-    return args[0].kind === 'literal' || (args[0].kind === 'quoted' && /^[^-]/.test(args[0].prefix)) ? undefined : mayRunCode(source)
+    return args[0].kind === 'literal' || (args[0].kind === 'quoted' && /^[^-]/.test(args[0].prefix))
+      ? undefined
+      : mayRunCode(source)
   }
   if (builtin !== 'test' && builtin !== '[') return undefined
   const mayNameVariable = (word: Word, index: number): boolean => {

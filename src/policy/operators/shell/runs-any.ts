@@ -12,12 +12,17 @@ interface Entry {
 }
 
 const isShortFlag = (word: string): boolean => /^-[A-Za-z\d]$/.test(word)
-const flagsIn = (word: string): string[] => [.../^-([A-Za-z\d]*)/.exec(word)?.[1] ?? ''].map((letter) => `-${letter}`)
+const flagsIn = (word: string): string[] =>
+  [...(/^-([A-Za-z\d]*)/.exec(word)?.[1] ?? '')].map((letter) => `-${letter}`)
 
 function readEntry([name = '', ...words]: string[]): Entry {
   // A long word, or one that repeats a letter, is a single option, as in `find -delete`.
-  const isCluster = (word: string): boolean => /^-[A-Za-z]{2,4}$/.test(word) && new Set(word).size === word.length
-  return { program: programOf(name), words: words.flatMap((word) => (isCluster(word) ? flagsIn(word) : word)) }
+  const isCluster = (word: string): boolean =>
+    /^-[A-Za-z]{2,4}$/.test(word) && new Set(word).size === word.length
+  return {
+    program: programOf(name),
+    words: words.flatMap((word) => (isCluster(word) ? flagsIn(word) : word)),
+  }
 }
 
 function spellingsOf(word: Word): string[] {
@@ -51,7 +56,8 @@ function search(script: Script | Reading, entries: Entry[], once: Once, depth = 
     const doubt = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
     if (!first) return
     const name = textOf(first)
-    if (name === undefined || name.includes('{}')) return yield doubt('has a command that comes from an expansion')
+    if (name === undefined || name.includes('{}'))
+      return yield doubt('has a command that comes from an expansion')
     for (const entry of entries.filter(({ program }) => program === programOf(name))) {
       const truth = hasWords(args, entry)
       if (truth === 'unclear') yield doubt('gives a listed program words that come from an expansion')
@@ -63,7 +69,10 @@ function search(script: Script | Reading, entries: Entry[], once: Once, depth = 
       else yield search({ commands: [{ words: inner.words, source }], effects: [] }, entries, once, depth + 1)
     }
   }
-  return combine(script.commands.flatMap((command) => [...readingsOf(command)]), true)
+  return combine(
+    script.commands.flatMap((command) => [...readingsOf(command)]),
+    true,
+  )
 }
 
 export const runsAny: Operator = {

@@ -15,7 +15,9 @@ function isListed({ words, source }: Command, entries: string[][]): Reading {
   const truths = entries.map((entry) => beginsWith(words, entry))
   if (truths.includes(true)) return TRUE
   const found = { what: 'Unlisted command', text: source }
-  return truths.includes('unclear') ? unclear('has a command that comes from an expansion', found) : { truth: false, found }
+  return truths.includes('unclear')
+    ? unclear('has a command that comes from an expansion', found)
+    : { truth: false, found }
 }
 
 export const runsOnly: Operator = {
@@ -26,7 +28,10 @@ export const runsOnly: Operator = {
     return (value, once) => {
       const script = readScript(value, once)
       if ('truth' in script) return script
-      return combine([...script.commands.map((command) => isListed(command, entries)), ...script.effects], false)
+      return combine(
+        [...script.commands.map((command) => isListed(command, entries)), ...script.effects],
+        false,
+      )
     }
   },
 }

@@ -64,7 +64,8 @@ function wordsOf(node: SyntaxNode): Word[] | undefined {
 /** Reads an argument: a script, the words of one command, or the words that hand a script to a shell. */
 export function readScript(value: Json, once: Once): Script | Reading {
   if (typeof value === 'string') return once(parseScript, value)
-  if (!Array.isArray(value) || value.length === 0 || !value.every((word) => typeof word === 'string')) return WRONG_TYPE
+  if (!Array.isArray(value) || value.length === 0 || !value.every((word) => typeof word === 'string'))
+    return WRONG_TYPE
   const [shell = '', flag = '', script = '-'] = value
   if (/^(?:(?:\/usr)?\/bin\/)?(?:ba|z)?sh$/.test(shell) && /^-l?c$/.test(flag) && !/^[-+]/.test(script)) {
     return once(parseScript, script)
@@ -74,7 +75,9 @@ export function readScript(value: Json, once: Once): Script | Reading {
 
 /** The words of each listed command. */
 export function commandEntries(operand: Json | undefined): string[][] {
-  return entriesOf(operand, 'commands such as ls or git status (plain words, without quotes or operators)', (entry) =>
-    /^\s*$|[;&|<>()`'"\\]/.test(entry) ? undefined : entry.trim().split(/\s+/),
+  return entriesOf(
+    operand,
+    'commands such as ls or git status (plain words, without quotes or operators)',
+    (entry) => (/^\s*$|[;&|<>()`'"\\]/.test(entry) ? undefined : entry.trim().split(/\s+/)),
   )
 }

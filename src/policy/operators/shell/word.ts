@@ -12,7 +12,8 @@ export type Word =
 
 export const literal = (text: string): Word => ({ kind: 'literal', text })
 
-export const textOf = (word: Word | undefined): string | undefined => (word?.kind === 'literal' ? word.text : undefined)
+export const textOf = (word: Word | undefined): string | undefined =>
+  word?.kind === 'literal' ? word.text : undefined
 
 export const programOf = (name: string): string => name.slice(name.lastIndexOf('/') + 1)
 

@@ -38,11 +38,18 @@ const WRAPPERS = new Map<string, Wrapper>(
     parallel: { valued: '-j -n -N -S --jobs', joins: true },
     runuser: { valued: '-u -g -G -s --user --group --shell', scripted: '-c --command' },
     setsid: {},
-    ssh: { valued: '-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -R -S -W -w', operands: 1, joins: true },
+    ssh: {
+      valued: '-B -b -c -D -E -e -F -I -i -J -L -l -m -O -o -P -p -R -S -W -w',
+      operands: 1,
+      joins: true,
+    },
     stdbuf: { valued: '-i -o -e --input --output --error' },
     strace: { valued: '-e -o -p -s -u -E -P' },
     su: { valued: '-g -G -s --group --shell', scripted: '-c --command', operands: 1 },
-    sudo: { valued: '-C -D -g -h -p -R -r -T -t -U -u --chdir --chroot --close-from --command-timeout --group --host --other-user --prompt --role --type --user' },
+    sudo: {
+      valued:
+        '-C -D -g -h -p -R -r -T -t -U -u --chdir --chroot --close-from --command-timeout --group --host --other-user --prompt --role --type --user',
+    },
     taskset: { operands: 1 },
     time: { valued: '-f -o --format --output' },
     timeout: { valued: '-k -s --kill-after --signal', operands: 1 },
@@ -59,7 +66,10 @@ export function innerOf(name: string, args: Word[]): Inner[] {
   if (program === 'source' || program === '.') return behindScriptFile(args[0])
   if (program === 'find') return behindFind(args)
   if (program === 'trap') return [scriptOf(args.filter((word) => textOf(word) !== '--').slice(0, 1))]
-  if (program === 'alias') return args.map((word) => scriptOf([word.kind === 'literal' ? literal(word.text.replace(/^[^=]*=?/, '')) : word]))
+  if (program === 'alias')
+    return args.map((word) =>
+      scriptOf([word.kind === 'literal' ? literal(word.text.replace(/^[^=]*=?/, '')) : word]),
+    )
   const wrapper = WRAPPERS.get(program)
   return wrapper ? behindWrapper(program, wrapper, args) : []
 }
@@ -71,12 +81,19 @@ function scriptOf(words: Word[]): Inner {
 
 function behindWrapper(program: string, wrapper: Wrapper, args: Word[]): Inner[] {
   const { options, rest } = readOptions(wrapper, args)
-  if (args.slice(0, args.length - rest.length).some(({ kind }) => kind === 'unquoted')) return [FROM_EXPANSION, { words: rest }]
-  const script = wrapper.scripted?.split(' ').map((option) => options.get(option)).find(Boolean)
+  if (args.slice(0, args.length - rest.length).some(({ kind }) => kind === 'unquoted'))
+    return [FROM_EXPANSION, { words: rest }]
+  const script = wrapper.scripted
+    ?.split(' ')
+    .map((option) => options.get(option))
+    .find(Boolean)
   if (script) return [scriptOf([script, ...rest])]
   if (program === 'command' && (options.has('-v') || options.has('-V'))) return []
   if (rest.length === 0) {
-    const opensShell = program === 'su' || program === 'ssh' || (program === 'sudo' && (options.has('-s') || options.has('-i')))
+    const opensShell =
+      program === 'su' ||
+      program === 'ssh' ||
+      (program === 'sudo' && (options.has('-s') || options.has('-i')))
     return opensShell ? [FROM_INPUT] : []
   }
   if (wrapper.joins) return [scriptOf(rest)]
@@ -84,11 +101,16 @@ function behindWrapper(program: string, wrapper: Wrapper, args: Word[]): Inner[]
   // xargs adds the words of its input at the end, or puts each line in place of a marker.
   const marker = textOf(options.get('-I'))
   if (!marker) return [{ words: [...rest, { kind: 'unquoted' }] }]
-  return [{ words: rest.map((word) => (textOf(word)?.includes(marker) ? { kind: 'quoted', prefix: '' } : word)) }]
+  return [
+    { words: rest.map((word) => (textOf(word)?.includes(marker) ? { kind: 'quoted', prefix: '' } : word)) },
+  ]
 }
 
 /** Reads up to the wrapped command, past options, operands and `NAME=value`. */
-function readOptions(wrapper: Wrapper, args: Word[]): { options: Map<string, Word | undefined>; rest: Word[] } {
+function readOptions(
+  wrapper: Wrapper,
+  args: Word[],
+): { options: Map<string, Word | undefined>; rest: Word[] } {
   const valued = `${wrapper.valued} ${wrapper.scripted}`.split(' ')
   const options = new Map<string, Word | undefined>()
   let operands = wrapper.operands ?? 0
@@ -97,7 +119,10 @@ function readOptions(wrapper: Wrapper, args: Word[]): { options: Map<string, Wor
     const text = textOf(word) ?? ''
     if (text.startsWith('--')) {
       const [option = '', ...value] = text.split('=')
-      options.set(option, value.length ? literal(value.join('=')) : valued.includes(option) ? args[++next] : undefined)
+      options.set(
+        option,
+        value.length ? literal(value.join('=')) : valued.includes(option) ? args[++next] : undefined,
+      )
     } else if (text.startsWith('-')) {
       for (let at = 1; at < text.length; at++) {
         const option = `-${text[at]}`

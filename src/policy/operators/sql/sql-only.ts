@@ -11,7 +11,8 @@ export const sqlOnly: Operator = {
       if ('truth' in statements) return statements
       const { kinds, unknownFunction, hasDoBlock, splitsDifferently } = statements
       const unlisted = [...kinds].filter((kind) => !listed.includes(kind))
-      if (unlisted.length) return { truth: false, found: { what: 'Unlisted statement', text: unlisted.join(', ') } }
+      if (unlisted.length)
+        return { truth: false, found: { what: 'Unlisted statement', text: unlisted.join(', ') } }
       if (splitsDifferently) return SPLITS_DIFFERENTLY
       if (hasDoBlock) return HAS_DO_BLOCK
       return unknownFunction

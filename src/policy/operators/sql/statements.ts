@@ -11,7 +11,19 @@ export const postgres = lazily(async () => {
 })
 
 const MAX_LENGTH = 131_072
-const KINDS = ['select', 'insert', 'update', 'delete', 'merge', 'create', 'alter', 'drop', 'truncate', 'grant', 'other']
+const KINDS = [
+  'select',
+  'insert',
+  'update',
+  'delete',
+  'merge',
+  'create',
+  'alter',
+  'drop',
+  'truncate',
+  'grant',
+  'other',
+]
 
 export interface Statements {
   kinds: Set<string>
@@ -26,7 +38,9 @@ export const HAS_DO_BLOCK = unclear('has a DO block')
 const UNPARSED = unclear('does not parse as PostgreSQL')
 
 export function kindEntries(operand: Json | undefined): string[] {
-  return entriesOf(operand, `kinds of statement (${KINDS.join(', ')})`, (entry) => KINDS.find((kind) => kind === entry.toLowerCase()))
+  return entriesOf(operand, `kinds of statement (${KINDS.join(', ')})`, (entry) =>
+    KINDS.find((kind) => kind === entry.toLowerCase()),
+  )
 }
 
 /** `type` is the name of a statement's node, such as `CreateRoleStmt`. */
@@ -40,14 +54,21 @@ function kindOfStatement(node: Node = {} as Node): string {
   return 'ExplainStmt' in node ? kindOfStatement(node.ExplainStmt.query) : kindOf(Object.keys(node)[0])
 }
 
-const namesIn = (nodes: Node[] = []): string[] => nodes.flatMap((node) => ('String' in node && node.String.sval) || [])
+const namesIn = (nodes: Node[] = []): string[] =>
+  nodes.flatMap((node) => ('String' in node && node.String.sval) || [])
 
 /** The function that a node may call. PostgreSQL also reads `(42).name` and `row.name` as calls of `name`. */
 function functionOf(type: string, node: unknown): string | undefined {
-  if (type === 'FuncCall' || type === 'funccall') return namesIn((node as FuncCall).funcname).join('.').replace(/^pg_catalog\./, '')
-  if (type === 'A_Indirection') return namesIn((node as A_Indirection).indirection).find((name) => !HARMLESS_FUNCTIONS.has(name))
+  if (type === 'FuncCall' || type === 'funccall')
+    return namesIn((node as FuncCall).funcname)
+      .join('.')
+      .replace(/^pg_catalog\./, '')
+  if (type === 'A_Indirection')
+    return namesIn((node as A_Indirection).indirection).find((name) => !HARMLESS_FUNCTIONS.has(name))
   if (type !== 'ColumnRef') return undefined
-  const name = namesIn((node as ColumnRef).fields).slice(1).at(-1)
+  const name = namesIn((node as ColumnRef).fields)
+    .slice(1)
+    .at(-1)
   return name && /^(?:pg_|lo_|dblink|brin_|gin_|(?:nextval|setseed|ts_stat)$)/.test(name) ? name : undefined
 }
 
@@ -97,7 +118,8 @@ function splitsDifferently(sql: string, tokens: ScanToken[]): boolean {
   return tokens.some(({ text }) => {
     if (afterHash && text.includes('\n')) return true
     if (text.startsWith('/*')) return /^\/\*M?!|.\/\*/s.test(text)
-    if (text.startsWith('--')) return /^--\S/.test(text) ? SIGNIFICANT.test(text.replace(/^-+/, '')) : hasLoneReturn
+    if (text.startsWith('--'))
+      return /^--\S/.test(text) ? SIGNIFICANT.test(text.replace(/^-+/, '')) : hasLoneReturn
     if (text.startsWith('$')) return SIGNIFICANT.test(text)
     if (text.endsWith("'")) return text.includes("\\'")
     if (text.endsWith('"')) return text.includes('\\"')

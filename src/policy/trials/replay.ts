@@ -1,11 +1,11 @@
 // What a candidate policy would have said about recorded calls.
-import type { Verdict } from '../protocol/call.js'
-import type { EventView } from '../protocol/event.js'
-import { isJsonObject, parseJson } from '../protocol/json.js'
-import type { Clause } from './clause.js'
-import type { Policy } from './compile.js'
-import { type Path, parsePath, startsWith } from './path.js'
-import { limitOf, pastLimit, type Ruling, ruleOn, type Trial } from './ruling.js'
+import type { Verdict } from '../../protocol/call.js'
+import type { EventView } from '../../protocol/event.js'
+import { isJsonObject, parseJson } from '../../protocol/json.js'
+import type { Clause } from '../clause.js'
+import type { Policy } from '../compile.js'
+import { type Path, parsePath, startsWith } from '../path.js'
+import { limitOf, pastLimit, type Ruling, ruleOn, type Trial } from '../ruling.js'
 
 type Evaluation = EventView<'evaluated'>
 

@@ -1,11 +1,11 @@
 import { stringify } from 'lossless-json'
 import type { z } from 'zod'
-import { ExactNumber, isJsonObject, type Json, parseJson } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
-import { plainMessage } from '../protocol/validate.js'
-import { compilePolicy, type Policy } from './compile.js'
+import { ExactNumber, isJsonObject, type Json, parseJson } from '../../protocol/json.js'
+import { shorten } from '../../protocol/text.js'
+import { plainMessage } from '../../protocol/validate.js'
+import { compilePolicy, type Policy } from '../compile.js'
+import { formatPath, type Path, valueAt } from '../path.js'
 import { MAX_RULES, type PolicyDocument, policyDocument } from './document.js'
-import { formatPath, type Path, valueAt } from './path.js'
 import { type Format, InvalidSource, readSource, type Source } from './source.js'
 
 export interface LoadedPolicy {

@@ -1,10 +1,10 @@
 // Calls written by hand, to explain or to test a policy offline.
 import { z } from 'zod'
-import { argumentsOf, evaluateRequest, verdict } from '../protocol/call.js'
-import type { Policy } from './compile.js'
-import { checkSource } from './load.js'
-import { type PolicyCall, type Ruling, ruleOn } from './ruling.js'
-import { type Format, readSource } from './source.js'
+import { argumentsOf, evaluateRequest, verdict } from '../../protocol/call.js'
+import type { Policy } from '../compile.js'
+import { checkSource } from '../document/load.js'
+import { type Format, readSource } from '../document/source.js'
+import { type PolicyCall, type Ruling, ruleOn } from '../ruling.js'
 
 /** The body of an evaluation, plus the name of the agent, which a live call takes from its key. */
 const writtenCall = evaluateRequest

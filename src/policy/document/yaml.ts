@@ -1,6 +1,6 @@
 import { type ScalarTag, stringify } from 'yaml'
-import { ExactNumber, type Json } from '../protocol/json.js'
-import { visible } from '../protocol/text.js'
+import { ExactNumber, type Json } from '../../protocol/json.js'
+import { visible } from '../../protocol/text.js'
 
 const exactNumber: ScalarTag = {
   tag: 'tag:yaml.org,2002:float',

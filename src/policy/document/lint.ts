@@ -1,13 +1,13 @@
 // Things that a valid policy probably does not mean.
 import { compareNumber } from 'lossless-json'
 import { RE2JS } from 're2js'
-import { type Clause, compileTest } from './clause.js'
-import type { Rule } from './compile.js'
+import { type Clause, compileTest } from '../clause.js'
+import type { Rule } from '../compile.js'
+import type { Glob } from '../glob.js'
+import { formatPath, type Path } from '../path.js'
+import { letsRun } from '../ruling.js'
 import type { RuleDocument } from './document.js'
-import type { Glob } from './glob.js'
 import type { LoadedPolicy } from './load.js'
-import { formatPath, type Path } from './path.js'
-import { letsRun } from './ruling.js'
 import type { Problem } from './source.js'
 
 type Finding = [field: Path, message: string]

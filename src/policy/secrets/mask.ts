@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../protocol/json.js'
-import { formatPath, type Path, pathSteps } from './path.js'
+import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../../protocol/json.js'
+import { formatPath, type Path, pathSteps } from '../path.js'
 
 const MASKED = '[masked]'
 const CUT = '[cut]'

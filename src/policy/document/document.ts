@@ -1,14 +1,14 @@
 // The policy as an admin writes it. Every message here says what to write instead.
 import { closest, distance } from 'fastest-levenshtein'
 import { z } from 'zod'
-import { reversibility, risk } from '../protocol/approval.js'
-import { verdict as knownVerdict } from '../protocol/call.js'
-import { DURATION_PATTERN, durationSeconds } from '../protocol/duration.js'
-import { slackChannelId } from '../protocol/fields.js'
-import { type Json, parseJson } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
-import { compileTest, OPERATORS } from './clause.js'
-import { parsePath } from './path.js'
+import { reversibility, risk } from '../../protocol/approval.js'
+import { verdict as knownVerdict } from '../../protocol/call.js'
+import { DURATION_PATTERN, durationSeconds } from '../../protocol/duration.js'
+import { slackChannelId } from '../../protocol/fields.js'
+import { type Json, parseJson } from '../../protocol/json.js'
+import { shorten } from '../../protocol/text.js'
+import { compileTest, OPERATORS } from '../clause.js'
+import { parsePath } from '../path.js'
 
 export const MAX_RULES = 5000
 

@@ -17,10 +17,10 @@ import {
   type Scalar,
   visit,
 } from 'yaml'
-import { Refusal } from '../protocol/errors.js'
-import { MAX_BODY_BYTES } from '../protocol/http.js'
-import { type Json, type JsonObject, MAX_DEPTH, numberOf } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
+import { Refusal } from '../../protocol/errors.js'
+import { MAX_BODY_BYTES } from '../../protocol/http.js'
+import { type Json, type JsonObject, MAX_DEPTH, numberOf } from '../../protocol/json.js'
+import { shorten } from '../../protocol/text.js'
 
 const MAX_ALIASES = 100
 /** The parser needs about half a kilobyte for each. 1 MiB of ordinary rules has about 250,000. */

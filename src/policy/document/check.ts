@@ -1,10 +1,10 @@
 // What the server does with a policy's text, on a worker thread if it is large.
-import { sha256 } from '../protocol/ids.js'
-import { normalize, parseJson } from '../protocol/json.js'
-import { threaded } from '../threads/pool.js'
+import { sha256 } from '../../protocol/ids.js'
+import { normalize, parseJson } from '../../protocol/json.js'
+import { threaded } from '../../threads/pool.js'
+import type { PolicyJson } from '../restore.js'
 import { lintPolicy } from './lint.js'
 import { loadPolicy } from './load.js'
-import type { PolicyJson } from './restore.js'
 import { type Format, InvalidSource, type Problem } from './source.js'
 import { toYaml } from './yaml.js'
 
@@ -41,9 +41,9 @@ export function jsonToYaml(json: string): string {
   return toYaml(parseJson(json))
 }
 
-const convert = threaded('policy/check.js', jsonToYaml)
-const check = threaded('policy/check.js', checkDraft)
-const compare = threaded('policy/check.js', haveSameMeaning)
+const convert = threaded('policy/document/check.js', jsonToYaml)
+const check = threaded('policy/document/check.js', checkDraft)
+const compare = threaded('policy/document/check.js', haveSameMeaning)
 
 /** Throws `InvalidSource` with every problem that it finds. */
 export async function checkPolicy(workspaceId: string, draft: Draft): Promise<CheckedPolicy> {
