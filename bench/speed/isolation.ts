@@ -102,8 +102,13 @@ export async function isolation({ slack, report }) {
   )
 
   const { admin, token } = await otherWorkspace(url)
-  const asAdmin = async (method, path, body?) =>
-    (await send(url, method, FIREWALL + path, { token: admin, body })).status
+  // The answer is not parsed, which would stall the bystander in this process.
+  async function asAdmin(method, path, body?) {
+    const headers = { authorization: `Bearer ${admin}` }
+    const response = await fetch(url + FIREWALL + path, { method, headers, body: JSON.stringify(body) })
+    await response.body.pipeTo(new WritableStream())
+    return response.status
+  }
   const rows = Array.from({ length: 20_000 }, (_, id) => ({ id, email: 'someone-else@example.com' }))
   for (let held = 0; held < 50; held++) {
     await send(url, 'POST', EVALUATE, { token, body: { tool_name: 'import', arguments: { held, rows } } })

@@ -1,5 +1,6 @@
 // Bounds the request bodies that this process holds at once, for each sender and in all.
 import type { IncomingMessage } from 'node:http'
+import { setTimeout as sleep } from 'node:timers/promises'
 import getRawBody from 'raw-body'
 import { Refusal } from '../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../protocol/http.js'
@@ -8,6 +9,8 @@ import { MAX_INLINE_SIZE } from './pool.js'
 const MIB = 1024 * 1024
 const MAX_OWNER_BYTES = 8 * MIB
 const MAX_TOTAL_BYTES = 64 * MIB
+/** A body without room waits this long, unread. That also slows a sender who retries at once. */
+const WAIT_FOR_ROOM_MS = 500
 
 const bytesOf = new Map<string, number>()
 let totalBytes = 0
@@ -60,7 +63,8 @@ export async function withBody<Result>(
 
   async function read(): Promise<Buffer> {
     try {
-      const refusal = admit(Number(length ?? 0))
+      const declared = Number(length ?? 0)
+      const refusal = admit(declared) && (await sleep(WAIT_FOR_ROOM_MS).then(() => admit(declared)))
       if (refusal) throw refusal
       const reading = getRawBody(request, { limit: MAX_BODY_BYTES, length })
       if (length === undefined) request.on('data', onChunk)
