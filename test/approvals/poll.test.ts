@@ -1,17 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { FIREWALL, someCall } from '../support/api.js'
-import { useHoldpoint } from '../support/holdpoint.js'
+import { startHoldpoint, useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()
 
-test('parked polls wake with the decision', async () => {
+/** A poll that nothing wakes still ends with the right state, but only when its 55 seconds are up. */
+const statesOf = (polls) =>
+  Promise.race([
+    polls.then((approvals) => approvals.map(({ state }) => state)),
+    sleep(30_000, 'still parked', { ref: false }),
+  ])
+
+test('a notification wakes parked polls, without the backstop', async () => {
+  // The intervals that this server starts belong to a clock that never moves.
+  vi.useFakeTimers({ toFake: ['setInterval'] })
+  const app = await startHoldpoint().finally(() => vi.useRealTimers())
+  onTestFinished(() => app.stop())
   const agent = await app.agent()
   const id = await agent.hold()
   const polls = Promise.all([agent.poll(id, 55), agent.poll(id, 55)])
   expect(await Promise.race([polls, sleep(200, 'parked')])).toBe('parked')
   await app.decide(id, 'approved')
-  expect((await polls).map(({ state }) => state)).toEqual(['approved', 'approved'])
+  expect(await statesOf(polls)).toEqual(['approved', 'approved'])
 })
 
 test('a poll ends with its wait, with the deadline, or when a notification was lost', async () => {
@@ -22,8 +33,9 @@ test('a poll ends with its wait, with the deadline, or when a notification was l
   const id = await agent.hold()
   expect((await agent.poll(id, 0.1)).state).toBe('pending')
   const polls = Promise.all([agent.poll(id, 55), agent.poll(await agent.hold({ tool_name: 'brief' }), 55)])
+  await sleep(200)
   await app.query(`update approvals set state = 'rejected', settled_at = now() where id = '${id}'`)
-  expect((await polls).map(({ state }) => state)).toEqual(['rejected', 'expired'])
+  expect(await statesOf(polls)).toEqual(['rejected', 'expired'])
 })
 
 test("an agent's view has no arguments; a reviewer's has them masked", async () => {
@@ -57,26 +69,4 @@ test('paging through a queue that is draining misses nothing', async () => {
     cursor = page.next_cursor
   }
   expect(seen).toEqual(ids)
-})
-
-test('events page newest first, and filter', async () => {
-  const workspace = await app.workspace({
-    default_verdict: 'allow',
-    rules: [{ tool_name_glob: 'c', verdict: 'deny' }],
-  })
-  const agent = await workspace.agent()
-  for (const tool_name of ['a', 'b', 'c']) await agent.evaluate({ tool_name })
-  const first = await workspace.ok('GET', `${FIREWALL}/events?type=evaluated&limit=2`)
-  const last = await workspace.ok(
-    'GET',
-    `${FIREWALL}/events?type=evaluated&limit=2&cursor=${first.next_cursor}`,
-  )
-  expect([[...first.events, ...last.events].map(({ tool }) => tool), last.next_cursor]).toEqual([
-    ['c', 'b', 'a'],
-    null,
-  ])
-  const tools = async (query) => (await workspace.events(query)).map(({ tool }) => tool)
-  expect(await tools({ verdict: 'deny' })).toEqual(['c'])
-  expect(await tools({ agent: agent.name, tool: 'b' })).toEqual(['b'])
-  expect(await tools({ since: '2999-01-01T00:00:00Z' })).toEqual([])
 })

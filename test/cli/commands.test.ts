@@ -113,6 +113,21 @@ test('events --follow prints each new event once', async () => {
   expect(output.stdout.match(/\b[0-9a-f]{24}\b/g)).toEqual(ids)
 })
 
+test('events --follow begins after a position, and goes on through a restart', async () => {
+  const workspace = await app.workspace({ default_verdict: 'allow' })
+  const agent = await workspace.agent()
+  for (const tool_name of ['first', 'second']) await agent.evaluate({ tool_name })
+  const [{ position }] = await workspace.events({ tool: 'first' })
+  const { output } = launch(['events', '--follow', '--json', '--after', String(position)], {
+    env: { ...env, HOLDPOINT_KEY: workspace.admin },
+  })
+  const tools = () => output.stdout.match(/(?<="tool":")\w+/g)
+  await expect.poll(tools).toEqual(['second'])
+  await app.restart(() => expect.poll(() => output.stderr).toMatch('does not answer'))
+  await agent.evaluate({ tool_name: 'third' })
+  await expect.poll(tools).toEqual(['second', 'third'])
+})
+
 test('manifest.yml is what the command prints, and HTTP mode names the server', async () => {
   const socket = await run('manifest --socket')
   expect(socket.stdout).toBe(readFileSync('manifest.yml', 'utf8'))

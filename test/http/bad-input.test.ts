@@ -59,3 +59,20 @@ test('64 levels, NUL and __proto__ are ordinary data', async () => {
     reason: 'no\0',
   })
 })
+
+test.for(['approvals?agnet=x', 'approvals?agnet=', 'events?agnet=x'])(
+  'a list refuses a parameter that it does not know: %s',
+  async (query) => {
+    const { status, body } = await app.request('GET', `/api/workspace/firewall/${query}`)
+    expect([status, body.error.message]).toEqual([422, expect.stringContaining('agnet')])
+  },
+)
+
+test.for([
+  ['DELETE', '/api/workspace/keys/%ff', 'no such key'],
+  ['GET', '/api/workspace/firewall/policy/versions/%', 'no such policy version'],
+  ['GET', '/api/workspace/firewall/approvals/%ff', 'no such approval'],
+  ['GET', '/nowhere/%ff', 'no such route'],
+])('a malformed id in %s %s is %s', async ([method, path, message]) => {
+  expect((await app.request(method, path)).body.error).toEqual({ code: 'not_found', message })
+})

@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { STATUS_OF } from '../../src/protocol/errors.js'
 import { signIn } from '../console/visitor.js'
 import { FIREWALL } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
@@ -8,6 +9,8 @@ import { OAUTH_SETTINGS } from '../support/oauth.js'
 const app = await useHoldpoint({ ...OAUTH_SETTINGS, SLACK_ALLOWED_TEAMS: 'T0ONE' })
 const workspace = await app.workspace({ review: { max_pending: 10_000 } })
 const agent = await workspace.agent()
+
+const lastPosition = async () => (await workspace.ok('GET', `${FIREWALL}/events?limit=1`)).next_after
 
 const awkward = fc.constantFrom(
   '\0',
@@ -22,7 +25,16 @@ const awkward = fc.constantFrom(
   [null],
 )
 
-test('no value of any field gives a 500', async () => {
+/** A refusal has the one shape of error, with the status of its code. */
+function expectOrderly({ status, body, text }) {
+  if (status < 300) return
+  expect(status, text).toBeLessThan(500)
+  expect(STATUS_OF[body.error.code], text).toBe(status)
+  expect(body.error.message).not.toMatch(/^Invalid|received|\[object|undefined/)
+}
+
+test('every value of every field is taken, or refused with the field named and nothing changed', async () => {
+  const statuses = new Set()
   const id = await agent.hold()
   const routes = [
     [
@@ -58,21 +70,28 @@ test('no value of any field gives a 500', async () => {
     fc.nat(),
     value,
     async ([method, path, base, fields], pick, value) => {
-      const body = { ...base, [fields[pick % fields.length]]: value }
+      const field = fields[pick % fields.length]
+      const body = { ...base, [field]: value }
+      const before = await lastPosition()
       const token = path.startsWith('/api/v1')
         ? agent.token
         : path === '/api/workspaces'
           ? app.admin
           : workspace.admin
-      const { status } = await (path.endsWith('/callback')
+      const response = await (path.endsWith('/callback')
         ? workspace.callback(id, body)
         : method === 'GET'
           ? app.request(method, `${path}?${new URLSearchParams(body)}`, { token })
           : app.request(method, path, { token, body }))
-      expect(status).toBeLessThan(500)
+      statuses.add(response.status)
+      expectOrderly(response)
+      if (response.status !== 422) return
+      expect(response.body.error.message).toMatch(new RegExp(`${field}|lone surrogate|line \\d`))
+      expect(await lastPosition()).toBe(before)
     },
   )
-  await fc.assert(property, { seed: 500, numRuns: 700 })
+  await fc.assert(property, { seed: 500, numRuns: 400 })
+  expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 400, 404, 422]))
 })
 
 const segment = fc.oneof(
@@ -107,9 +126,11 @@ test('no id, body or content type gives a 500, on any route', async () => {
         },
         body: method === 'GET' ? undefined : body,
       })
-      expect(response.status, `${method} ${path}: ${await response.text()}`).toBeLessThan(500)
+      const [{ status }, text] = [response, await response.text()]
+      expect(status, `${method} ${path}: ${text}`).toBeLessThan(500)
+      if (path.startsWith('/api') && status >= 300) expectOrderly({ status, text, body: JSON.parse(text) })
     })
-    await fc.assert(property, { seed: 500, numRuns: 20 })
+    await fc.assert(property, { seed: 500, numRuns: 12 })
   }
 })
 

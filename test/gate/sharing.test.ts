@@ -1,0 +1,90 @@
+// Agents share commits and the server's memory, and none of that may show in their answers.
+import { once } from 'node:events'
+import { request } from 'node:http'
+import { text } from 'node:stream/consumers'
+import { expect, onTestFinished, test } from 'vitest'
+import { FIREWALL, someCall } from '../support/api.js'
+import { useHoldpoint } from '../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const MIB = 1024 * 1024
+
+const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)))
+const countOf = (answers, status) => answers.filter((answer) => answer.status === status).length
+
+test("each agent's limit, max_pending and deduplication stay exact when many call at once", async () => {
+  const workspace = await app.workspace({
+    review: { max_pending: 4 },
+    rules: [{ tool_name_glob: 'mail', verdict: 'allow', limit: { calls: 3, per: '1h' } }],
+  })
+  const agents = await times(6, () => workspace.agent())
+  const results = await Promise.all(
+    agents.map(async (agent) => {
+      const twins = await times(5, () => agent.hold({ tool_name: 'same' }))
+      const mails = await times(10, () => agent.evaluate(someCall({ tool_name: 'mail' })))
+      return [new Set(twins).size, ...[200, 400, 429].map((status) => countOf(mails, status))]
+    }),
+  )
+  expect(results).toEqual(Array(6).fill([1, 3, 3, 4]))
+})
+
+/** Announces a body, and sends only its first byte, unless `body` is given. */
+function upload(token, headers, body = '{') {
+  const sending = request(`${app.url()}/api/v1/firewall/evaluate`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}`, ...headers },
+  }).on('error', () => {})
+  onTestFinished(() => void sending.destroy())
+  sending.write(body)
+  return sending
+}
+
+const largeCall = () => someCall({ arguments: { rows: Array(5000).fill(Math.random()) } })
+
+test('a key with 8 MiB in progress gets 429 for more, while its small calls and other keys pass', async () => {
+  const [greedy, other] = [await app.agent(), await app.agent()]
+  const stalled = Array.from({ length: 8 }, () => upload(greedy.token, { 'content-length': MIB }))
+  await expect.poll(async () => (await greedy.evaluate(largeCall())).status).toBe(429)
+
+  const [response] = await once(upload(greedy.token, {}, JSON.stringify(largeCall())), 'response')
+  expect([response.statusCode, response.headers['retry-after'], await text(response)]).toEqual([
+    429,
+    '5',
+    expect.stringContaining('8 MiB'),
+  ])
+  await greedy.hold()
+  await other.hold(largeCall())
+  for (const sending of stalled) sending.destroy()
+  await expect.poll(async () => (await greedy.evaluate(largeCall())).status).toBe(400)
+})
+
+test('the server takes 64 MiB in all, and still takes a decision', async () => {
+  const agent = await app.agent()
+  const id = await agent.hold()
+  const stalled = (await times(8, () => app.agent())).flatMap(({ token }) =>
+    Array.from({ length: 8 }, () => upload(token, { 'content-length': MIB })),
+  )
+  await expect.poll(async () => (await agent.evaluate(largeCall())).body.error.message).toMatch('64 MiB')
+  expect((await app.callback(id, { decision: 'approved' })).body.state).toBe('approved')
+  for (const sending of stalled) sending.destroy()
+  await expect.poll(async () => (await agent.evaluate(largeCall())).status).toBe(400)
+})
+
+test('a large call is ruled, masked, hashed and refused on a thread as a small one is here', async () => {
+  const clauses = [{ path: '$.order', op: 'gt', value: 10 }]
+  const others = Array.from({ length: 200 }, (_, n) => ({ tool_name_glob: `other${n}`, verdict: 'deny' }))
+  const workspace = await app.workspace({
+    default_verdict: 'allow',
+    rules: [...others, { args_match: { clauses }, verdict: 'pending_approval' }],
+  })
+  const agent = await workspace.agent()
+  const small = '{"tool_name":"pay","arguments":{"order":9007199254740993,"password":"sesame"}}'
+  const padded = (body) => body + ' '.repeat(10_000)
+  const id = await agent.hold(padded(small))
+  expect(await agent.hold(small)).toBe(id)
+  expect((await workspace.approval(id)).arguments).toBe('{"order":9007199254740993,"password":"[masked]"}')
+  const twice = '{"tool_name":"pay","arguments":{"a":1,"a":2}}'
+  expect((await agent.evaluate(padded(twice))).body).toEqual((await agent.evaluate(twice)).body)
+  const refused = await workspace.request('PUT', `${FIREWALL}/policy`, { body: { rules: [...others, {}] } })
+  expect([refused.status, refused.text]).toEqual([422, expect.stringContaining('rule 201')])
+})
