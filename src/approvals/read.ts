@@ -1,16 +1,11 @@
-import { and, count, eq, gt, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
+import { and, count, eq, isNull, type SQL, sql } from 'drizzle-orm'
 import { batched } from '../db/batch.js'
 import { approvals } from '../db/schema/approvals.js'
 import { type Db, type Store, transaction } from '../db/store.js'
-import type { ApprovalsQuery } from '../protocol/approval.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import { type Approval, columns } from './approval.js'
 import { deliveryColumns } from './delivery.js'
-import { expireDue } from './sweep.js'
 import { expire } from './transitions.js'
-
-/** A page of approvals ends early once it holds this much text. */
-const MAX_PAGE_BYTES = 16 * 1024 * 1024
 
 export type TrackedApproval = Approval & { posted: boolean; deliveryError: string | null }
 
@@ -42,43 +37,12 @@ export function createFindApproval(store: Store): FindApproval {
   }
 }
 
-/** Oldest first. The cursor is a position, so a queue that drains while it is paged skips nothing. */
-export async function listApprovals(
-  store: Store,
-  workspaceId: string,
-  { state, unreported, limit, cursor = 0 }: ApprovalsQuery,
-): Promise<{ approvals: TrackedApproval[]; nextCursor: string | null }> {
-  await expireDue(store, workspaceId)
-  const inState = state === 'all' ? undefined : eq(approvals.state, state)
-  const neverReported = and(isNotNull(approvals.claimedAt), isNull(approvals.outcome))
-  const bytes = sql<number>`coalesce(octet_length(${approvals.sealedArguments}), 0) + octet_length(${approvals.agentNotes})`
-  const sized = await store.db
-    .select({ id: approvals.id, seq: approvals.seq, bytes })
+export function readApprovals(db: Db, ids: string[], order: SQL): Promise<TrackedApproval[]> {
+  return db
+    .select(tracked)
     .from(approvals)
-    .where(
-      and(
-        eq(approvals.workspaceId, workspaceId),
-        gt(approvals.seq, cursor),
-        unreported ? neverReported : inState,
-      ),
-    )
-    .orderBy(approvals.seq)
-    .limit(limit + 1)
-
-  let total = 0
-  const page = sized.slice(0, limit).filter(({ bytes }, index) => {
-    total += bytes
-    return index === 0 || total <= MAX_PAGE_BYTES
-  })
-  const ids = JSON.stringify(page.map(({ id }) => id))
-  return {
-    approvals: await store.db
-      .select(tracked)
-      .from(approvals)
-      .where(isAmong(sql`${ids}`))
-      .orderBy(approvals.seq),
-    nextCursor: sized.length > page.length ? String(page.at(-1)?.seq) : null,
-  }
+    .where(isAmong(sql`${JSON.stringify(ids)}`))
+    .orderBy(order)
 }
 
 /** Which of these approvals a poll should no longer wait for. */

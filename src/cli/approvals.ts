@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
-import { approvalsQuery, type ReviewerView } from '../protocol/approval.js'
+import type { ReviewerView } from '../protocol/approval.js'
+import { listedState } from '../protocol/approval-list.js'
 import { indent, parseJson } from '../protocol/json.js'
 import { shorten } from '../protocol/text.js'
 import { connect, paged } from './api.js'
@@ -12,9 +13,7 @@ export function register(program: Command): void {
   approvals
     .command('list')
     .description('list approvals, oldest first')
-    .addOption(
-      new Option('--state <state>').choices(approvalsQuery.shape.state.unwrap().options).default('pending'),
-    )
+    .addOption(new Option('--state <state>').choices(listedState.options).default('pending'))
     .option('--unreported', 'list those that were claimed and never reported an outcome')
     .addOption(jsonOption())
     .action(list)

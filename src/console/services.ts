@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import type { Decide } from '../approvals/decide.js'
+import type { BrowseApprovals } from '../approvals/list/list.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
@@ -13,6 +14,7 @@ export interface ConsoleServices {
   auditLog: AuditLog
   keyring: Keyring
   findApproval: FindApproval
+  browseApprovals: BrowseApprovals
   decide: Decide
   slack: { state: () => string }
   log: Logger

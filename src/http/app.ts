@@ -6,6 +6,7 @@ import { adminRoutes } from './admin-routes.js'
 import { agentRoutes } from './agent-routes.js'
 import { callbackRoutes } from './callback-routes.js'
 import { healthRoutes } from './health-routes.js'
+import { listRoutes } from './list-routes.js'
 import { openApiRoute } from './openapi.js'
 import { policyRoutes } from './policy-routes.js'
 import { reviewRoutes } from './review-routes.js'
@@ -19,8 +20,8 @@ export function addRoutes(app: Express, services: Services, others: Router[]): v
   app.disable('x-powered-by').disable('etag')
   app.use(observe(services), keepMalformedIds)
   app.use(
-    [agentRoutes, callbackRoutes, reviewRoutes, adminRoutes, policyRoutes, healthRoutes].map((routes) =>
-      routes(services),
+    [agentRoutes, callbackRoutes, listRoutes, reviewRoutes, adminRoutes, policyRoutes, healthRoutes].map(
+      (routes) => routes(services),
     ),
   )
   app.use(openApiRoute())

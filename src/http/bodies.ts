@@ -1,6 +1,7 @@
 // The JSON bodies of requests, by name, because a schema cannot be sent to a worker thread.
 import type { z } from 'zod'
 import { callbackRequest, decisionRequest } from '../protocol/approval.js'
+import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
 import { outcomeRequest } from '../protocol/call.js'
 import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
@@ -9,6 +10,7 @@ import { threaded } from '../threads/pool.js'
 const BODIES = {
   callback: callbackRequest,
   decision: decisionRequest,
+  decisions: decisionsRequest,
   key: keyRequest,
   outcome: outcomeRequest,
   settings: settingsRequest,

@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import { policyDocument } from '../policy/document/document.js'
 import * as approval from '../protocol/approval.js'
+import * as approvalList from '../protocol/approval-list.js'
 import * as call from '../protocol/call.js'
 import * as event from '../protocol/event.js'
 import { id } from '../protocol/fields.js'
@@ -41,7 +42,6 @@ export const NAMED: Record<string, z.ZodType> = {
 const AGENT = '/api/v1/firewall'
 const FIREWALL = '/api/workspace/firewall'
 
-const next_cursor = z.string().nullable()
 const storedPolicy = z.object({ version: z.int(), policy: policyDocument })
 
 export const OPERATIONS: Record<string, Operation> = {
@@ -97,8 +97,15 @@ export const OPERATIONS: Record<string, Operation> = {
     name: 'listApprovals',
     summary: 'List approvals, oldest first',
     access: 'developer',
-    query: approval.approvalsQuery,
-    answers: { 200: ['A page', z.object({ approvals: z.array(approval.reviewerView), next_cursor })] },
+    query: approvalList.approvalsQuery,
+    answers: { 200: ['A page', approvalList.approvalPage] },
+  },
+  [`POST ${FIREWALL}/approvals/decisions`]: {
+    name: 'decideMany',
+    summary: 'Decide up to 100 approvals, each on its own',
+    access: 'developer',
+    body: approvalList.decisionsRequest,
+    answers: { 200: ['What became of each, in order', approvalList.decisionsAnswer] },
   },
   [`GET ${FIREWALL}/approvals/{id}`]: {
     name: 'readApproval',

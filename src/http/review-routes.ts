@@ -1,15 +1,13 @@
 // What a developer key reads and decides.
 import { Router } from 'express'
 import { keyReviewer } from '../approvals/entitlement.js'
-import { listApprovals } from '../approvals/read.js'
 import { reviewerViews } from '../approvals/views.js'
-import { approvalsQuery, type ReviewerView } from '../protocol/approval.js'
+import type { ReviewerView } from '../protocol/approval.js'
 import { notFound } from '../protocol/errors.js'
-import { eventsQuery } from '../protocol/event.js'
-import { authenticate, readBody, readQuery } from './request.js'
+import { authenticate, readBody } from './request.js'
 import type { Services } from './services.js'
 
-export function reviewRoutes({ store, reads, auditLog, keyring, findApproval, decide }: Services): Router {
+export function reviewRoutes({ store, keyring, findApproval, decide }: Services): Router {
   const router = Router()
 
   async function viewOf(workspaceId: string, id: string): Promise<ReviewerView | undefined> {
@@ -17,16 +15,6 @@ export function reviewRoutes({ store, reads, auditLog, keyring, findApproval, de
     if (approval?.workspaceId !== workspaceId) throw notFound('approval')
     return (await reviewerViews(store, [approval]))[0]
   }
-
-  router.get('/api/workspace/firewall/approvals', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'developer')
-    const { approvals, nextCursor } = await listApprovals(
-      reads,
-      workspaceId,
-      readQuery(approvalsQuery, request),
-    )
-    response.json({ approvals: await reviewerViews(reads, approvals), next_cursor: nextCursor })
-  })
 
   router
     .route('/api/workspace/firewall/approvals/:id')
@@ -41,11 +29,6 @@ export function reviewRoutes({ store, reads, auditLog, keyring, findApproval, de
       const applied = await decide({ ...decision, id, workspaceId, reviewer: keyReviewer(principal) })
       response.json({ ...(await viewOf(workspaceId, id)), applied })
     })
-
-  router.get('/api/workspace/firewall/events', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'developer')
-    response.json(await auditLog.list(workspaceId, readQuery(eventsQuery, request)))
-  })
 
   return router
 }

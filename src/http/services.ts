@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import type { Decide } from '../approvals/decide.js'
+import type { BrowseApprovals } from '../approvals/list/list.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { Watcher } from '../approvals/watch.js'
 import type { AuditLog } from '../audit/log.js'
@@ -17,6 +18,7 @@ export interface Services {
   keyring: Keyring
   gate: Gate
   findApproval: FindApproval
+  browseApprovals: BrowseApprovals
   decide: Decide
   watcher: Watcher
   log: Logger

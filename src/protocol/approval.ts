@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { agentNotes, boundFields, outcome } from './call.js'
-import { id, pageQuery, slackUserId, timestamp } from './fields.js'
+import { id, slackUserId, timestamp } from './fields.js'
 import { MAX_WAIT_SECONDS } from './http.js'
 
 export const approvalState = z.enum(['pending', 'approved', 'rejected', 'expired', 'cancelled'])
@@ -60,14 +60,6 @@ export const pollQuery = z.object({
     .default(0)
     .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS)),
 })
-
-export const approvalsQuery = z.strictObject({
-  state: z.enum([...approvalState.options, 'all']).default('pending'),
-  /** Only approvals that were claimed and never got an outcome. Overrides `state`. */
-  unreported: z.stringbool().default(false),
-  ...pageQuery,
-})
-export type ApprovalsQuery = z.infer<typeof approvalsQuery>
 
 export const MAX_REASON_LENGTH = 10_000
 

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import express from 'express'
 import { createDecide } from '../approvals/decide.js'
 import { repostCards } from '../approvals/delivery.js'
+import { createBrowseApprovals } from '../approvals/list/list.js'
 import { createFindApproval } from '../approvals/read.js'
 import { startWatcher } from '../approvals/watch.js'
 import { createAuditLog } from '../audit/log.js'
@@ -79,6 +80,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     keyring,
     gate: createGate(store),
     findApproval,
+    browseApprovals: createBrowseApprovals(reads),
     decide,
     watcher,
     log,

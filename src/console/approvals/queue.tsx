@@ -1,8 +1,9 @@
 // The queue links to each call and decides none: Approve is offered only below the whole call.
 import { Router } from 'express'
 import type { JSX } from 'preact'
-import { listApprovals, type TrackedApproval } from '../../approvals/read.js'
-import { type ApprovalsQuery, approvalsQuery } from '../../protocol/approval.js'
+import { listApprovals } from '../../approvals/list/list.js'
+import type { TrackedApproval } from '../../approvals/read.js'
+import { type ApprovalsQuery, approvalsQuery } from '../../protocol/approval-list.js'
 import { validate } from '../../protocol/validate.js'
 import { authorize } from '../access/session.js'
 import { Badge, Empty, Tabs } from '../components/display.js'
