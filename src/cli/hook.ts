@@ -2,7 +2,8 @@
 import { buffer } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
-import { answerHook } from '../client/claude-code.js'
+import { answerHook, OUTCOME_EVENTS } from '../client/claude-code/hook.js'
+import { runningCalls } from '../client/claude-code/running.js'
 import { createClient } from '../client/client.js'
 import { decodeText } from '../protocol/text.js'
 import { waitOption } from './wait-option.js'
@@ -11,21 +12,28 @@ import { waitOption } from './wait-option.js'
 const OWN_MARGIN_SECONDS = 15
 const HOST_MARGIN_SECONDS = 30
 
+interface Options {
+  wait: number
+  authoritative?: boolean
+  printSettings?: boolean
+}
+
 export function register(program: Command): void {
   program
     .command('hook')
     .description("gate a coding agent's tool calls")
     .command('claude-code')
-    .description("answer Claude Code's PreToolUse event, read from standard input")
+    .description('answer the event before or after a Claude Code tool, read from standard input')
     .addOption(waitOption('how long a held call waits before it is withdrawn and denied', '9m'))
+    .option('--authoritative', "skip Claude Code's own prompt for calls that the policy allows, too")
     .option('--print-settings', "print what to add to Claude Code's settings.json")
     .addHelpText('after', '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. Any failure exits 2.')
-    .action(({ wait, printSettings }: { wait: number; printSettings?: boolean }) =>
-      printSettings ? console.log(JSON.stringify(settingsFor(wait), null, 2)) : hook(wait),
+    .action((options: Options) =>
+      options.printSettings ? console.log(JSON.stringify(settingsFor(options), null, 2)) : hook(options),
     )
 }
 
-async function hook(waitSeconds: number): Promise<void> {
+async function hook({ wait: waitSeconds, authoritative = false }: Options): Promise<void> {
   // Until the answer is written, any way out is a block.
   process.exitCode = 2
   const stop = new AbortController()
@@ -45,14 +53,21 @@ async function hook(waitSeconds: number): Promise<void> {
 
   const input = decodeText(await buffer(process.stdin), "the hook's input")
   // The settings never come from .env, because the agent can write that file and would choose its own gate.
-  const output = await answerHook(createClient(), input, {
-    signal: stop.signal,
-    timeoutMs: waitSeconds * 1000,
-  })
+  const output = await answerHook(
+    {
+      client: createClient(),
+      running: runningCalls(process.env.HOLDPOINT_KEY ?? ''),
+      projectDir: process.env.CLAUDE_PROJECT_DIR,
+      authoritative,
+      signal: stop.signal,
+      timeoutMs: waitSeconds * 1000,
+    },
+    input,
+  )
   process.stdout.write(`${JSON.stringify(output)}\n`, (error) => process.exit(error ? 2 : 0))
 }
 
-function settingsFor(waitSeconds: number): object {
+function settingsFor({ wait: waitSeconds, authoritative }: Options): object {
   const quote = (path: string): string => `'${path.replaceAll("'", "'\\''")}'`
   const holdpoint = [process.execPath, fileURLToPath(new URL('main.js', import.meta.url))]
     .map(quote)
@@ -60,9 +75,11 @@ function settingsFor(waitSeconds: number): object {
   const handler = {
     type: 'command',
     // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed.
-    command: `${holdpoint} hook claude-code --wait ${waitSeconds}s || exit 2`,
+    command: `${holdpoint} hook claude-code --wait ${waitSeconds}s${authoritative ? ' --authoritative' : ''} || exit 2`,
     timeout: waitSeconds + HOST_MARGIN_SECONDS,
     onFailure: 'block',
   }
-  return { hooks: { PreToolUse: [{ matcher: '*', hooks: [handler] }] } }
+  const reporter = { type: 'command', command: `${holdpoint} hook claude-code`, timeout: HOST_MARGIN_SECONDS }
+  const after = Object.keys(OUTCOME_EVENTS).map((event) => [event, [{ matcher: '*', hooks: [reporter] }]])
+  return { hooks: { PreToolUse: [{ matcher: '*', hooks: [handler] }], ...Object.fromEntries(after) } }
 }

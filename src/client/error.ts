@@ -1,5 +1,6 @@
 import type { Outcome } from '../protocol/call.js'
 import { visibleLines } from '../protocol/text.js'
+import type { Substitute } from './changes.js'
 
 const DO_NOT_RETRY = 'Do not retry it or work around it; tell the user.'
 const NOBODY_DECIDED = 'Ask the user before you try again.'
@@ -22,7 +23,7 @@ const ADVICE = {
 
 export type HoldpointErrorCode = keyof typeof ADVICE
 
-type Details = Partial<Pick<HoldpointError, 'approvalId' | 'reason' | 'outcome'>>
+type Details = Partial<Pick<HoldpointError, 'approvalId' | 'reason' | 'outcome' | 'substitute'>>
 
 /** The gate did not say yes, so the tool was not called. */
 export class HoldpointError extends Error {
@@ -33,6 +34,8 @@ export class HoldpointError extends Error {
   readonly reason: string | undefined
   /** For `already_ran`: how the earlier run went, if that was reported. */
   readonly outcome: Outcome | undefined
+  /** The cleaned or amended call that the gate offers instead. Only `client.evaluate` leaves it to you. */
+  readonly substitute: Substitute | undefined
 
   constructor(
     readonly code: HoldpointErrorCode,
@@ -43,6 +46,7 @@ export class HoldpointError extends Error {
     this.approvalId = details.approvalId
     this.reason = details.reason
     this.outcome = details.outcome
+    this.substitute = details.substitute
   }
 }
 

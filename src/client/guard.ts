@@ -1,7 +1,23 @@
+import { withNotice } from './changes.js'
 import { type Call, type CallDetails, type Client, createClient } from './client.js'
 import { perform } from './perform.js'
-import { type Hold, obtainPermit, seekPermit } from './permit.js'
+import { type Hold, obtainPermit, type Permit, seekPermit } from './permit.js'
 import { snapshot } from './snapshot.js'
+
+/** How a call was let through. */
+export interface Grant {
+  id: string
+  /** What the reviewer wrote with their approval. */
+  reason: string | undefined
+  /** The standing approval that covered the call. */
+  standingId: string | undefined
+  /** Says what runs, if the arguments were sanitized or a reviewer changed them. */
+  notice: string | undefined
+}
+
+export function grantOf({ id, reason, standingId, changed }: Permit): Grant {
+  return { id, reason, standingId, notice: changed?.notice }
+}
 
 /** What holds for every call of a tool. */
 export interface GuardOptions extends Omit<CallDetails, 'callId'> {
@@ -11,10 +27,12 @@ export interface GuardOptions extends Omit<CallDetails, 'callId'> {
   timeoutMs?: number
   /** Awaited when a call is held. It can be called more than once for one approval. */
   onHeld?: (hold: Hold) => unknown
+  /** Awaited before the tool runs. With it, the result gains no notice: telling the model is up to you. */
+  onPermit?: (grant: Grant) => unknown
 }
 
 /** What holds for one call. It overrides the `GuardOptions`. */
-export interface CallOptions extends CallDetails, Pick<GuardOptions, 'timeoutMs' | 'onHeld'> {
+export interface CallOptions extends CallDetails, Pick<GuardOptions, 'timeoutMs' | 'onHeld' | 'onPermit'> {
   /** Aborting withdraws the hold, and throws the signal's reason. */
   signal?: AbortSignal
   /** Resumes an earlier hold of the same call. */
@@ -43,17 +61,22 @@ export function guard<Args extends object, Result>(
     const given = Object.entries(options).filter(([, value]) => value !== undefined)
     return { ...defaults, ...Object.fromEntries(given), toolName, arguments: snapshot(args) }
   }
-  const run = (call: Proposal, id: string): Promise<Awaited<Result>> =>
-    perform(client, id, () => tool(call.arguments, { idempotencyKey: id, signal: call.signal }))
+  async function run(call: Proposal, permit: Permit): Promise<Awaited<Result>> {
+    const { id, changed } = permit
+    const args: Args = changed ? JSON.parse(changed.arguments) : call.arguments
+    await call.onPermit?.(grantOf(permit))
+    const value = await perform(client, id, () => tool(args, { idempotencyKey: id, signal: call.signal }))
+    return call.onPermit ? value : withNotice(value, changed?.notice)
+  }
 
   async function guarded(args: Args, options?: CallOptions): Promise<Awaited<Result>> {
     const call = propose(args, options)
-    return await run(call, (await obtainPermit(client, call, call)).id)
+    return await run(call, await obtainPermit(client, call, call))
   }
   async function attempt(args: Args, options?: CallOptions): Promise<Attempt<Awaited<Result>>> {
     const call = propose(args, options)
     const answer = await seekPermit(client, call, call, 'no-wait')
-    return answer.status === 'run' ? { status: 'ran', value: await run(call, answer.id) } : answer
+    return answer.status === 'run' ? { status: 'ran', value: await run(call, answer) } : answer
   }
   return Object.assign(guarded, { attempt })
 }

@@ -2,5 +2,12 @@
 export type { Answer, Approval, Call, CallDetails, Client, ClientOptions } from './client.js'
 export { createClient } from './client.js'
 export { HoldpointError, type HoldpointErrorCode } from './error.js'
-export { type Attempt, type CallOptions, type Guarded, type GuardOptions, guard } from './guard.js'
+export {
+  type Attempt,
+  type CallOptions,
+  type Grant,
+  type Guarded,
+  type GuardOptions,
+  guard,
+} from './guard.js'
 export { idempotencyKey } from './perform.js'

@@ -2,7 +2,8 @@
 import type { CallbackManagerForToolRun } from '@langchain/core/callbacks/manager'
 import { ToolMessage } from '@langchain/core/messages'
 import type { StructuredTool, StructuredToolInterface, ToolRunnableConfig } from '@langchain/core/tools'
-import { interrupt } from '@langchain/langgraph'
+import { interrupt, isCommand } from '@langchain/langgraph'
+import { resultWithNotice } from './changes.js'
 import { type AdapterOptions, createToolGate } from './tool-gate.js'
 
 export type { AdapterOptions }
@@ -35,10 +36,30 @@ function guardTool(tool: StructuredToolInterface, options: AdapterOptions): Stru
     if (approvalId) interrupt({ approvalId, toolName: name, callId })
 
     const result = await gate.run(call, (snapshot) => body.call(tool, snapshot, manager, config))
-    if ('value' in result) return result.value
+    if ('value' in result) {
+      const { value, notice } = result
+      if (notice === undefined) return value
+      const isPair = responseFormat === 'content_and_artifact' && Array.isArray(value)
+      return isPair ? [contentWithNotice(value[0], notice), value[1]] : contentWithNotice(value, notice)
+    }
     if (!callId) throw result.error
     const message = new ToolMessage({ status: 'error', content: result.refusal, name, tool_call_id: callId })
     return responseFormat === 'content_and_artifact' ? [message, undefined] : message
   }
   return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { _call: guardedBody })
+}
+
+/** A tool may return a message, a command that carries one, content blocks, or any plain value. */
+function contentWithNotice(value: unknown, notice: string): unknown {
+  if (isCommand(value)) {
+    const { messages } = (value.update ?? {}) as { messages?: unknown }
+    const message = [messages].flat().findLast(ToolMessage.isInstance)
+    if (message) contentWithNotice(message, notice)
+    return value
+  }
+  if (ToolMessage.isInstance(value)) {
+    return Object.assign(value, { content: contentWithNotice(value.content, notice) })
+  }
+  const areBlocks = Array.isArray(value) && value.every((block) => typeof block?.type === 'string')
+  return areBlocks ? [...value, { type: 'text', text: notice }] : resultWithNotice(value, notice)
 }

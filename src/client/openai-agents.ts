@@ -9,6 +9,7 @@ import {
   tool,
   type UnknownContext,
 } from '@openai/agents'
+import { resultWithNotice } from './changes.js'
 import { type AdapterOptions, createToolGate } from './tool-gate.js'
 
 export type { AdapterOptions }
@@ -40,9 +41,13 @@ export function guardedTool<
       .run(call, (snapshot) => timedExecute(snapshot, context, details))
       .catch(async (error) => {
         if (!(isTimed && error instanceof ToolTimeoutError && context) || raisesTimeout) throw error
-        return { value: await (original.timeoutErrorFunction?.(context, error, details) ?? error.message) }
+        const value = await (original.timeoutErrorFunction?.(context, error, details) ?? error.message)
+        return { value, notice: undefined }
       })
-    if ('value' in result) return result.value
+    if ('value' in result) {
+      // A declared output schema has no room for a notice.
+      return definition.outputSchema ? result.value : outputWithNotice(result.value, result.notice)
+    }
     // Text would break a declared output schema, so such a tool's `errorFunction` gets the error.
     if (definition.outputSchema) throw result.error
     // A thrown error would reach the model as "please try again", without the reason.
@@ -60,6 +65,13 @@ export function guardedTool<
     timeoutMs: undefined,
     errorFunction: raisesTimeout ? raisingTimeouts(original) : definition.errorFunction,
   } as typeof definition)
+}
+
+/** The SDK passes text, image and file parts on as they are, and would drop a field that was added to one. */
+function outputWithNotice(value: unknown, notice: string | undefined): unknown {
+  const parts = [value].flat() as ({ type?: string } | undefined)[]
+  const areParts = parts.length > 0 && parts.every((part) => /^(?:text|image|file)$/.test(part?.type ?? ''))
+  return notice && areParts ? [...parts, { type: 'text', text: notice }] : resultWithNotice(value, notice)
 }
 
 /** Runs `execute` under the tool's `timeoutMs`, by the SDK's own timer. A timeout throws, so it is a failed outcome. */

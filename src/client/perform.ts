@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Outcome } from '../protocol/call.js'
 import type { Client } from './client.js'
+import type { Limits } from './connection.js'
 
 const running = new AsyncLocalStorage<string>()
 
@@ -25,7 +26,7 @@ export async function perform<Result>(
     throw error
   }
   if (isGenerator(value)) return follow(client, id, value) as Awaited<Result>
-  await report(client, id, 'succeeded')
+  await report(client, id, { status: 'succeeded' })
   return value
 }
 
@@ -39,7 +40,7 @@ async function* follow(client: Client, id: string, generator: AsyncGenerator): A
     for (;;) {
       const step = await running.run(id, () => generator.next())
       if (step.done) {
-        await report(client, id, 'succeeded')
+        await report(client, id, { status: 'succeeded' })
         return step.value
       }
       yield step.value
@@ -54,19 +55,20 @@ async function* follow(client: Client, id: string, generator: AsyncGenerator): A
 
 /** Reports only the error's name, because its message can hold a secret and the log is permanent. */
 function reportThrown(client: Client, id: string, error: unknown): Promise<void> {
-  return report(client, id, 'failed', `The tool threw ${error instanceof Error ? error.name : 'a value'}`)
+  const summary = `The tool threw ${error instanceof Error ? error.name : 'a value'}`
+  return report(client, id, { status: 'failed', summary })
 }
 
 /** Never throws. The effect has happened, and an error here would invite the caller to repeat it. */
 export async function report(
   client: Client,
   id: string,
-  status: Outcome['status'],
-  summary?: string,
+  outcome: { status: Outcome['status']; summary?: string },
+  limits?: Limits,
 ): Promise<void> {
-  await client.report(id, { status, summary }).catch((error: Error) => {
+  await client.report(id, outcome, limits).catch((error: Error) => {
     process.emitWarning(
-      `call ${id} ${status}, but that was not recorded: ${error.message}`,
+      `call ${id} ${outcome.status}, but that was not recorded: ${error.message}`,
       'HoldpointWarning',
     )
   })

@@ -3,6 +3,8 @@
 import type { ApprovalState, ApprovalView } from '../protocol/approval.js'
 import type { Outcome, RunVerdict } from '../protocol/call.js'
 import { ID_PATTERN } from '../protocol/ids.js'
+import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
+import type { Change, Substitute } from './changes.js'
 import type { Reply } from './connection.js'
 import { alreadyRan, HoldpointError, type HoldpointErrorCode } from './error.js'
 
@@ -34,23 +36,43 @@ interface Body {
   verdict?: unknown
   state?: unknown
   approval_id?: unknown
+  arguments?: unknown
+  reason?: string | null
+  standing_id?: string
   outcome?: Outcome | null
   error?: {
     code?: unknown
     message?: unknown
-    metadata?: { reason_code?: unknown; approval_id?: string; reason?: string | null }
+    metadata?: {
+      reason_code?: unknown
+      approval_id?: string
+      reason?: string | null
+      amendment?: { approval_id?: unknown } | null
+    }
   }
 }
 
 /** `run` means "run the tool now", with `id` as its idempotency key. */
-export type Answer = { status: 'run'; id: string } | { status: 'pending'; approvalId: string }
+export type Answer =
+  | {
+      status: 'run'
+      id: string
+      /** What the reviewer wrote with their approval. */
+      reason?: string
+      /** The standing approval that covered the call. */
+      standingId?: string
+    }
+  | { status: 'pending'; approvalId: string }
 
 const isId = (value: unknown): value is string => typeof value === 'string' && ID_PATTERN.test(value)
 
 export function readAnswer(reply: Reply): Answer {
   const body = bodyOf(reply)
   const { id, verdict, approval_id: approvalId, error } = body
-  if (reply.status === 200 && RUN_VERDICTS.includes(verdict) && isId(id)) return { status: 'run', id }
+  if (reply.status === 200 && RUN_VERDICTS.includes(verdict) && isId(id)) {
+    const { reason, standing_id: standingId } = body
+    return { status: 'run', id, ...(reason && { reason }), ...(standingId && { standingId }) }
+  }
   if (reply.status === 400 && verdict === 'pending_approval' && isId(approvalId)) {
     return { status: 'pending', approvalId }
   }
@@ -80,13 +102,38 @@ function bodyOf({ text }: Reply): Body {
   }
 }
 
-function refusalOf({ status }: Reply, { error }: Body): HoldpointError {
+function substituteOf({ status, text }: Reply, body: Body): Substitute | undefined {
+  if (status !== 400) return undefined
+  if (body.verdict === 'sanitize' && typeof body.arguments === 'string') {
+    return { kind: 'sanitized', arguments: body.arguments }
+  }
+  const approvalId = body.error?.metadata?.amendment?.approval_id
+  return isId(approvalId) ? { kind: 'amended', approvalId, changes: changesIn(text) } : undefined
+}
+
+/** Reads the answer again, without rounding a number. */
+function changesIn(text: string): Change[] {
+  const member = (value: Json | undefined, key: string): Json =>
+    (isJsonObject(value) ? value[key] : null) ?? null
+  const changes = ['error', 'metadata', 'amendment', 'changes'].reduce<Json>(member, parseJson(text))
+  return (Array.isArray(changes) ? changes : []).map((change) => ({
+    path: String(member(change, 'path')),
+    value: normalize(member(change, 'value')),
+  }))
+}
+
+function refusalOf(reply: Reply, body: Body): HoldpointError {
+  const { error } = body
   const { reason_code, approval_id: approvalId, reason } = error?.metadata ?? {}
   const code = CODES.get(reason_code) ?? CODES.get(error?.code)
   if (!code) {
-    const message = `the answer (HTTP ${status}) is not one that Holdpoint gives; check HOLDPOINT_URL`
+    const message = `the answer (HTTP ${reply.status}) is not one that Holdpoint gives; check HOLDPOINT_URL`
     return new HoldpointError('unreachable', message)
   }
   const fix = code === 'unauthorized' ? '; HOLDPOINT_KEY must be a key with the role gateway' : ''
-  return new HoldpointError(code, `${error?.message}${fix}`, { approvalId, reason: reason ?? undefined })
+  return new HoldpointError(code, `${error?.message}${fix}`, {
+    approvalId,
+    reason: reason ?? undefined,
+    substitute: substituteOf(reply, body),
+  })
 }

@@ -2,9 +2,9 @@
 import { LRUCache } from 'lru-cache'
 import { type Call, createClient } from './client.js'
 import { HoldpointError, refusalText } from './error.js'
-import type { GuardOptions } from './guard.js'
+import { type GuardOptions, grantOf } from './guard.js'
 import { perform } from './perform.js'
-import { type Hold, obtainPermit, withdraw } from './permit.js'
+import { type Hold, obtainPermit, type Permit, seekPermit } from './permit.js'
 import { isPlainObject, snapshot } from './snapshot.js'
 
 export interface AdapterOptions extends GuardOptions {
@@ -22,8 +22,9 @@ interface ToolCall<Input> {
   onWait?: () => void
 }
 
-/** `refusal` is the text for the model. */
-type ToolResult<Result> = { value: Result } | { refusal: string; error: HoldpointError }
+/** `refusal` is the text for the model, and `notice` what it must read beside the value of a changed call. */
+type ToolResult<Result> =
+  { value: Result; notice: string | undefined } | { refusal: string; error: HoldpointError }
 
 interface ToolGate {
   /** Puts the call to the gate without claiming anything. Resolves with the approval's id if it is held. */
@@ -45,31 +46,27 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
   }
   // When `hold` finds that a call is not held, `run` uses that answer, once.
   // Asking again would log, count and notify twice.
-  const answered = new LRUCache<string, { id: string } | HoldpointError>({ max: 1000, ttl: 10_000 })
+  const answered = new LRUCache<string, Permit | HoldpointError>({ max: 1000, ttl: 10_000 })
   const keyOf = ({ runId, callId, arguments: args }: Call): string => JSON.stringify([runId, callId, args])
 
   /** Arguments are always an object, so the input of a tool that takes a bare value goes under `input`. */
-  function propose<Input>({ input, callId, runId }: ToolCall<Input>): { call: Call; input: Input } {
-    const details = { ...options, toolName, callId, runId: options.runId ?? runId }
+  function propose({ input, callId, runId }: ToolCall<unknown>): Call {
     const args = snapshot(isPlainObject(input) ? input : { input })
-    return {
-      call: { ...details, arguments: args },
-      input: (isPlainObject(input) ? args : args.input) as Input,
-    }
+    return { ...options, toolName, callId, runId: options.runId ?? runId, arguments: args }
   }
 
   return {
     async hold(toolCall) {
       let call: Call | undefined
       try {
-        call = propose(toolCall).call
-        const answer = await client.evaluate(call, { signal: toolCall.signal, timeoutMs })
-        if (answer.status === 'pending') {
-          if (toolCall.signal?.aborted) await withdraw(client, answer.approvalId)
-          toolCall.signal?.throwIfAborted()
-          await onHeld({ approvalId: answer.approvalId, toolName, callId: call.callId })
-          return answer.approvalId
-        }
+        call = propose(toolCall)
+        const answer = await seekPermit(
+          client,
+          call,
+          { signal: toolCall.signal, timeoutMs, onHeld },
+          'no-claim',
+        )
+        if (answer.status === 'pending') return answer.approvalId
         answered.set(keyOf(call), answer)
       } catch (error) {
         if (!(error instanceof HoldpointError)) throw error
@@ -84,20 +81,24 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
         onWait?.()
         return onHeld(hold)
       }
-      let permitted: { id: string; input: typeof toolCall.input }
+      let call: Call
+      let permit: Permit
       try {
-        const { call, input } = propose(toolCall)
+        call = propose(toolCall)
         const early = answered.get(keyOf(call))
         answered.delete(keyOf(call))
         if (early instanceof HoldpointError) throw early
-        const { id } = early ?? (await obtainPermit(client, call, { signal, timeoutMs, onHeld: announce }))
+        permit = early ?? (await obtainPermit(client, call, { signal, timeoutMs, onHeld: announce }))
         signal?.throwIfAborted()
-        permitted = { id, input }
       } catch (error) {
         if (error instanceof HoldpointError) return { refusal: refusalText(error), error }
         throw error
       }
-      return { value: await perform(client, permitted.id, () => tool(permitted.input)) }
+      const { id, changed } = permit
+      const args = changed ? JSON.parse(changed.arguments) : call.arguments
+      await options.onPermit?.(grantOf(permit))
+      const value = await perform(client, id, () => tool(isPlainObject(toolCall.input) ? args : args.input))
+      return { value, notice: options.onPermit ? undefined : changed?.notice }
     },
   }
 }

@@ -1,6 +1,8 @@
 // `holdpoint/vercel-ai`
 import { types } from 'node:util'
 import type { ModelMessage, Tool, ToolExecutionOptions, ToolSet } from 'ai'
+import { LRUCache } from 'lru-cache'
+import { resultWithNotice } from './changes.js'
 import { HoldpointError } from './error.js'
 import { type AdapterOptions, createToolGate } from './tool-gate.js'
 
@@ -14,6 +16,8 @@ type StepApproval = (step: {
   messages: ModelMessage[]
 }) => ApprovalStatus | PromiseLike<ApprovalStatus>
 type ToolApproval = ApprovalStatus | ((input: unknown, context: CallContext) => PromiseLike<ApprovalStatus>)
+
+type ModelOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>
 
 type IsHeld = (input: unknown, context: CallContext) => Promise<boolean>
 
@@ -58,13 +62,18 @@ export function guardToolApproval<Approval>(tools: ToolSet, toolApproval: Approv
 }
 
 function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
-  const { execute, needsApproval } = tool
+  const { execute, needsApproval, toModelOutput } = tool
   if (!execute) {
     throw new TypeError(
       `tool "${name}" has no execute, so it runs out of the gate's reach; pass it separately`,
     )
   }
   const gate = createToolGate(name, options)
+
+  // A tool's own `toModelOutput` expects the tool's own result, so there the notice is added afterwards.
+  const notices = new LRUCache<string, string>({ max: 1000 })
+  const told = (value: unknown, { toolCallId }: CallContext): unknown =>
+    toModelOutput ? value : resultWithNotice(value, notices.get(toolCallId))
 
   const run = async (input: unknown, context: ToolExecutionOptions): Promise<unknown> => {
     const call = { input, callId: context.toolCallId, signal: context.abortSignal }
@@ -73,18 +82,23 @@ function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
       ? () => process.emitWarning(missedPause(name), 'HoldpointWarning')
       : undefined
     const result = await gate.run({ ...call, onWait }, (snapshot) => execute.call(tool, snapshot, context))
+    notices.set(context.toolCallId, 'value' in result ? result.notice : undefined)
     if ('value' in result) return result.value
     // The SDK gives the model a thrown error's message, and keeps it away from `toModelOutput`.
     throw new HoldpointError(result.error.code, result.refusal, result.error)
   }
   // The SDK looks at what `execute` returns, at once, to tell a stream of results from a single one.
   async function* stream(input: unknown, context: ToolExecutionOptions): AsyncGenerator {
-    yield* (await run(input, context)) as AsyncGenerator
+    for await (const item of (await run(input, context)) as AsyncGenerator) yield told(item, context)
   }
   const single = async (input: unknown, context: ToolExecutionOptions): Promise<unknown> =>
-    lastOf(await run(input, context))
+    told(await lastOf(await run(input, context)), context)
 
   const guarded = { ...tool, execute: types.isGeneratorFunction(execute) ? stream : single }
+  if (toModelOutput) {
+    guarded.toModelOutput = async (result) =>
+      outputWithNotice(await toModelOutput.call(tool, result), notices.get(result.toolCallId))
+  }
   if (!options.pause) return guarded
 
   // On resuming, the SDK asks again, and drops the call unless the answer is still yes.
@@ -95,6 +109,13 @@ function guardTool(name: string, tool: Tool, options: AdapterOptions): Tool {
     isHeld(input, context)
   pauses.set(guarded.execute, isHeld)
   return { ...guarded, needsApproval: pauseIfHeld }
+}
+
+function outputWithNotice(output: ModelOutput, notice: string | undefined): ModelOutput {
+  if (notice === undefined || !('value' in output)) return output
+  if (output.type === 'content')
+    return { ...output, value: [...output.value, { type: 'text', text: notice }] }
+  return { ...output, value: resultWithNotice(output.value, notice) } as ModelOutput
 }
 
 function missedPause(name: string): string {

@@ -1,9 +1,11 @@
 // One `tools/call`, from the client's request to its outcome.
 import { progress, resultAnswer, toolError } from './answers.js'
 import { offerContinuation, takeContinuation } from './continuations.js'
-import { withArguments, withField } from './edits.js'
-import { skim, type ToolCall } from './messages.js'
-import type { GateAnswer, McpServices, Memory, Permit, Step } from './services.js'
+import { edit } from './edits.js'
+import type { ToolCall } from './messages.js'
+import { withNotice } from './notices.js'
+import type { GateAnswer, McpServices, Memory, Permit, Receipt, Step } from './services.js'
+import type { ServerMessage } from './skim.js'
 import { followTask, refusedTask, startedTaskId } from './tasks.js'
 
 const PROGRESS_MS = 5000
@@ -26,19 +28,23 @@ interface Caller {
 /** A call is forwarded only with a permit: a new one from the gate, or that of the call which it continues. */
 export async function gateCall(services: McpServices, call: ToolCall, caller: Caller): Promise<Step> {
   const { memory } = services
+  const refuse = async (text: string): Promise<Step> => ({
+    action: 'answer',
+    text: await failureAnswer(memory, call, text),
+  })
   if (call.isContinuation) {
     const continued = await takeContinuation(memory, call)
-    if (!continued) return refuse(memory, call, BAD_CONTINUATION)
-    return forward(services, { ...call, text: continued.text }, continued.permit)
+    if (!continued) return refuse(BAD_CONTINUATION)
+    return forward(services, call, continued.permit, continued.serverState)
   }
   const answer = await askWithProgress(services, call, caller)
   switch (answer.status) {
     case 'run':
-      return forward(services, call, { id: answer.id, arguments: answer.arguments })
+      return forward(services, call, { id: answer.id, changed: answer.changed })
     case 'pending':
-      return refuse(memory, call, pendingText(answer.approvalId))
+      return refuse(pendingText(answer.approvalId))
     case 'refused':
-      return refuse(memory, call, answer.text)
+      return refuse(answer.text)
   }
 }
 
@@ -67,34 +73,55 @@ async function askWithProgress(
   }
 }
 
-function forward({ memory, report }: McpServices, call: ToolCall, permit: Permit): Step {
-  async function onAnswer(answer: string): Promise<string> {
-    const { error, result } = skim(answer)
-    if (result?.resultType === 'input_required') {
-      return offerContinuation(memory, call, answer, { permit, serverState: result.requestState })
-    }
-    const taskId = startedTaskId(result)
-    if (taskId === undefined) await report(permit.id, error || result?.isError ? 'failed' : 'succeeded')
-    else await followTask(memory, taskId, permit.id)
-    return answer
+async function forward(
+  services: McpServices,
+  call: ToolCall,
+  permit: Permit,
+  serverState?: unknown,
+): Promise<Step> {
+  const receipt = { permitId: permit.id, notice: permit.changed?.notice }
+  async function onAnswer(answer: ServerMessage): Promise<string> {
+    if (answer.result?.resultType !== 'input_required') return settleCall(services, receipt, answer)
+    const continuation = { permit, serverState: answer.result.requestState }
+    const requestState = await offerContinuation(services.memory, call, continuation)
+    return edit(services, answer.text, { fields: [[['result', 'requestState'], requestState]] })
   }
-  const args = permit.arguments ?? (call.hasBlankArguments ? call.arguments : undefined)
-  const text = args === undefined ? call.text : withArguments(call.text, args)
+  const fields: [string[], unknown][] = [[['params', '_meta', IDEMPOTENCY_KEY], permit.id]]
+  if (call.isContinuation) fields.push([['params', 'requestState'], serverState])
+  const args = permit.changed?.arguments ?? (call.hasBlankArguments ? call.arguments : undefined)
   return {
     action: 'forward',
-    text: withField(text, ['params', '_meta', IDEMPOTENCY_KEY], permit.id),
+    text: await edit(services, call.text, { arguments: args, fields }),
     onAnswer,
+    receipt,
   }
 }
 
-/** A refusal is a tool's error, so that the model reads it, in the one shape that this client can parse. */
-async function refuse(memory: Memory, { id, expects }: ToolCall, text: string): Promise<Step> {
+/** Records the server's last answer to a call as its outcome, and resolves with the text for the client. */
+export async function settleCall(
+  services: McpServices,
+  receipt: Receipt,
+  answer: ServerMessage,
+): Promise<string> {
+  const { error, result } = answer
+  const taskId = startedTaskId(result)
+  if (taskId !== undefined) await followTask(services.memory, taskId, receipt)
+  else await services.report(receipt.permitId, error || result?.isError ? 'failed' : 'succeeded')
+  return withNotice(services, answer, receipt)
+}
+
+/** A refusal or a failure is a tool's error, so that the model reads it, in the one shape that this client can parse. */
+export async function failureAnswer(
+  memory: Memory,
+  { id, expects }: ToolCall,
+  text: string,
+): Promise<string> {
   switch (expects) {
     case 'result':
-      return { action: 'answer', text: resultAnswer(id, toolError(text)) }
+      return resultAnswer(id, toolError(text))
     case 'typed result':
-      return { action: 'answer', text: resultAnswer(id, { ...toolError(text), resultType: 'complete' }) }
+      return resultAnswer(id, { ...toolError(text), resultType: 'complete' })
     case 'task':
-      return { action: 'answer', text: resultAnswer(id, { task: await refusedTask(memory, text) }) }
+      return resultAnswer(id, { task: await refusedTask(memory, text) })
   }
 }

@@ -2,8 +2,6 @@
 // One permit covers that exchange. Holdpoint swaps the server's `requestState` for a single-use one of its
 // own, so that a client can neither repeat a round nor pass off a new call as one.
 import { newSecret, sha256 } from '../protocol/ids.js'
-import { normalize } from '../protocol/json.js'
-import { withField } from './edits.js'
 import type { ToolCall } from './messages.js'
 import type { Memory, Permit } from './services.js'
 
@@ -16,29 +14,23 @@ interface Continuation {
 }
 
 /** The call is part of the key, so a different call finds nothing and uses nothing up. */
-function memoryKey({ name, arguments: args, requestState = null }: ToolCall): string {
-  return `continuation:${sha256(normalize([requestState, name, args]))}`
+function memoryKey({ name, arguments: args }: ToolCall, requestState: string | undefined): string {
+  return `continuation:${sha256(JSON.stringify([requestState, name, sha256(args)]))}`
 }
 
-/** Resolves with the server's `input_required` answer as the client should get it. */
+/** Resolves with the `requestState` that the client gets. */
 export async function offerContinuation(
   memory: Memory,
   call: ToolCall,
-  answer: string,
   continuation: Continuation,
 ): Promise<string> {
   const requestState = newSecret()
-  await memory.put(memoryKey({ ...call, requestState }), JSON.stringify(continuation), CONTINUE_WITHIN_MS)
-  return withField(answer, ['result', 'requestState'], requestState)
+  await memory.put(memoryKey(call, requestState), JSON.stringify(continuation), CONTINUE_WITHIN_MS)
+  return requestState
 }
 
-/** Uses up the call's `requestState`. Resolves with its permit and the text for the server, if it is good. */
-export async function takeContinuation(
-  memory: Memory,
-  call: ToolCall,
-): Promise<{ permit: Permit; text: string } | undefined> {
-  const stored = await memory.take(memoryKey(call))
-  if (stored === undefined) return undefined
-  const { permit, serverState }: Continuation = JSON.parse(stored)
-  return { permit, text: withField(call.text, ['params', 'requestState'], serverState) }
+/** Uses up the call's `requestState`, if it is good. */
+export async function takeContinuation(memory: Memory, call: ToolCall): Promise<Continuation | undefined> {
+  const stored = await memory.take(memoryKey(call, call.requestState))
+  return stored === undefined ? undefined : JSON.parse(stored)
 }

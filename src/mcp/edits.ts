@@ -1,15 +1,33 @@
 // Changes to a message that is passed on.
-import { applyEdits, modify } from 'jsonc-parser'
+import { applyEdits, type JSONPath, modify } from 'jsonc-parser'
 import { type JsonObject, normalize, parseJson } from '../protocol/json.js'
+import { threaded } from '../threads/pool.js'
+import type { McpServices } from './services.js'
 
-/** Sets a field, or removes it if `value` is undefined. The rest of the text stays byte for byte. */
-export function withField(text: string, path: string[], value: unknown): string {
-  return applyEdits(text, modify(text, path, value, {}))
+interface Edit {
+  /** Normalized arguments to put in a call's place. */
+  arguments?: string
+  /** An undefined value removes its field, and the index -1 appends to a list. */
+  fields: [path: JSONPath, value: unknown][]
+}
+
+/** Unless the arguments are replaced, the rest of the text stays byte for byte. */
+export function editMessage({ text, arguments: args, fields }: Edit & { text: string }): string {
+  return fields.reduce(
+    (edited, [path, value]) => applyEdits(edited, modify(edited, [...path], value, {})),
+    args === undefined ? text : withArguments(text, args),
+  )
 }
 
 /** Writes the whole call anew, because an edit in place would miss the second copy of a repeated key. */
-export function withArguments(text: string, args: string): string {
+function withArguments(text: string, args: string): string {
   const message = parseJson(text, 'the message', 2) as JsonObject & { params: JsonObject }
   message.params.arguments = parseJson(args)
   return normalize(message)
+}
+
+const editOnAnyThread = threaded('mcp/edits.js', editMessage)
+
+export function edit({ loadOf }: McpServices, text: string, changes: Edit): Promise<string> {
+  return editOnAnyThread({ text, ...changes }, loadOf(text))
 }

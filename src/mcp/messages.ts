@@ -1,14 +1,16 @@
-// Reading MCP messages: the client's strictly, because they decide what runs, and the server's leniently.
+// A strict reading of the client's messages, because they decide what runs. The result is plain data that
+// can cross threads, so ids and tokens, which may be long numbers, are kept as JSON text.
 import { Refusal } from '../protocol/errors.js'
-import { isJsonObject, isNumber, type Json, type JsonObject, normalize, parseJson } from '../protocol/json.js'
+import { isJsonObject, isNumber, type JsonObject, normalize, parseJson } from '../protocol/json.js'
 
 /** From revision 2026-07-28 on, every request names its revision under this key of `_meta`. */
 const REVISION_KEY = 'io.modelcontextprotocol/protocolVersion'
-const TASK_METHODS = ['tasks/get', 'tasks/result', 'tasks/update', 'tasks/cancel']
+const TASK_METHODS = ['tasks/get', 'tasks/result', 'tasks/update', 'tasks/cancel', 'tasks/list']
 
 export interface ToolCall {
   kind: 'call'
-  id: Json
+  method: 'tools/call'
+  id: string
   /** The whole message, as it was sent. */
   text: string
   name: string
@@ -16,43 +18,50 @@ export interface ToolCall {
   arguments: string
   /** Whether `arguments` was sent as `""`, which streaming models do and servers refuse. */
   hasBlankArguments: boolean
-  progressToken: Json | undefined
+  progressToken: string | undefined
   /** Whether the call answers an `input_required`, rather than starting afresh. */
   isContinuation: boolean
-  requestState: Json | undefined
+  requestState: string | undefined
   /** What the client can parse: a plain result, a result with a `resultType`, or only a task. */
   expects: 'result' | 'typed result' | 'task'
 }
 
 export interface TaskRequest {
   kind: 'task'
-  id: Json
+  id: string
   text: string
   method: string
-  taskId: string
+  /** Undefined for `tasks/list`. */
+  taskId: string | undefined
 }
 
-type ClientMessage = ToolCall | TaskRequest | { kind: 'cancel'; id: Json } | { kind: 'other' }
+/** For a cancellation, `id` is that of the request to cancel. The `method` of an answer is empty. */
+export type ClientMessage =
+  ToolCall | TaskRequest | { kind: 'cancel' | 'other'; id: string; method: string; text: string }
 
 /** Throws a `Refusal` for anything that a server might read as a call which the gate did not see. */
 export function readClientMessage(text: string): ClientMessage {
   const message = parseJson(text, 'the message', 2)
   if (!isJsonObject(message)) refuse('a message must be one JSON object; batches are not relayed')
   refuseLookalikes(message, ['id', 'method', 'params'])
-  const { id, method = '' } = message
+  const { method = '' } = message
+  const id = normalize(message.id ?? null)
   if (typeof method !== 'string') refuse('method must be a string')
   const params = isJsonObject(message.params) ? message.params : {}
-  if (method === 'notifications/cancelled') return { kind: 'cancel', id: params.requestId ?? null }
-  if (method !== 'tools/call' && !TASK_METHODS.includes(method)) return { kind: 'other' }
+  if (method === 'notifications/cancelled') {
+    return { kind: 'cancel', id: normalize(params.requestId ?? null), method, text }
+  }
+  if (method !== 'tools/call' && !TASK_METHODS.includes(method)) return { kind: 'other', id, method, text }
 
-  if (typeof id !== 'string' && !isNumber(id)) refuse(`${method} needs an id`)
-  if (method === 'tools/call') return { kind: 'call', id, text, ...readCall(params) }
+  if (typeof message.id !== 'string' && !isNumber(message.id)) refuse(`${method} needs an id`)
+  if (method === 'tools/call') return { kind: 'call', id, method, text, ...readCall(params) }
+  if (method === 'tasks/list') return { kind: 'task', id, text, method, taskId: undefined }
   refuseLookalikes(params, ['taskId'])
   if (typeof params.taskId !== 'string') refuse(`${method} needs a taskId`)
   return { kind: 'task', id, text, method, taskId: params.taskId }
 }
 
-function readCall(params: JsonObject): Omit<ToolCall, 'kind' | 'id' | 'text'> {
+function readCall(params: JsonObject): Omit<ToolCall, 'kind' | 'id' | 'method' | 'text'> {
   refuseLookalikes(params, ['name', 'arguments', 'requestState', 'inputResponses'])
   const { name, _meta: meta = {}, requestState, inputResponses } = params
   const hasBlankArguments = params.arguments === ''
@@ -63,9 +72,9 @@ function readCall(params: JsonObject): Omit<ToolCall, 'kind' | 'id' | 'text'> {
     name,
     arguments: normalize(args),
     hasBlankArguments,
-    progressToken: meta.progressToken,
+    progressToken: meta.progressToken === undefined ? undefined : normalize(meta.progressToken),
     isContinuation: (requestState ?? inputResponses ?? null) !== null,
-    requestState,
+    requestState: typeof requestState === 'string' ? requestState : undefined,
     expects: REVISION_KEY in meta ? 'typed result' : isJsonObject(params.task) ? 'task' : 'result',
   }
 }
@@ -81,38 +90,4 @@ function refuseLookalikes(object: JsonObject, names: string[]): void {
     const name = names.find((each) => each.toLowerCase() === folded)
     if (name && name !== key) refuse(`"${key}" must be written "${name}"`)
   }
-}
-
-/** The fields of a tool's result, and of a task's state, that say how a call went. */
-export interface ServerResult {
-  resultType?: unknown
-  isError?: unknown
-  requestState?: unknown
-  task?: { taskId?: unknown }
-  taskId?: unknown
-  status?: unknown
-  /** From revision 2026-07-28 on, a completed task carries the tool's result. */
-  result?: ServerResult
-}
-
-export interface SkimmedMessage {
-  id?: Json
-  method?: unknown
-  params?: ServerResult
-  error?: { code?: unknown }
-  result?: ServerResult
-}
-
-/** A lenient reading, for matching answers to requests. It never decides whether a call runs. */
-export function skim(text: string): SkimmedMessage {
-  try {
-    return JSON.parse(text) ?? {}
-  } catch {
-    return {}
-  }
-}
-
-/** Gives the same key for a request's id and its answer's, whichever way each was parsed. */
-export function keyOf(id: Json): string {
-  return normalize(isNumber(id) ? Number(String(id)) : id)
 }

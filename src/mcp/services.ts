@@ -1,5 +1,7 @@
 // What a transport gives to the gating of MCP messages, and what it gets back.
 import type { Outcome } from '../protocol/call.js'
+import type { Load } from '../threads/pool.js'
+import type { ServerMessage } from './skim.js'
 
 export interface ProposedCall {
   toolName: string
@@ -11,8 +13,14 @@ export interface ProposedCall {
 export interface Permit {
   /** The id under which the outcome is reported. It is also the call's idempotency key. */
   id: string
-  /** The normalized arguments to run, if the gate permitted other ones than were proposed. */
-  arguments?: string
+  /** The normalized arguments to run and what to tell the model, if they are not those that were proposed. */
+  changed?: { arguments: string; notice: string }
+}
+
+/** What is needed of a permit once its call is with the server. */
+export interface Receipt {
+  permitId: string
+  notice: string | undefined
 }
 
 export type GateAnswer =
@@ -39,15 +47,24 @@ export interface McpServices {
   /** Asks the gate, and waits for as long as the transport can. An abort must withdraw the hold. */
   ask: (
     call: ProposedCall,
-    options: { signal: AbortSignal; onHeld: (approvalId: string) => void },
+    options: { signal: AbortSignal; onHeld: (approvalId: string) => unknown },
   ) => Promise<GateAnswer>
   /** Records an outcome. It must not reject, because the server's answer is still owed to the client. */
-  report: (permitId: string, status: Outcome['status']) => Promise<void>
+  report: (permitId: string, status: Outcome['status'], summary?: string) => Promise<void>
   memory: Memory
+  /** Whether other agents reach the same server with the same credentials, and so could name this one's tasks. */
+  isShared: boolean
+  /** What it costs to parse a message, and whose work that is. */
+  loadOf: (text: string) => Load
 }
 
 /** What the transport does with a request. */
 export type Step =
   | { action: 'answer'; text: string }
   /** Send `text` to the server once, and give the client what `onAnswer` makes of the server's answer. */
-  | { action: 'forward'; text: string; onAnswer: (answer: string) => Promise<string> }
+  | {
+      action: 'forward'
+      text: string
+      onAnswer: (answer: ServerMessage) => Promise<string>
+      receipt?: Receipt
+    }

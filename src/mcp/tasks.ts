@@ -4,16 +4,19 @@ import type { Outcome } from '../protocol/call.js'
 import { newSecret } from '../protocol/ids.js'
 import type { JsonObject } from '../protocol/json.js'
 import { errorAnswer, INVALID_PARAMS, resultAnswer, toolError } from './answers.js'
-import { type ServerResult, type SkimmedMessage, skim, type TaskRequest } from './messages.js'
-import type { McpServices, Memory, Step } from './services.js'
+import { edit } from './edits.js'
+import type { TaskRequest } from './messages.js'
+import { withNotice } from './notices.js'
+import type { McpServices, Memory, Receipt, Step } from './services.js'
+import type { ServerMessage, ServerResult } from './skim.js'
 
 const FOLLOW_TASK_MS = 7 * 24 * 60 * 60 * 1000
 const KEEP_REFUSAL_MS = 10 * 60 * 1000
 const RELATED_TASK_KEY = 'io.modelcontextprotocol/related-task'
 const STATUS_NOTIFICATIONS: unknown[] = ['notifications/tasks/status', 'notifications/tasks']
 
-/** Holds the permit's id until the task's outcome is reported. */
-const runningKey = (taskId: string): string => `running-task:${taskId}`
+/** Holds the receipt of the call that started the task, and so shows that the task is this agent's. */
+const startedKey = (taskId: unknown): string => `started-task:${taskId}`
 const refusedKey = (taskId: string): string => `refused-task:${taskId}`
 
 /** The id of the task that a `tools/call` started, if it started one. */
@@ -22,8 +25,13 @@ export function startedTaskId(result: ServerResult | undefined): string | undefi
   return typeof taskId === 'string' ? taskId : undefined
 }
 
-export function followTask(memory: Memory, taskId: string, permitId: string): Promise<void> {
-  return memory.put(runningKey(taskId), permitId, FOLLOW_TASK_MS)
+export function followTask(memory: Memory, taskId: string, receipt: Receipt): Promise<void> {
+  return memory.put(startedKey(taskId), JSON.stringify(receipt), FOLLOW_TASK_MS)
+}
+
+async function receiptOf(memory: Memory, taskId: unknown): Promise<Receipt | undefined> {
+  const stored = await memory.get(startedKey(taskId))
+  return stored === undefined ? undefined : JSON.parse(stored)
 }
 
 /**
@@ -46,30 +54,53 @@ export async function refusedTask(memory: Memory, text: string): Promise<JsonObj
 
 /** Answers for a task of our own, and forwards any other request to learn the outcome from its answer. */
 export async function routeTaskRequest(services: McpServices, request: TaskRequest): Promise<Step> {
-  const { taskId, method, text } = request
-  const refused = await services.memory.get(refusedKey(taskId))
+  const { memory, isShared } = services
+  const { id, taskId, method, text } = request
+  if (taskId === undefined)
+    return { action: 'forward', text, onAnswer: (answer) => ownTasksOnly(services, answer) }
+  const [refused, receipt] = await Promise.all([memory.get(refusedKey(taskId)), receiptOf(memory, taskId)])
   if (refused !== undefined) return { action: 'answer', text: answerForRefused(request, JSON.parse(refused)) }
+  if (isShared && !receipt) return { action: 'answer', text: errorAnswer(id, INVALID_PARAMS, 'no such task') }
 
-  async function onAnswer(answer: string): Promise<string> {
-    const message = skim(answer)
-    const status = method === 'tasks/result' ? outcomeOfResult(message) : outcomeOfState(message.result)
-    await reportOnce(services, taskId, status)
-    return answer
-  }
+  const onAnswer = (answer: ServerMessage): Promise<string> =>
+    settleTask(
+      services,
+      receipt,
+      answer,
+      method === 'tasks/result' ? outcomeOfResult(answer) : outcomeOfState(answer.result),
+    )
   return { action: 'forward', text, onAnswer }
 }
 
-/** Takes any message of the server's that is not an answer, since one may say that a task has ended. */
+/**
+ * Takes any message of the server's that is not an answer, since one may say that a task has ended.
+ * Resolves with the text for the client, or with nothing if it is about another agent's task.
+ */
 export async function observeNotification(
   services: McpServices,
-  { method, params }: SkimmedMessage,
-): Promise<void> {
-  if (STATUS_NOTIFICATIONS.includes(method) && typeof params?.taskId === 'string') {
-    await reportOnce(services, params.taskId, outcomeOfState(params))
-  }
+  message: ServerMessage,
+): Promise<string | undefined> {
+  if (!STATUS_NOTIFICATIONS.includes(message.method)) return message.text
+  const receipt = await receiptOf(services.memory, message.params?.taskId)
+  if (services.isShared && !receipt) return undefined
+  return settleTask(services, receipt, message, outcomeOfState(message.params))
 }
 
-function answerForRefused({ id, method, taskId }: TaskRequest, task: { statusMessage: string }): string {
+/** Resolves with an answer to `tasks/list`, less the tasks that this agent did not start. */
+export async function ownTasksOnly(services: McpServices, { text, result }: ServerMessage): Promise<string> {
+  if (!services.isShared || !result?.taskIds) return text
+  const receipts = await Promise.all(result.taskIds.map((taskId) => receiptOf(services.memory, taskId)))
+  const others = receipts.flatMap((receipt, index) => (receipt ? [] : [index]))
+  return edit(services, text, {
+    fields: others.reverse().map((index) => [['result', 'tasks', index], undefined]),
+  })
+}
+
+function answerForRefused(
+  { id, method }: TaskRequest,
+  task: { taskId: string; statusMessage: string },
+): string {
+  const { taskId } = task
   if (method === 'tasks/get') return resultAnswer(id, task)
   if (method !== 'tasks/result') return errorAnswer(id, INVALID_PARAMS, 'the task has already ended')
   return resultAnswer(id, { ...toolError(task.statusMessage), _meta: { [RELATED_TASK_KEY]: { taskId } } })
@@ -82,18 +113,20 @@ function outcomeOfState(task: ServerResult | undefined): Outcome['status'] | und
   return task.result.isError ? 'failed' : 'succeeded'
 }
 
-function outcomeOfResult({ error, result }: SkimmedMessage): Outcome['status'] | undefined {
+function outcomeOfResult({ error, result }: ServerMessage): Outcome['status'] | undefined {
   // This is how a server says that it has forgotten the task, which tells nothing of how the task went.
   if (error?.code === INVALID_PARAMS) return undefined
   return error || result?.isError ? 'failed' : 'succeeded'
 }
 
-async function reportOnce(
-  { memory, report }: McpServices,
-  taskId: string,
+/** A client may fetch a result many times. The first report stands. */
+async function settleTask(
+  services: McpServices,
+  receipt: Receipt | undefined,
+  message: ServerMessage,
   status: Outcome['status'] | undefined,
-): Promise<void> {
-  if (!status) return
-  const permitId = await memory.take(runningKey(taskId))
-  if (permitId !== undefined) await report(permitId, status)
+): Promise<string> {
+  if (!receipt || !status) return message.text
+  await services.report(receipt.permitId, status)
+  return withNotice(services, message, receipt)
 }

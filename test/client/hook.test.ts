@@ -1,6 +1,6 @@
 import { exec, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
-import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { FAULTS, startStandIn } from '../support/agents-gate.js'
@@ -14,7 +14,7 @@ const EXAMPLE = JSON.parse(
 const HOOK = ['hook', 'claude-code']
 
 const app = await useHoldpoint()
-const env = { HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: (await app.agent()).token }
+const env = { TMPDIR: scratchDir(), HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: (await app.agent()).token }
 await app.setPolicy({
   rules: [
     { tool_name_glob: 'Read', verdict: 'allow' },
@@ -99,6 +99,54 @@ test('a gate that is down, hangs or answers nonsense is a denial', async () => {
     await expectDecision(done, 'deny', /the gate at|not one that Holdpoint gives/)
   })
   await Promise.all(denials)
+})
+
+test('the target of a file tool is the file that it would really touch', async () => {
+  const [project, outside] = [realpathSync(scratchDir()), realpathSync(scratchDir())]
+  mkdirSync(join(project, 'src'))
+  mkdirSync(join(outside, 'deep'))
+  symlinkSync(join(outside, 'deep'), join(project, 'out'))
+  symlinkSync(join(outside, 'new.txt'), join(project, 'dangling'))
+  const targets = {
+    [join(project, 'src/new/a.ts')]: 'src/new/a.ts',
+    '../..dots': '..dots',
+    '../out/a.ts': join(outside, 'deep/a.ts'),
+    '../out/../a.ts': join(outside, 'a.ts'),
+    '../dangling': join(outside, 'new.txt'),
+  }
+  for (const [file_path, target] of Object.entries(targets)) {
+    const input = eventFor({ tool_name: 'Read', cwd: join(project, 'src'), tool_input: { file_path } })
+    await holdpoint(HOOK, { env: { ...env, CLAUDE_PROJECT_DIR: project }, input })
+    expect((await app.events({ tool: 'Read', type: 'evaluated' })).at(-1).target, file_path).toBe(target)
+  }
+})
+
+test('a link that moves while the call is held is denied, though the call was approved', async () => {
+  const cwd = scratchDir()
+  const input = eventFor({ tool_name: 'Write', cwd, tool_input: { file_path: 'notes/a.txt' } })
+  const done = holdpoint(HOOK, { env, input })
+  const { id } = await approvalFor(input)
+  symlinkSync(scratchDir(), join(cwd, 'notes'))
+  await app.decide(id, 'approved')
+  await expectDecision(done, 'deny', 'no longer leads')
+})
+
+test.each([
+  ['PostToolUse', 'succeeded'],
+  ['PostToolUseFailure', 'failed'],
+])('an authoritative hook allows what the policy does, and %s is its outcome', async (name, status) => {
+  const input = eventFor({ tool_name: 'Read' })
+  await expectDecision(holdpoint([...HOOK, '--authoritative'], { env, input }), 'allow', 'policy')
+  const after = JSON.stringify({ ...JSON.parse(input), hook_event_name: name, tool_response: '\ud800' })
+  expect(await holdpoint(HOOK, { env, input: after })).toMatchObject({ code: 0, stdout: '{}\n' })
+  const [evaluation, outcome] = (await app.events({ tool: 'Read' })).slice(-2)
+  expect(outcome).toMatchObject({ type: 'outcome', call: evaluation.call, status })
+})
+
+test('the card names the sub-agent that asked', async () => {
+  const input = eventFor({ cwd: '/sub', agent_id: 'a7', agent_type: 'Explore' })
+  launch(HOOK, { env, input })
+  await app.card((await approvalFor(input)).id, /sub-agent Explore \(a7\)/)
 })
 
 test.each([

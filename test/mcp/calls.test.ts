@@ -3,21 +3,25 @@ import { expect, test, vi } from 'vitest'
 import { createProcessMemory } from '../../src/client/mcp/services.js'
 import { gateCall } from '../../src/mcp/calls.js'
 import { readClientMessage } from '../../src/mcp/messages.js'
+import { skim } from '../../src/mcp/skim.js'
 
 const servicesFor = (permit) => ({
   ask: vi.fn(async () => ({ status: 'run', id: 'permit', ...permit })),
   report: vi.fn(),
   memory: createProcessMemory(),
+  loadOf: () => ({ size: 0 }),
 })
 const send = (services, params) =>
   gateCall(services, readClientMessage(`{"id":1,"method":"tools/call","params":{"name":"t",${params}}}`), {
     signal: new AbortController().signal,
   })
+const fromServer = (text) => ({ ...skim(text), text })
 const INPUT_REQUIRED = '{"id":1,"result":{"resultType":"input_required","requestState":"theirs"}}'
-const stateFrom = async (step) => JSON.parse(await step.onAnswer(INPUT_REQUIRED)).result.requestState
+const stateFrom = async (step) =>
+  JSON.parse(await step.onAnswer(fromServer(INPUT_REQUIRED))).result.requestState
 
 test('the server gets only the permitted arguments, in every round, even if the client repeats the key', async () => {
-  const services = servicesFor({ arguments: '{"to":9007199254740993}' })
+  const services = servicesFor({ changed: { arguments: '{"to":9007199254740993}', notice: 'changed' } })
   const args = '"arguments":{"to":"everyone"},"arguments":{"to":"everyone"}'
   const first = await send(services, args)
   const second = await send(services, `${args},"requestState":"${await stateFrom(first)}"`)
@@ -26,7 +30,8 @@ test('the server gets only the permitted arguments, in every round, even if the 
     expect(text).toContain('"arguments":{"to":9007199254740993}')
     expect(text).not.toContain('everyone')
   }
-  await third.onAnswer('{"id":1,"result":{"content":[]}}')
+  const told = await third.onAnswer(fromServer('{"id":1,"result":{"content":[]}}'))
+  expect(JSON.parse(told).result.content).toEqual([{ type: 'text', text: 'changed' }])
   expect(services.ask).toHaveBeenCalledOnce()
   expect(services.report.mock.calls).toEqual([['permit', 'succeeded']])
 })

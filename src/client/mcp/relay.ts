@@ -1,8 +1,9 @@
 // Lines between an MCP client and its server, with each answer matched to its request.
 import { errorAnswer, INVALID_REQUEST } from '../../mcp/answers.js'
 import { gateCall } from '../../mcp/calls.js'
-import { keyOf, readClientMessage, skim, type TaskRequest, type ToolCall } from '../../mcp/messages.js'
+import { readClientMessage, type TaskRequest, type ToolCall } from '../../mcp/messages.js'
 import type { McpServices } from '../../mcp/services.js'
+import { keyOf, type ServerMessage, skim } from '../../mcp/skim.js'
 import { observeNotification, routeTaskRequest } from '../../mcp/tasks.js'
 import type { Client } from '../client.js'
 import { report } from '../perform.js'
@@ -29,7 +30,7 @@ interface Relay {
 export function createRelay({ client, name, waitMs, toClient, toServer }: RelayOptions): Relay {
   /** By request id: the requests that the server has not seen yet, and those that it has yet to answer. */
   const waiting = new Map<string, AbortController>()
-  const forwarded = new Map<string, (answer: string) => Promise<string>>()
+  const forwarded = new Map<string, (answer: ServerMessage) => Promise<string>>()
   const unfinished = new Set<Promise<void>>()
   let isClosed = false
 
@@ -42,8 +43,11 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
     serverName: name,
     ask: askOverHttp(client, waitMs),
     // The report goes on in the background, so that a slow gate holds up none of the server's lines.
-    report: async (permitId, status) => track(report(client, permitId, status)),
+    report: async (permitId, status) => track(report(client, permitId, { status })),
     memory: createProcessMemory(),
+    isShared: false,
+    // With one client there is nobody to stall, so no message is worth a thread.
+    loadOf: () => ({ owner: '', size: 0 }),
   }
 
   async function handle(request: ToolCall | TaskRequest, key: string): Promise<void> {
@@ -78,21 +82,18 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
       try {
         route(line)
       } catch (error) {
-        const { id = null, method } = skim(line)
+        const { id, method } = skim(line)
         // The id of an answer is the server's, and an error under it would end some request of the client's.
-        toClient(errorAnswer(method === undefined ? null : id, INVALID_REQUEST, (error as Error).message))
+        toClient(errorAnswer(method === undefined ? 'null' : id, INVALID_REQUEST, (error as Error).message))
       }
     },
     async fromServer(line) {
-      const message = skim(line)
-      if (message.method !== undefined) {
-        toClient(line)
-        return observeNotification(services, message)
-      }
-      const key = keyOf(message.id ?? null)
-      const onAnswer = forwarded.get(key)
-      forwarded.delete(key)
-      toClient(onAnswer ? await onAnswer(line) : line)
+      const message = { ...skim(line), text: line }
+      if (message.method !== undefined)
+        return toClient((await observeNotification(services, message)) ?? line)
+      const onAnswer = forwarded.get(message.id)
+      forwarded.delete(message.id)
+      toClient(onAnswer ? await onAnswer(message) : line)
     },
     async close() {
       isClosed = true

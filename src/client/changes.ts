@@ -1,0 +1,60 @@
+// A call that runs with other arguments than were proposed: applying a reviewer's changes, and saying so.
+import { Refusal } from '../protocol/errors.js'
+import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
+import { isPlainObject } from './snapshot.js'
+
+const PATH_STEP = /\.([^.[]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]/gy
+
+export interface Change {
+  path: string
+  /** JSON text, so that a long number stays exact. */
+  value: string
+}
+
+/** What the gate offers in place of a call that it refuses. Either must be proposed before it may run. */
+export type Substitute =
+  { kind: 'sanitized'; arguments: string } | { kind: 'amended'; approvalId: string; changes: Change[] }
+
+/** The normalized arguments, with each change in place of the value at its path. */
+export function applyChanges({ text, changes }: { text: string; changes: Change[] }): string {
+  const root = parseJson(text || '{}')
+  for (const { path, value } of changes) {
+    const keys = [...path.slice(1).matchAll(PATH_STEP)].map(
+      ([, key, index, quoted]): string => key ?? index ?? JSON.parse(quoted ?? ''),
+    )
+    const key = keys.pop() ?? ''
+    const parent = membersOf(keys.reduce<Json | undefined>((node, each) => membersOf(node)[each], root))
+    if (!Object.hasOwn(parent, key)) throw new Refusal('invalid_request', `the call has no ${path} to change`)
+    parent[key] = parseJson(value)
+  }
+  return normalize(root)
+}
+
+function membersOf(value: Json | undefined): Record<string, Json | undefined> {
+  return (Array.isArray(value) || isJsonObject(value) ? value : {}) as Record<string, Json | undefined>
+}
+
+/** What a model must read beside the result, or it would believe that its own call ran. */
+export function noticeOf(substitutes: Substitute[]): string {
+  const changes = substitutes.flatMap((each) => (each.kind === 'amended' ? each.changes : []))
+  const values = [...new Map(changes.map(({ path, value }) => [path, `${path} = ${value}`])).values()]
+  const sentences = [
+    values.length && `A reviewer changed this call, and it ran with ${values.join(', ')}.`,
+    substitutes.some(({ kind }) => kind === 'sanitized') &&
+      'Sensitive text in the arguments was replaced by [redacted:…] before this call ran.',
+  ]
+  return `Holdpoint: ${sentences.filter(Boolean).join(' ')} Do not repeat it as first written; tell the user.`
+}
+
+/** Adds the notice to a string or a plain object. A value of any other type has no room for it. */
+export function withNotice<Value>(value: Value, notice: string | undefined): Value {
+  if (notice === undefined) return value
+  if (typeof value === 'string') return `${value}\n\n${notice}` as Value
+  return isPlainObject(value) ? { ...value, holdpoint_notice: notice } : value
+}
+
+/** Like `withNotice`, for a result that only a model reads: what has no room is wrapped. */
+export function resultWithNotice(value: unknown, notice: string | undefined): unknown {
+  const hasRoom = notice === undefined || typeof value === 'string' || isPlainObject(value)
+  return withNotice(hasRoom ? value : { result: value }, notice)
+}
