@@ -1,17 +1,13 @@
 // What reviewers are shown of a call's arguments. Pure, so that it can run on a worker thread.
+
 import { z } from 'zod'
-import { formatPath, type Path, valueAt } from '../policy/path.js'
-import { type Masks, mask } from '../policy/secrets/mask.js'
+import { formatPlace } from '../policy/clause.js'
+import { formatPath, overlaps, type Path, valueAt } from '../policy/path.js'
+import type { Evidence } from '../policy/ruling.js'
+import { MASKED, type Masked, type Masks, mask } from '../policy/secrets/mask.js'
+import { wordMasker, wordMasksOf } from '../policy/secrets/words.js'
 import { argumentsOf, type BoundFields } from '../protocol/call.js'
-import {
-  indent,
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  normalize,
-  parseJson,
-  sortedEntries,
-} from '../protocol/json.js'
+import { indent, isJsonObject, type Json, normalize, parseJson, sortedEntries } from '../protocol/json.js'
 import { shorten, visible } from '../protocol/text.js'
 import { warningsFor } from './warnings.js'
 
@@ -27,6 +23,10 @@ export const callView = z.object({
   /** The value at the rule's `target` path, as opposed to what the agent claims. */
   target: z.string().nullable(),
   warnings: z.array(z.string()),
+  /** What the policy's operators found, such as the outside address or the command that is not listed. */
+  found: z.array(z.string()).default([]),
+  /** The call's own `target`, masked. */
+  claimedTarget: z.string().nullable().default(null),
 })
 export type CallView = z.infer<typeof callView>
 
@@ -35,8 +35,31 @@ interface Shaping {
   target: Path | null
 }
 
-export function viewOfCall(args: JsonObject, bound: BoundFields, { masks, target: path }: Shaping): CallView {
-  const { value, masked } = mask(args, masks)
+export function viewOfCall(
+  shown: Masked,
+  bound: BoundFields,
+  { masks, target: path }: Shaping,
+  evidence: Evidence[] = [],
+): CallView {
+  const { value, masked, secrets } = shown
+  const maskWords = wordMasker(wordMasksOf(masks.detect, secrets))
+  const claimedTarget = bound.target && maskWords(bound.target)
+
+  /** An operator may have respelled a secret, so from a value with a mask only what is in sight is quoted. */
+  function quote(at: Evidence['at'], text: string): string {
+    const isField = typeof at === 'string'
+    const isTouched = isField ? claimedTarget !== bound.target : masked.some((each) => overlaps(at, each))
+    if (!isTouched) return text
+    const inSight = [isField ? claimedTarget : valueAt(value, at)]
+      .flat()
+      .filter((each) => typeof each === 'string')
+    return inSight.join(' ').includes(maskWords(text)) ? maskWords(text) : MASKED
+  }
+  const found = evidence.map(
+    ({ at, what, text }) =>
+      `${what} in ${formatPlace(at)}${text ? `: ${shorten(quote(at, text), 200)}` : ''}`,
+  )
+
   const listed = masked.slice(0, MAX_LISTED_MASKS).map((path) => shorten(formatPath(path), 200))
   const target = path ? valueAt(value, path) : undefined
   const hasTarget = target !== undefined && typeof target !== 'symbol'
@@ -44,6 +67,8 @@ export function viewOfCall(args: JsonObject, bound: BoundFields, { masks, target
     maskedText: masked.length ? normalize(value) : null,
     masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
     target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
+    found: [...new Set(found)],
+    claimedTarget,
     warnings: warningsFor([value, ...Object.values(bound)]),
   }
 }
@@ -57,7 +82,7 @@ export function viewOfText({
   bound: BoundFields
   ruling: Shaping
 }): CallView {
-  return viewOfCall(argumentsOf({ arguments: text }), bound, ruling)
+  return viewOfCall(mask(argumentsOf({ arguments: text }), ruling.masks), bound, ruling)
 }
 
 /** A string of several lines, such as SQL or an email, which is hard to read as JSON. */

@@ -1,10 +1,13 @@
 // Seeing what a policy would do, before it governs.
 
+import { viewOfCall } from '../approvals/call-view.js'
 import { lintPolicy } from '../policy/document/lint.js'
 import { loadPolicy } from '../policy/document/load.js'
 import { InvalidSource, type Problem } from '../policy/document/source.js'
 import { ruleOn, type Trial } from '../policy/ruling.js'
+import { mask } from '../policy/secrets/mask.js'
 import { readCall, runCases } from '../policy/trials/cases.js'
+import { createLedger } from '../policy/trials/ledger.js'
 import { replay as replayCalls } from '../policy/trials/replay.js'
 import type { EventView } from '../protocol/event.js'
 import { plural } from '../protocol/text.js'
@@ -34,37 +37,71 @@ export async function check(name: string, options: Printing & { strict?: boolean
 }
 
 export async function explain(name: string, call = '-', options: Printing = {}): Promise<void> {
-  const { policy } = await readPolicyFile(name)
+  const policy = await readPolicyFile(name)
   const inline: SourceFile = { name: 'the call', text: call, format: 'yaml' }
   const parsed = parseFile(call.trimStart().startsWith('{') ? inline : await readSourceFile(call), readCall)
   const trials: Trial[] = []
-  const { verdict, reasonCode, because, rule } = ruleOn(policy, parsed, (trial) => trials.push(trial))
-  const tried = trials.map(({ rule, result, missed, truths }) => ({
+  const ruling = createLedger().admit(
+    ruleOn(policy, parsed, (trial) => trials.push(trial)),
+    parsed.agent,
+    0,
+  )
+  const { verdict, reasonCode, because, rule, masks, evidence, cleaned } = ruling
+  const bound = { ...parsed.bound, tool_version: null, run_id: null, call_id: null }
+  const { found, masked } = viewOfCall(mask(parsed.args, masks), bound, { masks, target: null }, evidence)
+  const tried = trials.map(({ rule, result, missed, readings, cleaned }) => ({
     rule: rule.label,
     verdict: rule.verdict,
     result,
     missed,
-    clauses: truths.map((truth, index) => ({ clause: rule.clauses[index]?.description, result: truth })),
+    clauses: [
+      ...readings.map(({ truth, why }, index) => ({
+        clause: rule.clauses[index]?.description,
+        result: truth,
+        why,
+      })),
+      ...(rule.sanitize && !missed && readings.every(({ truth }) => truth)
+        ? [{ clause: 'the arguments have something to remove', result: cleaned !== null, why: undefined }]
+        : []),
+    ],
   }))
-  print(options, { verdict, reason_code: reasonCode, rule: rule.label, because, tried }, () => {
+  const answer = {
+    verdict,
+    reason_code: reasonCode,
+    rule: rule.label,
+    because,
+    found,
+    masked,
+    cleaned: cleaned?.text,
+    tried,
+  }
+  print(options, answer, () => {
     const rows = tried.flatMap((trial) => [
       [
         { true: 'match', false: 'no match', unclear: 'unclear' }[`${trial.result}`],
         `${trial.rule} (${trial.verdict})`,
       ],
       ...(trial.missed ? [['', `  false: ${trial.missed}`]] : []),
-      ...trial.clauses.map(({ clause, result }) => ['', `  ${result}: ${clause}`]),
+      ...trial.clauses.map(({ clause, result, why }) => [
+        '',
+        `  ${result}: ${clause}${why ? ` (it ${why})` : ''}`,
+      ]),
     ])
-    const limit = rule.limit ? `\nPast the limit of ${rule.limit.description}, it is held.` : ''
+    const notes = [
+      ...found,
+      ...(masked.length ? [`Masked: ${masked.join(', ')}`] : []),
+      ...(cleaned ? [`Cleaned: ${cleaned.text}`] : []),
+      ...rule.limits.map(({ description }) => `Past the limit of ${description}, it is held.`),
+    ]
     const steps = rows.length
       ? `Rules tried for this tool:\n${table(rows)}`
       : "No rule's tool_name_glob matches this tool."
-    return `${verdict}\n${because}${limit}\n\n${steps}`
+    return [verdict, because, ...notes, '', steps].join('\n')
   })
 }
 
 export async function test(name: string, casesName: string, options: Printing): Promise<void> {
-  const { policy } = await readPolicyFile(name)
+  const policy = await readPolicyFile(name)
   const results = parseFile(await readSourceFile(casesName), (text, format) => runCases(policy, text, format))
   const cases = results.map(({ ruling, ...result }) => ({
     ...result,
@@ -85,7 +122,7 @@ export async function test(name: string, casesName: string, options: Printing): 
 }
 
 export async function replay(name: string, options: Printing & { since?: string }): Promise<void> {
-  const { policy } = await readPolicyFile(name)
+  const policy = await readPolicyFile(name)
   const query = { type: 'evaluated', order: 'oldest', since: timeOf(options.since) }
   const report = await replayCalls(policy, paged<EventView<'evaluated'>>(connect(), 'events', query))
   print(options, report, () => {

@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
-import { type LoadedPolicy, loadPolicy } from '../policy/document/load.js'
+import { type Policy, withParsers } from '../policy/compile.js'
+import { loadPolicy } from '../policy/document/load.js'
 import { type Format, InvalidSource, type Problem } from '../policy/document/source.js'
 import { MAX_BODY_BYTES } from '../protocol/http.js'
 import { decodeText } from '../protocol/text.js'
@@ -48,6 +49,6 @@ export function parseFile<T>(
   }
 }
 
-export async function readPolicyFile(name: string): Promise<LoadedPolicy> {
-  return parseFile(await readSourceFile(name), loadPolicy)
+export async function readPolicyFile(name: string): Promise<Policy> {
+  return withParsers(parseFile(await readSourceFile(name), loadPolicy).policy)
 }

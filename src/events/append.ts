@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
-import type { ArgumentsCopy } from '../policy/secrets/mask.js'
+import type { ArgumentsCopy } from '../policy/secrets/copy.js'
 import type { Verdict } from '../protocol/call.js'
 import type { CallEventType, EventDetail, EventType } from '../protocol/event.js'
 

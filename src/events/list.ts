@@ -4,7 +4,7 @@ import type { Cipher } from '../db/cipher.js'
 import { events } from '../db/schema/events.js'
 import type { Db, Store } from '../db/store.js'
 import { parseStored } from '../db/stored.js'
-import { argumentsCopy } from '../policy/secrets/mask.js'
+import { argumentsCopy } from '../policy/secrets/copy.js'
 import {
   type EventPage,
   type EventsQuery,

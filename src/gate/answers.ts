@@ -36,6 +36,17 @@ export function denied(call: Call, id: string, { because, reasonCode, factors }:
   }
 }
 
+export function sanitized(call: Call, id: string, { because, factors, cleaned }: Ruling): EvaluateAnswer {
+  if (!cleaned) throw new TypeError('a sanitize ruling has no cleaned arguments')
+  const message = `tool "${call.bound.tool_name}" may not run as it was sent, by ${because}; propose it again with the cleaned arguments`
+  return {
+    verdict: 'sanitize',
+    id,
+    arguments: cleaned.text,
+    error: { code: 'firewall_sanitized', message, metadata: { reason_code: 'firewall_blocked', factors } },
+  }
+}
+
 /** The answer for an approval that was rejected, expired or cancelled. */
 export function ended({ id, state, bound, reason: stored }: Approval): EvaluateAnswer {
   const reason = state === 'expired' ? null : stored

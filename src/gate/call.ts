@@ -1,21 +1,19 @@
 // From a request's bytes to a call and its ruling. All the work that grows with a call's size is done here.
-import { type CallView, viewOfCall } from '../approvals/call-view.js'
 import { type PolicyJson, restorePolicy } from '../policy/restore.js'
 import { type Ruling, ruleOn } from '../policy/ruling.js'
-import { type ArgumentsCopy, boundedCopy } from '../policy/secrets/mask.js'
 import { parseBody } from '../protocol/body.js'
-import { type AgentNotes, argumentsOf, type BoundFields, evaluateRequest } from '../protocol/call.js'
+import { argumentsOf, type BoundFields, evaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
 import { normalize } from '../protocol/json.js'
 import { threaded } from '../threads/pool.js'
 import type { Agent } from '../workspaces/keyring.js'
+import { type Disclosure, disclose } from './disclosure.js'
 
 /** One proposed tool call, with everything that identifies it worked out. */
-export interface Call {
+export interface Call extends Disclosure {
   workspaceId: string
   agent: string
   bound: BoundFields
-  agentNotes: AgentNotes
   normalizedArguments: string
   argsHash: string
   /** Equal for the same call: same workspace, same agent, and every bound field equal. */
@@ -23,10 +21,6 @@ export interface Call {
   /** Equal for the same call, `call_id` and `run_id` aside. */
   intentHash: string
   claimTokenHash: string | null
-  /** What the log keeps of the arguments. */
-  copy: ArgumentsCopy
-  /** What reviewers are shown, if the policy holds the call. Any other hold works it out when it is shown. */
-  view: CallView | null
 }
 
 export interface VersionedRuling extends Ruling {
@@ -66,23 +60,16 @@ export async function ruleOnRequest({ agent, body, policy }: Request): Promise<R
   const intentHash = sha256(JSON.stringify(intent))
 
   const ruling = ruleOn(await restorePolicy(policy), { agent: name, bound, args })
-  const { verdict, masks, rule } = ruling
   const call = {
     workspaceId,
     agent: name,
     bound,
-    agentNotes: {
-      agent_reason: request.reason ?? null,
-      expected_result: request.expected_result ?? null,
-      evidence: request.evidence ?? null,
-    },
     normalizedArguments,
     argsHash,
     callHash: sha256(JSON.stringify([intentHash, run_id, call_id])),
     intentHash,
     claimTokenHash: request.claim_token ? sha256(request.claim_token) : null,
-    copy: boundedCopy(args, masks),
-    view: verdict === 'pending_approval' ? viewOfCall(args, bound, { masks, target: rule.target }) : null,
+    ...disclose({ request, bound, args, argsHash }, ruling),
   }
   return { call, ruling: { ...ruling, policyVersion } }
 }

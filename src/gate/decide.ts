@@ -1,10 +1,12 @@
 // The gate's one decision: from a call, its ruling and the facts, to an answer and its effects. It is pure.
 // Every way in comes through here, and only the three calls of `run` below let a tool run.
+
 import { agentActor, SYSTEM } from '../events/append.js'
-import { asReplay, limitOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
+import { overruns } from '../policy/limits/limit.js'
+import { asReplay, chargesOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
 import type { EvaluateAnswer } from '../protocol/call.js'
 import { notFound, Refusal } from '../protocol/errors.js'
-import { alreadyRan, denied, ended, held, run } from './answers.js'
+import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
 import { type Effect, evaluated, hold, retried } from './effects.js'
 import type { Facts, KnownApproval } from './facts.js'
@@ -81,6 +83,8 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
   switch (ruling.verdict) {
     case 'deny':
       return { answer: denied(call, id, ruling), effects: [logged] }
+    case 'sanitize':
+      return { answer: sanitized(call, id, ruling), effects: [logged] }
     case 'pending_approval': {
       const { maxPending } = ruling.rule.review
       if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }
@@ -90,11 +94,12 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
     case 'allow':
     case 'audit':
     case 'notify': {
-      const limit = limitOf(ruling)
+      const charges = chargesOf(ruling)
+      const over = overruns(charges, facts.spent)
       // In shadow mode the ruling past a limit is `audit`, and it counts against no limit.
-      if (limit && facts.spent >= limit.calls) return byPolicy(call, pastLimit(ruling), facts)
+      if (over.length) return byPolicy(call, pastLimit(ruling, over), facts)
       const effects = [logged]
-      if (limit) effects.push({ type: 'spend', call, rule: ruling.rule, limit })
+      if (charges.length) effects.push({ type: 'spend', call, rule: ruling.rule, charges })
       if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) {
         const notice = { workspaceId: call.workspaceId, channel: ruling.rule.review.channel ?? '', call: id }
         effects.push({ type: 'notify', notice })

@@ -2,7 +2,8 @@
 import type { NewApproval } from '../approvals/hold.js'
 import type { CancelReason } from '../approvals/transitions.js'
 import { agentActor, type CallEntry, type NewEvent } from '../events/append.js'
-import type { Limit, RuleDetails } from '../policy/compile.js'
+import type { RuleDetails } from '../policy/compile.js'
+import type { Charge } from '../policy/limits/limit.js'
 import type { EvaluateAnswer } from '../protocol/call.js'
 import type { Call, VersionedRuling } from './call.js'
 import type { KnownApproval } from './facts.js'
@@ -14,7 +15,7 @@ export type Effect =
   | { type: 'claim'; approval: KnownApproval; claimTokenHash: string | null; policyVersion: number }
   | { type: 'cancel'; approval: KnownApproval; reason: CancelReason; actor: string }
   | { type: 'expire'; approval: KnownApproval }
-  | { type: 'spend'; call: Call; rule: RuleDetails; limit: Limit }
+  | { type: 'spend'; call: Call; rule: RuleDetails; charges: Charge[] }
   | { type: 'notify'; notice: NewNotice }
 
 export type EffectOf<Type extends Effect['type']> = Extract<Effect, { type: Type }>
@@ -31,6 +32,7 @@ function log({ workspaceId, agent, bound }: Call, id: string, entry: CallEntry):
 /** Logs that a new call met the policy. */
 export function evaluated(call: Call, id: string, ruling: VersionedRuling): Effect {
   const { tool_name: _, ...bound } = call.bound
+  const { argsHash, target, copy } = call.logged
   return log(call, id, {
     type: 'evaluated',
     verdict: ruling.verdict,
@@ -40,10 +42,11 @@ export function evaluated(call: Call, id: string, ruling: VersionedRuling): Effe
       rule: ruling.rule.label,
       shadowed: ruling.shadowed,
       policy_version: ruling.policyVersion,
-      args_hash: call.argsHash,
+      args_hash: argsHash,
       ...bound,
+      target,
     },
-    copy: call.copy,
+    copy,
   })
 }
 

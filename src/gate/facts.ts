@@ -26,14 +26,14 @@ export interface Facts {
   }
   /** How many of the agent's approvals are open. */
   openHolds: number
-  /** How many calls the agent has made within the window of the rule's `limit`. */
-  spent: number
+  /** How much the agent has spent of each of the rule's limits, as decimals. */
+  spent: string[]
 }
 
 /** The facts of a call that the gate has never seen, from an agent that has used nothing up. */
 export function noFacts(newId: string): Facts {
   const history = { open: null, claimed: null, rejected: null }
-  return { newId, presented: 'none', history, openHolds: 0, spent: 0 }
+  return { newId, presented: 'none', history, openHolds: 0, spent: [] }
 }
 
 export interface Submission extends RuledCall {

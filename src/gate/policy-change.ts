@@ -1,4 +1,5 @@
 // A new policy, and what it does to the approvals that are open.
+
 import { and, eq, gt, lt } from 'drizzle-orm'
 import { type Approval, columns, isLive } from '../approvals/approval.js'
 import { withArguments } from '../approvals/arguments.js'
@@ -11,6 +12,7 @@ import { Refusal } from '../protocol/errors.js'
 import type { Keyring } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
 import { readPolicy, savePolicy } from '../workspaces/policies.js'
+import { labelOldUses } from './counters.js'
 import { lockWorkspace } from './locks.js'
 import { stillStands } from './terms.js'
 
@@ -62,6 +64,7 @@ async function save(
     const changed = !(await isSamePolicy(workspaceId, current, policy))
     const result = { changed, version: changed ? base + 1 : base, json: changed ? policy.json : current.json }
     if (!changed && (policy.source ?? current.source) === current.source) return result
+    await labelOldUses(store.db, workspaceId, () => restorePolicy({ json: current.json, hash: current.hash }))
     const isSaved = await transaction(store, async (tx) => {
       await lockWorkspace(tx.db, workspaceId)
       return savePolicy(tx, author, policy, { base, version: result.version })

@@ -1,138 +1,104 @@
-import { BlockList, isIP } from 'node:net'
-import { RE2JS } from 're2js'
-import { compareNumbers, isNumber, type Json, type JsonObject, normalize } from '../protocol/json.js'
+import type { BoundFields } from '../protocol/call.js'
+import { type Json, type JsonObject, normalize } from '../protocol/json.js'
 import { shorten } from '../protocol/text.js'
-import { formatPath, MISSHAPEN, MISSING, type Path, parsePath, valueAt } from './path.js'
+import { combine, type Once, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
+import { OPERATORS, type OperatorName } from './operators/operators.js'
+import { EACH, formatPath, MISSHAPEN, MISSING, type Path, parsePattern, valueAt } from './path.js'
 
-export const OPERATORS = ['eq', 'contains', 'regex', 'in', 'cidr_match', 'gt', 'lt', 'exists'] as const
-type Operator = (typeof OPERATORS)[number]
+export const CLAUSE_FIELDS = ['target', 'on_behalf_of'] as const
+type Field = (typeof CLAUSE_FIELDS)[number]
 
 export interface ClauseSource {
-  path: string
-  op: Operator
+  path?: string
+  field?: Field
+  for?: 'all' | 'any'
+  optional?: boolean
+  op: OperatorName
   value?: Json
   not?: boolean
   required?: boolean
 }
 
-export type Truth = boolean | 'unclear'
+/** What a clause reads. */
+export interface Subject {
+  bound: Pick<BoundFields, Field>
+  args: JsonObject
+}
+
+/** A bound field, or a place in the arguments. */
+export type Place = Field | Path
+
+export interface ClauseReading extends Reading {
+  /** The value that decided. */
+  at?: Place
+}
 
 export interface Clause {
   source: ClauseSource
-  path: Path
+  place: Place
   /** The clause in words. It never quotes the call's own values. */
   description: string
   /** Equal for clauses that mean the same, however they were written. */
   identity: string
-  test: (args: JsonObject) => Truth
+  read: (call: Subject, once: Once) => ClauseReading
 }
 
-type Test = (value: Json) => Truth
-
-const PHRASES: Record<Operator, [plain: string, negated: string]> = {
-  eq: ['is', 'is not'],
-  contains: ['contains', 'does not contain'],
-  regex: ['matches', 'does not match'],
-  in: ['is one of', 'is not one of'],
-  cidr_match: ['is within', 'is not within'],
-  gt: ['is greater than', 'is not greater than'],
-  lt: ['is less than', 'is not less than'],
-  exists: ['exists', 'does not exist'],
-}
+export const formatPlace = (place: Place): string => (typeof place === 'string' ? place : formatPath(place))
 
 export function compileClause(source: ClauseSource): Clause {
-  const { op, value, not = false, required = false } = source
-  const path = parsePath(source.path)
-  const testValue = compileTest(op, value)
+  const { op, value, not = false, required = false, for: quantifier, optional = false } = source
+  const place = source.field ?? parsePattern(source.path ?? '')
+  const test = OPERATORS[op].compile(value)
   const operand = op === 'exists' ? '' : normalize(value ?? null)
+
+  /** `isElement` says that the value lies inside an element of a list. */
+  function readValue(
+    found: ReturnType<typeof valueAt>,
+    at: Place,
+    once: Once,
+    isElement = false,
+  ): ClauseReading {
+    if (op === 'exists') return readingOf((typeof found !== 'symbol') !== not)
+    if (found === MISSHAPEN) return WRONG_TYPE
+    if (found === MISSING) return not || required || isElement ? WRONG_TYPE : readingOf(false)
+    const reading = test(found, once)
+    return { ...reading, at, truth: reading.truth === 'unclear' ? 'unclear' : reading.truth !== not }
+  }
+
+  function readPath(root: Json, path: Path, at: Path, once: Once, isElement = false): ClauseReading {
+    const star = path.indexOf(EACH)
+    if (star === -1) return readValue(valueAt(root, path), [...at, ...path], once, isElement)
+    const [toList, rest] = [path.slice(0, star), path.slice(star + 1)]
+    const list = valueAt(root, toList)
+    const listAt = [...at, ...toList]
+    if (list === MISSHAPEN) return readValue(list, listAt, once)
+    if (list === MISSING || list === null || (Array.isArray(list) && list.length === 0)) {
+      return optional ? readingOf(quantifier === 'all') : readValue(MISSING, listAt, once, isElement)
+    }
+    if (!Array.isArray(list)) return readPath(list, rest, listAt, once, true)
+    const readings = list.map((element, index) => readPath(element, rest, [...listAt, index], once, true))
+    const reading = combine(readings, quantifier === 'any')
+    // Where no single element decided, the first still shows what was found.
+    return readings.find(({ truth, found }) => truth === reading.truth && found) ?? reading
+  }
+
+  const subject = `${{ all: 'every ', any: 'some ', one: '' }[quantifier ?? 'one']}${formatPlace(place)}`
   return {
     source,
-    path,
-    description: `${formatPath(path)} ${PHRASES[op][not ? 1 : 0]} ${shorten(operand, 200)}`.trimEnd(),
-    identity: JSON.stringify([path, op, operand, not, required]),
-    test: (args) => {
-      const found = valueAt(args, path)
-      if (op === 'exists') return (found !== MISSING && found !== MISSHAPEN) !== not
-      if (found === MISSHAPEN) return 'unclear'
-      if (found === MISSING) return not || required ? 'unclear' : false
-      const truth = testValue(found)
-      return truth === 'unclear' ? truth : truth !== not
-    },
-  }
-}
-
-/** Throws, with the fix, when `operand` does not suit `op`. */
-export function compileTest(op: Operator, operand: Json | undefined): Test {
-  const needs = (what: string): never => {
-    throw new TypeError(`${op} needs ${what}`)
-  }
-  const string = (): string => (typeof operand === 'string' ? operand : needs('a string; put it in quotes'))
-  switch (op) {
-    case 'eq':
-      return isAmong([operand === undefined ? needs('a value') : operand])
-    case 'in':
-      return isAmong(
-        Array.isArray(operand) && operand.length ? operand : needs('a list of one or more values'),
-      )
-    case 'contains': {
-      const part = string()
-      return onStrings((value) => value.includes(part))
-    }
-    case 'regex': {
-      const pattern = RE2JS.compile(string())
-      return onStrings((value) => pattern.test(value))
-    }
-    case 'cidr_match':
-      return onStrings(isWithin(string()) ?? needs('a range such as 10.0.0.0/8 or fd00::/8'))
-    case 'gt':
-    case 'lt': {
-      const bound = isNumber(operand) ? operand : needs('a number, without quotes')
-      const wanted = op === 'gt' ? 1 : -1
-      return (value) => (isNumber(value) ? compareNumbers(value, bound) === wanted : 'unclear')
-    }
-    case 'exists':
-      return operand === undefined || operand === true
-        ? () => true
-        : needs('no value; negate it with not: true')
-  }
-}
-
-const onStrings =
-  (test: (value: string) => Truth): Test =>
-  (value) =>
-    typeof value === 'string' ? test(value) : 'unclear'
-
-function typeOf(value: Json): string {
-  if (value === null) return 'null'
-  if (isNumber(value)) return 'number'
-  return Array.isArray(value) ? 'list' : typeof value
-}
-
-function isAmong(members: Json[]): Test {
-  const types = new Set(members.map(typeOf))
-  const texts = new Set(members.map(normalize))
-  const numbers = members.filter(isNumber)
-  return (value) => {
-    if (!types.has(typeOf(value))) return 'unclear'
-    // One exact number has many spellings, so numbers are compared by value.
-    if (isNumber(value)) return numbers.some((number) => compareNumbers(number, value) === 0)
-    return texts.has(normalize(value))
-  }
-}
-
-function familyOf(address: string): 'ipv4' | 'ipv6' | undefined {
-  if (address.includes('%')) return undefined
-  return ({ 4: 'ipv4', 6: 'ipv6' } as const)[isIP(address)]
-}
-
-function isWithin(cidr: string): ((address: string) => Truth) | undefined {
-  const [, network = '', bits] = /^([^/]+)\/(\d{1,3})$/.exec(cidr) ?? []
-  const family = familyOf(network)
-  if (!family || Number(bits) > (family === 'ipv4' ? 32 : 128)) return undefined
-  const range = new BlockList()
-  range.addSubnet(network, Number(bits), family)
-  return (address) => {
-    const addressFamily = familyOf(address)
-    return addressFamily ? range.check(address, addressFamily) : 'unclear'
+    place,
+    description: `${subject} ${OPERATORS[op].phrases[not ? 1 : 0]} ${shorten(operand, 200)}`.trimEnd(),
+    // This is part of the stored terms, so a clause without `for` must keep the form that it has.
+    identity: JSON.stringify([
+      place,
+      op,
+      operand,
+      not,
+      required,
+      ...(quantifier ? [quantifier, optional] : []),
+    ]),
+    read: ({ bound, args }, once) =>
+      typeof place === 'string'
+        ? readValue(bound[place] ?? MISSING, place, once)
+        : readPath(args, place, [], once),
   }
 }

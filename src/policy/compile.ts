@@ -5,12 +5,15 @@ import type { Verdict } from '../protocol/call.js'
 import { durationSeconds } from '../protocol/duration.js'
 import { sha256 } from '../protocol/ids.js'
 import { type Clause, compileClause } from './clause.js'
+import { CREDENTIAL_DETECTORS, inOrder } from './detectors/detect.js'
 import type { PolicyDocument, ReviewDocument, RuleDocument } from './document/document.js'
-import { compileGlob, type Glob } from './glob.js'
-import { type Path, parsePath } from './path.js'
+import { compileGlobs, type Glob, globsOf } from './glob.js'
+import { compileLimit, type Limit } from './limits/limit.js'
+import { OPERATORS } from './operators/operators.js'
+import { type Path, parsePath, parsePattern, pathSteps } from './path.js'
+import { DEFAULT_REDACT_KEYS } from './secrets/keys.js'
 import type { Masks } from './secrets/mask.js'
-
-const DEFAULT_REDACT_KEYS = ['password', 'secret', 'token', 'api_key', 'authorization']
+import { compileSanitizer, type Sanitizer } from './secrets/sanitize.js'
 
 /** How a hold is reviewed, with every default filled in. Each approval stores one. */
 export const review = z.object({
@@ -26,14 +29,13 @@ export const review = z.object({
   escalate: z
     .object({ afterSeconds: z.int(), channel: z.string().nullable(), approvers: z.array(z.string()) })
     .nullable(),
+  editable: z.array(pathSteps).default([]),
+  standing: z
+    .object({ maxSeconds: z.int(), calls: z.int(), same: z.array(z.union([pathSteps, z.literal('target')])) })
+    .nullable()
+    .default(null),
 })
 export type Review = z.infer<typeof review>
-
-export interface Limit {
-  calls: number
-  perSeconds: number
-  description: string
-}
 
 /** What a rule says about the calls that it matches. It is plain data, so a ruling can pass between threads. */
 export interface RuleDetails {
@@ -41,7 +43,7 @@ export interface RuleDetails {
   index: number | null
   label: string
   verdict: Verdict
-  limit: Limit | null
+  limits: Limit[]
   review: Review
   risk: Risk | null
   reversibility: Reversibility | null
@@ -49,6 +51,12 @@ export interface RuleDetails {
   target: Path | null
   /** A hash of the matchers. `limit` counts under it, so a new label or position resets nothing. */
   identity: string
+  /** A labelled rule's limits also count under its label, so that other matchers reset nothing either. */
+  countedAs: {
+    label: string
+    /** The identities of the rules that have limits and this label, in file order. They count apart. */
+    namesakes: string[]
+  } | null
   /** A hash of all that an approval under this rule depends on, quarantine and escalation aside. */
   terms: string
 }
@@ -59,7 +67,11 @@ export interface Rule extends RuleDetails {
   matchesSkill: Glob
   matchesAgent: Glob
   clauses: Clause[]
+  /** Whether it holds a call for which it is unclear, as opposed to giving it its verdict. */
+  holdsIfUnclear: boolean
+  sanitize: Sanitizer | null
   redact: Path[]
+  reveal: Path[]
 }
 
 export interface Policy {
@@ -82,13 +94,24 @@ export function compilePolicy(document: PolicyDocument): Policy {
 export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOrder: Rule[]): Policy {
   const rules = inFileOrder.toSorted((a, b) => a.priority - b.priority)
   const verdict = document.default_verdict ?? 'pending_approval'
-  const quarantined = (document.quarantined_skills ?? []).map((glob) => compileGlob(glob))
-  const keys = (document.redact_keys ?? DEFAULT_REDACT_KEYS).map((key) => key.toLowerCase())
+  const keys = document.redact_keys ?? DEFAULT_REDACT_KEYS
+  const detect = document.redact_detect ? inOrder(document.redact_detect) : CREDENTIAL_DETECTORS
+  const namesakes = new Map<string, string[]>()
+  for (const { countedAs, identity } of inFileOrder) {
+    if (!countedAs) continue
+    countedAs.namesakes = namesakes.get(countedAs.label) ?? []
+    countedAs.namesakes.push(identity)
+    namesakes.set(countedAs.label, countedAs.namesakes)
+  }
   const byTool = new LRUCache<string, ReturnType<Policy['forTool']>>({
     max: 1000,
     memoMethod: (toolName) => {
       const matching = rules.filter((rule) => rule.matchesTool(toolName))
-      return { rules: matching, masks: { keys, paths: matching.flatMap((rule) => rule.redact) } }
+      const paths = matching.flatMap((rule) => rule.redact)
+      return {
+        rules: matching,
+        masks: { keys, detect, paths, reveal: matching.flatMap((rule) => rule.reveal) },
+      }
     },
   })
   return {
@@ -96,9 +119,18 @@ export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOr
     shadowMode: document.shadow_mode ?? false,
     rules,
     fallback: compileRule({ label: 'default verdict', verdict }, null, document.review),
-    isQuarantined: (skillName) => quarantined.some((matches) => matches(skillName)),
+    isQuarantined: compileGlobs(document.quarantined_skills ?? []),
     forTool: (toolName) => byTool.memo(toolName),
   }
+}
+
+/** Loads the parsers that the policy's clauses need. It must have finished before the policy rules on a call. */
+export async function withParsers(policy: Policy): Promise<Policy> {
+  const used = new Set(
+    policy.rules.flatMap(({ clauses }) => clauses.map(({ source }) => OPERATORS[source.op].load)),
+  )
+  await Promise.all([...used].map((load) => load?.()))
+  return policy
 }
 
 export function compileRule(
@@ -108,12 +140,16 @@ export function compileRule(
 ): Rule {
   const clauses = ((rule.args_match ?? rule.args_match_json)?.clauses ?? []).map(compileClause)
   const review = compileReview({ ...defaults, ...rule.review })
-  const limit = rule.limit && {
-    calls: rule.limit.calls,
-    perSeconds: durationSeconds(rule.limit.per),
-    description: `${rule.limit.calls} per ${rule.limit.per}`,
-  }
-  const globs = [rule.tool_name_glob, rule.skill_name_glob, rule.agent_glob].map((glob) => glob ?? '*')
+  const limits = (rule.limit ?? []).map(compileLimit)
+  // `identity` and `terms` are stored. One glob, and one limit on calls, must hash as they did in release 0.1.
+  const globs = [rule.tool_name_glob, rule.skill_name_glob, rule.agent_glob]
+    .map(globsOf)
+    .map((list) => (list.length === 1 ? list[0] : list))
+  const [first] = limits
+  const limitTerms =
+    limits.length > 1 || first?.sum || first?.by
+      ? limits.map(({ sum, by, max, perSeconds }) => JSON.stringify([sum, by, max, perSeconds])).sort()
+      : [first && Number(first.max), first?.perSeconds]
   const identity = sha256(JSON.stringify([index === null, globs, clauses.map((c) => c.identity).sort()]))
   const who = [[...review.approvers].sort(), review.minApprovals, review.allowSelfApproval]
   return {
@@ -121,24 +157,28 @@ export function compileRule(
     priority: rule.priority ?? 0,
     label: rule.label ?? `rule ${Number(index) + 1}`,
     verdict: rule.verdict,
-    matchesTool: compileGlob(rule.tool_name_glob),
-    matchesSkill: compileGlob(rule.skill_name_glob),
-    matchesAgent: compileGlob(rule.agent_glob),
+    matchesTool: compileGlobs(rule.tool_name_glob),
+    matchesSkill: compileGlobs(rule.skill_name_glob),
+    matchesAgent: compileGlobs(rule.agent_glob),
     clauses,
-    limit: limit ?? null,
+    holdsIfUnclear: (rule.if_unclear ?? rule.verdict) === 'pending_approval',
+    sanitize: rule.sanitize ? compileSanitizer(rule.sanitize) : null,
+    limits,
     review,
     risk: rule.risk ?? null,
     reversibility: rule.reversibility ?? null,
     compensation: rule.compensation ?? null,
     target: rule.target ? parsePath(rule.target) : null,
-    redact: (rule.redact ?? []).map(parsePath),
+    redact: (rule.redact ?? []).map(parsePattern),
+    reveal: (rule.reveal ?? []).map(parsePattern),
     identity,
-    terms: sha256(JSON.stringify([identity, rule.verdict, limit?.calls, limit?.perSeconds, who])),
+    countedAs: rule.label && first ? { label: rule.label, namesakes: [identity] } : null,
+    terms: sha256(JSON.stringify([identity, rule.verdict, ...limitTerms, who])),
   }
 }
 
 function compileReview(review: ReviewDocument): Review {
-  const { expires_in = '1h', remind_after, escalate } = review
+  const { expires_in = '1h', remind_after, escalate, standing } = review
   return {
     approvers: [...new Set(review.approvers ?? ['admins', 'keys', 'callback'])],
     minApprovals: review.min_approvals ?? 1,
@@ -154,6 +194,14 @@ function compileReview(review: ReviewDocument): Review {
           afterSeconds: durationSeconds(escalate.after),
           channel: escalate.channel ?? null,
           approvers: escalate.approvers ?? [],
+        }
+      : null,
+    editable: (review.editable ?? []).map(parsePath),
+    standing: standing
+      ? {
+          maxSeconds: durationSeconds(standing.max),
+          calls: standing.calls,
+          same: standing.same.map((each) => (each === 'target' ? each : parsePath(each))),
         }
       : null,
   }

@@ -3,7 +3,7 @@ import { RE2JS } from 're2js'
 export type Glob = (name: string) => boolean
 
 /** `*` is any run of characters. `shell.*` needs something after the dot; `*.exec` also matches `exec`. */
-export function compileGlob(glob = '*'): Glob {
+export function compileGlob(glob: string): Glob {
   if (glob === '*') return () => true
   const parts = glob.split('*')
   if (parts.length === 1) return (name) => name === glob
@@ -18,4 +18,12 @@ export function compileGlob(glob = '*'): Glob {
     pattern ??= RE2JS.compile(source, RE2JS.DOTALL)
     return pattern.testExact(name)
   }
+}
+
+/** The globs of a field that takes one or a list. A field that is left out matches anything. */
+export const globsOf = (written: string | string[] = '*'): string[] => [...new Set([written].flat())].sort()
+
+export function compileGlobs(written?: string | string[]): Glob {
+  const globs = globsOf(written).map(compileGlob)
+  return (name) => globs.some((matches) => matches(name))
 }

@@ -5,21 +5,35 @@ import { isJsonObject, type Json } from '../protocol/json.js'
 export const pathSteps = z.array(z.union([z.string(), z.int()]))
 export type Path = z.infer<typeof pathSteps>
 
-const STEP = /\.([\p{L}\p{N}_-]+)|\[(0|[1-9]\d{0,8})\]|\[("(?:[^"\\]|\\.)*")\]/guy
+const STEP = /\.([\p{L}\p{N}_-]+)|\[(0|[1-9]\d{0,8})\]|\[\*\]|\[("(?:[^"\\]|\\.)*")\]/guy
 const BARE_KEY = /^[\p{L}\p{N}_-]+$/u
 
-/** Reads `$`, `$.a.b`, `$.a[0]` and `$["a.b"]`. Throws on anything else. */
-export function parsePath(text: string): Path {
+/** The step `[*]`, which stands for every element of a list. */
+export const EACH = -1
+
+/** Reads `$`, `$.a.b`, `$.a[0]`, `$.a[*]` and `$["a.b"]`. Throws on anything else. */
+export function parsePattern(text: string): Path {
   const steps = [...text.slice(1).matchAll(STEP)]
   if (`$${steps.map(([step]) => step).join('')}` !== text) {
-    throw new SyntaxError('is not a path; write $, $.a.b, $.a[0] or $["a.b"] (no wildcards or filters)')
+    throw new SyntaxError('is not a path; write $, $.a.b, $.a[0], $.a[*] or $["a.b"] (no filters)')
   }
-  return steps.map(([, key, index, quoted]) => key ?? (quoted ? String(JSON.parse(quoted)) : Number(index)))
+  return steps.map(
+    ([, key, index, quoted]) => key ?? (quoted ? String(JSON.parse(quoted)) : Number(index ?? EACH)),
+  )
+}
+
+/** Reads the path of one value. */
+export function parsePath(text: string): Path {
+  const path = parsePattern(text)
+  if (path.includes(EACH)) throw new SyntaxError('must lead to one value, so it cannot have [*]')
+  return path
 }
 
 export function formatPath(path: Path): string {
   const format = (step: string | number): string =>
-    typeof step === 'string' && BARE_KEY.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`
+    typeof step === 'string' && BARE_KEY.test(step)
+      ? `.${step}`
+      : `[${step === EACH ? '*' : JSON.stringify(step)}]`
   return `$${path.map(format).join('')}`
 }
 
@@ -40,6 +54,10 @@ export function valueAt(root: Json, path: Path): Json | typeof MISSING | typeof 
   return value
 }
 
-export function startsWith(path: Path, prefix: Path): boolean {
-  return prefix.every((step, index) => path[index] === step)
+/** Whether one path leads to the other, or into it. `[*]` fits any index, and a lone value too. */
+export function overlaps(pattern: Path, path: Path): boolean {
+  const [[wanted, ...restOfPattern], [step, ...rest]] = [pattern, path]
+  if (wanted === undefined || step === undefined) return true
+  if (wanted === EACH) return overlaps(restOfPattern, typeof step === 'number' ? rest : path)
+  return wanted === step && overlaps(restOfPattern, rest)
 }

@@ -3,7 +3,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
 import { isJsonObject, normalize, parseJson } from '../protocol/json.js'
 import { threaded } from '../threads/pool.js'
-import { assemblePolicy, compileRule, type Policy, type Rule } from './compile.js'
+import { assemblePolicy, compileRule, type Policy, type Rule, withParsers } from './compile.js'
 import { policyDocument, ruleDocument } from './document/document.js'
 
 const SLICE_MS = 2
@@ -35,7 +35,7 @@ async function compileInSlices({ json, hash }: PolicyJson): Promise<Policy> {
     await yieldToOthers()
     sliceStart = performance.now()
   }
-  return assemblePolicy(settings, rules)
+  return withParsers(assemblePolicy(settings, rules))
 }
 
 const compiled = new LRUCache<string, Promise<Policy>>({ max: 200 })

@@ -1,10 +1,12 @@
 // What a policy says about one call. Pure: the gate, `explain`, `test` and `replay` all rule here.
 import type { BoundFields, Verdict } from '../protocol/call.js'
 import type { JsonObject } from '../protocol/json.js'
-import type { Truth } from './clause.js'
-import type { Limit, Policy, Review, Rule, RuleDetails } from './compile.js'
-import { formatPath } from './path.js'
+import { type Clause, type ClauseReading, formatPlace, type Place } from './clause.js'
+import type { Policy, Review, Rule, RuleDetails } from './compile.js'
+import { type Charge, chargeOf } from './limits/limit.js'
+import { createOnce, type Once, type Truth } from './operators/operator.js'
 import type { Masks } from './secrets/mask.js'
+import type { Cleaned } from './secrets/sanitize.js'
 
 export interface PolicyCall {
   agent: string
@@ -30,28 +32,44 @@ export interface Ruling {
   shadowed: Verdict | null
   rule: RuleDetails
   masks: Masks
+  quarantined: boolean
   reasonCode: ReasonCode
   /** The policy, the rule and its clauses, in words. */
   because: string
   factors: string[]
   /** An approval stands while the policy gives its call these same terms. */
   terms: string
+  /** What the call would take of the rule's limits. Read it through `chargesOf`. */
+  charges: Charge[]
+  /** What a `sanitize` rule made of the arguments. */
+  cleaned: Cleaned | null
+  /** What the operators found. It quotes the call unmasked, so it is never stored or logged as it is. */
+  evidence: Evidence[]
+}
+
+export interface Evidence {
+  at: Place
+  what: string
+  text?: string
 }
 
 export interface Trial {
   rule: Rule
   /** The matcher that ruled it out before any clause was read. */
   missed: 'skill_name_glob' | 'agent_glob' | null
-  truths: Truth[]
+  readings: ClauseReading[]
+  cleaned: Cleaned | null
   result: Truth
 }
 
-type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors'> & {
+type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors' | 'cleaned'> & {
   /** The first rule that would have let the call run, but for an unclear clause. */
   passedOver?: Trial
 }
 
-type Context = Pick<Ruling, 'policy' | 'masks' | 'terms'>
+type Context = Pick<Ruling, 'policy' | 'masks' | 'quarantined' | 'terms' | 'charges' | 'evidence'>
+
+const MAX_EVIDENCE = 5
 
 const CONSEQUENCE: Record<Verdict, 'runs' | 'waits' | 'refused'> = {
   allow: 'runs',
@@ -59,6 +77,7 @@ const CONSEQUENCE: Record<Verdict, 'runs' | 'waits' | 'refused'> = {
   notify: 'runs',
   pending_approval: 'waits',
   deny: 'refused',
+  sanitize: 'refused',
 }
 
 export const letsRun = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === 'runs'
@@ -69,26 +88,32 @@ export const refuses = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === '
 /** `onTrial` hears of each rule that was tried, in order. */
 export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Ruling {
   const { tool_name, skill_name } = call.bound
-  const finding = findRule(policy, call, onTrial)
+  const evidence: Evidence[] = []
+  const finding = findRule(policy, call, (trial) => {
+    evidence.push(...evidenceOf(trial))
+    onTrial?.(trial)
+  })
   const quarantined = skill_name !== null && policy.isQuarantined(skill_name)
   const context = {
     policy: { name: policy.name, shadowMode: policy.shadowMode },
     masks: policy.forTool(tool_name).masks,
+    quarantined,
     terms: withEscalation(finding.rule.terms + (quarantined ? ':quarantined' : ''), finding.rule.review),
+    charges: finding.rule.limits.map((limit) => chargeOf(limit, call.args)),
+    evidence: evidence.slice(-MAX_EVIDENCE),
   }
   if (!quarantined || refuses(finding.verdict)) return conclude(context, finding)
   return conclude(context, hold(finding, 'quarantined_skill', 'its skill is quarantined'))
 }
 
-/** The limit that this ruling counts against, if any. */
-export function limitOf(ruling: Ruling): Limit | null {
-  return letsRun(ruling.verdict) && !ruling.shadowed ? ruling.rule.limit : null
+/** What the call spends if it runs on this ruling. */
+export function chargesOf(ruling: Ruling): Charge[] {
+  return letsRun(ruling.verdict) && !ruling.shadowed ? ruling.charges : []
 }
 
-/** The ruling for the same call once its agent has used up the rule's `limit`. */
-export function pastLimit<Known extends Ruling>(ruling: Known): Known {
-  const factor = `the agent is past the limit of ${ruling.rule.limit?.description}`
-  return { ...ruling, ...conclude(ruling, hold(ruling, 'limit_exceeded', factor)) }
+/** The ruling for the same call when it does not fit its limits. `overruns` says why. */
+export function pastLimit<Known extends Ruling>(ruling: Known, overruns: string[]): Known {
+  return { ...ruling, ...conclude(ruling, hold(ruling, 'limit_exceeded', ...overruns)) }
 }
 
 /** The ruling for a call that came with a spent approval. It never runs unasked, even in shadow mode. */
@@ -119,77 +144,123 @@ export function termsStand(approval: { terms: string; ruling: { review: Review }
   return whole === ruling.terms && !refuses(ruling.verdict)
 }
 
-function findRule(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Finding {
-  // A hold rule with an unclear clause holds, unless what would have come next denies.
+function findRule(policy: Policy, call: PolicyCall, onTrial: (trial: Trial) => void): Finding {
+  // A hold rule with an unclear clause holds, unless what would have come next refuses the call.
+  const once = createOnce()
   let unclearHold: Finding | undefined
   let passedOver: Trial | undefined
-  let next = findingOf(policy.fallback, [])
+  let next = findingOf({ rule: policy.fallback, readings: [], cleaned: null })
   for (const rule of policy.forTool(call.bound.tool_name).rules) {
-    const trial = tryRule(rule, call)
-    onTrial?.(trial)
+    const trial = tryRule(rule, call, once)
+    onTrial(trial)
     if (trial.result === false) continue
     if (trial.result === 'unclear' && letsRun(rule.verdict)) {
       passedOver ??= trial
       continue
     }
-    if (trial.result === true || rule.verdict === 'deny') {
-      next = findingOf(rule, trial.truths)
+    if (trial.result === true || !rule.holdsIfUnclear) {
+      next = findingOf(trial)
       break
     }
-    unclearHold ??= findingOf(rule, trial.truths)
+    unclearHold ??= { ...findingOf(trial), verdict: 'pending_approval' }
   }
   if (!unclearHold) return { ...next, passedOver }
-  if (next.verdict !== 'deny') return unclearHold
+  if (!refuses(next.verdict)) return unclearHold
   return { ...next, reasonCode: 'unclear_clause', factors: [...unclearHold.factors, ...next.factors] }
 }
 
-function tryRule(rule: Rule, call: PolicyCall): Trial {
-  if (!rule.matchesSkill(call.bound.skill_name ?? ''))
-    return { rule, missed: 'skill_name_glob', truths: [], result: false }
-  if (!rule.matchesAgent(call.agent)) return { rule, missed: 'agent_glob', truths: [], result: false }
-  const truths = rule.clauses.map((clause) => clause.test(call.args))
+function tryRule(rule: Rule, call: PolicyCall, once: Once): Trial {
+  const miss = { rule, readings: [], cleaned: null, result: false }
+  if (!rule.matchesSkill(call.bound.skill_name ?? '')) return { ...miss, missed: 'skill_name_glob' }
+  if (!rule.matchesAgent(call.agent)) return { ...miss, missed: 'agent_glob' }
+  const readings = rule.clauses.map((clause) => clause.read(call, once))
+  const truths = readings.map(({ truth }) => truth)
   const result = !truths.includes(false) && (truths.includes('unclear') ? 'unclear' : true)
-  return { rule, missed: null, truths, result }
+  const cleaned = (result && rule.sanitize?.(call.args)) || null
+  return { rule, missed: null, readings, cleaned, result: rule.sanitize && !cleaned ? false : result }
 }
 
-function findingOf(rule: Rule, truths: Truth[]): Finding {
-  const factors = rule.clauses.map(({ path, description }, index) =>
-    truths[index] === 'unclear'
-      ? `${formatPath(path)} is missing or of the wrong type, so it is unclear whether ${description}`
-      : description,
-  )
+/** What kept a permitting rule from matching, or what made a stricter one match. */
+function evidenceOf({ rule, readings, result }: Trial): Evidence[] {
+  const counts = (truth: Truth): boolean => (letsRun(rule.verdict) ? truth !== true : result !== false)
+  return readings.flatMap(({ truth, found, at }) => (found && at && counts(truth) ? [{ ...found, at }] : []))
+}
+
+function doubtOf({ place }: Clause, { why = 'is missing or of the wrong type' }: ClauseReading): string {
+  return `${formatPlace(place)} ${why}`
+}
+
+function findingOf({ rule, readings, cleaned }: Pick<Trial, 'rule' | 'readings' | 'cleaned'>): Finding {
+  const factors = rule.clauses.map((clause, index) => {
+    const reading = readings[index]
+    return reading?.truth === 'unclear'
+      ? `${doubtOf(clause, reading)}, so it is unclear whether ${clause.description}`
+      : clause.description
+  })
+  if (cleaned) factors.push(`the arguments have a match of ${cleaned.kinds.join(', ')}`)
   let reasonCode: ReasonCode = rule.index === null ? 'default_verdict' : 'rule_matched'
   if (rule.verdict === 'deny') reasonCode = 'policy_denied'
-  if (truths.includes('unclear')) reasonCode = 'unclear_clause'
-  return { rule: detailsOf(rule), verdict: rule.verdict, reasonCode, factors }
+  if (readings.some(({ truth }) => truth === 'unclear')) reasonCode = 'unclear_clause'
+  return { rule: detailsOf(rule), verdict: rule.verdict, reasonCode, factors, cleaned }
 }
 
 function detailsOf(rule: Rule): RuleDetails {
-  const { matchesTool, matchesSkill, matchesAgent, clauses, redact, priority, ...details } = rule
+  const {
+    matchesTool,
+    matchesSkill,
+    matchesAgent,
+    clauses,
+    holdsIfUnclear,
+    sanitize,
+    redact,
+    reveal,
+    priority,
+    ...details
+  } = rule
   return details
 }
 
-function hold(finding: Finding, reasonCode: ReasonCode, factor: string): Finding {
+function hold(finding: Finding, reasonCode: ReasonCode, ...factors: string[]): Finding {
   return {
     rule: finding.rule,
     verdict: 'pending_approval',
     reasonCode: finding.verdict === 'pending_approval' ? finding.reasonCode : reasonCode,
-    factors: [...finding.factors, factor],
+    factors: [...finding.factors, ...factors],
+    cleaned: null,
   }
 }
 
-function conclude({ policy, masks, terms }: Context, finding: Finding): Ruling {
-  const { rule, verdict, reasonCode, factors } = finding
+function conclude(
+  { policy, masks, quarantined, terms, charges, evidence }: Context,
+  finding: Finding,
+): Ruling {
+  const { rule, verdict, reasonCode, factors, cleaned } = finding
   const source = rule.index === null ? 'default verdict (no rule matched)' : `rule "${rule.label}"`
   const because = `policy "${policy.name}", ${source}${factors.length ? `: ${factors.join(' and ')}` : ''}${nearMiss(finding)}`
-  const ruling = { policy, masks, terms, verdict, shadowed: null, rule, reasonCode, because, factors }
+  const ruling = {
+    policy,
+    masks,
+    quarantined,
+    terms,
+    charges,
+    evidence,
+    verdict,
+    shadowed: null,
+    rule,
+    reasonCode,
+    because,
+    factors,
+    cleaned,
+  }
   if (!policy.shadowMode || letsRun(verdict)) return ruling
   const would = `[shadow] would ${verdict === 'pending_approval' ? 'hold' : verdict}: ${because}`
   return { ...ruling, verdict: 'audit', shadowed: verdict, because: would }
 }
 
 function nearMiss({ verdict, passedOver }: Finding): string {
-  const clause = passedOver?.rule.clauses[passedOver.truths.indexOf('unclear')]
-  if (!passedOver || !clause || letsRun(verdict)) return ''
-  return `; "${passedOver.rule.label}" was passed over, as ${formatPath(clause.path)} is missing or of the wrong type`
+  if (!passedOver || letsRun(verdict)) return ''
+  const { rule, readings } = passedOver
+  const index = readings.findIndex(({ truth }) => truth === 'unclear')
+  const [clause, reading] = [rule.clauses[index], readings[index]]
+  return clause && reading ? `; "${rule.label}" was passed over, as ${doubtOf(clause, reading)}` : ''
 }

@@ -4,7 +4,7 @@ import { id, slackUserId, timestamp, toolName } from './fields.js'
 import { isJsonObject, type Json, type JsonObject, parseJson } from './json.js'
 
 export const runVerdict = z.enum(['allow', 'audit', 'notify'])
-export const verdict = z.enum([...runVerdict.options, 'deny', 'pending_approval'])
+export const verdict = z.enum([...runVerdict.options, 'deny', 'pending_approval', 'sanitize'])
 export type RunVerdict = z.infer<typeof runVerdict>
 export type Verdict = z.infer<typeof verdict>
 
@@ -105,6 +105,19 @@ export const blockedAnswer = z.object({
   }),
 })
 
+export const sanitizedAnswer = z.object({
+  verdict: z.literal('sanitize'),
+  id,
+  /** The normalized text of the cleaned arguments, to be proposed in place of those that were sent. */
+  arguments: z.string(),
+  error: z.object({
+    code: z.literal('firewall_sanitized'),
+    message: z.string(),
+    // A client that does not know this answer reads the reason code, and reports a denial.
+    metadata: z.object({ reason_code: z.literal('firewall_blocked'), factors: z.array(z.string()) }),
+  }),
+})
+
 export const alreadyRanAnswer = z.object({
   approval_id: id,
   outcome: outcome.nullable(),
@@ -114,5 +127,9 @@ export const alreadyRanAnswer = z.object({
 export const errorAnswer = z.object({ error: z.object({ code: z.string(), message: z.string() }) })
 
 export type EvaluateAnswer = z.infer<
-  typeof runAnswer | typeof heldAnswer | typeof blockedAnswer | typeof alreadyRanAnswer
+  | typeof runAnswer
+  | typeof heldAnswer
+  | typeof blockedAnswer
+  | typeof sanitizedAnswer
+  | typeof alreadyRanAnswer
 >

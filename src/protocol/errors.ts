@@ -2,6 +2,7 @@
 export const STATUS_OF = {
   firewall_approval_pending: 400,
   firewall_blocked: 400,
+  firewall_sanitized: 400,
   unauthorized: 401,
   forbidden: 403,
   not_found: 404,

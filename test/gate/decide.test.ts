@@ -15,6 +15,19 @@ const SHADOW = { ...HOLD, shadow_mode: true }
 const OTHER_TERMS = { ...HOLD, review: { approvers: ['U0OTHER'] } }
 const OTHER_ESCALATION = { ...HOLD, review: { escalate: { after: '5m', approvers: ['U0OTHER'] } } }
 const LIMITED = { rules: [{ verdict: 'notify', limit: { calls: 2, per: '1h' } }] }
+const SUMMED = {
+  rules: [
+    {
+      verdict: 'allow',
+      limit: [
+        { calls: 9, per: '1h' },
+        { sum: '$.amount', max: 0.3, per: '1d' },
+      ],
+    },
+  ],
+}
+const SANITIZE = { rules: [{ verdict: 'sanitize', sanitize: { presets: ['email'] } }] }
+const withEmail = { arguments: { text: 'ask ada@example.com' } }
 
 function ruled(policy, fields = {}) {
   const json = JSON.stringify(policy)
@@ -118,17 +131,43 @@ describe('without the approval header', () => {
     ['shadow mode runs a held call', { policy: SHADOW }, 'run audit new: evaluated'],
     [
       'a limit with room is spent',
-      { policy: LIMITED, facts: { spent: 1 } },
+      { policy: LIMITED, facts: { spent: ['1'] } },
       'run notify new: evaluated, spend, notify',
     ],
     [
       'a limit that is used up holds',
-      { policy: LIMITED, facts: { spent: 2 } },
+      { policy: LIMITED, facts: { spent: ['2'] } },
       'limit_exceeded new: evaluated, hold',
     ],
     [
       'in shadow mode it only logs',
-      { policy: { ...LIMITED, shadow_mode: true }, facts: { spent: 2 } },
+      { policy: { ...LIMITED, shadow_mode: true }, facts: { spent: ['2'] } },
+      'run audit new: evaluated',
+    ],
+    [
+      'a sum may reach its max exactly',
+      { policy: SUMMED, call: { arguments: { amount: 0.2 } }, facts: { spent: ['1', '0.1'] } },
+      'run allow new: evaluated, spend',
+    ],
+    [
+      'a call past one of two limits spends neither',
+      { policy: SUMMED, call: { arguments: { amount: 0.21 } }, facts: { spent: ['1', '0.1'] } },
+      'limit_exceeded new: evaluated, hold',
+    ],
+    [
+      'a negative amount is past the limit',
+      { policy: SUMMED, call: { arguments: { amount: -1 } } },
+      'limit_exceeded new: evaluated, hold',
+    ],
+    ['sanitize refuses', { policy: SANITIZE, call: withEmail }, 'firewall_blocked new: evaluated'],
+    [
+      'a call to sanitize loses its open approval',
+      { policy: SANITIZE, call: withEmail, earlier: approved },
+      'firewall_blocked new: policy_changed, evaluated',
+    ],
+    [
+      'in shadow mode sanitize only logs',
+      { policy: { ...SANITIZE, shadow_mode: true }, call: withEmail },
       'run audit new: evaluated',
     ],
     ['max_pending refuses a hold', { facts: { openHolds: 100 } }, 'too_many_pending: '],
@@ -209,6 +248,11 @@ describe('with the approval header', () => {
       "the escalation's approvers are terms",
       { policy: OTHER_ESCALATION, earlier: approved },
       'default_verdict new: policy_changed, evaluated, hold',
+    ],
+    [
+      'a replay is sanitized before it is held',
+      { policy: SANITIZE, call: withEmail, earlier: claimed },
+      'firewall_blocked new: evaluated',
     ],
     ['a rejected one blocks', { earlier: settled('rejected') }, 'approval_rejected old: retried'],
     ['an expired one blocks', { earlier: settled('expired') }, 'approval_expired old: retried'],

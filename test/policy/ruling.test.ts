@@ -18,7 +18,7 @@ function rule(
 function truthOf(clause, args) {
   const truths = []
   rule(`rules: [{verdict: deny, args_match: {clauses: [{${clause}}]}}]`, { arguments: args }, (trial) =>
-    truths.push(...trial.truths),
+    truths.push(...trial.readings.map(({ truth }) => truth)),
   )
   return truths[0]
 }

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm'
-import { boolean, index, integer, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
+import { boolean, index, integer, numeric, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import { review } from '../../policy/compile.js'
 import { pathSteps } from '../../policy/path.js'
@@ -93,13 +93,19 @@ export const approvals = pgTable(
 export const limitUses = pgTable(
   'limit_uses',
   {
+    /** A hash of the agent, the rule's matchers, and the limit's `sum` and `by` with its value. */
     counter: text('counter').notNull(),
+    /** The same with the rule's label in place of its matchers. Null in the rows of release 0.1. */
+    label: text('label'),
     calls: integer('calls').notNull(),
+    /** What those calls spent together. Null in the rows of release 0.1, where each spent one. */
+    amount: numeric('amount'),
     at: time('at').notNull(),
     expiresAt: time('expires_at').notNull(),
   },
   (table) => [
     index('limit_uses_window').on(table.counter, table.at),
+    index('limit_uses_by_label').on(table.label, table.at),
     index('limit_uses_due').on(table.expiresAt),
   ],
 )

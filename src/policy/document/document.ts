@@ -1,62 +1,34 @@
 // The policy as an admin writes it. Every message here says what to write instead.
-import { closest, distance } from 'fastest-levenshtein'
+
+import { RE2JS } from 're2js'
 import { z } from 'zod'
 import { reversibility, risk } from '../../protocol/approval.js'
-import { verdict as knownVerdict } from '../../protocol/call.js'
+import { verdict as knownVerdict, runVerdict } from '../../protocol/call.js'
 import { DURATION_PATTERN, durationSeconds } from '../../protocol/duration.js'
 import { slackChannelId } from '../../protocol/fields.js'
 import { type Json, parseJson } from '../../protocol/json.js'
-import { shorten } from '../../protocol/text.js'
-import { compileTest, OPERATORS } from '../clause.js'
-import { parsePath } from '../path.js'
+import { CLAUSE_FIELDS } from '../clause.js'
+import { DETECTOR_NAMES } from '../detectors/detect.js'
+import { decimalOf } from '../limits/decimal.js'
+import { OPERATOR_NAMES, OPERATORS } from '../operators/operators.js'
+import { EACH, parsePath, parsePattern } from '../path.js'
+import { fields, oneOf, oneOrMore, report } from './fields.js'
 
 export const MAX_RULES = 5000
-
-function suggest(typed: string, known: readonly string[]): string {
-  const word = shorten(typed, 60)
-  const nearest = known.find((name) => name.startsWith(`${word}_`)) ?? closest(word.toLowerCase(), known)
-  const isNear = nearest.startsWith(word) || distance(word.toLowerCase(), nearest) <= nearest.length / 2
-  return isNear ? `did you mean "${nearest}"?` : `use one of ${known.join(', ')}`
-}
-
-/** An object that refuses unknown fields. The issue's message has one line for each of them. */
-function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
-  return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === 'unrecognized_keys'
-        ? issue.keys.map((key) => `unknown field; ${suggest(key, Object.keys(shape))}`).join('\n')
-        : 'must be a mapping of fields',
-  })
-}
-
-function oneOf<const Values extends readonly string[]>(values: Values) {
-  return z.enum(values, {
-    error: ({ input }) => {
-      if (typeof input !== 'string') return `must be one of ${values.join(', ')}`
-      return `"${shorten(input, 60)}" is not supported; ${suggest(input, values)}`
-    },
-  })
-}
-
-/** Turns what `attempt` throws into an issue. */
-function report(context: z.RefinementCtx, path: PropertyKey[], attempt: () => void): void {
-  try {
-    attempt()
-  } catch (error) {
-    context.addIssue({ code: 'custom', path, message: (error as Error).message })
-  }
-}
 
 const verdict = oneOf(knownVerdict.options)
 const glob = z.string().min(1, 'is empty; leave it out to match anything').max(200)
 const path = z.string().superRefine((text, context) => report(context, [], () => parsePath(text)))
+const pattern = z.string().superRefine((text, context) => report(context, [], () => parsePattern(text)))
+const globs = oneOrMore(glob, 100)
+const detectors = z.array(oneOf(DETECTOR_NAMES)).max(100)
 
 const DURATION = 'must be a duration such as 90s, 15m, 1h or 7d'
 const anyDuration = z
   .string(DURATION)
   .regex(DURATION_PATTERN, DURATION)
   .refine((text) => !(durationSeconds(text) > durationSeconds('3650d')), 'must be at most 3650d')
-const duration = anyDuration.refine((text) => durationSeconds(text) !== 0, 'must be longer than zero')
+export const duration = anyDuration.refine((text) => durationSeconds(text) !== 0, 'must be longer than zero')
 
 const approvers = z
   .array(
@@ -81,15 +53,78 @@ const review = fields({
   channel: slackChannelId,
   remind_after: duration,
   escalate: fields({ after: duration, channel: slackChannelId.optional(), approvers: approvers.optional() }),
+  editable: z.array(path.refine((text) => text !== '$', 'must lead to one value, such as $.amount')).max(50),
+  standing: fields({
+    max: duration.refine((text) => !(durationSeconds(text) > durationSeconds('8h')), 'must be at most 8h'),
+    calls: z.int().min(1),
+    same: z
+      .array(
+        z
+          .string()
+          .superRefine((text, context) => report(context, [], () => text === 'target' || parsePath(text))),
+      )
+      .min(1, 'is empty; list the paths, or target, that a covered call must share')
+      .max(20),
+  }),
 }).partial()
 
 const clause = fields({
-  path,
-  op: oneOf(OPERATORS),
+  path: pattern.optional(),
+  field: oneOf(CLAUSE_FIELDS).optional(),
+  for: oneOf(['all', 'any']).optional(),
+  optional: z.boolean().optional(),
+  op: oneOf(OPERATOR_NAMES),
   value: (z.unknown() as z.ZodType<Json>).optional(),
   not: z.boolean().optional(),
   required: z.boolean().optional(),
-}).superRefine(({ op, value }, context) => report(context, ['value'], () => compileTest(op, value)))
+}).superRefine((clause, context) => {
+  const refuse = (field: string, message: string): void =>
+    context.addIssue({ code: 'custom', path: [field], message })
+  const { path, field, op, value } = clause
+  if (context.issues.length === 0) {
+    const hasList = path !== undefined && parsePattern(path).includes(EACH)
+    if (path === undefined && !field) refuse('path', 'is missing; give a path such as $.amount, or a field')
+    if (path !== undefined && field) refuse('field', 'stands beside path; keep one of the two')
+    if (hasList && !clause.for) refuse('path', 'has [*], so add for: all or for: any')
+    if (!hasList && clause.for) refuse('for', 'needs a path with [*], such as $.to[*]')
+    if (clause.optional && !clause.for) refuse('optional', 'is for a list; it needs a path with [*], and for')
+    if (clause.optional && clause.required) refuse('optional', 'stands beside required; keep one of the two')
+  }
+  report(context, ['value'], () => OPERATORS[op].compile(value), `${op} `)
+})
+
+const limit = fields({
+  calls: z.int().min(1).optional(),
+  sum: path.optional(),
+  max: z
+    .unknown()
+    .meta({ type: 'number', minimum: 0 })
+    .refine((max) => decimalOf(max) !== null, 'must be a number of zero or more, without quotes')
+    .optional(),
+  per: duration,
+  by: path.optional(),
+}).refine(
+  ({ calls, sum, max }) =>
+    calls === undefined ? sum !== undefined && max !== undefined : (sum ?? max) === undefined,
+  'must have either calls, or both sum and max',
+)
+
+const sanitize = fields({
+  presets: detectors.optional(),
+  custom: z
+    .array(
+      z
+        .string()
+        .min(1)
+        .max(1000)
+        .superRefine((text, context) => report(context, [], () => RE2JS.compile(text))),
+    )
+    .max(100)
+    .optional(),
+}).refine(
+  ({ presets, custom }) => presets?.length || custom?.length,
+  'needs presets or custom, to know what to remove',
+)
 
 const argsMatch = fields({ clauses: z.array(clause).max(100) })
 
@@ -107,25 +142,36 @@ const argsMatchJson = z
 export const ruleDocument = fields({
   label: z.string().min(1).max(200).optional(),
   priority: z.int().optional(),
-  tool_name_glob: glob.optional(),
-  skill_name_glob: glob.optional(),
-  agent_glob: glob.optional(),
+  tool_name_glob: globs.optional(),
+  skill_name_glob: globs.optional(),
+  agent_glob: globs.optional(),
   args_match: argsMatch.optional(),
   args_match_json: argsMatchJson.optional(),
   verdict,
-  limit: fields({ calls: z.int().min(1), per: duration }).optional(),
+  if_unclear: oneOf(['deny', 'pending_approval']).optional(),
+  sanitize: sanitize.optional(),
+  limit: oneOrMore(limit, 10).optional(),
   risk: oneOf(risk.options).optional(),
   reversibility: oneOf(reversibility.options).optional(),
   compensation: z.string().min(1).max(1000).optional(),
   target: path.optional(),
-  redact: z.array(path).max(100).optional(),
+  redact: z.array(pattern).max(100).optional(),
+  reveal: z.array(pattern).max(100).optional(),
   review: review.optional(),
 })
   .refine((rule) => !(rule.args_match && rule.args_match_json), {
     path: ['args_match'],
     message: 'stands beside args_match_json; keep one of the two',
   })
-  .refine((rule) => !(rule.limit && (rule.verdict === 'deny' || rule.verdict === 'pending_approval')), {
+  .refine((rule) => !rule.if_unclear || rule.verdict === 'deny', {
+    path: ['if_unclear'],
+    message: 'is for a rule that denies; remove it',
+  })
+  .refine((rule) => (rule.verdict === 'sanitize') === (rule.sanitize !== undefined), {
+    path: ['sanitize'],
+    message: 'and the verdict sanitize go together; write both, as in sanitize: {presets: [email]}',
+  })
+  .refine((rule) => !rule.limit || runVerdict.safeParse(rule.verdict).success, {
     path: ['limit'],
     message: 'counts calls that run; remove it, or use the verdict allow, audit or notify',
   })
@@ -133,10 +179,11 @@ export const ruleDocument = fields({
 export const policyDocument = fields({
   $schema: z.string().optional(),
   name: z.string().min(1).max(200).optional(),
-  default_verdict: verdict.optional(),
+  default_verdict: oneOf(knownVerdict.exclude(['sanitize']).options).optional(),
   shadow_mode: z.boolean().optional(),
   quarantined_skills: z.array(glob).max(1000).optional(),
   redact_keys: z.array(z.string().min(1).max(200)).max(100).optional(),
+  redact_detect: detectors.optional(),
   review: review.optional(),
   rules: z.array(ruleDocument).optional(),
 }).superRefine((policy, context) => {
@@ -150,8 +197,26 @@ export const policyDocument = fields({
     context.addIssue({ code: 'custom', path: [...at, 'review', 'min_approvals'], message })
   }
   check(policy.review, [])
-  for (const [index, { review }] of (policy.rules ?? []).entries()) check(review, ['rules', index])
+  checkStanding({ verdict: 'pending_approval' }, policy.review, [], context)
+  for (const [index, rule] of (policy.rules ?? []).entries()) {
+    check(rule.review, ['rules', index])
+    checkStanding(rule, policy.review, ['rules', index], context)
+  }
 })
+
+function checkStanding(
+  rule: RuleDocument,
+  defaults: ReviewDocument | undefined,
+  at: PropertyKey[],
+  context: z.RefinementCtx,
+): void {
+  const { standing, min_approvals = 1 } = { ...defaults, ...rule.review }
+  const obstacle =
+    rule.reversibility === 'irreversible' ? 'an irreversible action' : min_approvals > 1 && 'a quorum'
+  if (!standing || !obstacle) return
+  const message = `cannot cover ${obstacle}; give standing only to the rules that may have it`
+  context.addIssue({ code: 'custom', path: [...at, 'review', 'standing'], message })
+}
 
 function countPeople(approvers: string[]): number {
   const isGroup = (approver: string): boolean => /^(?:S|admins$|members$|keys$)/.test(approver)
@@ -162,3 +227,4 @@ function countPeople(approvers: string[]): number {
 export type PolicyDocument = z.infer<typeof policyDocument>
 export type RuleDocument = z.infer<typeof ruleDocument>
 export type ReviewDocument = z.infer<typeof review>
+export type LimitDocument = z.infer<typeof limit>

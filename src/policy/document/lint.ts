@@ -1,11 +1,15 @@
 // Things that a valid policy probably does not mean.
 import { compareNumber } from 'lossless-json'
 import { RE2JS } from 're2js'
-import { type Clause, compileTest } from '../clause.js'
+import { type Clause, formatPlace } from '../clause.js'
 import type { Rule } from '../compile.js'
-import type { Glob } from '../glob.js'
-import { formatPath, type Path } from '../path.js'
+import { type Glob, globsOf } from '../glob.js'
+import { createOnce } from '../operators/operator.js'
+import { OPERATORS } from '../operators/operators.js'
+import { startsOtherPrograms } from '../operators/shell/wrappers.js'
+import type { Path } from '../path.js'
 import { letsRun } from '../ruling.js'
+import { compileKeys, DEFAULT_REDACT_KEYS } from '../secrets/keys.js'
 import type { RuleDocument } from './document.js'
 import type { LoadedPolicy } from './load.js'
 import type { Problem } from './source.js'
@@ -25,11 +29,17 @@ export function lintPolicy({ policy, document, source }: LoadedPolicy): Problem[
       source.problemAt(['rules', index, ...field], `rule ${index + 1} "${rule.label}" ${message}`),
     )
   })
+  const isRedacted = compileKeys(document.redact_keys ?? DEFAULT_REDACT_KEYS)
+  const dropped = DEFAULT_REDACT_KEYS.filter((key) => !isRedacted(key))
+  if (dropped.length) {
+    const message = `redact_keys replaces the default list, so ${dropped.join(', ')} would be shown. Add what is missing.`
+    problems.push(source.problemAt(['redact_keys'], message))
+  }
   return problems.sort((a, b) => a.line - b.line)
 }
 
 function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Generator<Finding> {
-  if (/^ | $| {2}|[^\S ]/.test(written.tool_name_glob ?? '')) {
+  if (written.tool_name_glob?.some((glob) => /^ | $| {2}|[^\S ]/.test(glob))) {
     yield [
       ['tool_name_glob'],
       'can never match: a tool name has no whitespace but single inner spaces. Remove the rest.',
@@ -39,17 +49,20 @@ function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Gene
   if (clash)
     yield [
       [],
-      `can never match: its clauses on ${formatPath(clash.path)} exclude each other. Split the rule.`,
+      `can never match: its clauses on ${formatPlace(clash.place)} exclude each other. Split the rule.`,
     ]
 
   const ahead = earlier.find(
     (other) =>
+      !other.sanitize &&
       covers(other.matchesTool, written.tool_name_glob) &&
       covers(other.matchesSkill, written.skill_name_glob) &&
       covers(other.matchesAgent, written.agent_glob) &&
       other.clauses.every(({ identity }) => rule.clauses.some((clause) => clause.identity === identity)) &&
       // A stricter rule still catches the calls for which a shared clause is unclear.
-      (other.clauses.length === 0 || letsRun(rule.verdict) || rule.verdict === other.verdict),
+      (other.clauses.length === 0 ||
+        letsRun(rule.verdict) ||
+        (rule.verdict === other.verdict && rule.holdsIfUnclear === other.holdsIfUnclear)),
   )
   if (ahead)
     yield [
@@ -59,23 +72,22 @@ function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Gene
 }
 
 /** Read as a name, a glob's stars are characters that only another glob's stars can match. */
-function covers(wider: Glob, glob = '*'): boolean {
-  return wider(glob) && (!glob.startsWith('*.') || wider(glob.slice(2)))
+function covers(wider: Glob, globs: string[] | undefined): boolean {
+  return globsOf(globs).every((glob) => wider(glob) && (!glob.startsWith('*.') || wider(glob.slice(2))))
 }
 
 function excludes(a: Clause, b: Clause): boolean {
-  if (formatPath(a.path) !== formatPath(b.path)) return false
   const [first, second] = [a.source, b.source]
+  if (formatPlace(a.place) !== formatPlace(b.place) || first.for) return false
   if (first.op === 'exists' && first.not) return !second.not
   if (first.not) return false
-  if (first.op === 'eq')
-    return compileTest(second.op, second.value)(first.value ?? null) === (second.not ?? false)
-  return (
-    first.op === 'gt' &&
-    second.op === 'lt' &&
-    !second.not &&
-    compareNumber(String(first.value), String(second.value)) >= 0
-  )
+  const { compile, load } = OPERATORS[second.op]
+  if (first.op === 'eq') {
+    return !load && compile(second.value)(first.value ?? null, createOnce()).truth === (second.not ?? false)
+  }
+  if (!first.op.startsWith('gt') || !second.op.startsWith('lt') || second.not) return false
+  const order = compareNumber(String(first.value), String(second.value))
+  return first.op === 'gte' && second.op === 'lte' ? order > 0 : order >= 0
 }
 
 function* runsUnsafely(rule: Rule, written: RuleDocument): Generator<Finding> {
@@ -83,11 +95,32 @@ function* runsUnsafely(rule: Rule, written: RuleDocument): Generator<Finding> {
   if (rule.reversibility === 'irreversible') {
     yield [['verdict'], 'lets an irreversible action run without approval. Use pending_approval.']
   }
-  for (const [index, { source }] of rule.clauses.entries()) {
-    const gap = source.op === 'regex' && !source.not && gapIn(String(source.value))
+  for (const [index, clause] of rule.clauses.entries()) {
     const field = written.args_match ? ['args_match', 'clauses', index, 'value'] : ['args_match_json']
-    if (gap) yield [field, `would let a chained command through: its regex on ${source.path} ${gap}.`]
+    const gap = gapOf(clause)
+    if (gap) yield [field, gap]
   }
+}
+
+/** How a clause of a permitting rule lets more through than it seems to. */
+function gapOf({ source: { op, value, not, for: quantifier }, place }: Clause): string | undefined {
+  const where = formatPlace(place)
+  if (
+    quantifier === 'any' &&
+    ['path_within', 'url_host', 'email_domain', 'runs_only', 'sql_only'].includes(op) &&
+    !not
+  ) {
+    return `lets a call run if just one element of ${where} fits. Use for: all.`
+  }
+  if (op === 'runs_any' && !not) return `lets any command run beside a listed one in ${where}. Use runs_only.`
+  if (op === 'sql_any' && !not) return `lets any statement run beside a listed one in ${where}. Use sql_only.`
+  if (not) return undefined
+  const wrapper =
+    op === 'runs_only' && Array.isArray(value) && value.find((entry) => startsOtherPrograms(String(entry)))
+  if (wrapper)
+    return `lets any command run behind ${wrapper}. Remove it, or list the words that must follow it.`
+  const gap = op === 'regex' && gapIn(String(value))
+  return gap ? `would let a chained command through: its regex on ${where} ${gap}.` : undefined
 }
 
 const TOKEN = /\\Q.*?(?:\\E|$)|\\[pP]\{[^}]*\}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?[a-zA-Z-]*\)|./gs

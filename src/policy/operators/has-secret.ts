@@ -20,7 +20,7 @@ export const hasSecret: Operator = {
     const detect = inOrder(entriesOf(operand, what, (entry) => inOrder([entry])[0]))
     return (value) => {
       const name = firstIn(value, { detect })
-      return name ? { truth: true, found: { what: 'Secret', text: name } } : FALSE
+      return name ? { truth: true, found: { what: `Secret (${name})` } } : FALSE
     }
   },
 }

@@ -8,7 +8,7 @@ export interface Reading {
   /** Why it is unclear. It is logged, so it never quotes the value. */
   why?: string
   /** The part of the value that decided. Only reviewers see it, and only masked. */
-  found?: { what: string; text: string }
+  found?: { what: string; text?: string }
 }
 
 /** Runs a parser on a text, or returns what that gave earlier in the same call. */

@@ -1,70 +1,108 @@
 import { z } from 'zod'
-import { isJsonObject, type Json, type JsonObject, normalize, sortedEntries } from '../../protocol/json.js'
-import { formatPath, type Path, pathSteps } from '../path.js'
+import { isJsonObject, isNumber, type Json, type JsonObject, sortedEntries } from '../../protocol/json.js'
+import {
+  CREDENTIAL_DETECTORS,
+  DETECTOR_NAMES,
+  findSecrets,
+  replaceMatches,
+  type Search,
+} from '../detectors/detect.js'
+import { EACH, type Path, pathSteps } from '../path.js'
+import { compileKeys } from './keys.js'
 
-const MASKED = '[masked]'
-const CUT = '[cut]'
-const MAX_COPY_LENGTH = 4000
+export const MASKED = '[masked]'
 
-/** Each approval stores the masks that it was held with. */
+export const maskOf = (detector: string): string => (detector ? `[masked:${detector}]` : MASKED)
+
+/** Each approval stores the masks that it was held with. Release 0.1 stored only `paths` and `keys`. */
 export const masks = z.object({
   paths: z.array(pathSteps),
-  /** In lower case. */
   keys: z.array(z.string()),
+  /** Where `keys` do not apply. */
+  reveal: z.array(pathSteps).default([]),
+  detect: z.array(z.enum(DETECTOR_NAMES)).default(CREDENTIAL_DETECTORS),
 })
 export type Masks = z.infer<typeof masks>
 
-/** The arguments as people may see them, and the paths whose values were replaced. */
-export function mask(args: JsonObject, masks: Masks): { value: Json; masked: Path[] } {
+export interface Masked {
+  /** The arguments as people may see them. */
+  value: Json
+  /** The paths whose values were replaced, wholly or in part. */
+  masked: Path[]
+  /** The texts that were taken out. */
+  secrets: string[]
+}
+
+const keyTests = new WeakMap<string[], (key: string) => boolean>()
+
+/** What is left of the paths after one more step. `[*]` also fits a lone value, as a list of one. */
+function after(paths: Path[], step: string | number): Path[] {
+  return paths.flatMap((path) => {
+    const rest = typeof step === 'string' ? path.slice(path.findIndex((each) => each !== EACH)) : path
+    return rest[0] === step || (rest[0] === EACH && typeof step === 'number') ? [rest.slice(1)] : []
+  })
+}
+
+const endsAt = (paths: Path[], value: Json): boolean =>
+  paths.some((path) => path.length === 0 || (!Array.isArray(value) && path.every((step) => step === EACH)))
+
+function textsIn(value: Json): string[] {
+  if (Array.isArray(value) || isJsonObject(value)) return Object.values(value).flatMap(textsIn)
+  return [String(value)]
+}
+
+export function mask(args: JsonObject, masks: Masks & Search, markOf = maskOf): Masked {
+  const isSecretKey = keyTests.get(masks.keys) ?? compileKeys(masks.keys)
+  keyTests.set(masks.keys, isSecretKey)
   const masked: Path[] = []
+  const secrets: string[] = []
   const here: Path = []
-  const walk = (value: Json, paths: Path[]): Json => {
-    const key = here.at(-1)
-    const isSecret =
-      typeof value === 'string' && typeof key === 'string' && masks.keys.includes(key.toLowerCase())
-    if (isSecret || paths.some((path) => path.length === here.length)) {
+
+  function withoutMatches(text: string, key?: string): string {
+    const matches = findSecrets(text, masks, key)
+    for (const { start, end } of matches) secrets.push(text.slice(start, end))
+    return matches.length ? replaceMatches(text, matches, markOf) : text
+  }
+
+  function walk(value: Json, paths: Path[], reveal: Path[], underSecretKey: boolean): Json {
+    const isSecret = underSecretKey && !endsAt(reveal, value)
+    if (endsAt(paths, value) || (isSecret && (typeof value === 'string' || isNumber(value)))) {
       masked.push([...here])
+      for (const text of textsIn(value)) secrets.push(text)
       return MASKED
     }
-    const enter = (step: string | number, child: Json): Json => {
-      const deeper = paths.filter((path) => path[here.length] === step)
-      here.push(step)
-      const result = walk(child, deeper)
+    if (typeof value === 'string') {
+      const shown = withoutMatches(value, String(here.at(-1)))
+      if (shown !== value) masked.push([...here])
+      return shown
+    }
+    const enter = (step: string | number, child: Json, isSecretStep: boolean, shownStep = step): Json => {
+      here.push(shownStep)
+      const result = walk(child, after(paths, step), after(reveal, step), isSecret || isSecretStep)
       here.pop()
       return result
     }
-    if (Array.isArray(value)) return value.map((item, index) => enter(index, item))
+    if (Array.isArray(value)) return value.map((item, index) => enter(index, item, false))
     if (!isJsonObject(value)) return value
+
+    const pairName = value.name ?? value.Name
+    const isSecretPair = typeof pairName === 'string' && isSecretKey(pairName)
     const copy: JsonObject = Object.create(null)
-    for (const [name, member] of sortedEntries(value)) copy[name] = enter(name, member)
+    let hasMaskedKey = false
+    for (const [index, [key, member]] of sortedEntries(value).entries()) {
+      let shownKey = withoutMatches(key)
+      hasMaskedKey ||= shownKey !== key
+      // Two keys can get the same mask, and neither member may drop out of sight.
+      while (shownKey !== key && (shownKey in copy || shownKey in value)) shownKey += ` (${index + 1})`
+      copy[shownKey] = enter(
+        key,
+        member,
+        isSecretKey(key) || (isSecretPair && /^[Vv]alue$/.test(key)),
+        shownKey,
+      )
+    }
+    if (hasMaskedKey) masked.push([...here])
     return copy
   }
-  return { value: walk(args, masks.paths), masked }
-}
-
-/** What the log keeps of a call's arguments: normalized text, and the paths that it masks or cuts. */
-export const argumentsCopy = z.object({ text: z.string(), hidden: z.array(z.string()) })
-export type ArgumentsCopy = z.infer<typeof argumentsCopy>
-
-/** Masks, then cuts the largest top-level members until the rest fits. */
-export function boundedCopy(args: JsonObject, masks: Masks): ArgumentsCopy {
-  const { value, masked } = mask(args, masks)
-  const cut = new Set<unknown>()
-  let text = normalize(value)
-  if (text.length > MAX_COPY_LENGTH && isJsonObject(value)) {
-    let excess = text.length - MAX_COPY_LENGTH
-    const sizes = Object.entries(value).map(([key, member]) => ({ key, size: normalize(member).length }))
-    for (const { key, size } of sizes.sort((a, b) => b.size - a.size)) {
-      if (excess <= 0) break
-      excess -= size - JSON.stringify(CUT).length
-      value[key] = CUT
-      cut.add(key)
-    }
-    text = normalize(value)
-  }
-  if (text.length > MAX_COPY_LENGTH) return { text: JSON.stringify(CUT), hidden: ['$'] }
-  const paths = [...masked.filter(([key]) => !cut.has(key)), ...[...cut].map((key) => [String(key)])]
-  const hidden = paths.map(formatPath)
-  if (hidden.join('').length <= MAX_COPY_LENGTH) return { text, hidden }
-  return { text, hidden: [...new Set(paths.map((path) => formatPath(path.slice(0, 1))))] }
+  return { value: walk(args, masks.paths, masks.reveal, false), masked, secrets }
 }

@@ -1,10 +1,14 @@
 // Calls written by hand, to explain or to test a policy offline.
+
 import { z } from 'zod'
 import { argumentsOf, evaluateRequest, verdict } from '../../protocol/call.js'
+import { durationSeconds } from '../../protocol/duration.js'
 import type { Policy } from '../compile.js'
+import { duration } from '../document/document.js'
 import { checkSource } from '../document/load.js'
 import { type Format, readSource } from '../document/source.js'
 import { type PolicyCall, type Ruling, ruleOn } from '../ruling.js'
+import { createLedger } from './ledger.js'
 
 /** The body of an evaluation, plus the name of the agent, which a live call takes from its key. */
 const writtenCall = evaluateRequest
@@ -27,14 +31,29 @@ const writtenCall = evaluateRequest
     }
   })
 
+const step = z.strictObject({
+  /** The time since the step before. */
+  after: duration.optional(),
+  times: z.int().min(1).max(10_000).default(1),
+  call: writtenCall,
+  expect: verdict,
+  rule: z.string().optional(),
+})
+
 const cases = z
   .array(
-    z.strictObject({
-      name: z.string().optional(),
-      call: writtenCall,
-      expect: verdict,
-      rule: z.string().optional(),
-    }),
+    step
+      .omit({ after: true })
+      .partial({ call: true, expect: true })
+      .extend({ name: z.string().optional(), sequence: z.array(step).min(1).optional() })
+      .transform(({ name, sequence, call, expect, ...rest }, context) => {
+        if (sequence && !call && !expect && !rest.rule && rest.times === 1)
+          return { name, steps: sequence, isSequence: true }
+        if (call && expect && !sequence)
+          return { name, steps: [{ call, expect, after: undefined, ...rest }], isSequence: false }
+        context.addIssue('must have call and expect, or else a sequence of those')
+        return z.NEVER
+      }),
     'must be a list of cases, each with call and expect',
   )
   .min(1, 'has no cases')
@@ -51,17 +70,27 @@ export function readCall(text: string, format: Format): PolicyCall {
   return checkSource(writtenCall, readSource(text, format))
 }
 
-/** Each case stands alone: no `limit` is used up, and no earlier approval exists. */
+/** Each case starts with no limit used up and no earlier approval. A sequence reports its first step that fails. */
 export function runCases(policy: Policy, text: string, format: Format): CaseResult[] {
   const source = readSource(text, format)
-  return checkSource(cases, source).map(({ name, call, expect, rule }, index) => {
-    const ruling = ruleOn(policy, call)
-    return {
-      name: name ?? call.bound.tool_name,
-      line: source.problemAt([index], '').line,
-      passed: ruling.verdict === expect && (rule === undefined || rule === ruling.rule.label),
-      expected: rule === undefined ? expect : `${expect} by rule "${rule}"`,
-      ruling,
-    }
+  return checkSource(cases, source).map(({ name, steps, isSequence }, index) => {
+    const ledger = createLedger()
+    let now = 0
+    const results = steps.flatMap(({ after = '0s', times, call, expect, rule }, position) => {
+      now += durationSeconds(after) * 1000
+      const { line } = source.problemAt(isSequence ? [index, 'sequence', position] : [index], '')
+      const ruled = ruleOn(policy, call)
+      return Array.from({ length: times }, (): CaseResult => {
+        const ruling = ledger.admit(ruled, call.agent, now)
+        return {
+          name: name ?? call.bound.tool_name,
+          line,
+          passed: ruling.verdict === expect && (rule === undefined || rule === ruling.rule.label),
+          expected: rule === undefined ? expect : `${expect} by rule "${rule}"`,
+          ruling,
+        }
+      })
+    })
+    return results.reduce((reported, result) => (reported.passed ? result : reported))
   })
 }

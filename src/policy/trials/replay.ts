@@ -4,8 +4,11 @@ import type { EventView } from '../../protocol/event.js'
 import { isJsonObject, parseJson } from '../../protocol/json.js'
 import type { Clause } from '../clause.js'
 import type { Policy } from '../compile.js'
-import { type Path, parsePath, startsWith } from '../path.js'
-import { limitOf, pastLimit, type Ruling, ruleOn, type Trial } from '../ruling.js'
+import { sum } from '../limits/decimal.js'
+import { overruns } from '../limits/limit.js'
+import { EACH, overlaps, type Path, parsePath } from '../path.js'
+import { chargesOf, type Ruling, ruleOn, type Trial } from '../ruling.js'
+import { createLedger } from './ledger.js'
 
 type Evaluation = EventView<'evaluated'>
 
@@ -67,46 +70,48 @@ function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
   }
   const trials: Trial[] = []
   const ruling = ruleOn(policy, call, (trial) => trials.push(trial))
-  const isCertain = ({ rule, missed, truths }: Trial): boolean => {
-    const known = rule.clauses.map((clause) => !hidden.some((path) => needs(clause, path)))
-    return (
-      missed !== null ||
-      !known.includes(false) ||
-      truths.some((truth, index) => truth === false && known[index])
-    )
+  const isKnown = (clause: Clause): boolean =>
+    clause.place === 'target'
+      ? !event.target?.includes('[masked')
+      : !hidden.some((path) => needs(clause, path))
+  const isCertain = ({ rule, missed, readings, cleaned }: Trial): boolean => {
+    const known = rule.clauses.map(isKnown)
+    if (missed !== null || readings.some(({ truth }, index) => truth === false && known[index])) return true
+    // A sanitize rule reads every string, and might have found something in those that are hidden.
+    return !known.includes(false) && (!rule.sanitize || cleaned !== null || hidden.length === 0)
   }
-  return trials.every(isCertain) ? ruling : undefined
+  const counted = chargesOf(ruling).flatMap(({ limit }) => [limit.sum, limit.by])
+  const isCountable = !counted.some((path) => path && hidden.some((each) => overlaps(path, each)))
+  return trials.every(isCertain) && isCountable ? ruling : undefined
 }
 
-function needs({ path, source }: Clause, hidden: Path): boolean {
-  if (source.op === 'exists') return path.length > hidden.length && startsWith(path, hidden)
-  return startsWith(path, hidden) || startsWith(hidden, path)
+function needs({ place, source }: Clause, hidden: Path): boolean {
+  if (typeof place === 'string') return false
+  // A masked value still exists, but what lay beneath it is lost.
+  const isAbove = place.length > hidden.length || place.includes(EACH)
+  return overlaps(place, hidden) && (source.op !== 'exists' || isAbove)
 }
 
-/** Counts calls against each `limit` as the gate would. An unknown call may or may not have counted. */
+/** Counts calls against each limit. An unknown call may or may not have counted, and for any amount. */
 function createLimits(): (ruling: Ruling | undefined, agent: string, at: number) => Ruling | undefined {
-  const times = new Map<string, number[]>()
-  const timesOf = (...key: string[]): number[] => {
-    const list = times.get(String(key)) ?? []
-    times.set(String(key), list)
-    return list
-  }
-  const countAfter = (list: number[], start: number): number =>
-    list.length - 1 - list.findLastIndex((at) => at <= start)
+  const ledger = createLedger()
+  const unknownTimes = new Map<string, number[]>()
 
   return (ruling, agent, at) => {
-    const unknown = timesOf('unknown', agent)
-    const limit = ruling && limitOf(ruling)
-    if (ruling && !limit) return ruling
-    if (ruling && limit) {
-      const start = at - limit.perSeconds * 1000
-      const used = timesOf(ruling.rule.identity, agent)
-      const certain = countAfter(used, start)
-      if (certain >= limit.calls) return pastLimit(ruling)
-      if (certain + countAfter(unknown, start) < limit.calls) {
-        used.push(at)
-        return ruling
-      }
+    const unknown = unknownTimes.get(agent) ?? []
+    unknownTimes.set(agent, unknown)
+    if (ruling) {
+      const charges = chargesOf(ruling)
+      const least = ledger.spent(ruling, agent, at)
+      const doubts = charges.map(
+        ({ limit }) =>
+          unknown.length - 1 - unknown.findLastIndex((time) => time <= at - limit.perSeconds * 1000),
+      )
+      const most = least.map((spent, index) => sum([spent, String(doubts[index])]))
+      const surelyFits =
+        !charges.some(({ limit }, index) => limit.sum && doubts[index]) &&
+        overruns(charges, most).length === 0
+      if (surelyFits || overruns(charges, least).length > 0) return ledger.admit(ruling, agent, at)
     }
     unknown.push(at)
     return undefined

@@ -60,6 +60,9 @@ const WRAPPERS = new Map<string, Wrapper>(
 
 const SHELLS = new Set('ash bash csh dash fish ksh mksh sh tcsh zsh'.split(' '))
 
+export const startsOtherPrograms = (name: string): boolean =>
+  SHELLS.has(programOf(name)) || WRAPPERS.has(programOf(name)) || name === 'find'
+
 export function innerOf(name: string, args: Word[]): Inner[] {
   const program = programOf(name)
   if (SHELLS.has(program)) return behindShell(args)

@@ -10,8 +10,7 @@ export const sqlAny: Operator = {
       const statements = once(readStatements, sql)
       if ('truth' in statements) return statements
       const present = listed.filter((kind) => statements.kinds.has(kind))
-      if (present.length)
-        return { truth: true, found: { what: 'Listed statement', text: present.join(', ') } }
+      if (present.length) return { truth: true, found: { what: `Listed statement (${present.join(', ')})` } }
       if (statements.splitsDifferently) return SPLITS_DIFFERENTLY
       return statements.hasDoBlock ? HAS_DO_BLOCK : FALSE
     })

@@ -12,7 +12,7 @@ export const sqlOnly: Operator = {
       const { kinds, unknownFunction, hasDoBlock, splitsDifferently } = statements
       const unlisted = [...kinds].filter((kind) => !listed.includes(kind))
       if (unlisted.length)
-        return { truth: false, found: { what: 'Unlisted statement', text: unlisted.join(', ') } }
+        return { truth: false, found: { what: `Unlisted statement (${unlisted.join(', ')})` } }
       if (splitsDifferently) return SPLITS_DIFFERENTLY
       if (hasDoBlock) return HAS_DO_BLOCK
       return unknownFunction
