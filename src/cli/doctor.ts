@@ -6,7 +6,9 @@ import { jsonOption, type Printing, print, table } from './output.js'
 export function register(program: Command): void {
   program
     .command('doctor')
-    .description("check the running server's database, Slack set-up and callback; exit 1 if any check fails")
+    .description(
+      "check the running server's database, Slack set-up, callback and upstreams; exit 1 if any check fails",
+    )
     .addOption(jsonOption())
     .action(async (options: Printing) => {
       const { checks } = await connect().json<{ checks: Check[] }>('GET', '/api/workspace/doctor')

@@ -11,6 +11,7 @@ import { openApiRoute } from './openapi.js'
 import { policyRoutes } from './policy-routes.js'
 import { reviewRoutes } from './review-routes.js'
 import type { Services } from './services.js'
+import { upstreamRoutes } from './upstream-routes.js'
 
 const REQUEST_ID = 'X-Request-Id'
 const RETRY_AFTER_SECONDS = { 429: '5', 503: '1' } as Record<number, string | undefined>
@@ -20,9 +21,16 @@ export function addRoutes(app: Express, services: Services, others: Router[]): v
   app.disable('x-powered-by').disable('etag')
   app.use(observe(services), keepMalformedIds)
   app.use(
-    [agentRoutes, callbackRoutes, listRoutes, reviewRoutes, adminRoutes, policyRoutes, healthRoutes].map(
-      (routes) => routes(services),
-    ),
+    [
+      agentRoutes,
+      callbackRoutes,
+      listRoutes,
+      reviewRoutes,
+      adminRoutes,
+      policyRoutes,
+      upstreamRoutes,
+      healthRoutes,
+    ].map((routes) => routes(services)),
   )
   app.use(openApiRoute())
   for (const router of others) app.use(router)

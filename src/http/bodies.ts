@@ -4,6 +4,7 @@ import { callbackRequest, decisionRequest } from '../protocol/approval.js'
 import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
 import { outcomeRequest } from '../protocol/call.js'
+import { upstreamRequest } from '../protocol/upstream.js'
 import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
 import { threaded } from '../threads/pool.js'
 
@@ -14,6 +15,7 @@ const BODIES = {
   key: keyRequest,
   outcome: outcomeRequest,
   settings: settingsRequest,
+  upstream: upstreamRequest,
   workspace: workspaceRequest,
 }
 

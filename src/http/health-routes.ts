@@ -2,10 +2,12 @@
 import { sql } from 'drizzle-orm'
 import { Router } from 'express'
 import { keyCheck } from '../db/schema/workspaces.js'
+import { diagnoseUpstreams } from '../workspaces/upstreams-probe.js'
 import { authenticate, authenticateRoot } from './request.js'
 import type { Services } from './services.js'
 
-export function healthRoutes({ store, keyring, slack, metrics }: Services): Router {
+export function healthRoutes(services: Services): Router {
+  const { store, keyring, slack, metrics } = services
   const router = Router()
   // This write changes nothing, but it fails where a real one would: on a standby, or when the disk is nearly full.
   const pingDatabase = (): Promise<unknown> => store.db.delete(keyCheck).where(sql`false`)
@@ -29,7 +31,8 @@ export function healthRoutes({ store, keyring, slack, metrics }: Services): Rout
     const { workspaceId } = await authenticate(keyring, request, 'admin')
     await pingDatabase()
     const database = { name: 'database', ok: true, detail: 'The database answers, and takes writes.' }
-    response.json({ checks: [database, ...(await slack.diagnose(workspaceId))] })
+    const others = await Promise.all([slack.diagnose(workspaceId), diagnoseUpstreams(services, workspaceId)])
+    response.json({ checks: [database, ...others.flat()] })
   })
 
   return router

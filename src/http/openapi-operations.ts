@@ -7,6 +7,7 @@ import * as call from '../protocol/call.js'
 import * as event from '../protocol/event.js'
 import { id } from '../protocol/fields.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
+import * as upstream from '../protocol/upstream.js'
 import * as workspace from '../protocol/workspace.js'
 
 export type Access = workspace.Role | 'root' | 'signature' | 'anyone'
@@ -204,9 +205,34 @@ export const OPERATIONS: Record<string, Operation> = {
     access: 'admin',
     answers: { 204: ['The key is revoked'] },
   },
+  'GET /api/workspace/upstreams': {
+    name: 'listUpstreams',
+    summary: 'List the upstreams, without their secrets',
+    access: 'viewer',
+    answers: { 200: ['The upstreams', z.object({ upstreams: z.array(upstream.upstreamView) })] },
+  },
+  'PUT /api/workspace/upstreams/{name}': {
+    name: 'putUpstream',
+    summary: 'Add or replace an upstream. Credentials that are left out stay, unless the url changes',
+    access: 'admin',
+    body: upstream.upstreamRequest,
+    answers: { 200: ['The upstream', upstream.upstreamView] },
+  },
+  'DELETE /api/workspace/upstreams/{name}': {
+    name: 'deleteUpstream',
+    summary: 'Delete an upstream and its credentials',
+    access: 'admin',
+    answers: { 204: ['The upstream is deleted'] },
+  },
+  'GET /api/workspace/upstreams/{name}/tools': {
+    name: 'listUpstreamTools',
+    summary: 'Ask an MCP upstream for its tools',
+    access: 'admin',
+    answers: { 200: ['The tools', z.object({ tools: z.array(upstream.upstreamTool) })] },
+  },
   'GET /api/workspace/doctor': {
     name: 'diagnose',
-    summary: 'Check the database, the Slack set-up and the callback',
+    summary: 'Check the database, the Slack set-up, the callback and the upstreams',
     access: 'admin',
     answers: { 200: ['The findings', z.object({ checks: z.array(workspace.check) })] },
   },

@@ -6,8 +6,11 @@ import type { Watcher } from '../approvals/watch.js'
 import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
 import type { Gate } from '../gate/gate.js'
+import type { Outbound } from '../outbound/outbound.js'
 import type { Check } from '../protocol/workspace.js'
 import type { Keyring } from '../workspaces/keyring.js'
+import type { Upstreams } from '../workspaces/upstreams.js'
+import type { UpstreamClient } from '../workspaces/upstreams-client.js'
 
 /** What the routes call. */
 export interface Services {
@@ -17,6 +20,9 @@ export interface Services {
   auditLog: AuditLog
   keyring: Keyring
   gate: Gate
+  outbound: Outbound
+  upstreams: Upstreams
+  upstreamClient: UpstreamClient
   findApproval: FindApproval
   browseApprovals: BrowseApprovals
   decide: Decide

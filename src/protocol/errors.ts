@@ -13,6 +13,7 @@ export const STATUS_OF = {
   too_many_pending: 429,
   too_many_requests: 429,
   internal: 500,
+  upstream_failed: 502,
   unavailable: 503,
 } as const
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { boundFields, outcome, verdict } from './call.js'
 import { agentFilter, id, instant, pageQuery, timestamp, toolName, trimmed } from './fields.js'
+import { upstreamSettings } from './upstream.js'
 import { keyView } from './workspace.js'
 
 const text = z.string().nullable()
@@ -36,6 +37,12 @@ const WORKSPACE_DETAILS = {
   key_revoked: { key: keyView },
   secret_changed: { change: z.enum(['set', 'cleared']) },
   settings_changed: { slack_channel: text.optional(), retention_days: z.int().nullish() },
+  upstream_changed: {
+    name: z.string(),
+    ...upstreamSettings.pick({ kind: true, url: true, agents: true, header_names: true }).shape,
+    credentials_changed: z.boolean(),
+  },
+  upstream_deleted: { name: z.string() },
   slack_installed: { team_id: z.string() },
   slack_uninstalled: { team_id: z.string() },
 }

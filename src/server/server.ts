@@ -13,11 +13,14 @@ import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
 import { addRoutes } from '../http/app.js'
 import { startWorker } from '../jobs/worker.js'
+import { createOutbound } from '../outbound/outbound.js'
 import { createSandbox } from '../sandbox/sandbox.js'
 import { SANDBOX_TEAM } from '../sandbox/team.js'
 import { createSlackApp } from '../slack/app.js'
 import type { SlackConfig } from '../slack/config.js'
 import { createKeyring } from '../workspaces/keyring.js'
+import { createUpstreams } from '../workspaces/upstreams.js'
+import { createUpstreamClient } from '../workspaces/upstreams-client.js'
 import { ensureDefaultWorkspace } from '../workspaces/workspaces.js'
 import { writeDataFile } from './data-dir.js'
 import { drain, listen } from './listener.js'
@@ -73,11 +76,18 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     publicUrl: settings.PUBLIC_URL,
   }
   const slack = createSlackApp({ config, store, findApproval, log }, metrics.countSlackError)
+  const outbound = createOutbound({
+    privateNetworks: settings.HOLDPOINT_PRIVATE_NETWORKS,
+    proxy: slackSettings(settings).proxy,
+  })
   const services = {
     store,
     reads,
     auditLog,
     keyring,
+    outbound,
+    upstreams: createUpstreams(store, outbound),
+    upstreamClient: createUpstreamClient(outbound),
     gate: createGate(store),
     findApproval,
     browseApprovals: createBrowseApprovals(reads),
@@ -109,6 +119,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
       ])
       watcher.stop()
       await drain(server, DRAIN_MS)
+      await outbound.close()
       await database.close()
       log.info('stopped')
     },

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { parse } from 'dotenv'
 import { z } from 'zod'
+import { parseNetwork } from '../outbound/addresses.js'
 import { slackChannelId, trimmed } from '../protocol/fields.js'
 
 /** Stops start-up. Its message names the cause and the fix, and never a value. */
@@ -49,6 +50,17 @@ const schema = z.object({
       'must be 32 or more ASCII characters without spaces; make one with `openssl rand -hex 32`',
     )
     .optional(),
+  HOLDPOINT_PRIVATE_NETWORKS: z
+    .string()
+    .transform((list) =>
+      list
+        .split(/[\s,]+/)
+        .filter(Boolean)
+        .map(parseNetwork),
+    )
+    .refine((networks) => networks.every(Boolean), 'must be CIDRs with commas, such as 10.20.0.0/16,fd00::/8')
+    .transform((networks) => networks.filter((network) => network !== undefined))
+    .default([]),
   SLACK_BOT_TOKEN: z
     .string()
     .regex(/^xoxb-\S+$/, 'must be the Bot User OAuth Token, which starts with xoxb-')

@@ -1,0 +1,109 @@
+import { z } from 'zod'
+import { timestamp, trimmed } from './fields.js'
+
+export const upstreamKind = z.enum(['mcp', 'openai', 'anthropic'])
+export type UpstreamKind = z.infer<typeof upstreamKind>
+
+export const upstreamName = z
+  .string()
+  .regex(
+    /^\w[\w.-]{0,63}$/,
+    'must be 1 to 64 letters, digits, dots, hyphens and underscores, and begin with a letter or digit',
+  )
+
+/** Headers that frame a request, or that Holdpoint writes from the message. */
+const RESERVED_HEADER =
+  /^(?:host|connection|keep-alive|upgrade|expect|te|trailer|transfer-encoding|content-.*|accept|accept-encoding|proxy-.*|last-event-id|mcp-.*)$/i
+
+function faultOfHeader(name: string, index: number, names: string[]): string | undefined {
+  // A name that is no name may be a pasted secret, so it is not quoted.
+  if (!/^[\w!#$%&'*+.^`|~-]{1,100}$/.test(name)) return 'a name must be one word, such as Authorization'
+  if (RESERVED_HEADER.test(name)) return `${name} is set by Holdpoint`
+  const isRepeated = names.findIndex((other) => other.toLowerCase() === name.toLowerCase()) < index
+  return isRepeated ? `${name} is given twice` : undefined
+}
+
+const secret = trimmed(
+  z.string().regex(/^[ -~]{1,8000}$/, 'must be 1 to 8,000 ASCII characters, on one line'),
+)
+const url = trimmed(
+  z
+    .string()
+    .max(2000)
+    .regex(/^[^\s\p{C}]+$/u, 'must be a URL, without spaces'),
+)
+const setting = trimmed(
+  z.string().regex(/^[ -~]{1,2000}$/, 'must be 1 to 2,000 ASCII characters, on one line'),
+)
+
+const headers = z
+  .record(z.string(), z.unknown())
+  .superRefine((given, context) => {
+    const names = Object.keys(given)
+    const fault = names.length > 50 ? 'must be 50 at most' : names.map(faultOfHeader).find(Boolean)
+    if (fault) context.addIssue(fault)
+  })
+  .pipe(z.record(z.string(), secret))
+
+const oauthSettings = z.strictObject({
+  token_url: url,
+  client_id: setting,
+  scope: setting.optional(),
+  audience: setting.optional(),
+})
+const oauth = oauthSettings.extend({ client_secret: secret })
+export type OAuthClient = z.infer<typeof oauth>
+
+const dollars = z.number().min(0).max(1_000_000)
+/** By model, in dollars for a million tokens. */
+const prices = z.record(z.string().min(1).max(200), z.strictObject({ input: dollars, output: dollars }))
+
+export const upstreamRequest = z.strictObject({
+  kind: upstreamKind,
+  url,
+  /** Left out, these two stay as they are. Null removes them. */
+  headers: headers.nullish(),
+  oauth: oauth.nullish(),
+  agents: z
+    .array(trimmed(z.string().min(1).max(200)))
+    .max(200)
+    .nullish(),
+  wait_seconds: z.number().min(0).max(3600).nullish(),
+  timeout_seconds: z.number().min(1).max(3600).nullish(),
+  prices: prices.nullish(),
+})
+export type UpstreamRequest = z.infer<typeof upstreamRequest>
+
+/** All that may be read of an upstream. None of it is a secret. */
+export const upstreamSettings = z.object({
+  kind: upstreamKind,
+  url: z.string(),
+  header_names: z.array(z.string()),
+  oauth: oauthSettings.nullable(),
+  agents: z.array(z.string()),
+  wait_seconds: z.number(),
+  timeout_seconds: z.number(),
+  prices,
+})
+export type UpstreamSettings = z.infer<typeof upstreamSettings>
+
+export const upstreamView = upstreamSettings.extend({ name: z.string(), updated_at: timestamp })
+export type UpstreamView = z.infer<typeof upstreamView>
+
+/** A tool of an MCP upstream. The hints are the server's own claims. */
+export const upstreamTool = z.object({
+  name: z.string(),
+  description: z.string().nullable(),
+  read_only_hint: z.boolean(),
+  destructive_hint: z.boolean(),
+})
+export type UpstreamTool = z.infer<typeof upstreamTool>
+
+export const MCP_PATH = '/api/v1/firewall/mcp'
+
+/** What an MCP client's configuration needs to reach an upstream through the server at `serverUrl`. */
+export function mcpClientSnippet(serverUrl: string, name: string): string {
+  const headers = { Authorization: 'Bearer <gateway key>' }
+  const server = { type: 'http', url: `${serverUrl}${MCP_PATH}/${name}`, headers }
+  return JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
+}
