@@ -2,6 +2,7 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../db/schema/approvals.js'
 import { clock, type Db } from '../db/store.js'
+import type { Amendment } from '../protocol/call.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import type { Agent } from '../workspaces/keyring.js'
 
@@ -43,4 +44,9 @@ export async function lockOwnApproval(tx: Db, agent: Agent, id: string): Promise
 /** Who may approve now: escalation adds to the rule's list. */
 export function approversOf({ ruling: { review }, escalated }: Approval): string[] {
   return [...new Set([...review.approvers, ...(escalated ? (review.escalate?.approvers ?? []) : [])])]
+}
+
+/** An amendment as the agent is told it. */
+export function amendmentOf({ amendment }: Pick<Approval, 'amendment'>): Amendment | null {
+  return amendment && { ...amendment, changes: amendment.changes.map(({ path, value }) => ({ path, value })) }
 }

@@ -39,7 +39,7 @@ function inChunks<Each extends Approval>(all: Each[]): Each[][] {
 export async function* withArguments<Each extends Approval>(
   { db, cipher }: Store,
   all: Each[],
-): AsyncGenerator<WithArguments<Each>> {
+): AsyncGenerator<WithArguments<Each>, undefined> {
   for (const chunk of inChunks(all)) {
     // The embedded database answers without letting other work run.
     await yieldToOthers()

@@ -1,11 +1,11 @@
+// Recording a reviewer's vote or decision. `gate/review.ts` puts these steps together.
 import { eq } from 'drizzle-orm'
 import { approvals } from '../db/schema/approvals.js'
-import { type Store, transaction } from '../db/store.js'
+import type { Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
-import type { DecisionRequest } from '../protocol/approval.js'
+import type { DecisionRequest, Vote } from '../protocol/approval.js'
 import { describeApprovers } from '../protocol/approvers.js'
 import { notFound, Refusal } from '../protocol/errors.js'
-import { ID_PATTERN } from '../protocol/ids.js'
 import { type Approval, approversOf, lockApproval } from './approval.js'
 import { hasVoted, objection, type Reviewer } from './entitlement.js'
 import { approve, eventOf, reject } from './transitions.js'
@@ -16,42 +16,41 @@ export interface Decision extends DecisionRequest {
   reviewer: Reviewer
 }
 
-/** Resolves true if a vote or a decision was recorded. Throws `not_found` or `forbidden`. */
+/** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden` or `invalid_request`. */
 export type Decide = (decision: Decision) => Promise<boolean>
 
-/** `onDecided` hears how many seconds each approved or rejected call had waited. */
-export function createDecide(store: Store, onDecided: (waitedSeconds: number) => void): Decide {
-  return async (decision) => {
-    if (!ID_PATTERN.test(decision.id)) throw notFound('approval')
-    const result = await transaction(store, (tx) => record(tx, decision))
-    // Thrown only after the commit, which keeps the refused attempt in the log.
-    if (result instanceof Refusal) throw result
-    if (result?.decidedAt) onDecided((result.decidedAt.getTime() - result.createdAt.getTime()) / 1000)
-    return result !== undefined
-  }
-}
+/** The approval as a decision left it; a refusal, which is logged; or nothing, if the decision came too late. */
+export type Recorded = Approval | Refusal | undefined
 
-async function record(tx: Store, request: Decision): Promise<Approval | Refusal | undefined> {
-  const { id, decision, reviewer } = request
-  const { actor } = reviewer
-  const approval = await lockApproval(tx.db, id, eq(approvals.workspaceId, request.workspaceId))
+/** In a transaction: locks the approval, and calls `record` if it is pending and the reviewer may decide it. */
+export async function ifEntitled(
+  tx: Store,
+  { id, workspaceId, decision, reviewer }: Decision,
+  record: (approval: Approval) => Promise<Approval | undefined>,
+): Promise<Recorded> {
+  const approval = await lockApproval(tx.db, id, eq(approvals.workspaceId, workspaceId))
   if (!approval) throw notFound('approval')
   if (approval.state !== 'pending' || approval.lapsed) return undefined
 
-  const refused = objection(approval, reviewer, decision)
-  if (refused) {
-    await appendEvents(tx, [
-      eventOf(approval, { type: 'refused', actor, detail: { decision, reason: refused } }),
-    ])
-    return new Refusal('forbidden', `${refused} (approvers: ${describeApprovers(approversOf(approval))})`)
-  }
-  const reason = request.reason || null
-  if (decision === 'rejected') return reject(tx, id, actor, reason)
-  if (hasVoted(approval, reviewer)) return undefined
-  return approve(tx, approval, {
-    actor,
-    slack_user_id: reviewer.slackUserId,
-    reason,
-    at: new Date().toISOString(),
-  })
+  const reason = objection(approval, reviewer, decision)
+  if (!reason) return record(approval)
+  await appendEvents(tx, [
+    eventOf(approval, { type: 'refused', actor: reviewer.actor, detail: { decision, reason } }),
+  ])
+  return new Refusal('forbidden', `${reason} (approvers: ${describeApprovers(approversOf(approval))})`)
+}
+
+export function voteOf({ reviewer, reason }: Decision): Vote {
+  const { actor, slackUserId } = reviewer
+  return { actor, slack_user_id: slackUserId, reason: reason || null, at: new Date().toISOString() }
+}
+
+export async function recordDecision(
+  tx: Store,
+  approval: Approval,
+  decision: Decision,
+): Promise<Approval | undefined> {
+  const { reviewer, reason } = decision
+  if (decision.decision === 'rejected') return reject(tx, approval.id, reviewer.actor, reason || null)
+  return hasVoted(approval, reviewer) ? undefined : approve(tx, approval, voteOf(decision))
 }

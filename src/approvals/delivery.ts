@@ -132,8 +132,16 @@ export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   )
 }
 
-const appearanceOf = ({ state, votes, escalated, claimedAt, outcome }: Approval): string =>
-  JSON.stringify([state, votes, escalated, claimedAt, outcome])
+const appearanceOf = ({
+  state,
+  votes,
+  escalated,
+  claimedAt,
+  outcome,
+  standingLeft,
+  standingUntil,
+}: Approval): string =>
+  JSON.stringify([state, votes, escalated, claimedAt, outcome, standingLeft, standingUntil])
 
 /**
  * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either

@@ -21,18 +21,18 @@ export type NewApproval = Pick<
   | 'ruling'
   | 'terms'
   | 'policyVersion'
-> & { normalizedArguments: string; view: CallView | null }
+> & { normalizedArguments: string; view: CallView | null; amends?: string }
 
 const insert = statement<ReturnType<typeof rowOf>[]>(
   'insert_approvals',
   sql`insert into approvals (
       id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, sealed_view, bound, agent_notes,
-      ruling, terms, policy_version, created_at, expires_at, deadline, escalates_at)
+      ruling, terms, policy_version, amends, created_at, expires_at, deadline, escalates_at)
     select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, view, bound, "agentNotes",
-      ruling, terms, "policyVersion", held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
+      ruling, terms, "policyVersion", amends, held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
     from statement_timestamp() as held_at, json_to_recordset(${input}) as held(
       id text, "workspaceId" text, agent text, "callHash" text, "intentHash" text, "hasCallId" boolean,
-      "argsHash" text, sealed text, view text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int,
+      "argsHash" text, sealed text, view text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int, amends text,
       "expiresIn" interval, "escalatesIn" interval)`,
 )
 
@@ -55,14 +55,21 @@ function rowOf(cipher: Cipher, each: NewApproval) {
     ruling: JSON.stringify(each.ruling),
     terms: each.terms,
     policyVersion: each.policyVersion,
+    amends: each.amends,
     expiresIn: interval(each.ruling.review.expiresInSeconds),
     escalatesIn: interval(each.ruling.review.escalate?.afterSeconds),
   }
 }
 
+/** Stores pending approvals. */
+export async function insertApprovals({ db, cipher }: Store, added: NewApproval[]): Promise<void> {
+  await insert(
+    db,
+    added.map((each) => rowOf(cipher, each)),
+  )
+}
+
 /** In a transaction: stores pending approvals and queues their cards. */
-export async function holdCalls({ db, cipher }: Store, held: NewApproval[]): Promise<void> {
-  if (held.length === 0) return
-  const rows = held.map((each) => rowOf(cipher, each))
-  await Promise.all([insert(db, rows), enqueue(db, held.flatMap(newHoldJobs))])
+export async function holdCalls(tx: Store, held: NewApproval[]): Promise<void> {
+  if (held.length) await Promise.all([insertApprovals(tx, held), enqueue(tx.db, held.flatMap(newHoldJobs))])
 }

@@ -56,7 +56,8 @@ const newestOfEachState = approvalState.options.map(
   (
     state,
   ) => sql`(select seq, state, ruling, terms, policy_version, bound, created_at, decided_at from approvals
-    where ${inWorkspace} and state = '${sql.raw(state)}' order by seq desc limit ${count(MAX_HOLDS + 1)})`,
+    where ${inWorkspace} and state = '${sql.raw(state)}' and covered_by is null
+    order by seq desc limit ${count(MAX_HOLDS + 1)})`,
 )
 
 const readHolds = statement<Period, Hold>(

@@ -10,7 +10,7 @@ import { approvals } from '../db/schema/approvals.js'
 import { clock, notify, type Store, seconds } from '../db/store.js'
 import { agentActor, appendEvents, type CallEntry, type NewEvent, SYSTEM } from '../events/append.js'
 import { enqueue } from '../jobs/outbox.js'
-import type { Vote } from '../protocol/approval.js'
+import type { StoredAmendment, Vote } from '../protocol/approval.js'
 import type { Outcome } from '../protocol/call.js'
 import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
 import { postJob, refreshCards } from './delivery.js'
@@ -26,7 +26,8 @@ export function eventOf(approval: Approval, entry: Entry): NewEvent {
   return { workspaceId, call: id, agent, tool: bound.tool_name, ...entry }
 }
 
-async function change(
+/** Updates the approvals that pass the guards, and commits their event and their cards' jobs with them. */
+export async function change(
   tx: Store,
   guards: SQL[],
   changes: PgUpdateSetSource<typeof approvals>,
@@ -78,10 +79,18 @@ export async function reject(
   id: string,
   actor: string,
   reason: string | null,
+  amendment?: StoredAmendment,
 ): Promise<Approval | undefined> {
   const decidedAt = sql`statement_timestamp()`
-  const decision = { state: 'rejected' as const, decidedAt, decidedBy: actor, reason, settledAt: decidedAt }
-  const entry: Entry = { type: 'rejected', actor, detail: { reason } }
+  const decision = {
+    state: 'rejected' as const,
+    decidedAt,
+    decidedBy: actor,
+    reason,
+    amendment,
+    settledAt: decidedAt,
+  }
+  const entry: Entry = { type: 'rejected', actor, detail: { reason, amendment_id: amendment?.approval_id } }
   return (await change(tx, [byId(id), isPending, isLive], decision, entry))[0]
 }
 

@@ -1,12 +1,14 @@
 // An approval as each audience sees it. Arguments leave this folder only masked.
 import type { Store } from '../db/store.js'
-import type { ApprovalView, ReviewerView } from '../protocol/approval.js'
+import type { ApprovalView, ReviewerView, StandingInForce } from '../protocol/approval.js'
 import { threaded } from '../threads/pool.js'
-import { type Approval, approversOf } from './approval.js'
+import { type Approval, amendmentOf, approversOf } from './approval.js'
 import { type WithArguments, withArguments } from './arguments.js'
 import { type CallView, type Layout, layOut, viewOfText } from './call-view.js'
+import { type Choices, choicesIn } from './choices.js'
 import { deliveryOf } from './delivery.js'
 import type { TrackedApproval } from './read.js'
+import { listStandings, standingOf } from './standing.js'
 import { ALREADY_RAN } from './warnings.js'
 
 /** What a person is shown of a call, in Slack and in the console alike. */
@@ -17,6 +19,7 @@ export interface ShownCall extends Omit<CallView, 'maskedText'> {
 
 const viewOnAnyThread = threaded('approvals/call-view.js', viewOfText)
 const layOutOnAnyThread = threaded('approvals/call-view.js', layOut)
+const choicesOnAnyThread = threaded('approvals/choices.js', choicesIn)
 
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 
@@ -45,6 +48,10 @@ export function agentView(approval: TrackedApproval): ApprovalView {
     votes: approval.votes,
     claimed_at: iso(approval.claimedAt),
     outcome: approval.outcome,
+    amendment: amendmentOf(approval),
+    amends: approval.amends,
+    standing_id: approval.standingUntil ? approval.id : approval.coveredBy,
+    standing: standingOf(approval),
     delivery: deliveryOf(approval.posted, approval.deliveryError),
   }
 }
@@ -56,7 +63,7 @@ export async function showCall(
   maxLength = Number.POSITIVE_INFINITY,
 ): Promise<ShownCall> {
   const { value: stored } = await withArguments(store, [approval]).next()
-  const { text, ...view } = await maskedCall(stored)
+  const { text, ...view } = await maskedCall(stored ?? { approval, text: null, view: null })
   if (text === null) return { ...view, arguments: null }
   const layout =
     text.length > maxLength
@@ -68,10 +75,33 @@ export async function showCall(
 export async function reviewerViews(store: Store, approvals: TrackedApproval[]): Promise<ReviewerView[]> {
   const views: ReviewerView[] = []
   for await (const stored of withArguments(store, approvals)) {
-    const { text, masked, warnings } = await maskedCall(stored)
-    views.push({ ...agentView(stored.approval), arguments: text, masked, warnings })
+    const { text, claimedTarget: target, masked, warnings, found } = await maskedCall(stored)
+    views.push({ ...agentView(stored.approval), target, arguments: text, masked, warnings, found })
   }
   return views
+}
+
+/** What a reviewer could edit, and what a standing approval would cover. */
+export async function choicesOf(store: Store, approval: Approval): Promise<Choices> {
+  const { bound, ruling, workspaceId: owner } = approval
+  const none = { editable: [], same: null }
+  if (ruling.review.editable.length === 0 && !ruling.review.standing) return none
+  const { value: stored } = await withArguments(store, [approval]).next()
+  if (!stored?.text) return none
+  const { text } = stored
+  const { claimedTarget } = await maskedCall(stored)
+  return choicesOnAnyThread({ text, bound, claimedTarget, ruling }, { owner, size: text.length })
+}
+
+export async function standingsInForce(store: Store, workspaceId: string): Promise<StandingInForce[]> {
+  const listed: StandingInForce[] = []
+  for (const approval of await listStandings(store.db, workspaceId)) {
+    const { agent, ruling } = approval
+    const { target: _target, call_id: _callId, ...shared } = approval.bound
+    const [standing, { same }] = [standingOf(approval), await choicesOf(store, approval)]
+    if (standing) listed.push({ ...standing, agent, ...shared, rule: ruling.label, same: same ?? [] })
+  }
+  return listed
 }
 
 async function maskedCall(

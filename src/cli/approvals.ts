@@ -60,6 +60,10 @@ async function list(options: Printing & { state: string; unreported?: boolean })
 function describe({ arguments: args, delivery, votes, outcome, ...fields }: ReviewerView): string {
   const rows = Object.entries({
     ...fields,
+    amendment: fields.amendment?.approval_id,
+    standing:
+      fields.standing &&
+      `${fields.standing.uses} of ${fields.standing.calls} calls, until ${fields.standing.expires_at}`,
     votes: votes.map(({ actor }) => actor),
     outcome: outcome && `${outcome.status} ${outcome.summary ?? ''}`,
     delivery: `${delivery.state} ${delivery.error ?? ''}`,

@@ -1,5 +1,5 @@
 // What the gate can answer.
-import type { Approval } from '../approvals/approval.js'
+import { type Approval, amendmentOf } from '../approvals/approval.js'
 import type { Ruling } from '../policy/ruling.js'
 import type { EvaluateAnswer, RunVerdict } from '../protocol/call.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
@@ -7,8 +7,13 @@ import type { Call, VersionedRuling } from './call.js'
 
 const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }
 
-export function run(verdict: RunVerdict, id: string, { policyVersion }: VersionedRuling): EvaluateAnswer {
-  return { verdict, id, policy_version: policyVersion }
+export function run(
+  verdict: RunVerdict,
+  id: string,
+  { policyVersion }: VersionedRuling,
+  leave?: { reason?: string; standing_id?: string },
+): EvaluateAnswer {
+  return { verdict, id, policy_version: policyVersion, ...leave }
 }
 
 export function held({ id, bound, ruling }: Pick<Approval, 'id' | 'bound' | 'ruling'>): EvaluateAnswer {
@@ -48,7 +53,10 @@ export function sanitized(call: Call, id: string, { because, factors, cleaned }:
 }
 
 /** The answer for an approval that was rejected, expired or cancelled. */
-export function ended({ id, state, bound, reason: stored }: Approval): EvaluateAnswer {
+export function ended(call: Call, approval: Approval): EvaluateAnswer {
+  const { id, state, bound, reason: stored } = approval
+  // A rejection also blocks calls that differ in their ids, and an amendment is not theirs to follow.
+  const amendment = (approval.callHash === call.callHash && amendmentOf(approval)) || undefined
   const reason = state === 'expired' ? null : stored
   const what = state === 'expired' ? 'has expired' : `was ${state}`
   return {
@@ -57,7 +65,7 @@ export function ended({ id, state, bound, reason: stored }: Approval): EvaluateA
     error: {
       code: 'firewall_blocked',
       message: `tool "${bound.tool_name}" blocked: approval ${id} ${what}${reason ? `: ${reason}` : ''}`,
-      metadata: { reason_code: `approval_${state}`, approval_id: id, reason },
+      metadata: { reason_code: `approval_${state}`, approval_id: id, reason, amendment },
     },
   }
 }

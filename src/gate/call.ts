@@ -1,8 +1,9 @@
 // From a request's bytes to a call and its ruling. All the work that grows with a call's size is done here.
+import { sameValues } from '../approvals/choices.js'
 import { type PolicyJson, restorePolicy } from '../policy/restore.js'
 import { type Ruling, ruleOn } from '../policy/ruling.js'
 import { parseBody } from '../protocol/body.js'
-import { argumentsOf, type BoundFields, evaluateRequest } from '../protocol/call.js'
+import { argumentsOf, type BoundFields, type EvaluateRequest, evaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
 import { normalize } from '../protocol/json.js'
 import { threaded } from '../threads/pool.js'
@@ -21,6 +22,8 @@ export interface Call extends Disclosure {
   /** Equal for the same call, `call_id` and `run_id` aside. */
   intentHash: string
   claimTokenHash: string | null
+  /** Equal for the calls that one standing approval covers. Null if the rule has none, or a value is missing. */
+  standingScope: string | null
 }
 
 export interface VersionedRuling extends Ruling {
@@ -40,8 +43,15 @@ interface Request {
 }
 
 export async function ruleOnRequest({ agent, body, policy }: Request): Promise<RuledCall> {
+  return ruleOnCall(agent, parseBody(evaluateRequest, body), policy)
+}
+
+export async function ruleOnCall(
+  agent: Pick<Agent, 'workspaceId' | 'name' | 'slackUserId' | 'policyVersion'>,
+  request: EvaluateRequest,
+  policy: PolicyJson,
+): Promise<RuledCall> {
   const { workspaceId, name, policyVersion } = agent
-  const request = parseBody(evaluateRequest, body)
   const args = argumentsOf(request)
   const normalizedArguments = normalize(args)
   const argsHash = sha256(normalizedArguments)
@@ -60,6 +70,9 @@ export async function ruleOnRequest({ agent, body, policy }: Request): Promise<R
   const intentHash = sha256(JSON.stringify(intent))
 
   const ruling = ruleOn(await restorePolicy(policy), { agent: name, bound, args })
+  const { standing } = ruling.rule.review
+  const same = standing && sameValues(args, target, standing.same)
+  const scope = same && [workspaceId, name, tool_name, tool_version, skill_name, run_id, on_behalf_of, same]
   const call = {
     workspaceId,
     agent: name,
@@ -69,6 +82,7 @@ export async function ruleOnRequest({ agent, body, policy }: Request): Promise<R
     callHash: sha256(JSON.stringify([intentHash, run_id, call_id])),
     intentHash,
     claimTokenHash: request.claim_token ? sha256(request.claim_token) : null,
+    standingScope: scope ? sha256(normalize([scope, ruling.terms, standing])) : null,
     ...disclose({ request, bound, args, argsHash }, ruling),
   }
   return { call, ruling: { ...ruling, policyVersion } }

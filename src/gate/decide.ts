@@ -1,6 +1,7 @@
 // The gate's one decision: from a call, its ruling and the facts, to an answer and its effects. It is pure.
-// Every way in comes through here, and only the three calls of `run` below let a tool run.
+// Every way in comes through here, and only the calls of `run` below let a tool run.
 
+import type { Approval } from '../approvals/approval.js'
 import { agentActor, SYSTEM } from '../events/append.js'
 import { overruns } from '../policy/limits/limit.js'
 import { asReplay, chargesOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
@@ -8,7 +9,7 @@ import type { EvaluateAnswer } from '../protocol/call.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
-import { type Effect, evaluated, hold, retried } from './effects.js'
+import { type Effect, evaluated, hold, notice, retried } from './effects.js'
 import type { Facts, KnownApproval } from './facts.js'
 
 export interface Decision {
@@ -27,32 +28,35 @@ export function decide(call: Call, ruling: VersionedRuling, facts: Facts): Decis
 /** The call came with the id of one of the agent's approvals. The first case that fits decides. */
 function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Decision {
   const { id } = approval
+  const claimAnswer = (): EvaluateAnswer => run('allow', id, ruling, { reason: approval.reason ?? undefined })
   const again = (answer: EvaluateAnswer): Decision => answerAgain(call, id, answer)
 
   if (approval.callHash !== call.callHash) {
     return afterClosing(approval, 'call_changed', facts, (rest) => byHistory(call, ruling, rest))
   }
   if (approval.claimedAt) {
-    if (repeatsClaim(call, approval)) return again(run('allow', id, ruling))
-    return byHistory(call, asReplay(ruling), facts)
+    if (repeatsClaim(call, approval)) return again(claimAnswer())
+    return byHistory(call, asReplay(ruling), { ...facts, standing: null })
   }
   switch (approval.state) {
     case 'cancelled':
-      return approval.reason === 'policy_changed' ? byHistory(call, ruling, facts) : again(ended(approval))
+      return approval.reason === 'policy_changed'
+        ? byHistory(call, ruling, facts)
+        : again(ended(call, approval))
     case 'rejected':
     case 'expired':
-      return again(ended(approval))
+      return again(ended(call, approval))
     case 'pending':
     case 'approved':
       if (approval.lapsed) {
-        const expired = ended({ ...approval, state: 'expired' })
+        const expired = ended(call, { ...approval, state: 'expired' })
         return afterClosing(approval, 'policy_changed', facts, () => again(expired))
       }
       // It is the call's one open approval, so `byHistory` cancels it.
       if (!termsStand(approval, ruling)) return byHistory(call, ruling, facts)
       if (approval.state === 'pending') return again(held(approval))
       return {
-        answer: run('allow', id, ruling),
+        answer: claimAnswer(),
         effects: [
           {
             type: 'claim',
@@ -72,7 +76,7 @@ function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Decision 
   if (open && !open.lapsed && termsStand(open, ruling)) return answerAgain(call, open.id, held(open))
   return afterClosing(open, 'policy_changed', facts, (rest) =>
     rejected && !refuses(ruling.verdict)
-      ? answerAgain(call, rejected.id, ended(rejected))
+      ? answerAgain(call, rejected.id, ended(call, rejected))
       : byPolicy(call, ruling, rest),
   )
 }
@@ -86,6 +90,7 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
     case 'sanitize':
       return { answer: sanitized(call, id, ruling), effects: [logged] }
     case 'pending_approval': {
+      if (facts.standing && isPlainHold(ruling)) return byStanding(call, ruling, facts.standing, id)
       const { maxPending } = ruling.rule.review
       if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }
       const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
@@ -98,14 +103,32 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
       const over = overruns(charges, facts.spent)
       // In shadow mode the ruling past a limit is `audit`, and it counts against no limit.
       if (over.length) return byPolicy(call, pastLimit(ruling, over), facts)
-      const effects = [logged]
+      const effects: Effect[] = [logged]
       if (charges.length) effects.push({ type: 'spend', call, rule: ruling.rule, charges })
-      if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) {
-        const notice = { workspaceId: call.workspaceId, channel: ruling.rule.review.channel ?? '', call: id }
-        effects.push({ type: 'notify', notice })
-      }
+      if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) effects.push(notice(call, id, ruling))
       return { answer: run(ruling.verdict, id, ruling), effects }
     }
+  }
+}
+
+/** Held by a rule or the default as such: not for an unclear clause, a quarantine or a limit. */
+function isPlainHold({ reasonCode, quarantined }: VersionedRuling): boolean {
+  return !quarantined && (reasonCode === 'rule_matched' || reasonCode === 'default_verdict')
+}
+
+/** The one case in which a held call runs that no person saw. */
+function byStanding(call: Call, held: VersionedRuling, granted: Approval, id: string): Decision {
+  const [standing_id, granted_by] = [granted.id, granted.decidedBy ?? '']
+  const because = `${held.because}; covered by the standing approval ${standing_id}, which ${granted_by} granted`
+  const ruling: VersionedRuling = { ...held, verdict: 'notify', reasonCode: 'standing_approval', because }
+  const { approval } = hold(call, id, ruling, null)
+  return {
+    answer: run('notify', id, ruling, { standing_id }),
+    effects: [
+      evaluated(call, id, ruling, { standing_id, granted_by }),
+      { type: 'cover', approval, granted, claimTokenHash: call.claimTokenHash },
+      notice(call, id, ruling),
+    ],
   }
 }
 

@@ -1,10 +1,12 @@
 // What a decision asks to have written. Its answer leaves only once these are committed.
+import type { Approval } from '../approvals/approval.js'
 import type { NewApproval } from '../approvals/hold.js'
 import type { CancelReason } from '../approvals/transitions.js'
 import { agentActor, type CallEntry, type NewEvent } from '../events/append.js'
 import type { RuleDetails } from '../policy/compile.js'
 import type { Charge } from '../policy/limits/limit.js'
 import type { EvaluateAnswer } from '../protocol/call.js'
+import type { EventDetail } from '../protocol/event.js'
 import type { Call, VersionedRuling } from './call.js'
 import type { KnownApproval } from './facts.js'
 import type { NewNotice } from './notices.js'
@@ -12,6 +14,7 @@ import type { NewNotice } from './notices.js'
 export type Effect =
   | { type: 'log'; event: NewEvent }
   | { type: 'hold'; approval: NewApproval }
+  | { type: 'cover'; approval: NewApproval; granted: Approval; claimTokenHash: string | null }
   | { type: 'claim'; approval: KnownApproval; claimTokenHash: string | null; policyVersion: number }
   | { type: 'cancel'; approval: KnownApproval; reason: CancelReason; actor: string }
   | { type: 'expire'; approval: KnownApproval }
@@ -24,13 +27,18 @@ export function ofType<Type extends Effect['type']>(effects: Effect[], type: Typ
   return effects.filter((effect): effect is EffectOf<Type> => effect.type === type)
 }
 
-function log({ workspaceId, agent, bound }: Call, id: string, entry: CallEntry): Effect {
+function log({ workspaceId, agent, bound }: Call, id: string, entry: CallEntry): EffectOf<'log'> {
   const event = { workspaceId, call: id, actor: agentActor(agent), agent, tool: bound.tool_name, ...entry }
   return { type: 'log', event }
 }
 
 /** Logs that a new call met the policy. */
-export function evaluated(call: Call, id: string, ruling: VersionedRuling): Effect {
+export function evaluated(
+  call: Call,
+  id: string,
+  ruling: VersionedRuling,
+  origin?: Pick<EventDetail<'evaluated'>['detail'], 'amends' | 'standing_id' | 'granted_by'>,
+): EffectOf<'log'> {
   const { tool_name: _, ...bound } = call.bound
   const { argsHash, target, copy } = call.logged
   return log(call, id, {
@@ -45,6 +53,7 @@ export function evaluated(call: Call, id: string, ruling: VersionedRuling): Effe
       args_hash: argsHash,
       ...bound,
       target,
+      ...origin,
     },
     copy,
   })
@@ -88,4 +97,9 @@ export function hold(
     },
   }
   return { type: 'hold', approval }
+}
+
+/** Tells the rule's channel that a call was let through. */
+export function notice({ workspaceId }: Call, id: string, { rule }: VersionedRuling): Effect {
+  return { type: 'notify', notice: { workspaceId, channel: rule.review.channel ?? '', call: id } }
 }

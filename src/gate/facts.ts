@@ -24,6 +24,8 @@ export interface Facts {
     /** One whose rejection still stands in the call's way. */
     rejected: KnownApproval | null
   }
+  /** The approval whose standing approval is in force for this call, and has a use left. */
+  standing: Approval | null
   /** How many of the agent's approvals are open. */
   openHolds: number
   /** How much the agent has spent of each of the rule's limits, as decimals. */
@@ -33,7 +35,7 @@ export interface Facts {
 /** The facts of a call that the gate has never seen, from an agent that has used nothing up. */
 export function noFacts(newId: string): Facts {
   const history = { open: null, claimed: null, rejected: null }
-  return { newId, presented: 'none', history, openHolds: 0, spent: [] }
+  return { newId, presented: 'none', history, standing: null, openHolds: 0, spent: [] }
 }
 
 export interface Submission extends RuledCall {

@@ -10,6 +10,7 @@ import type { Effect } from './effects.js'
 import { lockApprovalsOf, type Submission } from './facts.js'
 import { type HistoryIds, readHistories } from './history.js'
 import { lockAgents } from './locks.js'
+import { lockStandings } from './standing.js'
 import { DeadlinePassed, writeEffects } from './write.js'
 
 export interface KeyedSubmission extends Submission {
@@ -54,6 +55,7 @@ async function decideBatch(tx: Store, batch: [KeyedSubmission, ...KeyedSubmissio
     readCounters(tx.db, batch),
   ])
   const approvalsOf = await lockApprovalsOf(tx.db, batch, histories)
+  const standings = await lockStandings(tx.db, batch)
 
   const effects: Effect[] = []
   const changedCalls = new Set<string>()
@@ -68,10 +70,16 @@ async function decideBatch(tx: Store, batch: [KeyedSubmission, ...KeyedSubmissio
       (typeof known.presented === 'object' && changedCalls.has(known.presented.callHash))
     if (isOutdated) return { retryUnder: key.policyVersion }
 
-    const decision = decide(call, ruling, { newId: newId(), ...known, ...counters.of(submission) })
+    const decision = decide(call, ruling, {
+      newId: newId(),
+      standing: standings.of(call),
+      ...known,
+      ...counters.of(submission),
+    })
     for (const effect of decision.effects) {
       effects.push(effect)
       counters.count(effect)
+      standings.count(effect)
       if ('approval' in effect) changedCalls.add(effect.approval.callHash)
     }
     return decision.answer

@@ -3,6 +3,7 @@
 import { and, eq, gt, lt } from 'drizzle-orm'
 import { type Approval, columns, isLive } from '../approvals/approval.js'
 import { withArguments } from '../approvals/arguments.js'
+import { endStandings, listStandings } from '../approvals/standing.js'
 import { cancel } from '../approvals/transitions.js'
 import { approvals } from '../db/schema/approvals.js'
 import { type Store, transaction } from '../db/store.js'
@@ -12,6 +13,7 @@ import { Refusal } from '../protocol/errors.js'
 import type { Keyring } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
 import { readPolicy, savePolicy } from '../workspaces/policies.js'
+import { rerule } from './changes.js'
 import { labelOldUses } from './counters.js'
 import { lockWorkspace } from './locks.js'
 import { stillStands } from './terms.js'
@@ -44,7 +46,26 @@ export async function applyPolicy(
   for await (const ids of voidedBy(store, author.workspaceId, policy, saved.version)) {
     cancelled += (await transaction(store, (tx) => cancel(tx, ids, 'policy_changed', author.actor))).length
   }
+  await endOutdatedStandings(store, author, { json: policy.json, hash: policy.hash }, saved.version)
   return { ...saved, cancelled }
+}
+
+/** Such a one already covers no call. Ending it says so on its card, and keeps a rollback from reviving it. */
+async function endOutdatedStandings(
+  store: Store,
+  author: Author,
+  policy: PolicyJson,
+  policyVersion: number,
+): Promise<void> {
+  for await (const { approval, text } of withArguments(
+    store,
+    await listStandings(store.db, author.workspaceId),
+  )) {
+    const now =
+      text && (await rerule({ approval, text, changes: undefined, policy, policyVersion }).catch(() => null))
+    if (now && now.call.standingScope === approval.standingScope) continue
+    await transaction(store, (tx) => endStandings(tx, [approval.id], 'policy_changed', author.actor))
+  }
 }
 
 async function save(
@@ -90,7 +111,7 @@ async function* voidedBy(
   const policy = { json, hash }
   const { forTool } = await restorePolicy(policy)
   const readsArguments = ({ bound }: Approval): boolean =>
-    forTool(bound.tool_name).rules.some(({ clauses }) => clauses.length > 0)
+    forTool(bound.tool_name).rules.some(({ clauses, sanitize }) => clauses.length > 0 || sanitize)
 
   for await (const open of openApprovals(store, workspaceId, version)) {
     const voided: string[] = []

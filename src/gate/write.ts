@@ -1,5 +1,6 @@
 // Writes the effects of decisions.
 import { holdCalls } from '../approvals/hold.js'
+import { useStanding } from '../approvals/standing.js'
 import { cancel, claim, expire } from '../approvals/transitions.js'
 import type { Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
@@ -10,7 +11,7 @@ import { addNotices } from './notices.js'
 /** A deadline passed between the reading of the facts and the writing, so the decision no longer holds. */
 export class DeadlinePassed extends Error {}
 
-/** Changes an approval that exists. False if its guard refused. */
+/** Changes the approval that a call came with or follows. False if its guard refused. */
 async function changeApproval(tx: Store, effect: Effect): Promise<boolean> {
   switch (effect.type) {
     case 'claim':
@@ -19,6 +20,7 @@ async function changeApproval(tx: Store, effect: Effect): Promise<boolean> {
       return (await cancel(tx, [effect.approval.id], effect.reason, effect.actor)).length === 1
     case 'expire':
       return (await expire(tx, [effect.approval.id])).length === 1
+    case 'cover':
     case 'log':
     case 'hold':
     case 'spend':
@@ -32,6 +34,9 @@ export async function writeEffects(tx: Store, effects: Effect[]): Promise<void> 
   // These come first, because a call's new approval cannot be stored while its old one is open.
   const changed = await Promise.all(effects.map((effect) => changeApproval(tx, effect)))
   if (changed.includes(false)) throw new DeadlinePassed()
+  for (const { granted, approval, claimTokenHash } of ofType(effects, 'cover')) {
+    if (!(await useStanding(tx, granted, approval, claimTokenHash))) throw new DeadlinePassed()
+  }
   await Promise.all([
     holdCalls(
       tx,

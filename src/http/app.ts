@@ -11,6 +11,7 @@ import { openApiRoute } from './openapi.js'
 import { policyRoutes } from './policy-routes.js'
 import { reviewRoutes } from './review-routes.js'
 import type { Services } from './services.js'
+import { standingRoutes } from './standing-routes.js'
 import { upstreamRoutes } from './upstream-routes.js'
 
 const REQUEST_ID = 'X-Request-Id'
@@ -26,6 +27,7 @@ export function addRoutes(app: Express, services: Services, others: Router[]): v
       callbackRoutes,
       listRoutes,
       reviewRoutes,
+      standingRoutes,
       adminRoutes,
       policyRoutes,
       upstreamRoutes,

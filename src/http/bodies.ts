@@ -1,6 +1,6 @@
 // The JSON bodies of requests, by name, because a schema cannot be sent to a worker thread.
 import type { z } from 'zod'
-import { callbackRequest, decisionRequest } from '../protocol/approval.js'
+import { callbackRequest, decisionRequest, endStandingRequest } from '../protocol/approval.js'
 import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
 import { outcomeRequest } from '../protocol/call.js'
@@ -12,6 +12,7 @@ const BODIES = {
   callback: callbackRequest,
   decision: decisionRequest,
   decisions: decisionsRequest,
+  endStanding: endStandingRequest,
   key: keyRequest,
   outcome: outcomeRequest,
   settings: settingsRequest,

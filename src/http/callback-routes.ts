@@ -1,6 +1,8 @@
 // What the holder of a workspace's signing secret calls.
 import { type Request, Router } from 'express'
 import { signedReviewer } from '../approvals/entitlement.js'
+import type { TrackedApproval } from '../approvals/read.js'
+import { revokeStanding } from '../approvals/standing.js'
 import { agentView } from '../approvals/views.js'
 import { Refusal } from '../protocol/errors.js'
 import { SIGNATURE_HEADER } from '../protocol/http.js'
@@ -8,7 +10,7 @@ import { ID_PATTERN } from '../protocol/ids.js'
 import { sameSecret, signCallback } from '../protocol/signature.js'
 import { withBody } from '../threads/intake.js'
 import { readSecret } from '../workspaces/settings.js'
-import { bodyOf } from './bodies.js'
+import { type Body, type BodyName, bodyOf } from './bodies.js'
 import type { Services } from './services.js'
 
 /** Senders who have shown no key and no approval id share one budget of bytes. */
@@ -31,17 +33,40 @@ export function callbackRoutes({ store, findApproval, decide }: Services): Route
     return secret !== null && sameSecret(signCallback(secret, request.params.id, bytes), signature)
   }
 
-  router.post('/api/v1/firewall/approvals/:id/callback', async (request, response) => {
-    const found = await findApproval(request.params.id)
-    const owner = found?.workspaceId ?? ANONYMOUS
-    const { approval, body } = await withBody(request, owner, async (bytes) => {
-      if (!found || !(await isSigned(request, bytes, found.workspaceId))) throw unsigned()
-      return { approval: found, body: await bodyOf('callback', bytes, owner) }
+  /** The approval that a request names, and its body, if the request is signed for it. */
+  async function readSigned<Name extends BodyName>(
+    name: Name,
+    request: Request<{ id: string }>,
+  ): Promise<{ approval: TrackedApproval; body: Body<Name> }> {
+    const approval = await findApproval(request.params.id)
+    const owner = approval?.workspaceId ?? ANONYMOUS
+    return withBody(request, owner, async (bytes) => {
+      if (!approval || !(await isSigned(request, bytes, approval.workspaceId))) throw unsigned()
+      return { approval, body: await bodyOf(name, bytes, owner) }
     })
+  }
+
+  const answer = async (approval: TrackedApproval, applied: boolean): Promise<object> => ({
+    ...agentView((await findApproval(approval.id)) ?? approval),
+    applied,
+  })
+
+  router.post('/api/v1/firewall/approvals/:id/callback', async (request, response) => {
+    const { approval, body } = await readSigned('callback', request)
     const { id, workspaceId } = approval
-    const { reviewer, ...decision } = body
-    const applied = await decide({ ...decision, id, workspaceId, reviewer: signedReviewer(reviewer) })
-    response.json({ ...agentView((await findApproval(id)) ?? approval), applied })
+    const applied = await decide({ ...body, id, workspaceId, reviewer: signedReviewer(body.reviewer) })
+    response.json(await answer(approval, applied))
+  })
+
+  router.post('/api/v1/firewall/approvals/:id/end-standing', async (request, response) => {
+    const { approval, body } = await readSigned('endStanding', request)
+    const applied = await revokeStanding(
+      store,
+      approval.workspaceId,
+      approval.id,
+      signedReviewer(body.reviewer),
+    )
+    response.json(await answer(approval, applied))
   })
 
   // The same signature over a workspace's id. It decides nothing: `holdpoint doctor` tests the way with it.

@@ -29,6 +29,7 @@ export const NAMED: Record<string, z.ZodType> = {
   Run: call.runAnswer,
   Held: call.heldAnswer,
   Blocked: call.blockedAnswer,
+  Sanitized: call.sanitizedAnswer,
   AlreadyRan: call.alreadyRanAnswer,
   Outcome: call.outcome,
   Error: call.errorAnswer,
@@ -54,7 +55,10 @@ export const OPERATIONS: Record<string, Operation> = {
     body: call.evaluateRequest,
     answers: {
       200: ['Run the tool. No other answer means that', call.runAnswer],
-      400: ['Held for approval, or blocked', z.union([call.heldAnswer, call.blockedAnswer])],
+      400: [
+        'Held for approval, blocked, or to be proposed again with cleaned arguments',
+        z.union([call.heldAnswer, call.blockedAnswer, call.sanitizedAnswer]),
+      ],
       409: ['The same call, with a call_id, already ran', call.alreadyRanAnswer],
       429: ['The agent has too many open holds', call.errorAnswer],
     },
@@ -87,6 +91,27 @@ export const OPERATIONS: Record<string, Operation> = {
     access: 'signature',
     body: approval.callbackRequest,
     answers: { 200: ['The approval, and whether this request counted', approval.decisionAnswer] },
+  },
+  [`POST ${AGENT}/approvals/{id}/end-standing`]: {
+    name: 'endStandingByCallback',
+    summary: 'End a standing approval with a signed request',
+    access: 'signature',
+    body: approval.endStandingRequest,
+    answers: {
+      200: ['The approval that granted it, and whether it was still in force', approval.decisionAnswer],
+    },
+  },
+  [`GET ${FIREWALL}/standing`]: {
+    name: 'listStanding',
+    summary: 'List the standing approvals in force',
+    access: 'developer',
+    answers: { 200: ['The standing approvals', z.object({ standing: z.array(approval.standingInForce) })] },
+  },
+  [`DELETE ${FIREWALL}/standing/{id}`]: {
+    name: 'endStanding',
+    summary: 'End a standing approval',
+    access: 'developer',
+    answers: { 204: ['It covers no more calls'] },
   },
   'POST /api/workspaces/{id}/callback-check': {
     name: 'checkCallback',

@@ -22,6 +22,8 @@ export type ReasonCode =
   | 'quarantined_skill'
   | 'limit_exceeded'
   | 'already_ran'
+  | 'amended'
+  | 'standing_approval'
 
 /** Plain data, so that it can pass between threads. */
 export interface Ruling {

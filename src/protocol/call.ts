@@ -78,7 +78,30 @@ export type OutcomeRequest = z.infer<typeof outcomeRequest>
 export const outcome = z.object({ status: outcomeStatus, summary: z.string().nullable(), at: timestamp })
 export type Outcome = z.infer<typeof outcome>
 
-export const runAnswer = z.object({ verdict: runVerdict, id, policy_version: z.int() })
+export const MAX_CHANGE_LENGTH = 10_000
+
+/** A value that a reviewer put in place of the agent's. */
+export const change = z.strictObject({
+  path: z.string().max(1000),
+  value: z.union([z.string().max(MAX_CHANGE_LENGTH), z.number(), z.boolean()], {
+    error: 'must be a string, a boolean, or a number that a double holds exactly',
+  }),
+})
+export type Change = z.infer<typeof change>
+
+/** The approval for the same call with these changes. */
+export const amendment = z.object({ approval_id: id, changes: z.array(change) })
+export type Amendment = z.infer<typeof amendment>
+
+export const runAnswer = z.object({
+  verdict: runVerdict,
+  id,
+  policy_version: z.int(),
+  /** What the reviewer wrote with the approval that this claims. */
+  reason: z.string().optional(),
+  /** The standing approval that covered the call. */
+  standing_id: id.optional(),
+})
 
 export const heldAnswer = z.object({
   verdict: z.literal('pending_approval'),
@@ -101,6 +124,7 @@ export const blockedAnswer = z.object({
       factors: z.array(z.string()).optional(),
       approval_id: id.optional(),
       reason: z.string().nullable().optional(),
+      amendment: amendment.optional(),
     }),
   }),
 })

@@ -7,3 +7,10 @@ export function durationSeconds(text: string): number {
   const [, count, unit = ''] = DURATION_PATTERN.exec(text) ?? []
   return Number(count) * (UNIT_SECONDS[unit] ?? Number.NaN)
 }
+
+/** Seconds in the largest unit that divides them, as `durationSeconds` reads it. */
+export function formatDuration(seconds: number): string {
+  const [unit = 's', size = 1] =
+    Object.entries(UNIT_SECONDS).findLast(([, each]) => seconds % each === 0) ?? []
+  return `${seconds / size}${unit}`
+}

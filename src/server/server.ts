@@ -2,7 +2,6 @@
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import express from 'express'
-import { createDecide } from '../approvals/decide.js'
 import { repostCards } from '../approvals/delivery.js'
 import { createBrowseApprovals } from '../approvals/list/list.js'
 import { createFindApproval } from '../approvals/read.js'
@@ -11,6 +10,7 @@ import { createAuditLog } from '../audit/log.js'
 import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
+import { createDecide } from '../gate/review.js'
 import { addRoutes } from '../http/app.js'
 import { startWorker } from '../jobs/worker.js'
 import { createOutbound } from '../outbound/outbound.js'
@@ -50,6 +50,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const reads = { db: database.readDb, cipher }
   const defaultWorkspaceId = await ensureDefaultWorkspace(store)
   const auditLog = createAuditLog(store, reads)
+  // After an upgrade this takes in the earlier release's events.
+  await auditLog.catchUp()
   const keyring = createKeyring(store, rootToken, defaultWorkspaceId)
   const metrics = createMetrics(reads.db)
   const findApproval = createFindApproval(store)

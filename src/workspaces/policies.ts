@@ -89,3 +89,11 @@ export function cachePolicyVersions(db: Db): PolicyVersions {
     return cache.get(key) ?? cache.forceFetch(key, { context: { workspaceId, version } })
   }
 }
+
+export async function versionInForce(db: Db, workspaceId: string): Promise<number | undefined> {
+  const [row] = await db
+    .select({ version: workspaces.policyVersion })
+    .from(workspaces)
+    .where(eq(workspaces.id, workspaceId))
+  return row?.version
+}

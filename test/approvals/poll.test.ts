@@ -47,10 +47,10 @@ test("an agent's view has no arguments; a reviewer's has them masked", async () 
   }
   const id = await agent.hold(call)
   expect(await agent.poll(id)).not.toHaveProperty('arguments')
-  const masked = '{"auth":[{"Token":"[masked]"}],"card":"[masked]","token":7}'
+  const masked = '{"auth":[{"Token":"[masked]"}],"card":"[masked]","token":"[masked]"}'
   expect(await workspace.approval(id)).toMatchObject({
     arguments: masked,
-    masked: ['$.auth[0].Token', '$.card'],
+    masked: ['$.auth[0].Token', '$.card', '$.token'],
   })
   expect((await workspace.events({ call: id }))[0].arguments).toBe(masked)
   const changed = { ...call, arguments: { ...call.arguments, card: { number: 1 } } }

@@ -62,3 +62,16 @@ test('YAML is kept as written, and a new comment is kept without a new version',
   await workspace.setPolicy({ name: 'mine' })
   expect(await read()).toBe(commented)
 })
+
+test("a claim goes by another replica's new policy at once", async () => {
+  const workspace = await app.workspace()
+  const agent = await workspace.agent()
+  const call = someCall()
+  const id = await agent.approved(call)
+  await agent.poll(id)
+  await app.query(`with own as (select workspace_id from approvals where id = '${id}'), saved as (
+      insert into policies (workspace_id, version, json, created_by)
+      select workspace_id, 2, '{"default_verdict":"deny"}', 'test' from own)
+    update workspaces set policy_version = 2 from own where id = workspace_id`)
+  expect((await agent.evaluate(call, id)).body.error?.metadata.reason_code).toBe('policy_denied')
+})

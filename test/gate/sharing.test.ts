@@ -41,10 +41,21 @@ function upload(token, headers, body = '{') {
 
 const largeCall = () => someCall({ arguments: { rows: Array(5000).fill(Math.random()) } })
 
+/** Stalls uploads of 1 MiB until the agent's large call is refused. Returns that refusal, and a way to end them. */
+async function fillUp(agent, nextToken) {
+  const stalled = []
+  for (;;) {
+    const token = await nextToken()
+    stalled.push(...Array.from({ length: 8 }, () => upload(token, { 'content-length': MIB })))
+    const { status, body } = await agent.evaluate(largeCall())
+    if (status === 429) return { ...body.error, release: () => stalled.map((sending) => sending.destroy()) }
+  }
+}
+
 test('a key with 8 MiB in progress gets 429 for more, while its small calls and other keys pass', async () => {
   const [greedy, other] = [await app.agent(), await app.agent()]
-  const stalled = Array.from({ length: 8 }, () => upload(greedy.token, { 'content-length': MIB }))
-  await expect.poll(async () => (await greedy.evaluate(largeCall())).status).toBe(429)
+  const { code, release } = await fillUp(greedy, () => greedy.token)
+  expect(code).toBe('too_many_requests')
 
   const [response] = await once(upload(greedy.token, {}, JSON.stringify(largeCall())), 'response')
   expect([response.statusCode, response.headers['retry-after'], await text(response)]).toEqual([
@@ -54,19 +65,17 @@ test('a key with 8 MiB in progress gets 429 for more, while its small calls and 
   ])
   await greedy.hold()
   await other.hold(largeCall())
-  for (const sending of stalled) sending.destroy()
+  release()
   await expect.poll(async () => (await greedy.evaluate(largeCall())).status).toBe(400)
 })
 
 test('the server takes 64 MiB in all, and still takes a decision', async () => {
   const agent = await app.agent()
   const id = await agent.hold()
-  const stalled = (await times(8, () => app.agent())).flatMap(({ token }) =>
-    Array.from({ length: 8 }, () => upload(token, { 'content-length': MIB })),
-  )
-  await expect.poll(async () => (await agent.evaluate(largeCall())).body.error.message).toMatch('64 MiB')
+  const { message, release } = await fillUp(agent, async () => (await app.agent()).token)
+  expect(message).toMatch('64 MiB')
   expect((await app.callback(id, { decision: 'approved' })).body.state).toBe('approved')
-  for (const sending of stalled) sending.destroy()
+  release()
   await expect.poll(async () => (await agent.evaluate(largeCall())).status).toBe(400)
 })
 

@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { review } from '../../policy/compile.js'
 import { pathSteps } from '../../policy/path.js'
 import { masks } from '../../policy/secrets/mask.js'
-import { type ApprovalState, reversibility, risk, vote } from '../../protocol/approval.js'
+import { type ApprovalState, reversibility, risk, storedAmendment, vote } from '../../protocol/approval.js'
 import { agentNotes, boundFields, outcome } from '../../protocol/call.js'
 import { createdAt, jsonText, sequence, time } from './columns.js'
 
@@ -59,6 +59,16 @@ export const approvals = pgTable(
     claimedAt: time('claimed_at'),
     claimTokenHash: text('claim_token_hash'),
     outcome: jsonText('outcome', outcome),
+    /** On an approval that a reviewer changed, and on the one that took its place. */
+    amendment: jsonText('amendment', storedAmendment),
+    amends: text('amends'),
+    /** The standing approval that was granted with this one: which calls it covers, until when, and how many more. */
+    standingScope: text('standing_scope'),
+    standingUntil: time('standing_until'),
+    standingLeft: integer('standing_left'),
+    standingEndedBy: text('standing_ended_by'),
+    /** The approval whose standing approval let this call run. No person saw it. */
+    coveredBy: text('covered_by'),
     /** Null exactly while the approval is open. */
     settledAt: time('settled_at'),
   },
@@ -80,6 +90,9 @@ export const approvals = pgTable(
       .on(table.workspaceId, table.agent, table.seq)
       .where(sql`claimed_at is null and state in ('pending', 'approved')`),
     index('approvals_due').on(table.deadline).where(sql`settled_at is null and deadline is not null`),
+    index('approvals_standing')
+      .on(table.workspaceId, table.standingUntil)
+      .where(sql`standing_until is not null`),
     index('approvals_escalating')
       .on(table.escalatesAt)
       .where(sql`state = 'pending' and escalates_at is not null and not escalated`),

@@ -40,7 +40,7 @@ export async function replay(
   for await (const event of evaluations) {
     const { verdict: from, tool, call } = event
     // A replayed approval is held whatever the policy says.
-    if (!from || event.reason_code === 'already_ran') continue
+    if (!from || event.reason_code === 'already_ran' || event.amends) continue
     counts.calls++
     last = Date.parse(event.at)
     first = Math.min(first, last)
