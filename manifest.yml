@@ -10,7 +10,7 @@ features:
   slash_commands:
     - command: /holdpoint
       description: See waiting calls, or set up Holdpoint
-      usage_hint: pending | settings | help
+      usage_hint: pending | console | settings | help
 oauth_config:
   scopes:
     bot:

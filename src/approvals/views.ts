@@ -72,13 +72,14 @@ export async function showCall(
   return { ...view, arguments: { ...layout, text } }
 }
 
-export async function reviewerViews(store: Store, approvals: TrackedApproval[]): Promise<ReviewerView[]> {
-  const views: ReviewerView[] = []
+export async function* reviewerViews(
+  store: Store,
+  approvals: TrackedApproval[],
+): AsyncGenerator<ReviewerView> {
   for await (const stored of withArguments(store, approvals)) {
     const { text, claimedTarget: target, masked, warnings, found } = await maskedCall(stored)
-    views.push({ ...agentView(stored.approval), target, arguments: text, masked, warnings, found })
+    yield { ...agentView(stored.approval), target, arguments: text, masked, warnings, found }
   }
-  return views
 }
 
 /** What a reviewer could edit, and what a standing approval would cover. */
@@ -104,7 +105,7 @@ export async function standingsInForce(store: Store, workspaceId: string): Promi
   return listed
 }
 
-async function maskedCall(
+export async function maskedCall(
   stored: WithArguments<Approval>,
 ): Promise<Omit<CallView, 'maskedText'> & { text: string | null }> {
   const { bound, ruling, workspaceId: owner } = stored.approval

@@ -3,6 +3,7 @@ import { guard, guardingMoves } from './click-guard.js'
 import { enableDialogButtons } from './dialogs.js'
 import { keepDrafts } from './drafts.js'
 import { appendItems, pageOf, pause, request, updateParts } from './live.js'
+import { enhanceQueue } from './queue.js'
 
 const REFRESH_MS = 2000
 /** A form may be sent again after this long, because its first sending can have been stopped or lost. */
@@ -77,5 +78,6 @@ history.replaceState(null, '')
 sendFormsOnce()
 enableDialogButtons()
 linkProblemsToLines()
+enhanceQueue()
 void keepFresh()
 guardingMoves(keepDrafts)

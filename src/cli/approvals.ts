@@ -1,22 +1,16 @@
-import { type Command, Option } from 'commander'
+import type { Command } from 'commander'
 import type { ReviewerView } from '../protocol/approval.js'
-import { listedState } from '../protocol/approval-list.js'
+import type { DecisionResult } from '../protocol/approval-list.js'
 import { indent, parseJson } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
-import { connect, paged } from './api.js'
+import { connect } from './api.js'
+import { registerList } from './approvals-list.js'
 import { jsonOption, type Printing, print, table } from './output.js'
 
 const pathOf = (id: string): string => `/api/workspace/firewall/approvals/${encodeURIComponent(id)}`
 
 export function register(program: Command): void {
   const approvals = program.command('approvals').description('list, read and decide held calls')
-  approvals
-    .command('list')
-    .description('list approvals, oldest first')
-    .addOption(new Option('--state <state>').choices(listedState.options).default('pending'))
-    .option('--unreported', 'list those that were claimed and never reported an outcome')
-    .addOption(jsonOption())
-    .action(list)
+  registerList(approvals)
   approvals
     .command('show <id>')
     .description('show the whole call')
@@ -30,31 +24,14 @@ export function register(program: Command): void {
     ['reject', 'rejected'],
   ] as const) {
     approvals
-      .command(`${verb} <id>`)
-      .description(`${verb} a pending call; exit 1 if that changed nothing`)
+      .command(`${verb} <id> [more...]`)
+      .description(`${verb} up to 100 pending calls; exit 1 if that left any unchanged`)
       .option('--reason <text>', 'words for the agent and the log')
       .addOption(jsonOption())
-      .action((id: string, options) => decide(id, decision, options))
+      .action((id: string, more: string[], options) =>
+        more.length ? decideMany([id, ...more], decision, options) : decide(id, decision, options),
+      )
   }
-}
-
-async function list(options: Printing & { state: string; unreported?: boolean }): Promise<void> {
-  const approvals: ReviewerView[] = []
-  const query = { state: options.state, unreported: options.unreported ? 'true' : undefined }
-  for await (const approval of paged<ReviewerView>(connect(), 'approvals', query)) approvals.push(approval)
-  const rows = approvals.map((a) => [
-    a.id,
-    a.state,
-    a.agent,
-    a.tool_name,
-    a.created_at,
-    shorten(a.held_because, 80),
-  ])
-  print(options, { approvals }, () =>
-    rows.length
-      ? table([['ID', 'STATE', 'AGENT', 'TOOL', 'CREATED', 'HELD BECAUSE'], ...rows])
-      : 'No approvals.',
-  )
 }
 
 function describe({ arguments: args, delivery, votes, outcome, ...fields }: ReviewerView): string {
@@ -82,4 +59,17 @@ async function decide(id: string, decision: string, options: Printing & { reason
     return `${answer.applied ? 'Counted' : 'Already counted'}: ${id} has ${answer.votes.length} of ${answer.min_approvals} approvals.`
   })
   if (!answer.applied) process.exitCode = 1
+}
+
+async function decideMany(
+  ids: string[],
+  decision: string,
+  options: Printing & { reason?: string },
+): Promise<void> {
+  const body = { ids: [...new Set(ids)], decision, reason: options.reason }
+  const answer = await connect().json<{ results: DecisionResult[] }>('POST', pathOf('decisions'), body)
+  const inWords = ({ applied, error }: DecisionResult): string =>
+    applied ? 'Recorded' : `Nothing changed: ${error?.message ?? 'it is no longer pending, or has your vote'}`
+  print(options, answer, () => table(answer.results.map((result) => [result.id, inWords(result)])))
+  if (answer.results.some(({ applied }) => !applied)) process.exitCode = 1
 }

@@ -2,7 +2,7 @@
 import { pipeline } from 'node:stream/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, Option } from 'commander'
-import { stringify } from 'csv-stringify/sync'
+import { EVENT_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/export.js'
 import { verdict } from '../protocol/call.js'
 import { type EventPage, type EventView, eventType } from '../protocol/event.js'
 import { shorten, visible } from '../protocol/text.js'
@@ -11,49 +11,23 @@ import { remark } from './output.js'
 
 const FOLLOW_MS = 1000
 
-const COLUMNS = [
-  'id',
-  'at',
-  'type',
-  'call',
-  'actor',
-  'agent',
-  'tool',
-  'verdict',
-  'reason',
-  'status',
-  'arguments',
-]
-
 interface Options
   extends Partial<
     Record<'call' | 'type' | 'verdict' | 'agent' | 'tool' | 'since' | 'until' | 'after' | 'last', string>
   > {
-  format: keyof typeof FORMATS
+  format: 'text' | ExportFormat
+  callId?: string
   follow?: boolean
   json?: boolean
 }
 
-const FORMATS = {
-  text: (event: EventView): string => {
+async function* inWords(events: AsyncIterable<EventView>): AsyncGenerator<string> {
+  for await (const event of events) {
     const { at, type, call, actor, tool, verdict, reason } = event
     const status = event.type === 'outcome' && event.status
     const fields = [at, type.padEnd(9), call, actor, tool, verdict, status, reason && shorten(reason, 200)]
-    return `${visible(fields.filter(Boolean).join('  '))}\n`
-  },
-  jsonl: (event: EventView): string => `${visible(JSON.stringify(event))}\n`,
-  csv: (event: EventView): string => {
-    const fields = new Map(Object.entries(event))
-    const rest = [...fields].filter(([name]) => !COLUMNS.includes(name))
-    return csvRow([
-      ...COLUMNS.map((name) => fields.get(name) ?? ''),
-      JSON.stringify(Object.fromEntries(rest)),
-    ])
-  },
-}
-
-function csvRow(cells: unknown[]): string {
-  return stringify([cells.map((cell) => visible(String(cell)))], { escape_formulas: true, quoted: true })
+    yield `${visible(fields.filter(Boolean).join('  '))}\n`
+  }
 }
 
 export function register(program: Command): void {
@@ -61,6 +35,7 @@ export function register(program: Command): void {
     .command('events')
     .description('print, follow or export the audit log, oldest first')
     .option('--call <id>', "one call's whole trail")
+    .option('--call-id <id>', "the same, by the agent's own call_id")
     .addOption(new Option('--type <type>').choices(eventType.options))
     .addOption(new Option('--verdict <verdict>').choices(verdict.options))
     .option('--agent <name>', "one agent's calls")
@@ -73,24 +48,22 @@ export function register(program: Command): void {
       '-f, --follow',
       'keep printing new events (after the last 10, unless --after, --since or --last says otherwise)',
     )
-    .addOption(new Option('--format <format>').choices(Object.keys(FORMATS)).default('text'))
+    .addOption(new Option('--format <format>').choices(['text', ...exportFormat.options]).default('text'))
     .addOption(new Option('--json', 'the same as --format jsonl').implies({ format: 'jsonl' }))
     .action(printEvents)
 }
 
 async function printEvents(options: Options): Promise<void> {
-  const { format, follow = false, json: _, last, since, until, ...filters } = options
+  const { format, follow = false, json: _, last, since, until, callId, ...filters } = options
   const api = connect()
-  const query = { ...filters, since: timeOf(since), until: timeOf(until) }
+  const query = { ...filters, call_id: callId, since: timeOf(since), until: timeOf(until) }
   const count = last ?? (follow && !since && !query.after ? '10' : undefined)
   const after = Math.max(count ? await positionBefore(api, query, count) : 0, Number(query.after ?? 0))
   // The first page comes before any output, so that a mistake is reported rather than retried.
   const first = await readPage(api, { ...query, after: String(after) })
-  async function* lines(): AsyncGenerator<string> {
-    // The byte-order mark tells a spreadsheet that this is UTF-8.
-    if (format === 'csv') yield `\ufeff${csvRow([...COLUMNS, 'detail'])}`
+  async function* events(): AsyncGenerator<EventView> {
     for (let page = first; ; ) {
-      yield* page.events.map(FORMATS[format])
+      yield* page.events
       if (page.next_cursor === null) {
         if (!follow) return
         await sleep(FOLLOW_MS)
@@ -99,6 +72,7 @@ async function printEvents(options: Options): Promise<void> {
       page = await (follow ? readPagePatiently(api, next) : readPage(api, next))
     }
   }
+  const lines = format === 'text' ? inWords(events()) : exportLines(format, EVENT_COLUMNS, events())
   await pipeline(lines, process.stdout, { end: false })
 }
 
@@ -106,9 +80,14 @@ const readPage = (api: Api, query: Query): Promise<EventPage> => api.json('GET',
 
 /** The position after which the newest `count` events stand. */
 async function positionBefore(api: Api, query: Query, count: string): Promise<number> {
-  const { events, next_after } = await readPage(api, { ...query, after: undefined, limit: count })
-  const oldest = events.at(-1)
-  return oldest ? oldest.position - 1 : next_after
+  for (let next: Query = { ...query, after: undefined, limit: count }; ; ) {
+    const { events, next_cursor, next_after } = await readPage(api, next)
+    const oldest = events.at(-1)
+    // A page of large events ends early.
+    const missing = Number(next.limit) - events.length
+    if (!next_cursor || missing === 0) return oldest ? oldest.position - 1 : next_after
+    next = { ...next, cursor: next_cursor, limit: String(missing) }
+  }
 }
 
 async function readPagePatiently(api: Api, query: Query): Promise<EventPage> {

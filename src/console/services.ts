@@ -1,10 +1,12 @@
 import type { Logger } from 'pino'
 import type { Decide } from '../approvals/decide.js'
 import type { BrowseApprovals } from '../approvals/list/list.js'
+import type { Person } from '../approvals/person.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
 import type { Keyring } from '../workspaces/keyring.js'
+import type { SlackUser } from '../workspaces/sessions.js'
 
 /** What the console's pages call. */
 export interface ConsoleServices {
@@ -16,7 +18,10 @@ export interface ConsoleServices {
   findApproval: FindApproval
   browseApprovals: BrowseApprovals
   decide: Decide
-  slack: { state: () => string }
+  slack: {
+    state: () => string
+    identify: (user: SlackUser, afresh: boolean) => Promise<Person>
+  }
   log: Logger
   publicUrl: string | undefined
 }

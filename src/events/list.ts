@@ -1,9 +1,11 @@
 import { and, asc, desc, eq, gt, gte, inArray, isNotNull, lt, lte, max, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
 import type { Cipher } from '../db/cipher.js'
-import { events } from '../db/schema/events.js'
+import { withinBytes } from '../db/page.js'
+import { callIdKey, events, hasCallId } from '../db/schema/events.js'
 import type { Db, Store } from '../db/store.js'
 import { parseStored } from '../db/stored.js'
+import { hasMember, memberText } from '../db/stored-member.js'
 import { argumentsCopy } from '../policy/secrets/copy.js'
 import {
   type EventPage,
@@ -14,8 +16,26 @@ import {
 } from '../protocol/event.js'
 import { copyContext } from './append.js'
 
+/** A page of events ends early once it holds this much text. */
+const MAX_PAGE_BYTES = 2 * 1024 * 1024
+
 const inLogOf = (workspaceId: string): SQL | undefined =>
   and(eq(events.workspaceId, workspaceId), isNotNull(events.position))
+
+/** Only a call's evaluation has the agent's `call_id`, and leads from there to its other events. */
+function ofCallId(db: Db, workspaceId: string, callId: string): SQL {
+  const key = callIdKey(sql`${memberText('call_id', callId)}::text`)
+  const isSought = and(
+    hasCallId,
+    eq(callIdKey(events.detail), key),
+    hasMember(events.detail, 'call_id', callId),
+  )
+  const calls = db
+    .select({ call: events.call })
+    .from(events)
+    .where(and(inLogOf(workspaceId), isSought))
+  return sql`${events.call} = any(array${calls})`
+}
 
 /** Lists the events that have a position. `audit/log.ts` sees to it that all committed ones do. */
 export async function listEvents(store: Store, workspaceId: string, query: EventsQuery): Promise<EventPage> {
@@ -23,14 +43,15 @@ export async function listEvents(store: Store, workspaceId: string, query: Event
   const isOldestFirst = query.order === 'oldest' || query.after !== undefined
   const [order, beyond] = isOldestFirst ? [asc, gt] : [desc, lt]
   const end = await lastPosition(store.db, workspaceId)
-  const rows = await store.db
-    .select()
+  const sized = await store.db
+    .select({ seq: events.seq, bytes: sql<number>`octet_length(${events.detail})` })
     .from(events)
     .where(
       and(
         inLogOf(workspaceId),
         lte(events.position, end),
         is(events.call, query.call),
+        query.call_id ? ofCallId(store.db, workspaceId, query.call_id) : undefined,
         is(events.type, query.type),
         is(events.verdict, query.verdict),
         is(events.agent, query.agent),
@@ -44,10 +65,16 @@ export async function listEvents(store: Store, workspaceId: string, query: Event
       ),
     )
     // One call's events are few. The sum keeps the planner from walking the whole log in order to find them.
-    .orderBy(order(query.call ? sql`${events.position} + 0` : events.position))
+    .orderBy(order(query.call || query.call_id ? sql`${events.position} + 0` : events.position))
     .limit(query.limit + 1)
-  const page = rows.slice(0, query.limit).map((row) => viewOf(store.cipher, row))
-  const last = rows.length > page.length ? page.at(-1) : undefined
+  const seqs = withinBytes(sized.slice(0, query.limit), MAX_PAGE_BYTES).map(({ seq }) => seq)
+  const rows = await store.db
+    .select()
+    .from(events)
+    .where(and(eq(events.workspaceId, workspaceId), inArray(events.seq, seqs)))
+    .orderBy(order(sql`${events.position} + 0`))
+  const page = rows.map((row) => viewOf(store.cipher, row))
+  const last = sized.length > page.length ? page.at(-1) : undefined
   return {
     events: page,
     next_cursor: last?.id ?? null,

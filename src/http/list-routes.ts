@@ -2,20 +2,38 @@
 import { Router } from 'express'
 import { decideMany } from '../approvals/decide-many.js'
 import { keyReviewer } from '../approvals/entitlement.js'
+import type { CountedPage } from '../approvals/list/list.js'
 import { reviewerViews } from '../approvals/views.js'
+import type { Store } from '../db/store.js'
 import { approvalsQuery } from '../protocol/approval-list.js'
 import { eventsQuery } from '../protocol/event.js'
+import { sendPieces } from '../threads/outflow.js'
 import { authenticate, readBody, readQuery } from './request.js'
 import type { Services } from './services.js'
+
+/** Small approvals are written together, because each write has its cost. */
+const PIECE_LENGTH = 256 * 1024
+
+/** A page can be 16 MiB, which would hold up other requests if it were written at once. */
+async function* jsonOf(reads: Store, { approvals, nextCursor, total }: CountedPage): AsyncGenerator<string> {
+  let [piece, separator] = ['{"approvals":[', '']
+  for await (const view of reviewerViews(reads, approvals)) {
+    piece += separator + JSON.stringify(view)
+    separator = ','
+    if (piece.length < PIECE_LENGTH) continue
+    yield piece
+    piece = ''
+  }
+  yield `${piece}],"next_cursor":${JSON.stringify(nextCursor)},"total":${total}}`
+}
 
 export function listRoutes({ reads, auditLog, keyring, browseApprovals, decide }: Services): Router {
   const router = Router()
 
   router.get('/api/workspace/firewall/approvals', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'developer')
-    const query = readQuery(approvalsQuery, request)
-    const { approvals, nextCursor, total } = await browseApprovals(workspaceId, query)
-    response.json({ approvals: await reviewerViews(reads, approvals), next_cursor: nextCursor, total })
+    const page = await browseApprovals(workspaceId, readQuery(approvalsQuery, request))
+    await sendPieces(response.type('json'), jsonOf(reads, page))
   })
 
   router.post('/api/workspace/firewall/approvals/decisions', async (request, response) => {

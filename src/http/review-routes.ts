@@ -13,7 +13,7 @@ export function reviewRoutes({ store, keyring, findApproval, decide }: Services)
   async function viewOf(workspaceId: string, id: string): Promise<ReviewerView | undefined> {
     const approval = await findApproval(id)
     if (approval?.workspaceId !== workspaceId) throw notFound('approval')
-    return (await reviewerViews(store, [approval]))[0]
+    return (await reviewerViews(store, [approval]).next()).value
   }
 
   router

@@ -100,6 +100,8 @@ export const eventView = z.discriminatedUnion('type', [first ?? common, ...other
 export const eventsQuery = z
   .strictObject({
     call: trimmed(id).optional(),
+    /** The agent's own id for a call. */
+    call_id: z.string().max(8000).optional(),
     type: trimmed(eventType).optional(),
     verdict: trimmed(verdict).optional(),
     agent: agentFilter.optional(),

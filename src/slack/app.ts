@@ -1,8 +1,10 @@
 // The Bolt app: its receiver, its listeners and the outbox jobs that it can run.
 import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
 import { Router } from 'express'
+import type { Person } from '../approvals/person.js'
 import type { JobHandler } from '../jobs/job.js'
 import type { Check } from '../protocol/workspace.js'
+import type { SlackUser } from '../workspaces/sessions.js'
 import { createTransport, type Transport } from './api/client.js'
 import { codeOf, OWN_ERROR } from './api/errors.js'
 import { createSocket } from './api/socket.js'
@@ -15,6 +17,7 @@ import { listenToKeyModal } from './interactions/key-modal.js'
 import { listenToSettings } from './interactions/settings-modal.js'
 import { slackJobHandlers } from './jobs/handlers.js'
 import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
+import { identifyUser } from './teams/people.js'
 import { createTeams } from './teams/teams.js'
 import { createUserGroups } from './teams/user-groups.js'
 
@@ -34,6 +37,7 @@ interface SlackApp {
   /** What `/readyz` says of Slack. */
   state: () => string
   diagnose: (workspaceId: string) => Promise<Check[]>
+  identify: (user: SlackUser, afresh: boolean) => Promise<Person>
   /** It never waits for Slack, which may be down. */
   start: () => void
   /** Finishes the clicks in flight. The server's listener must stay open until then. */
@@ -77,6 +81,7 @@ export function createSlackApp(
     jobHandlers: receiver ? slackJobHandlers(bot, observe) : [],
     state: () => (socket?.status().state === 'connecting' ? 'connecting' : state),
     diagnose: (workspaceId) => diagnose(bot, workspaceId),
+    identify: (user, afresh) => identifyUser(bot, user, afresh),
     start() {
       socket?.start()
       if (config.botToken) teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)

@@ -25,7 +25,7 @@ export function manifestOf({
         {
           command: '/holdpoint',
           description: 'See waiting calls, or set up Holdpoint',
-          usage_hint: 'pending | settings | help',
+          usage_hint: 'pending | console | settings | help',
           url: requestUrl,
         },
       ],

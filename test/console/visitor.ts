@@ -22,8 +22,8 @@ export function visitorAt(url, cookie = '', formToken = '') {
   }
 }
 
-export async function signIn(app, key) {
-  const answer = await visitorAt(app.url).post('/console/sign-in', { key })
+export async function signIn(app, key, path = '/console/sign-in') {
+  const answer = await visitorAt(app.url).post(path, { key })
   expect(answer.status, answer.html).toBe(303)
   const [cookie] = answer.headers.get('set-cookie').split(';')
   const { html } = await visitorAt(app.url, cookie).get('/console/settings')
@@ -38,4 +38,13 @@ export const wordsOf = ({ html }) => decode(html.replace(/(?:<[^>]*>|\s)+/g, ' '
 /** The exact content of the element with this id, which must hold only text. */
 export const contentOf = ({ html }, id) => decode(new RegExp(`id="${id}"[^>]*>([^<]*)`).exec(html)[1])
 
-export const nextPageOf = ({ html }) => decode(/href="([^"]+)">Next page/.exec(html)?.[1] ?? '')
+/** Where the link with this text leads, or nothing if there is none. */
+export const linkOf = ({ html }, text) =>
+  decode(new RegExp(`href="([^"]+)"[^>]*>${text}<`).exec(html)?.[1] ?? '')
+
+export const nextPageOf = (page) => linkOf(page, 'Next page')
+
+export const rowsOf = ({ html }) => [...html.matchAll(/id="approval-(\w+)"/g)].map(([, id]) => id)
+
+/** Where the page's last form is sent. */
+export const actionOf = ({ html }) => decode([...html.matchAll(/ action="([^"]+)"/g)].at(-1)[1])

@@ -1,11 +1,14 @@
 // Lists of approvals. A cursor is a position, so a queue that drains while it is paged skips nothing.
 import { and, asc, desc, gt, gte, lt, lte, type SQL, sql } from 'drizzle-orm'
+import { withinBytes } from '../../db/page.js'
 import { approvals } from '../../db/schema/approvals.js'
 import type { Db, Store } from '../../db/store.js'
+import type { ReviewerView } from '../../protocol/approval.js'
 import type { ApprovalsQuery } from '../../protocol/approval-list.js'
 import { type Approval, columns } from '../approval.js'
 import { readApprovals, type TrackedApproval } from '../read.js'
 import { expireDue } from '../sweep.js'
+import { reviewerViews } from '../views.js'
 import { filtersOf } from './filters.js'
 import { scan } from './scan.js'
 import { search } from './search.js'
@@ -68,12 +71,7 @@ async function readPage(db: Db, where: SQL, { order, limit, cursor }: ApprovalsQ
     .where(and(where, cursor ? beyond(approvals.seq, cursor) : undefined))
     .orderBy(forwards(approvals.seq))
     .limit(limit + 1)
-
-  let total = 0
-  const page = sized.slice(0, limit).filter(({ bytes }, index) => {
-    total += bytes
-    return index === 0 || total <= MAX_PAGE_BYTES
-  })
+  const page = withinBytes(sized.slice(0, limit), MAX_PAGE_BYTES)
   const ids = page.map(({ id }) => id)
   return {
     approvals: await readApprovals(db, ids, forwards(approvals.seq)),
@@ -103,16 +101,16 @@ export async function listApprovals(
   return readPage(store.db, await select(store, workspaceId, query, scope), query)
 }
 
-/** Every page from the query's cursor on. A search is made once for them all. */
-export async function* allPages(
+/** Every approval from the query's cursor on, read a page at a time. A search is made once for them all. */
+export async function* allApprovals(
   store: Store,
   workspaceId: string,
   query: ApprovalsQuery,
-): AsyncGenerator<TrackedApproval[]> {
+): AsyncGenerator<ReviewerView> {
   const where = await select(store, workspaceId, query)
   for (let { cursor } = query; ; ) {
     const page = await readPage(store.db, where, { ...query, cursor })
-    yield page.approvals
+    yield* reviewerViews(store, page.approvals)
     if (page.nextCursor === null) return
     cursor = Number(page.nextCursor)
   }

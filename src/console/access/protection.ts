@@ -3,7 +3,7 @@ import type { RequestHandler } from 'express'
 import { Refusal } from '../../protocol/errors.js'
 import { sameSecret } from '../../protocol/signature.js'
 import { fieldsOf } from '../forms/fields.js'
-import { authorize } from './session.js'
+import { formTokenOf, isRead, sessionTokenOf } from './session.js'
 
 const CONTENT_SECURITY_POLICY = [
   "default-src 'none'",
@@ -15,8 +15,6 @@ const CONTENT_SECURITY_POLICY = [
   "base-uri 'none'",
   "frame-ancestors 'none'",
 ].join('; ')
-
-const isRead = (method: string): boolean => method === 'GET' || method === 'HEAD'
 
 export const securityHeaders: RequestHandler = (_request, response, next) => {
   response.set({
@@ -43,10 +41,17 @@ export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandle
   }
 }
 
-export const requireFormToken: RequestHandler = (request, response, next) => {
-  const { formToken } = authorize(response, 'viewer')
-  if (!isRead(request.method) && !sameSecret(formToken, fieldsOf(request.body).form_token ?? '')) {
-    throw new Refusal('forbidden', 'this form is from another session; reload its page and try again')
+/** A browser without a session has nothing to protect, and is led to sign in by what follows. */
+export function requireFormToken(publicUrl: string | undefined): RequestHandler {
+  return (request, _response, next) => {
+    const token = sessionTokenOf(request, publicUrl)
+    if (
+      token &&
+      !isRead(request.method) &&
+      !sameSecret(formTokenOf(token), fieldsOf(request.body).form_token ?? '')
+    ) {
+      throw new Refusal('forbidden', 'this form is from another session; reload its page and try again')
+    }
+    next()
   }
-  next()
 }

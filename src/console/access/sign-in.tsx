@@ -3,21 +3,23 @@ import type { JSX } from 'preact'
 import { Refusal } from '../../protocol/errors.js'
 import { sha256 } from '../../protocol/ids.js'
 import { hasRole, type Principal } from '../../workspaces/keyring.js'
-import { endSession, SESSION_SECONDS, startSession } from '../../workspaces/sessions.js'
+import { endSession } from '../../workspaces/sessions.js'
 import { Page, sendPage } from '../components/layout.js'
 import { Field, Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
+import { redirect } from '../prefix.js'
 import type { ConsoleServices } from '../services.js'
-import { SIGN_IN_PATH, SIGN_OUT_PATH, sessionCookie, sessionTokenOf } from './session.js'
+import { requireFormToken } from './protection.js'
+import { beginSession, SIGN_IN_PATH, SIGN_OUT_PATH, sessionCookie, sessionTokenOf } from './session.js'
 import { createFailureCounter, MAX_FAILURES, WINDOW_SECONDS } from './sign-in-limit.js'
 
 /** Only a page of the console is accepted, so that a sign-in link cannot lead to another site. */
 const destination = (next = ''): string =>
   /^\/console\/[\w/-]*(?:\?[!-~]*)?$/.test(next) ? next : '/console'
 
-export function signInRoutes({ store, keyring, log, publicUrl }: ConsoleServices): Router {
+export function signInRoutes(services: ConsoleServices): Router {
+  const { keyring, log } = services
   const router = Router()
-  const cookie = sessionCookie(publicUrl)
   const countFailure = createFailureCounter()
 
   /** The key is checked before the limit, so that failures from a shared address lock nobody out. */
@@ -51,22 +53,27 @@ export function signInRoutes({ store, keyring, log, publicUrl }: ConsoleServices
       if (principal.code === 'too_many_requests') response.set('Retry-After', String(WINDOW_SECONDS))
       return sendPage(response, <SignIn next={next} refusal={principal} />, principal)
     }
-    await endSession(store.db, sessionTokenOf(request, publicUrl))
-    const token = await startSession(store.db, principal)
+    await beginSession(services, request, response, { keyHash: principal.tokenHash })
     log.info({ actor: principal.actor, workspace: principal.workspaceId }, 'signed in to the console')
-    response.cookie(cookie.name, token, { ...cookie.options, maxAge: SESSION_SECONDS * 1000 })
-    response.redirect(303, destination(next))
+    redirect(response, destination(next))
   })
 
   return router
 }
 
+/** Signing out does not ask whose session it is, so it works while Slack is down. */
 export function signOutRoutes({ store, publicUrl }: ConsoleServices): Router {
   const cookie = sessionCookie(publicUrl)
-  return Router().post(SIGN_OUT_PATH, async (request, response) => {
-    await endSession(store.db, sessionTokenOf(request, publicUrl))
-    response.clearCookie(cookie.name, cookie.options).redirect(303, SIGN_IN_PATH)
-  })
+  return Router().post(
+    SIGN_OUT_PATH,
+    urlencoded({ limit: '16kb' }),
+    requireFormToken(publicUrl),
+    async (request, response) => {
+      await endSession(store.db, sessionTokenOf(request, publicUrl))
+      response.clearCookie(cookie.name, cookie.options)
+      redirect(response, SIGN_IN_PATH)
+    },
+  )
 }
 
 function SignIn({ next, refusal }: { next: string | undefined; refusal: Refusal | undefined }): JSX.Element {
@@ -83,8 +90,9 @@ function SignIn({ next, refusal }: { next: string | undefined; refusal: Refusal 
         </button>
       </form>
       <p class="muted">
-        Use a viewer, developer or admin key, or the root token. That is <code>HOLDPOINT_ADMIN_TOKEN</code>,
-        or the file <code>admin-token</code> in the data directory.
+        To sign in as yourself, type <code>/holdpoint console</code> in Slack. Or use a viewer, developer or
+        admin key, or the root token. That is <code>HOLDPOINT_ADMIN_TOKEN</code>, or the file{' '}
+        <code>admin-token</code> in the data directory.
       </p>
     </Page>
   )

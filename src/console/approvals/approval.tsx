@@ -1,46 +1,47 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { deliveryOf } from '../../approvals/delivery.js'
-import { keyReviewer } from '../../approvals/entitlement.js'
 import type { TrackedApproval } from '../../approvals/read.js'
 import { showCall } from '../../approvals/views.js'
 import { decisionRequest } from '../../protocol/approval.js'
-import { notFound, Refusal } from '../../protocol/errors.js'
+import { Refusal } from '../../protocol/errors.js'
 import { validate } from '../../protocol/validate.js'
+import { may, reviewerOf, whyNot } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Badge, Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { approvalPath, Onwards, type Place } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call } from './call.js'
 import { DecisionForm, needsConfirming, Result, whyUnchanged } from './decision.js'
 import { readSteps, Timeline } from './timeline.js'
+import { findVisible } from './visible.js'
 
 type ApprovalRequest = Request<{ id: string }>
 
 interface View {
+  queue: Place
   refusal?: Refusal
   reason?: string
   /** The script that keeps the page fresh has no use for the call, which never changes and can be large. */
   withoutCall?: boolean
 }
 
-const pathOf = (id: string): string => `/console/approvals/${id}`
-
 export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleServices): Router {
-  async function findOwn({ principal }: ConsoleSession, id: string): Promise<TrackedApproval> {
-    const approval = await findApproval(id)
-    if (approval?.workspaceId !== principal.workspaceId) throw notFound('approval')
-    return approval
-  }
+  const findOwn = (session: ConsoleSession, id: string): Promise<TrackedApproval> =>
+    findVisible(findApproval, session, id)
 
   async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
     const { id, agent, bound, state, outcome } = approval
-    const [shown, steps] = await Promise.all([
+    const { queue } = view
+    const [shown, steps, cannotApprove, cannotReject] = await Promise.all([
       view.withoutCall ? undefined : showCall(reads, approval),
       readSteps(reads.db, approval),
+      whyNot(session, approval, 'approved'),
+      whyNot(session, approval, 'rejected'),
     ])
     const isPending = state === 'pending'
     const canChange = isPending || (state === 'approved' && !outcome)
@@ -54,7 +55,13 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
     const decision = (
       <div id="decision" data-live={isPending ? 'form' : ''}>
         {isPending ? (
-          <DecisionForm session={session} approval={approval} typedReason={view.reason} />
+          <DecisionForm
+            session={session}
+            approval={approval}
+            typedReason={view.reason}
+            objections={{ cannotApprove, cannotReject }}
+            queue={queue}
+          />
         ) : (
           <Result approval={approval} />
         )}
@@ -71,9 +78,14 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
             <Badge of={state} />
           </p>
         }
-        refreshFrom={canChange ? `${pathOf(id)}?refresh=true` : undefined}
+        refreshFrom={canChange ? `${approvalPath(id)}?refresh=true` : undefined}
       >
         <Refused refusal={view.refusal} />
+        <Onwards
+          approval={approval}
+          queue={queue}
+          isFocused={!!session.notice || (!!view.refusal && !isPending)}
+        />
         <div class="columns">
           <div>
             {!isPending && decision}
@@ -81,8 +93,8 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
             {isPending && decision}
           </div>
           <div id="history" data-live>
-            <Timeline id={id} steps={steps} />
-            <Provenance approval={approval} hasSlack={slack.state() !== 'not configured'} />
+            <Timeline id={id} steps={steps} linksToEvents={may(session, 'readRecords')} />
+            <Provenance session={session} approval={approval} hasSlack={slack.state() !== 'not configured'} />
           </div>
         </div>
       </Page>
@@ -91,49 +103,69 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
   }
 
   async function show(session: ConsoleSession, { params, query }: ApprovalRequest): Promise<Reply> {
-    return pageFor(session, await findOwn(session, params.id), { withoutCall: query.refresh === 'true' })
+    const { queue, refresh } = fieldsOf(query)
+    return pageFor(session, await findOwn(session, params.id), { queue, withoutCall: refresh === 'true' })
   }
 
   async function submit(session: ConsoleSession, { params, query, body }: ApprovalRequest): Promise<Reply> {
     const { principal } = session
     const before = await findOwn(session, params.id)
     const { id, workspaceId } = before
-    const { decision, reason } = fieldsOf(body)
-    const applied = await orRefusal(() => {
+    const { decision, reason, queue } = fieldsOf(body)
+    const applied = await orRefusal(async () => {
       const chosen = validate(decisionRequest, { decision, reason })
       if (chosen.decision === 'approved' && needsConfirming(before) && query.confirmed !== 'true') {
         throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
       }
-      return decide({ ...chosen, id, workspaceId, reviewer: keyReviewer(principal) })
+      return decide({
+        ...chosen,
+        id,
+        workspaceId,
+        reviewer: await reviewerOf(session, before, chosen.decision),
+      })
     })
     if (applied === true) {
       const recorded = decision === 'approved' ? 'approval' : 'rejection'
-      return { redirect: pathOf(id), notice: `Your ${recorded} is recorded.` }
+      return { redirect: approvalPath(id, queue), notice: `Your ${recorded} is recorded.` }
     }
     const after = await findOwn(session, id)
     const refusal =
       applied || new Refusal('conflict', `nothing changed: ${whyUnchanged(after, principal.actor)}`)
-    return pageFor(session, after, { refusal, reason })
+    return pageFor(session, after, { queue, refusal, reason })
   }
 
   const router = Router()
   router
     .route('/console/approvals/:id')
-    .get(pageHandler('developer', show))
-    .post(formHandler('developer', submit))
+    .get(pageHandler('readCalls', show))
+    .post(formHandler('decide', submit))
   return router
 }
 
-function Provenance({ approval, hasSlack }: { approval: TrackedApproval; hasSlack: boolean }): JSX.Element {
+interface ProvenanceProps {
+  session: ConsoleSession
+  approval: TrackedApproval
+  hasSlack: boolean
+}
+
+function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Element {
   const { id, policyVersion, argsHash, posted, deliveryError } = approval
   const { state, error } = deliveryOf(posted, deliveryError)
+  const version = `Version ${policyVersion}`
   const card = error ? `failing (${error.replaceAll('_', ' ')})` : state
   return (
     <Card title="Record">
       <Facts
         rows={[
           ['Approval', <code>{id}</code>],
-          ['Policy', <a href={`/console/policy/versions/${policyVersion}`}>Version {policyVersion}</a>],
+          [
+            'Policy',
+            may(session, 'viewer') ? (
+              <a href={`/console/policy/versions/${policyVersion}`}>{version}</a>
+            ) : (
+              version
+            ),
+          ],
           ['Arguments hash', <code>{argsHash}</code>],
           ['Slack card', hasSlack || posted ? card : 'none, as Slack is not connected'],
         ]}

@@ -11,7 +11,14 @@ const CAN_BE_UNDONE = {
   irreversible: <Badge of="irreversible">No, irreversible</Badge>,
 }
 
-export function Call({ approval, shown }: { approval: Approval; shown: ShownCall }): JSX.Element {
+interface CallProps {
+  approval: Approval
+  shown: ShownCall
+  /** A page with several calls gives each its own. */
+  argumentsId?: string
+}
+
+export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps): JSX.Element {
   const { ruling, bound } = approval
   return (
     <Card title="The call">
@@ -29,7 +36,7 @@ export function Call({ approval, shown }: { approval: Approval; shown: ShownCall
           <b>Warning.</b> {warning}
         </p>
       ))}
-      <Arguments args={shown.arguments} />
+      <Arguments id={argumentsId} args={shown.arguments} />
       <Facts
         rows={[
           ['Masked', shown.masked.join(', ') || null],
@@ -50,13 +57,13 @@ export function Call({ approval, shown }: { approval: Approval; shown: ShownCall
   )
 }
 
-function Arguments({ args }: { args: ShownCall['arguments'] }): JSX.Element {
+function Arguments({ id, args }: { id: string; args: ShownCall['arguments'] }): JSX.Element {
   if (args === null) return <p class="note">The arguments were erased at the end of the retention period.</p>
   return (
     <>
       <figure>
         <figcaption>Arguments</figcaption>
-        <pre id="arguments">{visibleLines(args.indented)}</pre>
+        <pre id={id}>{visibleLines(args.indented)}</pre>
       </figure>
       {args.passages.map(({ label, text }) => (
         <figure>

@@ -1,13 +1,13 @@
 // An approval's page has either the form that decides it, or what was decided.
 import type { JSX } from 'preact'
 import { type Approval, approversOf } from '../../approvals/approval.js'
-import { hasVoted, keyReviewer, objection } from '../../approvals/entitlement.js'
 import { MAX_REASON_LENGTH } from '../../protocol/approval.js'
 import { describeApprovers } from '../../protocol/approvers.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card, Facts, Quote, Time } from '../components/display.js'
 import { cancellation, sentence, utc } from '../components/format.js'
 import { Confirm, DraftForm, Field } from '../forms/controls.js'
+import type { Place } from '../lists/place.js'
 
 export const needsConfirming = ({ ruling }: Approval): boolean => ruling.reversibility === 'irreversible'
 
@@ -15,9 +15,17 @@ interface DecisionProps {
   session: ConsoleSession
   approval: Approval
   typedReason: string | undefined
+  objections: Record<'cannotApprove' | 'cannotReject', string | undefined>
+  queue: Place
 }
 
-export function DecisionForm({ session, approval, typedReason }: DecisionProps): JSX.Element {
+export function DecisionForm({
+  session,
+  approval,
+  typedReason,
+  objections,
+  queue,
+}: DecisionProps): JSX.Element {
   const { id, votes, expiresAt, ruling } = approval
   const { minApprovals } = ruling.review
   const voters = votes.map(({ actor }) => actor).join(', ')
@@ -45,18 +53,15 @@ export function DecisionForm({ session, approval, typedReason }: DecisionProps):
         <Field label="Reason (optional; the agent can read it)">
           <textarea name="reason" rows={2} maxlength={MAX_REASON_LENGTH} value={typedReason} data-draft />
         </Field>
-        <Choices session={session} approval={approval} />
+        {queue && <input type="hidden" name="queue" value={queue} />}
+        <Choices approval={approval} objections={objections} />
       </DraftForm>
     </Card>
   )
 }
 
-function Choices({ session, approval }: Omit<DecisionProps, 'typedReason'>): JSX.Element {
-  const reviewer = keyReviewer(session.principal)
-  const cannotReject = objection(approval, reviewer, 'rejected')
-  const cannotApprove =
-    objection(approval, reviewer, 'approved') ??
-    (hasVoted(approval, reviewer) ? 'you have already approved this call' : undefined)
+function Choices({ approval, objections }: Pick<DecisionProps, 'approval' | 'objections'>): JSX.Element {
+  const { cannotApprove, cannotReject } = objections
   const approve = { type: 'submit', name: 'decision', value: 'approved' } as const
   return (
     <div id="choices" class="stack" data-live={JSON.stringify([cannotApprove, cannotReject])}>
@@ -88,7 +93,11 @@ function Choices({ session, approval }: Omit<DecisionProps, 'typedReason'>): JSX
 }
 
 /** Every reviewer's reason is shown, because an earlier voter's may be a condition. */
-function Reasons({ approval: { votes, state, decidedBy, reason } }: { approval: Approval }): JSX.Element {
+export function Reasons({
+  approval: { votes, state, decidedBy, reason },
+}: {
+  approval: Approval
+}): JSX.Element {
   return (
     <>
       {votes.map(({ actor, reason }) => reason && <Quote caption={`Why ${actor} approved`} text={reason} />)}

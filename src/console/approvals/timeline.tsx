@@ -45,7 +45,13 @@ export function readSteps(db: Db, { id }: Approval): Promise<Step[]> {
     .orderBy(steps.seq)
 }
 
-export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Element {
+interface TimelineProps {
+  id: string
+  steps: Step[]
+  linksToEvents: boolean
+}
+
+export function Timeline({ id, steps, linksToEvents }: TimelineProps): JSX.Element {
   const shown = steps.filter(({ index }) => index <= MAX_OF_EACH_TYPE)
   return (
     <Card title="Timeline">
@@ -60,7 +66,7 @@ export function Timeline({ id, steps }: { id: string; steps: Step[] }): JSX.Elem
       </ol>
       <p>
         {shown.length < steps.length && 'Some repeated events are left out. '}
-        <a href={`/console/events?call=${id}`}>All events of this call</a>
+        {linksToEvents && <a href={`/console/events?call=${id}`}>All events of this call</a>}
       </p>
     </Card>
   )

@@ -2,19 +2,20 @@ import type { Response } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
 import { render } from 'preact-render-to-string'
 import type { Refusal } from '../../protocol/errors.js'
-import type { Role } from '../../protocol/workspace.js'
-import { hasRole } from '../../workspaces/keyring.js'
+import { may, type Right } from '../access/rights.js'
 import { type ConsoleSession, SIGN_OUT_PATH } from '../access/session.js'
 import { FormToken } from '../forms/controls.js'
+import { prefixLinks } from '../prefix.js'
 
 const SECTIONS = [
-  { name: 'Queue', path: '/console/approvals', role: 'developer' },
-  { name: 'Overview', path: '/console/overview', role: 'developer' },
-  { name: 'Events', path: '/console/events', role: 'developer' },
-  { name: 'Policy', path: '/console/policy', role: 'viewer' },
-  { name: 'Keys', path: '/console/keys', role: 'admin' },
-  { name: 'Settings', path: '/console/settings', role: 'viewer' },
-] as const satisfies { name: string; path: string; role: Role }[]
+  { name: 'Queue', path: '/console/approvals', right: 'readCalls' },
+  { name: 'History', path: '/console/history', right: 'readRecords' },
+  { name: 'Overview', path: '/console/overview', right: 'readRecords' },
+  { name: 'Events', path: '/console/events', right: 'readRecords' },
+  { name: 'Policy', path: '/console/policy', right: 'viewer' },
+  { name: 'Keys', path: '/console/keys', right: 'admin' },
+  { name: 'Settings', path: '/console/settings', right: 'viewer' },
+] as const satisfies { name: string; path: string; right: Right }[]
 
 type Section = (typeof SECTIONS)[number]['name']
 
@@ -34,7 +35,7 @@ interface PageProps {
 /** A page that shows a refusal takes its status. */
 export function sendPage(response: Response, page: JSX.Element, refusal?: Refusal): void {
   if (refusal) response.status(refusal.status)
-  response.type('html').send(`<!doctype html>${render(page)}`)
+  response.type('html').send(`<!doctype html>${prefixLinks(response, render(page))}`)
 }
 
 export function Page({
@@ -104,11 +105,11 @@ function Navigation({
   session: ConsoleSession
   section: Section | undefined
 }): JSX.Element {
-  const { principal, workspaceName } = session
+  const { principal, person, workspaceName } = session
   return (
     <>
       <nav aria-label="Sections">
-        {SECTIONS.filter(({ role }) => hasRole(principal, role)).map(({ name, path }) => (
+        {SECTIONS.filter(({ right }) => may(session, right)).map(({ name, path }) => (
           <a href={path} aria-current={name === section ? 'page' : undefined}>
             {name}
           </a>
@@ -119,7 +120,7 @@ function Navigation({
         <span>
           <b>{principal.name}</b>
           <small>
-            {principal.role} in {workspaceName}
+            {person && !person.isAdmin ? 'reviewer' : principal.role} in {workspaceName}
           </small>
         </span>
         <button type="submit">Sign out</button>

@@ -14,6 +14,8 @@ const LABELS: Record<string, string | undefined> = {
   retention_days: 'the retention period',
   slack_user_id: 'the Slack user id',
   expires_at: 'the expiry',
+  until: 'the end of the period',
+  q: 'the search',
   call: 'the call or approval id',
 }
 

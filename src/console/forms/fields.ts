@@ -29,3 +29,7 @@ export async function orRefusal<Result>(work: () => Promise<Result>): Promise<Re
     throw error
   }
 }
+
+export function withUtcPeriod(fields: Fields): Fields {
+  return { ...fields, since: asUtc(fields.since), until: asUtc(fields.until) }
+}

@@ -46,7 +46,7 @@ const CAUSES: Record<Cause, { mark?: string; advice: string }> = {
 
 export function overviewRoutes({ reads }: ConsoleServices): Router {
   return Router().get(PATH, async (request, response) => {
-    const session = authorize(response, 'developer')
+    const session = authorize(response, 'readRecords')
     const { period } = validate(overviewQuery, fieldsOf(request.query))
     const { name, steps, step } = PERIODS[period]
     const sinceMs = (Math.floor(Date.now() / step.ms) - steps + 1) * step.ms

@@ -1,4 +1,4 @@
-import { sql } from 'drizzle-orm'
+import { type SQL, type SQLWrapper, sql } from 'drizzle-orm'
 import { bigint, index, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import type { Verdict } from '../../protocol/call.js'
@@ -7,6 +7,11 @@ import { jsonText, sequence, time } from './columns.js'
 
 // An event enters the indexes with this condition only when it gets its position, off the hot path.
 const isPositioned = sql`position is not null`
+
+/** Whether an event's detail has the agent's own `call_id`, and enough of that id to index. */
+export const hasCallId = sql`strpos(detail, '"call_id":"') > 0`
+export const callIdKey = (detail: SQLWrapper): SQL =>
+  sql`left(split_part(split_part(${detail}, '"call_id":"', 2), '"', 1), 100)`
 
 export const events = pgTable(
   'events',
@@ -34,6 +39,9 @@ export const events = pgTable(
     ...[table.type, table.verdict, table.agent, table.tool, table.at].map((column) =>
       index(`events_by_${column.name}`).on(table.workspaceId, column, table.position).where(isPositioned),
     ),
+    index('events_by_call_id')
+      .on(table.workspaceId, callIdKey(sql`detail`))
+      .where(sql`${hasCallId} and ${isPositioned}`),
     index('events_erasable')
       .on(table.workspaceId, table.at)
       .where(sql`sealed_copy is not null and ${isPositioned}`),

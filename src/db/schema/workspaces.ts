@@ -61,6 +61,17 @@ export const slackInstallations = pgTable('slack_installations', {
 export const sessions = pgTable('sessions', {
   tokenHash: text('token_hash').primaryKey(),
   /** The hash of the key or root token that signed in. The session ends with it. */
-  keyHash: text('key_hash').notNull(),
+  keyHash: text('key_hash'),
+  /** These two take the key's place when a person signed in from Slack. */
+  workspaceId: text('workspace_id').references(() => workspaces.id),
+  slackUserId: text('slack_user_id'),
+  expiresAt: time('expires_at').notNull(),
+})
+
+/** What `/holdpoint console` hands out. A row is deleted when its link is used. */
+export const signInLinks = pgTable('sign_in_links', {
+  tokenHash: text('token_hash').primaryKey(),
+  workspaceId: owner(),
+  slackUserId: text('slack_user_id').notNull(),
   expiresAt: time('expires_at').notNull(),
 })

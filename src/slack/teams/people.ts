@@ -1,22 +1,17 @@
 // Who a Slack user is. Slack is asked afresh for every decision, so that a removed admin decides nothing.
 import type { UsersInfoResponse } from '@slack/web-api'
-import { type Approval, approversOf } from '../../approvals/approval.js'
+import { approversOf } from '../../approvals/approval.js'
 import { objection, signedReviewer } from '../../approvals/entitlement.js'
-import type { DecisionRequest, SlackReviewer } from '../../protocol/approval.js'
+import type { Person } from '../../approvals/person.js'
+import type { SlackReviewer } from '../../protocol/approval.js'
 import { Refusal } from '../../protocol/errors.js'
+import type { SlackUser } from '../../workspaces/sessions.js'
 import { codeOf, OWN_ERROR } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from './teams.js'
-import { isUserGroup, type ReadUserGroup } from './user-groups.js'
+import { createUserGroups, isUserGroup, type ReadUserGroup } from './user-groups.js'
 
 type User = NonNullable<UsersInfoResponse['user']>
-
-export interface Person {
-  reviewer: SlackReviewer
-  isAdmin: boolean
-  /** Adds the user groups that this decision depends on. It throws a `Refusal` if Slack cannot name them. */
-  reviewerOf: (approval: Approval, decision: DecisionRequest['decision']) => Promise<SlackReviewer>
-}
 
 function cannotSay(what: string, code: string): Refusal {
   const advice =
@@ -91,4 +86,26 @@ export async function identify({ readUserGroup }: Bot, team: Team, userId: strin
 export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {
   if (!(await identify(bot, team, userId)).isAdmin)
     throw new Refusal('forbidden', 'only Slack admins and owners can do this')
+}
+
+/** Asks Slack itself. Only when Slack limits our requests does the answer of the last half minute stand in. */
+function readAfresh(remembered: ReadUserGroup): ReadUserGroup {
+  return async (...question) => {
+    const answer = await createUserGroups()(...question)
+    return 'fault' in answer && answer.fault === 'ratelimited' ? remembered(...question) : answer
+  }
+}
+
+/** Who is behind a console session. With `afresh`, not even their user groups come from memory. */
+export async function identifyUser(
+  bot: Bot,
+  { workspaceId, slackUserId }: SlackUser,
+  afresh: boolean,
+): Promise<Person> {
+  const team = await bot.teams.ofWorkspace(workspaceId).catch((error) => {
+    if (codeOf(error) === 'not_installed')
+      throw new Refusal('unauthorized', 'this workspace is no longer connected to Slack')
+    throw codeOf(error) === OWN_ERROR ? error : cannotSay('who you are', codeOf(error))
+  })
+  return identify(afresh ? { ...bot, readUserGroup: readAfresh(bot.readUserGroup) } : bot, team, slackUserId)
 }

@@ -1,37 +1,70 @@
-import { Router } from 'express'
+import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { EVENT_COLUMNS } from '../../audit/export.js'
+import type { AuditLog } from '../../audit/log.js'
 import { verdict } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
-import { type EventPage, type EventView, eventsQuery, eventType } from '../../protocol/event.js'
+import {
+  type EventPage,
+  type EventsQuery,
+  type EventView,
+  eventsQuery,
+  eventType,
+} from '../../protocol/event.js'
 import { visibleLines } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
-import { authorize } from '../access/session.js'
+import { authorize, type ConsoleSession } from '../access/session.js'
 import { Badge, Empty, Facts, Time } from '../components/display.js'
+import { Downloads, sendDownload } from '../components/download.js'
 import { cancellation } from '../components/format.js'
-import { Page, sendPage } from '../components/layout.js'
+import { Page } from '../components/layout.js'
+import { pathWith } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
-import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
+import { type Fields, orRefusal, trimmedFieldsOf, withUtcPeriod } from '../forms/fields.js'
+import { pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
+import { Period } from './filters.js'
 
 const PATH = '/console/events'
 
+const eventsQueryOf = (filters: Fields): EventsQuery => validate(eventsQuery, withUtcPeriod(filters))
+
+/** Oldest first. Pages are followed by position, so none is skipped or repeated while the log grows. */
+async function* allEvents(
+  auditLog: AuditLog,
+  workspaceId: string,
+  query: EventsQuery,
+): AsyncGenerator<EventView> {
+  for (let after = query.after ?? 0; ; ) {
+    const page = await auditLog.list(workspaceId, { ...query, after, limit: 500 })
+    yield* page.events
+    if (page.next_cursor === null) return
+    after = page.next_after
+  }
+}
+
 export function eventRoutes({ auditLog }: ConsoleServices): Router {
-  return Router().get(PATH, async (request, response) => {
-    const session = authorize(response, 'developer')
+  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
     const filters = trimmedFieldsOf(request.query)
-    const page = await orRefusal(() => {
-      const query = validate(eventsQuery, { ...filters, since: asUtc(filters.since) })
-      return auditLog.list(session.principal.workspaceId, query)
-    })
-    sendPage(
-      response,
-      <Page session={session} section="Events" title="Events">
+    const found = await orRefusal(() => auditLog.list(session.principal.workspaceId, eventsQueryOf(filters)))
+    const refusal = found instanceof Refusal ? found : undefined
+    const downloads = !refusal && <Downloads path={PATH} filters={filters} />
+    const page = (
+      <Page session={session} section="Events" title="Events" aside={downloads}>
         <Filters filters={filters} />
-        {page instanceof Refusal ? <Refused refusal={page} /> : <Events page={page} filters={filters} />}
-      </Page>,
-      page instanceof Refusal ? page : undefined,
+        {found instanceof Refusal ? <Refused refusal={found} /> : <Events page={found} filters={filters} />}
+      </Page>
     )
-  })
+    return { page, refusal }
+  }
+
+  return Router()
+    .get(PATH, pageHandler('readRecords', show))
+    .get(`${PATH}/download/:format`, (request, response) => {
+      const { workspaceId } = authorize(response, 'readRecords').principal
+      const items = allEvents(auditLog, workspaceId, eventsQueryOf(trimmedFieldsOf(request.query)))
+      return sendDownload(request, response, { name: 'events', columns: EVENT_COLUMNS, items })
+    })
 }
 
 function Filters({ filters }: { filters: Fields }): JSX.Element {
@@ -56,9 +89,10 @@ function Filters({ filters }: { filters: Fields }): JSX.Element {
       <Field label="Call or approval id">
         <input name="call" value={filters.call} />
       </Field>
-      <Field label="Since (UTC)">
-        <input type="datetime-local" name="since" value={filters.since} />
+      <Field label="Own call_id">
+        <input name="call_id" value={filters.call_id} />
       </Field>
+      <Period fields={filters} />
       <div class="buttons">
         <button type="submit" class="primary">
           Filter
@@ -84,7 +118,7 @@ function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.El
       </ol>
       {page.next_cursor && (
         <p>
-          <a class="button" href={`${PATH}?${new URLSearchParams({ ...filters, cursor: page.next_cursor })}`}>
+          <a class="button" href={pathWith(PATH, { ...filters, cursor: page.next_cursor })}>
             Next page
           </a>
         </p>

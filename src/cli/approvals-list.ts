@@ -1,0 +1,62 @@
+import { pipeline } from 'node:stream/promises'
+import { type Command, Option } from 'commander'
+import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/export.js'
+import { type ReviewerView, risk } from '../protocol/approval.js'
+import { listedState } from '../protocol/approval-list.js'
+import { shorten } from '../protocol/text.js'
+import { connect, paged, timeOf } from './api.js'
+import { jsonOption, type Printing, print, table } from './output.js'
+
+type Filter = 'state' | 'agent' | 'tool' | 'runId' | 'risk' | 'since' | 'until' | 'search'
+
+interface Options extends Printing, Partial<Record<Filter, string>> {
+  unreported?: boolean
+  format?: ExportFormat
+}
+
+export function registerList(approvals: Command): void {
+  approvals
+    .command('list')
+    .description('list, search or export approvals, oldest first')
+    .addOption(new Option('--state <state>').choices(listedState.options).default('pending'))
+    .option('--unreported', 'list those that were claimed and never reported an outcome')
+    .option('-q, --search <text>', "part of an id, a bound field, a rule's label or an open call's arguments")
+    .option('--agent <name>', "one agent's calls")
+    .option('--tool <name>', "one tool's calls")
+    .option('--run-id <id>', "one run's calls")
+    .addOption(new Option('--risk <risk>').choices(risk.options))
+    .option('--since <time>', 'held since: a duration such as 7d, a date, or a time')
+    .option('--until <time>', 'held before this, in the same forms')
+    .addOption(
+      new Option('--format <format>', 'export a row for each call')
+        .choices(exportFormat.options)
+        .conflicts('json'),
+    )
+    .addOption(jsonOption())
+    .action(list)
+}
+
+async function list(options: Options): Promise<void> {
+  const { format, json: _, unreported, search, runId, since, until, ...filters } = options
+  const found = paged<ReviewerView>(connect(), 'approvals', {
+    ...filters,
+    unreported: unreported ? 'true' : undefined,
+    q: search,
+    run_id: runId,
+    since: timeOf(since),
+    until: timeOf(until),
+  })
+  if (format) return pipeline(exportLines(format, APPROVAL_COLUMNS, found), process.stdout, { end: false })
+
+  const approvals: ReviewerView[] = []
+  for await (const approval of found) approvals.push(approval)
+  const rows = approvals.map(({ id, state, agent, tool_name, created_at, held_because, arguments: args }) => [
+    ...[id, state, agent, tool_name, created_at],
+    ...[shorten(held_because, 80), args && shorten(args, 80)],
+  ])
+  print(options, { approvals, total: approvals.length }, () =>
+    rows.length
+      ? table([['ID', 'STATE', 'AGENT', 'TOOL', 'CREATED', 'HELD BECAUSE', 'ARGUMENTS'], ...rows])
+      : 'No approvals.',
+  )
+}

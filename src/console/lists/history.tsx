@@ -1,0 +1,141 @@
+// Who approved what, with which arguments, and whether it ran: one row for each call.
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import { allApprovals, type CountedPage } from '../../approvals/list/list.js'
+import { reviewerViews } from '../../approvals/views.js'
+import { APPROVAL_COLUMNS } from '../../audit/export.js'
+import type { ReviewerView } from '../../protocol/approval.js'
+import { listedState } from '../../protocol/approval-list.js'
+import { Refusal } from '../../protocol/errors.js'
+import { plural, visible } from '../../protocol/text.js'
+import { authorize, type ConsoleSession } from '../access/session.js'
+import { Badge, Empty, Facts, Time } from '../components/display.js'
+import { Downloads, sendDownload } from '../components/download.js'
+import { cancellation, utc } from '../components/format.js'
+import { Page } from '../components/layout.js'
+import { Pager } from '../components/paging.js'
+import { Field, Options, Refused } from '../forms/controls.js'
+import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
+import { pageHandler, type Reply } from '../handlers.js'
+import type { ConsoleServices } from '../services.js'
+import { approvalsQueryOf, CallFilters, isFiltered, Search } from './filters.js'
+import { approvalPath } from './place.js'
+
+const PATH = '/console/history'
+
+const filtersOf = ({ query }: Request): Fields => ({ state: 'settled', ...trimmedFieldsOf(query) })
+
+export function historyRoutes({ reads, browseApprovals }: ConsoleServices): Router {
+  async function list(workspaceId: string, fields: Fields): Promise<JSX.Element> {
+    const page = await browseApprovals(workspaceId, approvalsQueryOf({ order: 'newest', ...fields }))
+    const views: ReviewerView[] = []
+    for await (const view of reviewerViews(reads, page.approvals)) views.push(view)
+    return <Records fields={fields} page={page} views={views} />
+  }
+
+  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+    const fields = filtersOf(request)
+    const records = await orRefusal(() => list(session.principal.workspaceId, fields))
+    const refusal = records instanceof Refusal ? records : undefined
+    const downloads = !refusal && <Downloads path={PATH} filters={fields} />
+    const page = (
+      <Page session={session} section="History" title="History" aside={downloads}>
+        <Filters fields={fields} />
+        {refusal ? <Refused refusal={refusal} /> : records}
+      </Page>
+    )
+    return { page, refusal }
+  }
+
+  return Router()
+    .get(PATH, pageHandler('readRecords', show))
+    .get(`${PATH}/download/:format`, (request, response) => {
+      const { workspaceId } = authorize(response, 'readRecords').principal
+      const items = allApprovals(
+        reads,
+        workspaceId,
+        approvalsQueryOf({ ...filtersOf(request), limit: '500' }),
+      )
+      return sendDownload(request, response, { name: 'approvals', columns: APPROVAL_COLUMNS, items })
+    })
+}
+
+function Filters({ fields }: { fields: Fields }): JSX.Element {
+  return (
+    <form class="card fields" action={PATH} aria-label="Filters">
+      <CallFilters fields={fields} />
+      <Field label="State">
+        <select name="state">
+          <Options values={listedState.options} chosen={fields.state} />
+        </select>
+      </Field>
+      <Search fields={fields} label="Target, rule or id" />
+      <div class="buttons">
+        <button type="submit" class="primary">
+          Filter
+        </button>
+        {isFiltered(fields) && <a href={PATH}>Clear</a>}
+      </div>
+    </form>
+  )
+}
+
+interface RecordsProps {
+  fields: Fields
+  page: CountedPage
+  views: ReviewerView[]
+}
+
+function Records({ fields, page, views }: RecordsProps): JSX.Element {
+  if (page.total === 0)
+    return (
+      <Empty title="No call matches">
+        The period is that of the hold. Names must match exactly, and a settled call's arguments are not
+        searched.
+      </Empty>
+    )
+  return (
+    <>
+      <div class="toolbar">
+        <p>{plural(page.total, 'call')}</p>
+        <Pager path={PATH} fields={fields} page={page} />
+      </div>
+      <ol class="stack">
+        {views.map((view) => (
+          <Record view={view} />
+        ))}
+      </ol>
+    </>
+  )
+}
+
+function Record({ view }: { view: ReviewerView }): JSX.Element {
+  const { id, state, votes, decided_at, decided_by, reason, claimed_at, outcome } = view
+  const by = (actor: string | null, at: string, why: string | null): string =>
+    `${actor} at ${utc(at)}${why ? `: ${why}` : ''}`
+  const noOutcome = claimed_at && 'Not reported, so it may or may not have run'
+  return (
+    <li class="card record">
+      <p class="call">
+        <a href={approvalPath(id)}>
+          <code>{view.tool_name}</code>
+        </a>
+        <span>
+          by <bdi>{view.agent}</bdi>
+        </span>
+        <Badge of={state} />
+        <Time at={view.created_at} />
+      </p>
+      <Facts
+        rows={[
+          ...votes.map((vote): [string, string] => ['Approved by', by(vote.actor, vote.at, vote.reason)]),
+          ['Rejected by', state === 'rejected' && decided_at ? by(decided_by, decided_at, reason) : null],
+          ['Cancelled', state === 'cancelled' ? cancellation(reason) : null],
+          ['Arguments', view.arguments === null ? 'Erased' : <code>{visible(view.arguments)}</code>],
+          ['Claimed', claimed_at ? <Time at={claimed_at} /> : 'No, so it has not run'],
+          ['Outcome', outcome ? by(outcome.status, outcome.at, outcome.summary) : noOutcome],
+        ]}
+      />
+    </li>
+  )
+}
