@@ -1,11 +1,12 @@
 // Gives a database a long history, by copying its one real hold and that hold's event.
 
-/** A tenth stay pending, a tenth are rejected, and the rest ran. One in 5,000 reported no outcome. */
+/** One a second, up to now. A tenth stay pending, a tenth are rejected, and the rest ran. One in 5,000 reported no outcome. */
 export function fillApprovals(sql, count) {
   return sql`insert into approvals (id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash,
-      bound, agent_notes, ruling, terms, policy_version, expires_at, deadline, state, claimed_at, settled_at, outcome)
+      bound, agent_notes, ruling, terms, policy_version, created_at, expires_at, deadline, state, claimed_at, settled_at, outcome)
     select left(md5(n::text), 24), workspace_id, 'agent-' || n % 199, md5(n::text) || md5('a'), md5(n::text) || md5('b'),
-      false, args_hash, bound, agent_notes, ruling, terms, policy_version, expires_at, deadline,
+      false, args_hash, bound, agent_notes, ruling, terms, policy_version,
+      now() - make_interval(secs => ${count}::int - n), expires_at, deadline,
       case n % 10 when 0 then 'pending' when 1 then 'rejected' else 'approved' end,
       case when n % 10 > 1 then now() end, case when n % 10 > 0 then now() end,
       case when n % 10 > 1 and n % 5000 <> 2 then '{"status":"succeeded","summary":null,"at":"2030-01-01T00:00:00Z"}' end

@@ -7,6 +7,7 @@ import { hookStartUp } from './hook.js'
 import { isolation } from './isolation.js'
 import { lists } from './lists.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
+import { search } from './search.js'
 import { embeddedThroughput, fullDatabase, throughput } from './throughput.js'
 
 const BENCHMARKS = {
@@ -14,6 +15,7 @@ const BENCHMARKS = {
   full: fullDatabase,
   isolation,
   lists,
+  search,
   cards: cardsBehindFlood,
   embedded: embeddedThroughput,
   click: clickLatency,

@@ -33,7 +33,7 @@ export const APPROVAL_COLUMNS: Columns<ReviewerView> = {
   outcome_at: ({ outcome }) => outcome?.at,
   outcome_summary: ({ outcome }) => outcome?.summary,
   ...fields('held_because', 'risk', 'policy_version', 'on_behalf_of', 'run_id', 'call_id'),
-  ...fields('skill_name', 'tool_version', 'args_hash'),
+  ...fields('skill_name', 'tool_version', 'args_hash', 'amends', 'standing_id'),
   masked: ({ masked }) => masked.join('; '),
   votes: ({ votes }) => JSON.stringify(votes),
 }

@@ -58,6 +58,21 @@ test('a hold that stored no view is searched with its masks too', async () => {
   expect((await list({ q: 'hunter2' })).body.total).toBe(0)
 })
 
+test('a secret that is masked in the target is not found there, while open or after', async () => {
+  const own = await app.workspace()
+  const id = await (await own.agent()).hold(
+    someCall({ arguments: { password: 'correct-horse' }, target: 'orders correct-horse' }),
+  )
+  const totals = () =>
+    Promise.all(
+      ['orders', 'correct-horse'].map(async (q) => (await list({ q, state: 'all' }, own)).body.total),
+    )
+  expect((await own.approval(id)).target).not.toContain('horse')
+  expect(await totals()).toEqual([1, 0])
+  await own.decide(id, 'rejected')
+  expect(await totals()).toEqual([1, 0])
+})
+
 test('the total covers every page, and follows each new hold', async () => {
   const busy = await app.workspace()
   const agent = await busy.agent()

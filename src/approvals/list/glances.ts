@@ -16,6 +16,8 @@ export interface Glance {
   approval: Approval
   /** The value at the rule's `target` path. */
   target: string | null
+  /** The agent's own word for the target, masked. */
+  claimedTarget: string | null
   excerpt: string
 }
 
@@ -36,16 +38,17 @@ function excerptAt(text: string, index: number): string {
 export async function glancesAt(store: Store, approvals: Approval[], q?: string): Promise<Glance[]> {
   const calls = []
   for await (const stored of withArguments(store, approvals)) {
-    const { text, target } = await maskedCall(stored)
+    const { text, target, claimedTarget } = await maskedCall(stored)
     calls.push({
       approval: stored.approval,
       target,
+      claimedTarget,
       text: text ?? '',
       match: q && text ? indexInArguments(text, q) : -1,
     })
   }
-  return calls.map(({ approval, target, text, match }, index, all) => {
+  return calls.map(({ text, match, ...call }, index, all) => {
     const differences = [all[index - 1], all[index + 1]].map((other) => firstDifference(text, other?.text))
-    return { approval, target, excerpt: excerptAt(text, match >= 0 ? match : Math.max(...differences)) }
+    return { ...call, excerpt: excerptAt(text, match >= 0 ? match : Math.max(...differences)) }
   })
 }

@@ -42,8 +42,8 @@ export type BrowseApprovals = (
   scope?: Scope,
 ) => Promise<CountedPage>
 
-const among = (seqs: number[]): SQL =>
-  sql`${approvals.seq} in (select json_array_elements_text(${JSON.stringify(seqs)}::text::json)::bigint)`
+/** As a constant, the list is looked up by hash or by index, whatever the planner believes of the table. */
+const among = (seqs: number[]): SQL => sql`${approvals.seq} = any(${sql.raw(`'{${seqs.join()}}'`)}::bigint[])`
 
 function inScope(db: Db, where: SQL, scope: Scope): Promise<number[]> {
   const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling}) + octet_length(${approvals.agentNotes})`

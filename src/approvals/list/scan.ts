@@ -27,10 +27,14 @@ export async function scan(
     .from(rows)
     .groupBy(sql`chunk`)
   const picked: number[][] = []
-  for (const { first, last } of chunks) {
-    // The embedded database answers without letting other work run.
-    await yieldToOthers()
-    picked.push(await pick(and(where, between(approvals.seq, first ?? 0, last ?? 0))))
+  // Two loops share the chunks, so that the database reads one while this process tests another.
+  async function work(): Promise<void> {
+    for (let next = chunks.pop(); next; next = chunks.pop()) {
+      // The embedded database answers without letting other work run.
+      await yieldToOthers()
+      picked.push(await pick(and(where, between(approvals.seq, next.first ?? 0, next.last ?? 0))))
+    }
   }
+  await Promise.all([work(), work()])
   return picked.flat()
 }

@@ -1,13 +1,14 @@
 // The list's `q`. Arguments are encrypted, so they are searched here and not in the database, and only masked.
-import { and, or, type SQL, sql } from 'drizzle-orm'
+import { and, inArray, or, type SQL, sql } from 'drizzle-orm'
+import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
 import { approvals } from '../../db/schema/approvals.js'
 import type { Store } from '../../db/store.js'
 import { parseStored } from '../../db/stored.js'
-import { byId, columns, isOpen } from '../approval.js'
-import { argumentsContext, viewContext } from '../arguments.js'
+import { columns, isOpen } from '../approval.js'
+import { argumentsContext, viewContext, withArguments } from '../arguments.js'
 import { callView } from '../call-view.js'
-import { showCall } from '../views.js'
+import { maskedCall } from '../views.js'
 import { scan } from './scan.js'
 
 const labelled = z.object({ label: z.string() })
@@ -47,32 +48,52 @@ const searched = {
 const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling})
   + case when ${isOpen} then ${columns.argumentsBytes} + coalesce(octet_length(${approvals.sealedView}), 0) else 0 end`
 
-async function maskedArguments(
-  store: Store,
-  { id, sealedText, sealedView }: { id: string; sealedText: string | null; sealedView: string | null },
-): Promise<string> {
-  if (!sealedText) return ''
-  if (sealedView) {
-    const { maskedText } = parseStored(callView, store.cipher.open(sealedView, viewContext(id)))
-    return maskedText ?? store.cipher.open(sealedText, argumentsContext(id))
-  }
-  // No view was stored with this hold, so its masks have yet to be applied.
-  const [approval] = await store.db.select(columns).from(approvals).where(byId(id))
-  return (approval && (await showCall(store, approval, 0)).arguments?.text) ?? ''
+/** What a mask can hide a part of. */
+interface Shown {
+  text: string | null
+  claimedTarget: string | null
+}
+
+function openView({ cipher }: Store, id: string, sealedText: string, sealedView: string): Shown {
+  const { maskedText, claimedTarget } = parseStored(callView, cipher.open(sealedView, viewContext(id)))
+  return { text: maskedText ?? cipher.open(sealedText, argumentsContext(id)), claimedTarget }
 }
 
 /** The `seq` of each approval within `where` that `q` matches. */
 export function search(store: Store, where: SQL, q: string): Promise<number[]> {
   const sought = fold(q)
-  return scan(store.db, and(where, mayMatch(q)), bytes, async (chunk) => {
+  const has = (field: string | null): boolean => field !== null && fold(field).includes(sought)
+  const shows = ({ text, claimedTarget }: Shown): boolean =>
+    has(claimedTarget) || indexInArguments(text ?? '', q) >= 0
+
+  // Most approvals share their ruling with many others.
+  const labels = new LRUCache<string, string>({
+    max: 100,
+    memoMethod: (ruling) => parseStored(labelled, ruling).label,
+  })
+
+  /** The slower way, for an open approval that stored no view, and a settled one whose target may match. */
+  async function searchInFull(ids: string[]): Promise<number[]> {
     const found: number[] = []
-    for (const row of await store.db.select(searched).from(approvals).where(chunk)) {
-      const fields = [row.id, ...Object.values(row.bound), parseStored(labelled, row.ruling).label]
-      const isMatch =
-        fields.some((field) => field && fold(field).includes(sought)) ||
-        indexInArguments(await maskedArguments(store, row), q) >= 0
-      if (isMatch) found.push(row.seq)
+    const rows = await store.db.select(columns).from(approvals).where(inArray(approvals.id, ids))
+    for await (const stored of withArguments(store, rows)) {
+      const { seq, settledAt } = stored.approval
+      const { text, claimedTarget } = await maskedCall(stored)
+      if (shows({ text: settledAt ? null : text, claimedTarget })) found.push(seq)
     }
     return found
+  }
+
+  return scan(store.db, and(where, mayMatch(q)), bytes, async (chunk) => {
+    const [found, unsure]: [number[], string[]] = [[], []]
+    const rows = await store.db.select(searched).from(approvals).where(chunk)
+    for (const { id, seq, bound, ruling, sealedText, sealedView } of rows) {
+      const { target, ...unmasked } = bound
+      if ([id, ...Object.values(unmasked), labels.memo(ruling)].some(has)) found.push(seq)
+      else if (sealedText && sealedView) {
+        if (shows(openView(store, id, sealedText, sealedView))) found.push(seq)
+      } else if (sealedText || has(target)) unsure.push(id)
+    }
+    return unsure.length ? [...found, ...(await searchInFull(unsure))] : found
   })
 }

@@ -25,7 +25,7 @@ export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps):
       <Facts
         rows={[
           ['Target', shown.target],
-          ["Target, by the agent's own claim", bound.target],
+          ["Target, by the agent's own claim", shown.claimedTarget],
           ['Can it be undone', ruling.reversibility ? CAN_BE_UNDONE[ruling.reversibility] : 'Unknown'],
           ['Compensation', ruling.compensation],
           ['Risk', ruling.risk ? <Badge of={ruling.risk} /> : 'Not rated'],

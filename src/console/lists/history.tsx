@@ -129,6 +129,7 @@ function Record({ view }: { view: ReviewerView }): JSX.Element {
       <Facts
         rows={[
           ...votes.map((vote): [string, string] => ['Approved by', by(vote.actor, vote.at, vote.reason)]),
+          ['Unseen', view.standing_id && !view.standing ? 'A standing approval covered this call' : null],
           ['Rejected by', state === 'rejected' && decided_at ? by(decided_by, decided_at, reason) : null],
           ['Cancelled', state === 'cancelled' ? cancellation(reason) : null],
           ['Arguments', view.arguments === null ? 'Erased' : <code>{visible(view.arguments)}</code>],

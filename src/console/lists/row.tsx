@@ -7,7 +7,8 @@ import { Badge } from '../components/display.js'
 import { brief, duration } from '../components/format.js'
 import { approvalPath, type Place } from './place.js'
 
-export function Summary({ glance: { approval, target, excerpt } }: { glance: Glance }): JSX.Element {
+export function Summary({ glance }: { glance: Glance }): JSX.Element {
+  const { approval, target, claimedTarget, excerpt } = glance
   const { agent, bound, ruling } = approval
   return (
     <div class="summary">
@@ -19,10 +20,10 @@ export function Summary({ glance: { approval, target, excerpt } }: { glance: Gla
         {ruling.risk && <Badge of={ruling.risk}>{ruling.risk} risk</Badge>}
         {ruling.reversibility === 'irreversible' && <Badge of="irreversible" />}
       </p>
-      {(target ?? bound.target) && (
+      {(target ?? claimedTarget) && (
         <p>
           {target === null ? 'Claimed target' : 'Target'}:{' '}
-          <bdi>{brief(target ?? bound.target ?? '', 120)}</bdi>
+          <bdi>{brief(target ?? claimedTarget ?? '', 120)}</bdi>
         </p>
       )}
       <p>
