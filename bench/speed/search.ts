@@ -13,7 +13,7 @@ const refund = (n) => ({
     order: `ORD-${100_000 + n}`,
     amount_cents: n,
     note: 'The parcel came late. '.repeat(10),
-    password: 'p',
+    ...(n % 2 && { password: 'masked' }),
   },
 })
 
@@ -34,6 +34,13 @@ export async function search({ slack, report }) {
     const { body } = await send(server.url, 'GET', `${FIREWALL}/approvals?q=${q}`)
     if (body.total !== expected) throw new Error(`${q} found ${body.total}, not ${expected}`)
   }
+  const first = await timed(() => find('ord-100042', 1))
+  report(
+    `The first search of ${OPEN} open approvals`,
+    `${first.toFixed(0)} ms`,
+    `${TARGET_MS} ms`,
+    first <= TARGET_MS,
+  )
   for (const [q, expected] of [
     ['ord-104711', 1],
     ['parcel', OPEN],

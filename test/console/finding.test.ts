@@ -124,3 +124,14 @@ test("the history answers an auditor's question, and its downloads are the CLI's
     }
   }
 })
+
+test('large calls are shown whole a few at a time, and never cut', async () => {
+  const { workspace, agent, admin, ids } = await setUp()
+  for (const mark of 'abcd')
+    ids.push(await agent.hold({ tool_name: 'put', arguments: { text: mark.repeat(1_000_000) } }))
+  expect(wordsOf(await admin.get(several('approved', ids)))).toContain('tick fewer')
+  for (const id of ids) await workspace.decide(id, 'rejected')
+  const first = await admin.get('/console/history')
+  expect(first.html.includes('aaaa')).toBe(false)
+  expect((await admin.get(nextPageOf(first))).html.includes('a'.repeat(1_000_000))).toBe(true)
+})

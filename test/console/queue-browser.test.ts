@@ -59,7 +59,7 @@ describe.runIf(runsBrowserTests)('a long queue in Chromium', () => {
     expect((await workspace.approvals()).map(({ id }) => id)).toEqual(ids.slice(3))
 
     await page.getByLabel('Tick every call').check()
-    await press('Read and approve…')
+    await press('Approve…')
     await sees(/1 of 2.*ORD-1003.*2 of 2.*ORD-1004/s)
     await press('Approve 2 calls')
     await sees('Nothing is waiting')

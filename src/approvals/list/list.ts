@@ -15,7 +15,7 @@ import { search } from './search.js'
 import { countApprovals, createCountAll } from './total.js'
 
 /** A page of approvals ends early once it holds this much text. */
-export const MAX_PAGE_BYTES = 16 * 1024 * 1024
+const MAX_PAGE_BYTES = 16 * 1024 * 1024
 
 const ORDERS = {
   oldest: { forwards: asc, backwards: desc, beyond: gt, notBeyond: lte },

@@ -54,9 +54,22 @@ interface Shown {
   claimedTarget: string | null
 }
 
+/** Decrypting is half of a search's cost, and an open page repeats its search every two seconds. */
+const opened = new LRUCache<string, Shown>({
+  max: 20_000,
+  maxSize: 16_000_000,
+  sizeCalculation: ({ text, claimedTarget }) => 1 + (text?.length ?? 0) + (claimedTarget?.length ?? 0),
+  ttl: 60_000,
+})
+
+/** Arguments that have a mask are never even decrypted. */
 function openView({ cipher }: Store, id: string, sealedText: string, sealedView: string): Shown {
+  const known = opened.get(id)
+  if (known) return known
   const { maskedText, claimedTarget } = parseStored(callView, cipher.open(sealedView, viewContext(id)))
-  return { text: maskedText ?? cipher.open(sealedText, argumentsContext(id)), claimedTarget }
+  const shown = { text: maskedText ?? cipher.open(sealedText, argumentsContext(id)), claimedTarget }
+  opened.set(id, shown)
+  return shown
 }
 
 /** The `seq` of each approval within `where` that `q` matches. */

@@ -5,6 +5,9 @@ import type { ShownCall } from '../../approvals/views.js'
 import { visibleLines } from '../../protocol/text.js'
 import { Badge, Card, Facts } from '../components/display.js'
 
+/** A page is rendered in one go, so one that shows many calls whole holds no more of their arguments than this. */
+export const MAX_SHOWN_BYTES = 4 * 1024 * 1024
+
 const CAN_BE_UNDONE = {
   reversible: 'Yes, reversible',
   compensable: 'Only by a compensating action',

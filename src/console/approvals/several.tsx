@@ -4,7 +4,6 @@ import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
 import { decideMany } from '../../approvals/decide-many.js'
 import { glancesAt } from '../../approvals/list/glances.js'
-import { MAX_PAGE_BYTES } from '../../approvals/list/list.js'
 import { showCall } from '../../approvals/views.js'
 import { MAX_REASON_LENGTH } from '../../protocol/approval.js'
 import { type DecisionsRequest, decisionsRequest, MAX_DECISIONS } from '../../protocol/approval-list.js'
@@ -23,7 +22,7 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
-import { Call } from './call.js'
+import { Call, MAX_SHOWN_BYTES } from './call.js'
 import { needsConfirming, Reasons, whyUnchanged } from './decision.js'
 import { findVisible } from './visible.js'
 
@@ -61,7 +60,7 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
   }
 
   async function inFull(approvals: Approval[]): Promise<JSX.Element[]> {
-    if (approvals.reduce((sum, { argumentsBytes }) => sum + argumentsBytes, 0) > MAX_PAGE_BYTES)
+    if (approvals.reduce((sum, { argumentsBytes }) => sum + argumentsBytes, 0) > MAX_SHOWN_BYTES)
       throw new Refusal('too_large', 'these calls are too large to show together; go back, and tick fewer')
     const calls: JSX.Element[] = []
     for (const approval of approvals) {

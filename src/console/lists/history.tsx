@@ -4,11 +4,13 @@ import type { JSX } from 'preact'
 import { allApprovals, type CountedPage } from '../../approvals/list/list.js'
 import { reviewerViews } from '../../approvals/views.js'
 import { APPROVAL_COLUMNS } from '../../audit/export.js'
+import { withinBytes } from '../../db/page.js'
 import type { ReviewerView } from '../../protocol/approval.js'
 import { listedState } from '../../protocol/approval-list.js'
 import { Refusal } from '../../protocol/errors.js'
 import { plural, visible } from '../../protocol/text.js'
 import { authorize, type ConsoleSession } from '../access/session.js'
+import { MAX_SHOWN_BYTES } from '../approvals/call.js'
 import { Badge, Empty, Facts, Time } from '../components/display.js'
 import { Downloads, sendDownload } from '../components/download.js'
 import { cancellation, utc } from '../components/format.js'
@@ -28,9 +30,12 @@ const filtersOf = ({ query }: Request): Fields => ({ state: 'settled', ...trimme
 export function historyRoutes({ reads, browseApprovals }: ConsoleServices): Router {
   async function list(workspaceId: string, fields: Fields): Promise<JSX.Element> {
     const page = await browseApprovals(workspaceId, approvalsQueryOf({ order: 'newest', ...fields }))
+    const sized = page.approvals.map((approval) => ({ ...approval, bytes: approval.argumentsBytes }))
+    const shown = withinBytes(sized, MAX_SHOWN_BYTES)
+    const nextCursor = shown.length < sized.length ? String(shown.at(-1)?.seq) : page.nextCursor
     const views: ReviewerView[] = []
-    for await (const view of reviewerViews(reads, page.approvals)) views.push(view)
-    return <Records fields={fields} page={page} views={views} />
+    for await (const view of reviewerViews(reads, shown)) views.push(view)
+    return <Records fields={fields} page={{ ...page, nextCursor }} views={views} />
   }
 
   async function show(session: ConsoleSession, request: Request): Promise<Reply> {

@@ -108,7 +108,7 @@ function Filters({ fields }: { fields: Fields }): JSX.Element {
       <form class="stack search" action={QUEUE_PATH}>
         {unreported && <input type="hidden" name="unreported" value={unreported} />}
         <div class="fields">
-          <Search fields={fields} label="Search arguments, targets, rules and ids" />
+          <Search fields={fields} label="Argument, target, rule or id" />
           <button type="submit" class="primary">
             Search
           </button>
@@ -180,7 +180,7 @@ function Queue({
             Reject…
           </button>
           <button type="submit" name="decision" value="approved">
-            Read and approve…
+            Approve…
           </button>
         </div>
       </form>
