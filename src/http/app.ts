@@ -55,8 +55,7 @@ function observe({ log, metrics }: Services): RequestHandler {
       const status = response.statusCode
       metrics.timeRequest(route, status, ms / 1000)
       // An evaluation or a poll is routine, and the event log already has the former.
-      const isRoutine =
-        status <= 400 && (method === 'GET' || route.endsWith('/evaluate') || route.includes('/sandbox'))
+      const isRoutine = status <= 400 && (method === 'GET' || /\/(?:evaluate$|mcp\/|sandbox)/.test(route))
       log[isRoutine ? 'debug' : 'info'](
         { request_id: requestId, route, status, ms: Math.round(ms) },
         'request',

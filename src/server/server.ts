@@ -11,7 +11,9 @@ import { createConsole } from '../console/console.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
 import { createDecide } from '../gate/review.js'
+import { createGateway } from '../gateway/gateway.js'
 import { addRoutes } from '../http/app.js'
+import { authenticateAgent } from '../http/request.js'
 import { startWorker } from '../jobs/worker.js'
 import { createOutbound } from '../outbound/outbound.js'
 import { createSandbox } from '../sandbox/sandbox.js'
@@ -100,7 +102,17 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     metrics,
   }
   const consoleRouter = createConsole({ ...services, publicUrl: settings.PUBLIC_URL })
-  addRoutes(app, services, [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])])
+  const gateway = createGateway({
+    ...services,
+    agentOf: (request) => authenticateAgent(keyring, request),
+    publicUrl: settings.PUBLIC_URL,
+  })
+  addRoutes(app, services, [
+    gateway.router,
+    slack.router,
+    consoleRouter,
+    ...(sandbox ? [sandbox.router] : []),
+  ])
   server.on('request', app)
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
@@ -119,6 +131,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
         Promise.all([slack.stop(), stopWorker(), stopTimers()]),
         sleep(SLACK_STOP_MS, undefined, { ref: false }),
       ])
+      gateway.stop()
       watcher.stop()
       await drain(server, DRAIN_MS)
       await outbound.close()

@@ -4,6 +4,7 @@ import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention
 import { escalateDue, expireDue } from '../approvals/sweep.js'
 import type { Database } from '../db/store.js'
 import { forgetOldUses } from '../gate/counters.js'
+import { forgetExpiredMemory } from '../gateway/memory.js'
 import type { Services } from '../http/services.js'
 import { forgetEndedSessions } from '../workspaces/sessions.js'
 
@@ -30,6 +31,7 @@ export function startTimers(
     every(600, 'outbox', () => dropStaleMessages(store.db)),
     every(600, 'limits', () => forgetOldUses(store.db)),
     every(600, 'sessions', () => forgetEndedSessions(store.db)),
+    every(600, 'gateway', () => forgetExpiredMemory(store.db)),
     database.upkeep && every(600, 'upkeep', database.upkeep),
   ]
   return async () => {

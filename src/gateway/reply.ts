@@ -1,0 +1,50 @@
+// The HTTP response to an MCP client: one JSON message, or a stream of events.
+import { once } from 'node:events'
+import type { ServerResponse } from 'node:http'
+
+export interface Reply {
+  /** Aborted if the client leaves before the reply has ended. */
+  signal: AbortSignal
+  isStreaming: () => boolean
+  /** Has no effect once the stream has begun. */
+  setHeader: (name: string, value: string) => void
+  /** Begins the stream if need be. Resolves once the client has room for more, or has left. */
+  write: (events: string) => Promise<void>
+  /** Ends the reply with a message: as its body, or as the last event of a stream that has begun. */
+  answer: (message: string, status?: number, contentType?: string) => void
+  end: () => void
+}
+
+export function formatEvent({ event, id, data }: { event?: string; id?: string; data: string }): string {
+  const lines = data.split(/\r\n?|\n/).map((line) => `data: ${line}`)
+  return `${[event && `event: ${event}`, id && `id: ${id}`, ...lines].filter(Boolean).join('\n')}\n\n`
+}
+
+export function createReply(response: ServerResponse): Reply {
+  const gone = new AbortController()
+  const { signal } = gone
+  response.once('close', () => response.writableEnded || gone.abort())
+  const isOver = (): boolean => signal.aborted || response.writableEnded
+  return {
+    signal,
+    isStreaming: () => response.headersSent,
+    setHeader: (name, value) => void (response.headersSent || response.setHeader(name, value)),
+    async write(events) {
+      if (isOver()) return
+      if (!response.headersSent) {
+        // Without the second header, nginx would hold the events back.
+        response.writeHead(200, { 'Content-Type': 'text/event-stream', 'X-Accel-Buffering': 'no' })
+      }
+      if (!events) return response.flushHeaders()
+      if (!response.write(events)) await once(response, 'drain', { signal }).catch(() => {})
+    },
+    answer(message, status = 200, contentType = 'application/json') {
+      if (isOver()) return
+      if (response.headersSent) return void response.end(formatEvent({ event: 'message', data: message }))
+      response.statusCode = status
+      if (message) response.setHeader('Content-Type', contentType)
+      response.end(message)
+    },
+    end: () => void (isOver() || response.end()),
+  }
+}
