@@ -20,6 +20,8 @@ export interface ClientOptions {
   key?: string
   /** How long an outage is retried before it is `unreachable`. Default: 30,000. */
   retryMs?: number
+  /** Asks for a signed receipt with every yes, for a tool that checks it with `verifyReceipt`. */
+  receipts?: boolean
 }
 
 /** What a call may say beside its tool and arguments. An approval binds all but the last three. */
@@ -67,7 +69,7 @@ export function createClient(options: ClientOptions = {}): Client {
       const headers = isClaim ? { [APPROVAL_HEADER]: checkId(approvalId) } : undefined
       // One token for all retries of this claim, so that a lost answer can be given again, and only to us.
       const body = JSON.stringify({ ...requestOf(call), claim_token: isClaim ? newSecret() : undefined })
-      const path = `${BASE}/evaluate`
+      const path = `${BASE}/evaluate${options.receipts ? '?receipt=true' : ''}`
       return readAnswer(await send(connection, { ...limits, method: 'POST', path, headers, body }))
     },
     async approval(id, { waitMs: wantedMs = 0, ...limits } = {}) {

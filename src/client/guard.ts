@@ -11,12 +11,14 @@ export interface Grant {
   reason: string | undefined
   /** The standing approval that covered the call. */
   standingId: string | undefined
+  /** Set if the client asks for receipts. */
+  receipt: string | undefined
   /** Says what runs, if the arguments were sanitized or a reviewer changed them. */
   notice: string | undefined
 }
 
-export function grantOf({ id, reason, standingId, changed }: Permit): Grant {
-  return { id, reason, standingId, notice: changed?.notice }
+export function grantOf({ id, reason, standingId, receipt, changed }: Permit): Grant {
+  return { id, reason, standingId, receipt, notice: changed?.notice }
 }
 
 /** What holds for every call of a tool. */
@@ -51,7 +53,10 @@ export interface Guarded<Args, Result> {
 /** Wraps a tool so that it runs only when the gate says yes, and with the arguments that the gate saw. */
 export function guard<Args extends object, Result>(
   toolName: string,
-  tool: (args: Args, context: { idempotencyKey: string; signal: AbortSignal | undefined }) => Result,
+  tool: (
+    args: Args,
+    context: { idempotencyKey: string; signal: AbortSignal | undefined; receipt?: string },
+  ) => Result,
   { client = createClient(), ...defaults }: GuardOptions = {},
 ): Guarded<Args, Awaited<Result>> {
   type Proposal = Call & CallOptions & { arguments: Args }
@@ -62,10 +67,12 @@ export function guard<Args extends object, Result>(
     return { ...defaults, ...Object.fromEntries(given), toolName, arguments: snapshot(args) }
   }
   async function run(call: Proposal, permit: Permit): Promise<Awaited<Result>> {
-    const { id, changed } = permit
+    const { id, receipt, changed } = permit
     const args: Args = changed ? JSON.parse(changed.arguments) : call.arguments
     await call.onPermit?.(grantOf(permit))
-    const value = await perform(client, id, () => tool(args, { idempotencyKey: id, signal: call.signal }))
+    const value = await perform(client, id, () =>
+      tool(args, { idempotencyKey: id, signal: call.signal, ...(receipt && { receipt }) }),
+    )
     return call.onPermit ? value : withNotice(value, changed?.notice)
   }
 

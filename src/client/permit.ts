@@ -148,8 +148,7 @@ async function resume(client: Client, call: Call, approval: Approval, limits: ()
   if (isFor(approval, call) || approval.tool_name !== call.toolName) {
     return resubmit(client, call, approval, limits)
   }
-  const { amends } = approval as { amends?: string | null }
-  if (amends) return resume(client, call, await client.approval(amends, limits()), limits)
+  if (approval.amends) return resume(client, call, await client.approval(approval.amends, limits()), limits)
   const answer = await client.evaluate(call, limits()).catch(async (error) => {
     const isRefused = error instanceof HoldpointError && ['denied', 'rejected'].includes(error.code)
     if (isRefused && error.substitute?.kind !== 'sanitized') await withdraw(client, approval.id)

@@ -39,6 +39,7 @@ interface Body {
   arguments?: unknown
   reason?: string | null
   standing_id?: string
+  receipt?: string
   outcome?: Outcome | null
   error?: {
     code?: unknown
@@ -61,6 +62,8 @@ export type Answer =
       reason?: string
       /** The standing approval that covered the call. */
       standingId?: string
+      /** Set if the client asks for receipts. */
+      receipt?: string
     }
   | { status: 'pending'; approvalId: string }
 
@@ -70,8 +73,14 @@ export function readAnswer(reply: Reply): Answer {
   const body = bodyOf(reply)
   const { id, verdict, approval_id: approvalId, error } = body
   if (reply.status === 200 && RUN_VERDICTS.includes(verdict) && isId(id)) {
-    const { reason, standing_id: standingId } = body
-    return { status: 'run', id, ...(reason && { reason }), ...(standingId && { standingId }) }
+    const { reason, standing_id: standingId, receipt } = body
+    return {
+      status: 'run',
+      id,
+      ...(reason && { reason }),
+      ...(standingId && { standingId }),
+      ...(receipt && { receipt }),
+    }
   }
   if (reply.status === 400 && verdict === 'pending_approval' && isId(approvalId)) {
     return { status: 'pending', approvalId }

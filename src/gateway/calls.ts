@@ -23,7 +23,7 @@ export async function relayCall(
 
   const headers = { ...headersFor(exchange, call), ...(await paramHeaders(exchange, call, step.text)) }
   const fail = async (summary: string): Promise<void> =>
-    step.receipt && gating.report(step.receipt.permitId, 'failed', summary)
+    step.ref && gating.report(step.ref.permitId, 'failed', summary)
   if (reply.signal.aborted) return fail('Not run: the client left before the call was sent')
   // From revision 2026-07-28 on, a client cancels by leaving. Before it, the call runs on, and its outcome is kept.
   const signal = call.expects === 'typed result' ? reply.signal : undefined

@@ -1,7 +1,7 @@
 // One request to the upstream, and its response to the client. Nothing is ever sent a second time.
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { errorAnswer, INTERNAL_ERROR } from '../mcp/answers.js'
-import type { McpServices, Receipt } from '../mcp/services.js'
+import type { McpServices, PermitRef } from '../mcp/services.js'
 import { keyOf, readServerMessage, type ServerMessage } from '../mcp/skim.js'
 import { observeNotification, ownTasksOnly } from '../mcp/tasks.js'
 import { readText, tooLarge } from '../outbound/body.js'
@@ -19,7 +19,7 @@ export interface Awaited {
   id: string
   onAnswer: (answer: ServerMessage) => Promise<string>
   /** Set if the request is a call. */
-  receipt?: Receipt
+  ref?: PermitRef
 }
 
 /** Rejects with an `OutboundError` if the upstream fails, or leaves the awaited request without an answer. */
@@ -42,7 +42,7 @@ export async function forward(
   if (!awaited) return reply.answer(text, status, contentType)
   if (status >= 400 && status < 500) {
     const refusal = `answered ${status}`
-    if (awaited.receipt) await gating.report(awaited.receipt.permitId, 'failed', `The upstream ${refusal}`)
+    if (awaited.ref) await gating.report(awaited.ref.permitId, 'failed', `The upstream ${refusal}`)
     if (!reply.isStreaming()) return reply.answer(text, status, contentType)
     return reply.answer(errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}`))
   }
@@ -74,7 +74,7 @@ async function passEvents(
   awaited: Awaited | undefined,
 ): Promise<void> {
   const { reply, request } = exchange
-  const owed = awaited?.receipt && { id: awaited.id, receipt: awaited.receipt }
+  const owed = awaited?.ref && { id: awaited.id, ref: awaited.ref }
   let isAnswered = false
   // A server may end a stream whose events have ids. The client then fetches the rest with a GET.
   let isResumable = request.method === 'GET'

@@ -77,9 +77,7 @@ export function createGateway(services: GatewayServices): Gateway {
     const awaited: Awaited | undefined = owed && {
       ...owed,
       onAnswer: async (answer) =>
-        answer.result?.resultType === 'input_required'
-          ? answer.text
-          : settleCall(gating, owed.receipt, answer),
+        answer.result?.resultType === 'input_required' ? answer.text : settleCall(gating, owed.ref, answer),
     }
     return listen(exchange, gating, { method: 'GET', headers }, awaited)
   }

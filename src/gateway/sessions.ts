@@ -1,6 +1,6 @@
 // An upstream's session ids and event ids reach the client sealed. So any replica can read them without a
 // lookup, and no agent can use another's, or guess one.
-import type { Receipt } from '../mcp/services.js'
+import type { PermitRef } from '../mcp/services.js'
 import { Refusal } from '../protocol/errors.js'
 import { newId } from '../protocol/ids.js'
 import { shorten } from '../protocol/text.js'
@@ -15,7 +15,7 @@ type Scoped = Pick<Exchange, 'store' | 'scope'>
 /** Where a stream stood, and the call whose answer it still owes, if there is one. */
 export interface StreamPlace {
   eventId: string
-  owed: { id: string; receipt: Receipt } | undefined
+  owed: { id: string; ref: PermitRef } | undefined
 }
 
 /** To an MCP client, a 404 means "start a new session". */

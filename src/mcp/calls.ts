@@ -4,7 +4,7 @@ import { offerContinuation, takeContinuation } from './continuations.js'
 import { edit } from './edits.js'
 import type { ToolCall } from './messages.js'
 import { withNotice } from './notices.js'
-import type { GateAnswer, McpServices, Memory, Permit, Receipt, Step } from './services.js'
+import type { GateAnswer, McpServices, Memory, Permit, PermitRef, Step } from './services.js'
 import type { ServerMessage } from './skim.js'
 import { followTask, refusedTask, startedTaskId } from './tasks.js'
 
@@ -79,9 +79,9 @@ async function forward(
   permit: Permit,
   serverState?: unknown,
 ): Promise<Step> {
-  const receipt = { permitId: permit.id, notice: permit.changed?.notice }
+  const ref = { permitId: permit.id, notice: permit.changed?.notice }
   async function onAnswer(answer: ServerMessage): Promise<string> {
-    if (answer.result?.resultType !== 'input_required') return settleCall(services, receipt, answer)
+    if (answer.result?.resultType !== 'input_required') return settleCall(services, ref, answer)
     const continuation = { permit, serverState: answer.result.requestState }
     const requestState = await offerContinuation(services.memory, call, continuation)
     return edit(services, answer.text, { fields: [[['result', 'requestState'], requestState]] })
@@ -93,21 +93,21 @@ async function forward(
     action: 'forward',
     text: await edit(services, call.text, { arguments: args, fields }),
     onAnswer,
-    receipt,
+    ref,
   }
 }
 
 /** Records the server's last answer to a call as its outcome, and resolves with the text for the client. */
 export async function settleCall(
   services: McpServices,
-  receipt: Receipt,
+  ref: PermitRef,
   answer: ServerMessage,
 ): Promise<string> {
   const { error, result } = answer
   const taskId = startedTaskId(result)
-  if (taskId !== undefined) await followTask(services.memory, taskId, receipt)
-  else await services.report(receipt.permitId, error || result?.isError ? 'failed' : 'succeeded')
-  return withNotice(services, answer, receipt)
+  if (taskId !== undefined) await followTask(services.memory, taskId, ref)
+  else await services.report(ref.permitId, error || result?.isError ? 'failed' : 'succeeded')
+  return withNotice(services, answer, ref)
 }
 
 /** A refusal or a failure is a tool's error, so that the model reads it, in the one shape that this client can parse. */

@@ -1,12 +1,12 @@
 import { edit } from './edits.js'
-import type { McpServices, Receipt } from './services.js'
+import type { McpServices, PermitRef } from './services.js'
 import type { ServerMessage } from './skim.js'
 
 /** Adds what the model must read about a changed call to the tool's result, if the message has one. */
 export async function withNotice(
   services: McpServices,
   { text, result, params }: ServerMessage,
-  { notice }: Receipt,
+  { notice }: PermitRef,
 ): Promise<string> {
   const path = [
     result?.hasContent && ['result'],

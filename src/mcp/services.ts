@@ -18,7 +18,7 @@ export interface Permit {
 }
 
 /** What is needed of a permit once its call is with the server. */
-export interface Receipt {
+export interface PermitRef {
   permitId: string
   notice: string | undefined
 }
@@ -66,5 +66,5 @@ export type Step =
       action: 'forward'
       text: string
       onAnswer: (answer: ServerMessage) => Promise<string>
-      receipt?: Receipt
+      ref?: PermitRef
     }

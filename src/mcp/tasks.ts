@@ -7,7 +7,7 @@ import { errorAnswer, INVALID_PARAMS, resultAnswer, toolError } from './answers.
 import { edit } from './edits.js'
 import type { TaskRequest } from './messages.js'
 import { withNotice } from './notices.js'
-import type { McpServices, Memory, Receipt, Step } from './services.js'
+import type { McpServices, Memory, PermitRef, Step } from './services.js'
 import type { ServerMessage, ServerResult } from './skim.js'
 
 const FOLLOW_TASK_MS = 7 * 24 * 60 * 60 * 1000
@@ -15,7 +15,7 @@ const KEEP_REFUSAL_MS = 10 * 60 * 1000
 const RELATED_TASK_KEY = 'io.modelcontextprotocol/related-task'
 const STATUS_NOTIFICATIONS: unknown[] = ['notifications/tasks/status', 'notifications/tasks']
 
-/** Holds the receipt of the call that started the task, and so shows that the task is this agent's. */
+/** Holds the permit of the call that started the task, and so shows that the task is this agent's. */
 const startedKey = (taskId: unknown): string => `started-task:${taskId}`
 const refusedKey = (taskId: string): string => `refused-task:${taskId}`
 
@@ -25,11 +25,11 @@ export function startedTaskId(result: ServerResult | undefined): string | undefi
   return typeof taskId === 'string' ? taskId : undefined
 }
 
-export function followTask(memory: Memory, taskId: string, receipt: Receipt): Promise<void> {
-  return memory.put(startedKey(taskId), JSON.stringify(receipt), FOLLOW_TASK_MS)
+export function followTask(memory: Memory, taskId: string, ref: PermitRef): Promise<void> {
+  return memory.put(startedKey(taskId), JSON.stringify(ref), FOLLOW_TASK_MS)
 }
 
-async function receiptOf(memory: Memory, taskId: unknown): Promise<Receipt | undefined> {
+async function permitOf(memory: Memory, taskId: unknown): Promise<PermitRef | undefined> {
   const stored = await memory.get(startedKey(taskId))
   return stored === undefined ? undefined : JSON.parse(stored)
 }
@@ -58,14 +58,14 @@ export async function routeTaskRequest(services: McpServices, request: TaskReque
   const { id, taskId, method, text } = request
   if (taskId === undefined)
     return { action: 'forward', text, onAnswer: (answer) => ownTasksOnly(services, answer) }
-  const [refused, receipt] = await Promise.all([memory.get(refusedKey(taskId)), receiptOf(memory, taskId)])
+  const [refused, ref] = await Promise.all([memory.get(refusedKey(taskId)), permitOf(memory, taskId)])
   if (refused !== undefined) return { action: 'answer', text: answerForRefused(request, JSON.parse(refused)) }
-  if (isShared && !receipt) return { action: 'answer', text: errorAnswer(id, INVALID_PARAMS, 'no such task') }
+  if (isShared && !ref) return { action: 'answer', text: errorAnswer(id, INVALID_PARAMS, 'no such task') }
 
   const onAnswer = (answer: ServerMessage): Promise<string> =>
     settleTask(
       services,
-      receipt,
+      ref,
       answer,
       method === 'tasks/result' ? outcomeOfResult(answer) : outcomeOfState(answer.result),
     )
@@ -81,16 +81,16 @@ export async function observeNotification(
   message: ServerMessage,
 ): Promise<string | undefined> {
   if (!STATUS_NOTIFICATIONS.includes(message.method)) return message.text
-  const receipt = await receiptOf(services.memory, message.params?.taskId)
-  if (services.isShared && !receipt) return undefined
-  return settleTask(services, receipt, message, outcomeOfState(message.params))
+  const ref = await permitOf(services.memory, message.params?.taskId)
+  if (services.isShared && !ref) return undefined
+  return settleTask(services, ref, message, outcomeOfState(message.params))
 }
 
 /** Resolves with an answer to `tasks/list`, less the tasks that this agent did not start. */
 export async function ownTasksOnly(services: McpServices, { text, result }: ServerMessage): Promise<string> {
   if (!services.isShared || !result?.taskIds) return text
-  const receipts = await Promise.all(result.taskIds.map((taskId) => receiptOf(services.memory, taskId)))
-  const others = receipts.flatMap((receipt, index) => (receipt ? [] : [index]))
+  const refs = await Promise.all(result.taskIds.map((taskId) => permitOf(services.memory, taskId)))
+  const others = refs.flatMap((ref, index) => (ref ? [] : [index]))
   return edit(services, text, {
     fields: others.reverse().map((index) => [['result', 'tasks', index], undefined]),
   })
@@ -122,11 +122,11 @@ function outcomeOfResult({ error, result }: ServerMessage): Outcome['status'] | 
 /** A client may fetch a result many times. The first report stands. */
 async function settleTask(
   services: McpServices,
-  receipt: Receipt | undefined,
+  ref: PermitRef | undefined,
   message: ServerMessage,
   status: Outcome['status'] | undefined,
 ): Promise<string> {
-  if (!receipt || !status) return message.text
-  await services.report(receipt.permitId, status)
-  return withNotice(services, message, receipt)
+  if (!ref || !status) return message.text
+  await services.report(ref.permitId, status)
+  return withNotice(services, message, ref)
 }

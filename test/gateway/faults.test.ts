@@ -1,6 +1,6 @@
 // The gateway before an upstream that a test scripts, and a client that sends what it likes.
 import { once } from 'node:events'
-import { setTimeout as sleep } from "node:timers/promises"
+import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { startStandIn } from '../support/agents-gate.js'
 import { unique } from '../support/database.js'
@@ -13,10 +13,17 @@ const TOKEN = `upstream-${unique()}`
 const SSE = { 'content-type': 'text/event-stream' }
 const MODERN = { 'io.modelcontextprotocol/protocolVersion': '2026-07-28' }
 
-const json = (status, body, headers = {}) => (_request, response) =>
-  response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body))
+const json =
+  (status, body, headers = {}) =>
+  (_request, response) =>
+    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body))
 const done = json(200, { jsonrpc: '2.0', id: 1, result: { content: [] } })
-const callOf = (name, params = {}) => ({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name, ...params } })
+const callOf = (name, params = {}) => ({
+  jsonrpc: '2.0',
+  id: 1,
+  method: 'tools/call',
+  params: { name, ...params },
+})
 const textOf = ({ body }) => body.result.content[0].text
 
 const stops = []
@@ -36,7 +43,12 @@ async function gatewayTo(answer, fields = {}) {
     ...{ server, agent, name, put },
     post: (body, headers = {}) => app.request('POST', path, { token: agent.token, body, headers }),
     open: (body, signal?) =>
-      fetch(app.url() + path, { method: body ? 'POST' : 'GET', headers: { authorization }, body: JSON.stringify(body), signal }),
+      fetch(app.url() + path, {
+        method: body ? 'POST' : 'GET',
+        headers: { authorization },
+        body: JSON.stringify(body),
+        signal,
+      }),
     outcomes: () => app.events({ agent: agent.name, type: 'outcome' }),
     async held() {
       await expect.poll(() => app.approvals({ agent: agent.name })).toHaveLength(1)
@@ -53,30 +65,46 @@ test.each([
   ['redirects', json(307, {}, { location: '/' })],
   ['ends its stream early', (_request, response) => response.writeHead(200, SSE).end(': hello\n\n')],
   ['sends too much', json(200, { id: 1, result: { text: 'x'.repeat(17 * 2 ** 20) } })],
-  ['streams too much', (_request, response) => response.writeHead(200, SSE).end(`data: ${'x'.repeat(17 * 2 ** 20)}`)],
-])('if the upstream %s after a claim, the call is not sent again and its result is unknown', async (_, fault) => {
-  const { server, post, held } = await gatewayTo(fault, { timeout_seconds: 1 })
-  const calling = post(callOf('write'))
-  const id = await held()
-  await app.decide(id, 'approved')
-  expect((await calling).text).toMatch(/The result is unknown.*"isError":true/)
-  expect(server.calls()).toHaveLength(1)
-  expect((await app.approval(id)).outcome).toMatchObject({ status: 'failed', summary: expect.stringContaining('unknown') })
-})
+  [
+    'streams too much',
+    (_request, response) => response.writeHead(200, SSE).end(`data: ${'x'.repeat(17 * 2 ** 20)}`),
+  ],
+])(
+  'if the upstream %s after a claim, the call is not sent again and its result is unknown',
+  async (_, fault) => {
+    const { server, post, held } = await gatewayTo(fault, { timeout_seconds: 1 })
+    const calling = post(callOf('write'))
+    const id = await held()
+    await app.decide(id, 'approved')
+    expect((await calling).text).toMatch(/The result is unknown.*"isError":true/)
+    expect(server.calls()).toHaveLength(1)
+    expect((await app.approval(id)).outcome).toMatchObject({
+      status: 'failed',
+      summary: expect.stringContaining('unknown'),
+    })
+  },
+)
 
 test('a 401 is a 502 that names the upstream, and asks the client for no sign-in', async () => {
-  const { post, name, outcomes } = await gatewayTo(json(401, { error: TOKEN }, { 'www-authenticate': 'Bearer' }))
+  const { post, name, outcomes } = await gatewayTo(
+    json(401, { error: TOKEN }, { 'www-authenticate': 'Bearer' }),
+  )
   const { status, text, headers } = await post(callOf('read'))
   expect([status, text, headers.get('www-authenticate')]).toEqual([502, expect.stringContaining(name), null])
   expect(await outcomes()).toMatchObject([{ summary: expect.stringMatching(/^Not run/) }])
 })
 
 test('credentials pass in neither direction, and headers say only what was permitted', async () => {
-  const echo = (request, response) => json(400, { seen: request.headers }, { 'set-cookie': 'a=b' })(request, response)
+  const echo = (request, response) =>
+    json(400, { seen: request.headers }, { 'set-cookie': 'a=b' })(request, response)
   const { post, server, agent } = await gatewayTo(echo)
   const sent = { cookie: agent.token, 'x-key': 'mine', 'mcp-name': 'write', 'mcp-param-table': 'users' }
   const { text, headers } = await post(callOf('read', { _meta: MODERN }), sent)
-  expect(server.calls()[0].headers).toMatchObject({ 'x-key': TOKEN, 'mcp-name': 'read', 'mcp-method': 'tools/call' })
+  expect(server.calls()[0].headers).toMatchObject({
+    'x-key': TOKEN,
+    'mcp-name': 'read',
+    'mcp-method': 'tools/call',
+  })
   expect(JSON.stringify(server.requests)).not.toMatch(new RegExp(`${agent.token}|users`))
   expect(text).toContain('[masked:upstream]')
   expect([text.includes(TOKEN), headers.get('set-cookie')]).toEqual([false, null])
@@ -97,9 +125,13 @@ test.each([
 
 test('a large call keeps its long numbers, and its large answer comes back whole', async () => {
   const text = 'é'.repeat(100_000)
-  const { post, server, outcomes } = await gatewayTo(json(200, { id: 1, result: { content: [{ text }], isError: true } }))
+  const { post, server, outcomes } = await gatewayTo(
+    json(200, { id: 1, result: { content: [{ text }], isError: true } }),
+  )
   const args = `{"n":9007199254740993,"text":"${text}"}`
-  expect(textOf(await post(`{"id":1,"method":"tools/call","params":{"name":"read","arguments":${args}}}`))).toBe(text)
+  expect(
+    textOf(await post(`{"id":1,"method":"tools/call","params":{"name":"read","arguments":${args}}}`)),
+  ).toBe(text)
   expect(server.calls()[0].text).toContain(args)
   expect(await outcomes()).toMatchObject([{ status: 'failed' }])
 })
@@ -126,7 +158,11 @@ test('an agent that is shut out during a hold does not spend its approval', asyn
   const id = await held()
   await put({ agents: ['somebody-else'] })
   await app.decide(id, 'approved')
-  expect([(await calling).status, server.requests, (await app.approval(id)).claimed_at]).toEqual([404, [], null])
+  expect([(await calling).status, server.requests, (await app.approval(id)).claimed_at]).toEqual([
+    404,
+    [],
+    null,
+  ])
 })
 
 test('a stream is read no faster than the client reads it, and ends with the client', async () => {

@@ -87,7 +87,10 @@ test('what is read and written by key matches the document', async () => {
     ['PUT', `${FIREWALL}/settings`, { retention_days: 7 }],
     ['PUT', `${FIREWALL}/policy`, { rules: [{ tool_name_glob: 'shell.*', verdict: 'deny' }] }],
   ]
-  const reads = operations.filter(({ method, path }) => method === 'GET' && path !== '/metrics')
+  // An upstream's tools need an upstream, so the gateway's tests read them.
+  const reads = operations.filter(
+    ({ method, path }) => method === 'GET' && !/^\/metrics$|\{name\}/.test(path),
+  )
   for (const [method, path, body] of [...writes, ...reads.map(({ path }) => ['GET', path])]) {
     const token = path.startsWith('/api/v1/') ? agent.token : app.admin
     const answer = await app.request(method, path.replace('{id}', id).replace('{version}', '1'), {
