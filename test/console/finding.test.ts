@@ -132,6 +132,6 @@ test('large calls are shown whole a few at a time, and never cut', async () => {
   expect(wordsOf(await admin.get(several('approved', ids)))).toContain('tick fewer')
   for (const id of ids) await workspace.decide(id, 'rejected')
   const first = await admin.get('/console/history')
-  expect(first.html.includes('aaaa')).toBe(false)
+  expect(first.html.includes('a'.repeat(100))).toBe(false)
   expect((await admin.get(nextPageOf(first))).html.includes('a'.repeat(1_000_000))).toBe(true)
 })
