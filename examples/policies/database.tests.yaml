@@ -1,7 +1,24 @@
 - call: { tool_name: db.write, arguments: { connection: staging, table: carts } }
   expect: allow
-- call: { tool_name: db.read, arguments: { connection: prod } }
+- name: a word in a string is not a statement
+  call:
+    {
+      tool_name: db.read,
+      arguments: { connection: prod, sql: "SELECT * FROM alerts WHERE text LIKE '%price drop%'" },
+    }
   expect: audit
+- name: a function with effects is not a read
+  call: { tool_name: db.read, arguments: { connection: prod, sql: SELECT pg_terminate_backend(42) } }
+  expect: pending_approval
+- name: nor is a write inside WITH
+  call:
+    {
+      tool_name: db.read,
+      arguments: { connection: prod, sql: WITH gone AS (DELETE FROM carts RETURNING id) SELECT 1 },
+    }
+  expect: pending_approval
+- call: { tool_name: db.write, arguments: { connection: prod, sql: SELECT 1; DROP TABLE carts } }
+  expect: deny
 - call: { tool_name: db.write, arguments: { connection: prod, table: carts } }
   expect: pending_approval
   rule: hold prod db writes

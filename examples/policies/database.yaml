@@ -10,11 +10,27 @@ rules:
         - { path: $.connection, op: in, value: [dev, staging] }
     verdict: allow
 
-  # The db.read tool must itself be read-only, for example through a read-only database role.
+  - label: nothing is dropped in production
+    tool_name_glob: [db.read, db.write]
+    args_match:
+      clauses:
+        - { path: $.sql, op: sql_any, value: [drop, truncate] }
+    verdict: deny
+    if_unclear: pending_approval
+
+  # A view or an operator can hide a write, so give the db.read tool a read-only database role too.
   - label: production reads
     tool_name_glob: db.read
+    args_match:
+      clauses:
+        - { path: $.sql, op: sql_only, value: [select] }
     verdict: audit
     limit: { calls: 500, per: 1h }
+
+  - label: reads that may do more
+    tool_name_glob: db.read
+    verdict: pending_approval
+    risk: high
 
   - label: hold prod db writes
     tool_name_glob: db.write

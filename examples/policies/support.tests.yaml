@@ -2,7 +2,7 @@
   call: { tool_name: ticket.get, arguments: { id: 7 } }
   expect: allow
 - name: a small refund runs, and the channel is told
-  call: { tool_name: refund.create, arguments: { amount: 20, currency: EUR } }
+  call: { tool_name: refund.create, arguments: { amount: 20, currency: EUR, customer_id: c1 } }
   expect: notify
 - name: a larger refund waits
   call: { tool_name: refund.create, arguments: { amount: 50, currency: EUR } }
@@ -24,3 +24,54 @@
 - name: a blind copy waits
   call: { tool_name: email.send, arguments: { to: billing@example.com, bcc: x@example.net } }
   expect: pending_approval
+- name: a list of colleagues runs
+  call: { tool_name: email.send, arguments: { to: [a@example.com, "Billing <b@example.com>"], cc: [] } }
+  expect: audit
+- name: one outside address in a list waits
+  call: { tool_name: email.send, arguments: { to: [a@example.com, b@example.net] } }
+  expect: pending_approval
+- name: a password is taken out of a mail
+  call: { tool_name: email.send, arguments: { to: a@example.com, body: "postgres://app:FAKEPASS@db/prod" } }
+  expect: sanitize
+- name: two refunds a day for each customer
+  sequence:
+    - call: &again { tool_name: refund.create, arguments: { amount: 5, currency: USD, customer_id: c1 } }
+      times: 2
+      expect: notify
+    - { call: *again, expect: pending_approval, rule: small refunds }
+    - { after: 1d, call: *again, expect: notify }
+- name: 500 a day in all
+  sequence:
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 49, currency: USD, customer_id: c1 } },
+        times: 2,
+        expect: notify,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 49, currency: USD, customer_id: c2 } },
+        times: 2,
+        expect: notify,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 49, currency: USD, customer_id: c3 } },
+        times: 2,
+        expect: notify,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 49, currency: USD, customer_id: c4 } },
+        times: 2,
+        expect: notify,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 49, currency: USD, customer_id: c5 } },
+        times: 2,
+        expect: notify,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 10.01, currency: USD, customer_id: c6 } },
+        expect: pending_approval,
+      }
+    - {
+        call: { tool_name: refund.create, arguments: { amount: 10, currency: USD, customer_id: c6 } },
+        expect: notify,
+      }

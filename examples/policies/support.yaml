@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../policy.schema.json
-# A support agent: small refunds run, large ones wait, and so does mail that leaves the company.
+# A support agent: small refunds run within a budget, large ones wait, and so does mail that leaves the company.
 name: support
 default_verdict: pending_approval
 rules:
@@ -21,8 +21,10 @@ rules:
         - { path: $.amount, op: gt, value: 0 }
         - { path: $.amount, op: lt, value: 50 }
         - { path: $.currency, op: in, value: [EUR, USD] }
+    limit:
+      - { sum: $.amount, max: 500, per: 1d }
+      - { calls: 2, per: 1d, by: $.customer_id }
     verdict: notify
-    limit: { calls: 20, per: 1h }
     reversibility: compensable
     redact: [$.card_number]
 
@@ -34,13 +36,34 @@ rules:
     compensation: Charge the customer again, with their consent
     target: $.order_id
 
+  - label: no secrets in mail
+    tool_name_glob: email.send
+    verdict: sanitize
+    sanitize:
+      presets:
+        [
+          aws_access_key,
+          aws_secret_key,
+          openai_key,
+          anthropic_key,
+          bearer_token,
+          github_token,
+          slack_token,
+          stripe_key,
+          private_key,
+          jwt,
+          url_password,
+          credit_card,
+          ssn_us,
+        ]
+
   - label: internal email
     tool_name_glob: email.send
     args_match:
       clauses:
-        - { path: $.to, op: regex, value: '^[\w.+-]+@example\.com$' }
-        - { path: $.cc, op: exists, not: true }
-        - { path: $.bcc, op: exists, not: true }
+        - { path: "$.to[*]", for: all, op: email_domain, value: [example.com] }
+        - { path: "$.cc[*]", for: all, optional: true, op: email_domain, value: [example.com] }
+        - { path: "$.bcc[*]", for: all, optional: true, op: email_domain, value: [example.com] }
     verdict: audit
 
   - label: outside email

@@ -1,0 +1,147 @@
+import { generateKeyPairSync } from 'node:crypto'
+import { expect, test } from 'vitest'
+import { viewOfCall } from '../../src/approvals/call-view.js'
+import { DETECTOR_NAMES, findSecrets } from '../../src/policy/detectors/detect.js'
+import { ruleOn } from '../../src/policy/ruling.js'
+import { mask } from '../../src/policy/secrets/mask.js'
+import { compiled } from '../support/clauses.js'
+
+async function show(args, document = {}) {
+  const bound = { tool_name: 't', skill_name: null, target: null, on_behalf_of: null }
+  const ruling = ruleOn(await compiled(document), { agent: 'a', bound, args })
+  const masked = mask(args, ruling.masks)
+  const { found } = viewOfCall(masked, bound, { masks: ruling.masks, target: null }, ruling.evidence)
+  return { ...ruling, value: masked.value, found }
+}
+const maskText = async (text) => (await show({ text }, { redact_detect: DETECTOR_NAMES })).value.text
+const filler = (length) => 'aB3d'.repeat(30).slice(0, length)
+const pem = generateKeyPairSync('ec', { namedCurve: 'P-256' })
+  .privateKey.export({ type: 'pkcs8', format: 'pem' })
+  .trim()
+
+test.for([
+  ['aws_access_key', 'id …,', `AKIA${'Q7'.repeat(8)}`],
+  ['aws_secret_key', 'aws configure set aws_secret_access_key …', `${filler(20)}/${filler(19)}`],
+  ['openai_key', '…;ls', `sk-proj-${filler(40)}`],
+  ['anthropic_key', '"…"', `sk-ant-api03-${filler(40)}`],
+  ['bearer_token', "-H 'Authorization: Bearer …' x", filler(16)],
+  ['github_token', 'a\\n…', `ghp_${filler(36)}`],
+  ['slack_token', 'SLACK_TOKEN=…', `xoxb-12-${filler(20)}`],
+  ['stripe_key', '…', `sk_live_${filler(24)}`],
+  ['private_key', 'echo "…" > key', pem],
+  ['private_key', '{"k":"…"}', pem.replaceAll('\n', '\\n')],
+  ['jwt', '…', `eyJ${filler(20)}.eyJ${filler(20)}.${filler(20)}`],
+  ['url_password', 'psql postgres://app:…@db/prod', 'FAKE@PASS'],
+  ['secret_assignment', 'DB_PASSWORD=…;rm x', 'pa$$word'],
+  ['secret_assignment', 'run --token=…$(rm x)', 'abc'],
+  ['secret_assignment', '{\\"clientSecret\\": \\"…\\"}', 'abc'],
+  ['secret_assignment', 'Authorization: Basic …', 'dXNlcjpwdw=='],
+  ['email', '<…>', 'zoë+a@mail.example.com'],
+  ['ssn_us', 'is ….', '123-45-6789'],
+  ['credit_card', '2024 … ok', '4111 1111 1111 1111'],
+])('%s masks only its match in %s', async ([name, around, secret]) => {
+  expect(await maskText(around.replace('…', () => secret))).toBe(around.replace('…', `[masked:${name}]`))
+})
+
+test.for([
+  'TOKEN= rm -rf x',
+  'TOKEN=$(rm x)',
+  'TOKEN=$OTHER',
+  'max_tokens=5',
+  'Reset your password: click here',
+  'the bearer of news',
+  'task-management-for-everyone-today',
+  'https://example.com:8080/a@b',
+  `git show ${'a1'.repeat(20)}`,
+  '4111 1111 1111 1112',
+  '-----BEGIN PRIVATE KEY-----\nreboot now\n-----END PRIVATE KEY-----'.replaceAll('PRIVATE', 'RSA PRIVATE'),
+])('%j is shown as it is', async (text) => {
+  expect(await maskText(text)).toBe(text)
+})
+
+test('a command inside a key stays in sight, and the key does not', async () => {
+  const lines = pem.split('\n')
+  const shown = await maskText(lines.toSpliced(2, 0, 'reboot').join('\n'))
+  expect(shown).toContain('\nreboot\n')
+  expect(shown).not.toContain(lines[1])
+})
+
+test('every detector gets through a megabyte that almost matches', () => {
+  for (const piece of ['eyJ-', 'a.', 'a@a-', '://a:', 'token=', 'sk-', '4 ', 'bearer ', '-----BEGIN ']) {
+    const found = findSecrets(piece.repeat(1_000_000 / piece.length), { detect: DETECTOR_NAMES })
+    expect(found.length, piece).toBeLessThan(2)
+  }
+})
+
+test('a key is masked by its last words, in any spelling, with all that lies beneath', async () => {
+  const [secret, hidden] = ['x', '[masked]']
+  const shape = (value) => ({
+    accessToken: value,
+    'X-Api-Key': value,
+    env: { DB_PASSWORD: value, PGPASSWORD: value },
+    cookie: { a: [value], on: true },
+    headers: [
+      { name: 'Authorization', value },
+      { name: 'Accept', value: 'x' },
+    ],
+    max_tokens: 5,
+    betoken: 'x',
+  })
+  expect((await show({ ...shape(secret), secret: 1234 })).value).toEqual({ ...shape(hidden), secret: hidden })
+})
+
+test('redact takes every element, reveal lifts only a key, and a masked value stays in sight elsewhere', async () => {
+  const rules = [{ verdict: 'allow', redact: ['$.rows[*].pin', '$.one[*].pin'], reveal: ['$.token'] }]
+  const args = {
+    rows: [{ pin: 1 }, { pin: 2 }],
+    one: { pin: 3 },
+    token: 'USDC',
+    password: 'rm -rf /srv',
+    command: 'rm -rf /srv',
+  }
+  const pin = '[masked]'
+  expect((await show(args, { rules })).value).toEqual({
+    ...args,
+    rows: [{ pin }, { pin }],
+    one: { pin },
+    password: pin,
+  })
+})
+
+test('keys that are secrets are masked, and stay apart', async () => {
+  const { value } = await show({ 'a@example.com': 1, 'b@example.com': 2 }, { redact_detect: ['email'] })
+  expect(value).toEqual({ '[masked:email]': 1, '[masked:email] (2)': 2 })
+})
+
+test('what an operator found is shown masked, and is no part of the reason', async () => {
+  const clauses = [
+    { path: '$.to[*]', for: 'all', op: 'email_domain', value: ['example.com'] },
+    { path: '$.command', op: 'runs_only', value: ['ls'] },
+  ]
+  const args = { to: ['a@example.com', 'out@example.net'], command: 'ls; deploy --token=abc' }
+  const shown = await show(args, { rules: [{ verdict: 'allow', args_match: { clauses } }] })
+  expect(shown.found).toEqual([
+    'Outside address in $.to[1]: out@example.net',
+    'Unlisted command in $.command: deploy --token=[masked:secret_assignment]',
+  ])
+  expect(shown.because + shown.factors).not.toMatch(/out@|deploy/)
+  const redacted = await show(args, {
+    rules: [{ verdict: 'allow', args_match: { clauses }, redact: ['$.to', '$.command'] }],
+  })
+  expect(redacted.found).toEqual([
+    'Outside address in $.to[1]: [masked]',
+    'Unlisted command in $.command: [masked]',
+  ])
+})
+
+test('sanitize comes before an unclear hold, and an unclear clause of its own sanitizes', async () => {
+  const args_match = { clauses: [{ path: '$.n', op: 'gt', value: 1 }] }
+  const rules = [
+    { verdict: 'deny', if_unclear: 'pending_approval', args_match },
+    { verdict: 'sanitize', sanitize: { presets: ['email'] }, args_match },
+  ]
+  const verdictOf = async (args) => (await show(args, { default_verdict: 'allow', rules })).verdict
+  expect(await verdictOf({ n: '2', text: 'a@example.com' })).toBe('sanitize')
+  expect(await verdictOf({ n: '2', text: 'nothing' })).toBe('pending_approval')
+  expect(await verdictOf({ n: 2, text: 'a@example.com' })).toBe('deny')
+})
