@@ -13,7 +13,7 @@ export class Unreachable extends Error {}
 export interface Api {
   /** Sends `body` as JSON, and resolves with the parsed answer. */
   json: <Answer>(method: string, path: string, body?: object) => Promise<Answer>
-  /** Sends and receives text untouched, so that long numbers stay exact. */
+  /** Sends and receives text untouched, so that long numbers stay exact. A GET asks for `contentType`. */
   text: (method: string, path: string, body?: string, contentType?: string) => Promise<string>
 }
 
@@ -39,7 +39,8 @@ export function connect(environment: Environment = readEnvironment()): Api {
     throw new Error('HOLDPOINT_KEY has a space or a line break in it; copy the key again')
 
   const text: Api['text'] = async (method, path, body, contentType = 'application/json') => {
-    const headers = { authorization: `Bearer ${key}`, 'content-type': contentType }
+    const accept = method === 'GET' ? contentType : 'application/json'
+    const headers = { authorization: `Bearer ${key}`, 'content-type': contentType, accept }
     const noAnswer = (): never => {
       throw new Unreachable(
         `no answer from ${url}; start the server with \`holdpoint serve\`, or set HOLDPOINT_URL`,
@@ -49,7 +50,8 @@ export function connect(environment: Environment = readEnvironment()): Api {
     const response = await fetch(url + path, { method, headers, body, signal }).catch(noAnswer)
     const answer = await response.text().catch(noAnswer)
     const isJson = response.headers.get('content-type')?.includes('json')
-    if (response.status === 204 || (response.ok && isJson)) return answer
+    const isExpected = response.headers.get('content-type')?.startsWith(accept)
+    if (response.status === 204 || (response.ok && isExpected)) return answer
     const refusal = errorAnswer.safeParse(isJson && JSON.parse(answer)).data?.error
     if ([502, 503, 504].includes(response.status))
       throw new Unreachable(refusal?.message ?? `${url} answered ${response.status}; is the server running?`)

@@ -1,9 +1,9 @@
 // The server's policy and its versions. Policies travel as text, so that long numbers stay exact.
+
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff'
 import { lintPolicy } from '../policy/document/lint.js'
-import { loadPolicy, stringifyExact } from '../policy/document/load.js'
+import { loadPolicy } from '../policy/document/load.js'
 import { toYaml } from '../policy/document/yaml.js'
-import { type Json, type JsonObject, parseJson } from '../protocol/json.js'
 import { plural, visibleLines } from '../protocol/text.js'
 import type { PolicyVersionView } from '../protocol/workspace.js'
 import { type Api, connect } from './api.js'
@@ -13,16 +13,21 @@ import { formatProblem, parseFile, readSourceFile, type SourceFile } from './sou
 const PATH = '/api/workspace/firewall/policy'
 const DIFF_TIMEOUT_MS = 5000
 
-interface Version extends JsonObject {
+interface Version {
   version: number
-  policy: Json
+  /** The server's whole answer. */
+  json: string
+  /** As it was written, if it was written in YAML. */
+  yaml: string
 }
 
 type Changing = Printing & { dryRun?: boolean }
 
 async function fetchVersion(api: Api, version?: string | number): Promise<Version> {
-  const path = version === undefined ? PATH : `${PATH}/versions/${encodeURIComponent(version)}`
-  return parseJson(await api.text('GET', path), 'the answer', 1) as Version
+  const pathOf = (wanted: string | number): string => `${PATH}/versions/${encodeURIComponent(wanted)}`
+  const json = await api.text('GET', version === undefined ? PATH : pathOf(version))
+  const found = (JSON.parse(json) as { version: number }).version
+  return { version: found, json, yaml: await api.text('GET', pathOf(found), undefined, 'application/yaml') }
 }
 
 function previous({ version }: Version): number {
@@ -30,8 +35,11 @@ function previous({ version }: Version): number {
   return version - 1
 }
 
-function diffOf(from: Version, toName: string, to: Json): string {
-  const [before, after] = [toYaml(from.policy), toYaml(to)]
+function diffOf(from: Version, toName: string, to: string): string {
+  const [before, after] = [from.yaml, to].map((text) => `${text.replaceAll('\r\n', '\n').trimEnd()}\n`) as [
+    string,
+    string,
+  ]
   if (before === after) return 'No difference.'
   const options = { timeout: DIFF_TIMEOUT_MS, headerOptions: FILE_HEADERS_ONLY }
   const patch = createTwoFilesPatch(
@@ -48,11 +56,8 @@ function diffOf(from: Version, toName: string, to: Json): string {
 
 export async function get(version: string | undefined, options: Printing): Promise<void> {
   const found = await fetchVersion(connect(), version)
-  console.log(
-    visibleLines(
-      options.json ? stringifyExact(found) : `# version ${found.version}\n${toYaml(found.policy).trimEnd()}`,
-    ),
-  )
+  if (!options.json) remark(`This is version ${found.version}.`)
+  console.log(visibleLines(options.json ? found.json : found.yaml.replace(/\r?\n$/, '')))
 }
 
 export async function history(options: Printing): Promise<void> {
@@ -69,7 +74,7 @@ export async function diff(
   const api = connect()
   const newer = await fetchVersion(api, to)
   const older = await fetchVersion(api, from ?? previous(newer))
-  const patch = diffOf(older, `version ${newer.version}`, newer.policy)
+  const patch = diffOf(older, `version ${newer.version}`, newer.yaml)
   print(options, { from: older.version, to: newer.version, diff: patch }, () => patch)
 }
 
@@ -80,17 +85,14 @@ export async function apply(name: string, options: Changing): Promise<void> {
 export async function rollback(version: string | undefined, options: Changing): Promise<void> {
   const api = connect()
   const earlier = await fetchVersion(api, version ?? previous(await fetchVersion(api)))
-  await put(
-    api,
-    { name: `version ${earlier.version}`, text: stringifyExact(earlier.policy), format: 'json' },
-    options,
-  )
+  await put(api, { name: `version ${earlier.version}`, text: earlier.yaml, format: 'yaml' }, options)
 }
 
 async function put(api: Api, file: SourceFile, options: Changing): Promise<void> {
   const loaded = parseFile(file, loadPolicy)
   for (const warning of lintPolicy(loaded)) remark(formatProblem(file.name, 'warning', warning))
-  const patch = diffOf(await fetchVersion(api), file.name, loaded.source.value)
+  const yaml = file.format === 'yaml' ? file.text : toYaml(loaded.source.value)
+  const patch = diffOf(await fetchVersion(api), file.name, yaml)
   const answer = await api.text(
     'PUT',
     `${PATH}?dry_run=${options.dryRun ?? false}`,
@@ -107,6 +109,6 @@ async function put(api: Api, file: SourceFile, options: Changing): Promise<void>
     if (options.dryRun) return `${patch}\n\nThis would cancel ${approvals}. Nothing was changed.`
     return changed
       ? `${patch}\n\nVersion ${version} is in force. It cancelled ${approvals}.`
-      : `Nothing changed: this is version ${version}.`
+      : `Nothing changed in its meaning: this is still version ${version}.`
   })
 }

@@ -14,7 +14,12 @@ The cases are a YAML or JSON list. name and rule are optional:
   - name: prod writes are held
     call: {tool_name: db.write, arguments: {connection: prod}}
     expect: pending_approval
-    rule: hold prod db writes`
+    rule: hold prod db writes
+The calls of a sequence share their limits:
+  - sequence:
+      - {call: {tool_name: draft.save}, times: 20, expect: notify}
+      - {call: {tool_name: draft.save}, expect: pending_approval}
+      - {after: 1h, call: {tool_name: draft.save}, expect: notify}`
 
 export function register(program: Command): void {
   const policy = program.command('policy').description('check, test, apply and roll back the policy')

@@ -23,7 +23,7 @@ async function inNewWorkspace(files = {}) {
   }
 }
 
-test.each(['support', 'coding', 'database'])(
+test.each(['support', 'coding', 'database', 'claude-code'])(
   'the %s example has no warning and passes its cases',
   async (name) => {
     const run = (...args) => holdpoint(['policy', ...args], { cwd: 'examples/policies' })
@@ -74,6 +74,33 @@ test('apply shows the diff and what it cancels; get, history, diff and rollback 
   expect((await run('policy rollback')).stdout).toMatch(/\+name: starter.*Version 3/s)
   expect((await run('policy diff 1 3')).stdout).toBe('No difference.\n')
   expect((await run('policy history')).stdout).toMatch(/^3 .*key:admin\n2 /m)
+})
+
+test('get, diff and rollback keep a policy as it was written', async () => {
+  const [first, second] = ['deny', 'audit'].map(
+    (verdict) => `# Ask security first.\ndefault_verdict:   ${verdict} # for now\n`,
+  )
+  const { run } = await inNewWorkspace({ 'first.yaml': first, 'second.yaml': second })
+  await run('policy apply first.yaml')
+  await run('policy apply second.yaml')
+  expect((await run('policy diff')).stdout).toContain(
+    ' # Ask security first.\n-default_verdict:   deny # for now',
+  )
+  await run('policy rollback')
+  expect((await run('policy get')).stdout).toBe(first)
+})
+
+test('explain names what was found, and a sequence fails at the step that differs', async () => {
+  const { run } = await inNewWorkspace({
+    'p.yaml':
+      'rules: [{verdict: allow, limit: {calls: 1, per: 1h}, args_match: {clauses: [{path: $.c, op: runs_only, value: [ls]}]}}]',
+    'cases.yaml':
+      '- sequence:\n  - {call: &ls {tool_name: a, arguments: {c: ls}}, expect: allow}\n  - {after: 59m, call: *ls, expect: allow}\n',
+  })
+  expect(
+    (await run(`policy explain p.yaml '{"tool_name":"a","arguments":{"c":"ls; rm x"}}'`)).stdout,
+  ).toContain('Unlisted command in $.c: rm x')
+  expect((await run('policy test p.yaml cases.yaml')).stdout).toMatch(/^cases.yaml:3: .*has spent 1 of 1/)
 })
 
 // A block that starts `# name.yaml` is a file; a `console` block is commands with their output.

@@ -60,3 +60,34 @@ test.each([
 ])('a rule %s', (_, rules, warning) => {
   expect(warningsOf(...rules)).toMatch(warning)
 })
+
+test.each([
+  [when('allow', ['runs_only', ['ls', 'xargs']]), /behind xargs/],
+  [when('allow', ['runs_any', ['ls']]), /Use runs_only/],
+  [when('allow', ['sql_any', ['select']]), /Use sql_only/],
+  [when('deny', ['gte', 5], ['lt', 5]), /exclude each other/],
+  [when('deny', ['gte', 5], ['lte', 5]), /^$/],
+  [when('deny', ['eq', 'ls'], ['runs_only', ['ls']]), /^$/],
+  [
+    {
+      verdict: 'allow',
+      args_match: { clauses: [{ path: '$.a[*]', for: 'any', op: 'url_host', value: ['a.example'] }] },
+    },
+    /Use for: all/,
+  ],
+])('%j gets the warning %s', (rule, warning) => {
+  expect(warningsOf(rule)).toMatch(warning)
+})
+
+test('a list of globs is shadowed only as a whole, and never by a sanitize rule', () => {
+  expect(warningsOf(tool(['a', 'b.*']), tool(['a', 'b.c']))).toMatch(/comes first/)
+  expect(warningsOf(tool(['a', 'b.*']), tool(['a', 'c']))).toBe('')
+  expect(warningsOf({ verdict: 'sanitize', sanitize: { presets: ['email'] } }, tool('a'))).toBe('')
+})
+
+test('redact_keys that leave a default out get a warning', () => {
+  const [warning] = lintPolicy(
+    loadPolicy('redact_keys: [password, secret, token, key, authorization]', 'yaml'),
+  )
+  expect(warning.message).toMatch(/so cookie would be shown/)
+})

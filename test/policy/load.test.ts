@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { loadPolicy } from '../../src/policy/document/load.js'
 import { FIREWALL } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
@@ -87,4 +88,29 @@ test('a long number is stored and served exactly, and earlier versions are kept'
   const agent = await app.agent()
   const statusOf = async (id) => (await agent.evaluate(`{"tool_name":"t","arguments":{"id":${id}}}`)).status
   expect([await statusOf('9007199254740993'), await statusOf('9007199254740992')]).toEqual([200, 400])
+})
+
+test.each([
+  ['args_match: {clauses: [{path: "$.a[*]", op: eq, value: 1}]}', /add for: all/],
+  ['args_match: {clauses: [{path: $.a, for: all, op: eq, value: 1}]}', /needs a path with/],
+  ['args_match: {clauses: [{path: a, for: all, op: eq, value: 1}]}', /is not a path/],
+  ['args_match: {clauses: [{op: eq, value: 1}]}', /path: is missing/],
+  ['args_match: {clauses: [{field: target, op: path_within, value: src}]}', /path_within needs a list/],
+  [
+    'args_match: {clauses: [{field: target, op: url_host, value: [a.example, "https://b.example"]}]}',
+    /entry 2/,
+  ],
+  ['limit: [{calls: 1, per: 1d}, {sum: $.a, per: 1d}]', /limit\[1\]: must have either calls/],
+  ['limit: {call: 1, per: 1d}', /limit.call: .*"calls"/],
+  ['limit: {sum: "$.a[*]", max: 1, per: 1d}', /one value/],
+  ['tool_name_glob: []', /empty list/],
+  ['if_unclear: pending_approval', /for a rule that denies/],
+  ['sanitize: {presets: [emial]}', /"email"/],
+  [
+    'reversibility: irreversible, review: {standing: {max: 1h, calls: 1, same: [target]}}',
+    /rule 1, review.standing: .*irreversible/,
+  ],
+  ['review: {standing: {max: 9h, calls: 1, same: [$.a]}}', /at most 8h/],
+])('a rule with %s is refused, with the fix', (fields, message) => {
+  expect(() => loadPolicy(`rules: [{verdict: allow, ${fields}}]`, 'yaml')).toThrow(message)
 })

@@ -3,10 +3,14 @@ import { entriesOf, lazily, type Operator, onStrings, TRUE, unclear } from './op
 
 const parser = lazily(async () => (await import('email-addresses')).default)
 
-const MAX_LENGTH = 20_000
-const QUOTED_OR_SEMICOLON = /"(?:[^"\\]|\\.)*"?|;/g
-/** The parser backtracks over comments within comments, which no ordinary address has. */
-const NESTED_COMMENT = /\((?:[^()\\]|\\.)*\(/
+const MAX_LENGTH = 10_000
+const MAX_ADDRESS_LENGTH = 254
+/** One entry of a list, up to a `,` or `;` that is not in quotes. */
+const ENTRY = /(?:"(?:[^"\\]|\\.)*"?|[^",;])+/g
+// The parser takes seconds over a long display name, so names and comments are set aside first. Outside quotes
+// they may have no `@`, in which a simpler reader would find one more recipient.
+const NAMED = /^(?:"(?:[^"\\]|\\.)*"|\([^()"<>@\\]*\)|[^()"<>@:\\])*<([^\s()<>:]+)>$/
+const BARE = /^([^\s()<>:]+)(?: *\([^()"<>@\\]*\))?$/
 /** Some mail servers forward such a local part to another domain. */
 const ROUTED = /[@%!]|=\?/
 
@@ -15,23 +19,19 @@ interface Address {
   domain: string
 }
 
+function readAddress(entry: string): Address | undefined {
+  const address = (NAMED.exec(entry) ?? BARE.exec(entry))?.[1]
+  if (!address || address.length > MAX_ADDRESS_LENGTH) return undefined
+  const parsed = parser.get().parseOneAddress({ input: `<${address}>`, startAt: 'angle-addr', rfc6532: true })
+  const domain = parsed?.type === 'mailbox' && !ROUTED.test(parsed.local) && readDomain(parsed.domain)
+  return domain ? { address, domain } : undefined
+}
+
 function readAddresses(text: string): Address[] | undefined {
   if (text.length > MAX_LENGTH || /(?!\t)\p{Cc}/u.test(text)) return undefined
-  const bare = text.replace(QUOTED_OR_SEMICOLON, '')
-  if (NESTED_COMMENT.test(text)) return undefined
-  const input = text.replace(QUOTED_OR_SEMICOLON, (part) => (part === ';' ? ',' : part))
-  const parsed = parser.get().parseAddressList({ input, rfc6532: true }) ?? []
-  const addresses = parsed.flatMap((each) => {
-    if (each.type !== 'mailbox' || ROUTED.test(each.local)) return []
-    const domain = readDomain(each.domain)
-    return domain ? [{ address: each.address, domain }] : []
-  })
-  // Every `@` outside quotes must be accounted for, or a simpler reader would find one more recipient.
-  return addresses.length > 0 &&
-    addresses.length === parsed.length &&
-    addresses.length === bare.split('@').length - 1
-    ? addresses
-    : undefined
+  const entries = (text.match(ENTRY) ?? []).map((entry) => entry.trim()).filter(Boolean)
+  const addresses = entries.map(readAddress)
+  return addresses.length > 0 && addresses.every((each) => each !== undefined) ? addresses : undefined
 }
 
 export const emailDomain: Operator = {

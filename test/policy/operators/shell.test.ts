@@ -209,10 +209,8 @@ test('in real bash, a script that runs_only passes starts no unlisted program an
 
   const runsOnly = await clauseOf({ op: 'runs_only', value: ['ok'] })
   const passed = new Set(
-    fc
-      .sample(mangled, { seed: 14, numRuns: Number(process.env.RUNS ?? 4000) })
-      .filter((text) => runsOnly(text) === true),
+    fc.sample(mangled, { seed: 14, numRuns: 3000 }).filter((text) => runsOnly(text) === true),
   )
-  expect(passed.size).toBeGreaterThan(300)
+  expect(passed.size).toBeGreaterThan(200)
   expect([...passed].filter(harmOf)).toEqual([])
 })

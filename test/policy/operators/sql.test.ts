@@ -31,6 +31,7 @@ testClause(
       'select $a$; drop table t; $a$',
       "select 1 # '\n; drop table t; -- '",
       'selec 1',
+      '/*'.repeat(60_000),
       '',
       '-- nothing',
       'select 1\0; drop table t',

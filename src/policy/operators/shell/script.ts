@@ -9,6 +9,7 @@ export const bash = lazily(() => import('unbash'))
 
 const MAX_LENGTH = 131_072
 const MAX_DEPTH = 100
+const MAX_OPEN_PARENTHESES = 32
 /** The parser can scan the rest of the script again at each opening bracket, so this bounds their product. */
 const MAX_SCANNED = 4_000_000
 
@@ -27,8 +28,17 @@ export interface Script {
 const UNPARSED = unclear('does not parse as a shell script')
 const TOO_LARGE = unclear('is too large or too deeply nested to read as a shell script')
 
+function isTooLarge(text: string): boolean {
+  if (text.length > MAX_LENGTH || text.split(/[([{`]/).length * text.length > MAX_SCANNED) return true
+  let open = 0
+  return (text.match(/[()]/g) ?? []).some((parenthesis) => {
+    open = parenthesis === '(' ? open + 1 : Math.max(0, open - 1)
+    return open > MAX_OPEN_PARENTHESES
+  })
+}
+
 export function parseScript(text: string): Script | Reading {
-  if (text.length > MAX_LENGTH || text.split(/[([{`]/).length * text.length > MAX_SCANNED) return TOO_LARGE
+  if (isTooLarge(text)) return TOO_LARGE
   if (text.includes('\0')) return UNPARSED
   const { parse, forEachChild } = bash.get()
   const script: Script = { commands: [], effects: [] }

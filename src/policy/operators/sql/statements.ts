@@ -11,6 +11,8 @@ export const postgres = lazily(async () => {
 })
 
 const MAX_LENGTH = 131_072
+/** The scanner's time grows with the square of a run of operator characters. */
+const LONG_OPERATOR = /[~!@#^&|`?+*/%<>=-]{257}/
 const KINDS = [
   'select',
   'insert',
@@ -83,7 +85,7 @@ function kindOfPart(type: string, node: unknown): string | undefined {
 }
 
 export function readStatements(sql: string): Statements | Reading {
-  if (sql.length > MAX_LENGTH) return unclear('is too large to read as SQL')
+  if (sql.length > MAX_LENGTH || LONG_OPERATOR.test(sql)) return unclear('is too large to read as SQL')
   // The parser would stop at a NUL, and so miss the rest.
   if (sql.includes('\0')) return UNPARSED
   const { parseSync, scanSync } = postgres.get()
