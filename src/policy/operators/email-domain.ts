@@ -22,7 +22,7 @@ interface Address {
 function readAddress(entry: string): Address | undefined {
   const address = (NAMED.exec(entry) ?? BARE.exec(entry))?.[1]
   if (!address || address.length > MAX_ADDRESS_LENGTH) return undefined
-  const parsed = parser.get().parseOneAddress({ input: `<${address}>`, startAt: 'angle-addr', rfc6532: true })
+  const parsed = parser.get().parseOneAddress({ input: `<${address}>`, rfc6532: true })
   const domain = parsed?.type === 'mailbox' && !ROUTED.test(parsed.local) && readDomain(parsed.domain)
   return domain ? { address, domain } : undefined
 }
