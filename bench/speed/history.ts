@@ -15,9 +15,9 @@ export function fillApprovals(sql, count) {
 
 /** One a second, up to now. The first ten are denials of a rare agent's rare tool. */
 export function fillEvents(sql, count) {
-  return sql`insert into events (workspace_id, position, at, type, call, actor, agent, tool, verdict, detail)
+  return sql`insert into events (workspace_id, position, at, type, call, actor, agent, tool, verdict, detail, hash)
     select workspace_id, (select max(position) from events) + n, now() - make_interval(secs => ${count}::int - n), type,
       left(md5(n::text), 24), actor, case when n <= 10 then 'rare-agent' else 'agent-' || n % 199 end,
-      case when n <= 10 then 'rare.tool' else 'tool.' || n % 20 end, case when n <= 10 then 'deny' else 'allow' end, detail
+      case when n <= 10 then 'rare.tool' else 'tool.' || n % 20 end, case when n <= 10 then 'deny' else 'allow' end, detail, hash
     from events, generate_series(1, ${count}::int) n where type = 'evaluated'`
 }

@@ -1,5 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { sql } from 'drizzle-orm'
+import { hasContent, NO_NOTES } from '../db/schema/approvals.js'
+import { hasSummary } from '../db/schema/events.js'
 import { statement } from '../db/statement.js'
 import type { Db } from '../db/store.js'
 import { DEFAULT_RETENTION_DAYS } from '../workspaces/settings.js'
@@ -8,10 +10,12 @@ const cutoff = sql.raw(`now() - make_interval(days => coalesce(retention_days, $
 
 const eraseArguments = statement<null, { erased: true }>(
   'erase_arguments',
-  sql`update approvals set sealed_arguments = null, sealed_view = null where id in (
+  sql`update approvals set sealed_arguments = null, sealed_view = null, agent_notes = ${NO_NOTES},
+      outcome = regexp_replace(outcome, '"summary":".*","at":', '"summary":null,"at":')
+    where id in (
       select due.id from workspaces cross join lateral (
         select id from approvals
-        where workspace_id = workspaces.id and sealed_arguments is not null and settled_at <= ${cutoff}
+        where workspace_id = workspaces.id and ${hasContent} and settled_at <= ${cutoff}
         limit 200 for update skip locked) due
       limit 200)
     returning true as erased`,
@@ -30,9 +34,20 @@ const eraseCopies = statement<null, { erased: true }>(
     returning true as erased`,
 )
 
-/** Erases arguments and their masked copies past `retention_days`, in small batches. Hashes and records stay. */
+const eraseSummaries = statement<null, { erased: true }>(
+  'erase_summaries',
+  sql`update events set detail = regexp_replace(detail, '"summary":".*"', '"summary":null') where (workspace_id, seq) in (
+      select due.workspace_id, due.seq from workspaces cross join lateral (
+        select workspace_id, seq from events
+        where workspace_id = workspaces.id and ${hasSummary} and position is not null and at <= ${cutoff}
+        limit 200 for update skip locked) due
+      limit 200)
+    returning true as erased`,
+)
+
+/** Erases arguments, the agent's notes and outcome summaries past `retention_days`, in small batches. Hashes and records stay. */
 export async function eraseExpiredArguments(db: Db, signal: AbortSignal): Promise<void> {
-  for (const erase of [eraseArguments, eraseCopies]) {
+  for (const erase of [eraseArguments, eraseCopies, eraseSummaries]) {
     while (!signal.aborted && (await erase(db, null)).length) await nextTurn()
   }
 }
@@ -40,7 +55,7 @@ export async function eraseExpiredArguments(db: Db, signal: AbortSignal): Promis
 /** Gives up on messages that Slack has not taken in a week, unless they ask for a decision that is still open. */
 export async function dropStaleMessages(db: Db): Promise<void> {
   const weekAgo = sql`now() - interval '7 days'`
-  await db.execute(sql`delete from jobs where due_at < ${weekAgo} and kind <> 'digest'
+  await db.execute(sql`delete from jobs where due_at < ${weekAgo} and kind not in ('digest', 'webhook')
     and not exists (select from approvals where id = jobs.subject and (settled_at is null or settled_at > ${weekAgo}))`)
   await db.execute(sql`delete from notices where created_at < ${weekAgo}`)
 }

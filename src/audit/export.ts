@@ -1,66 +1,45 @@
-// Approvals and events as files. The console and the CLI write the same bytes.
-import { stringify } from 'csv-stringify/sync'
-import { z } from 'zod'
-import type { ReviewerView } from '../protocol/approval.js'
-import type { EventView } from '../protocol/event.js'
+// A workspace's log as JSON Lines: every event in order, and each checkpoint after the last event that it covers.
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import { and, eq, gt, lte } from 'drizzle-orm'
+import { checkpoints as stored } from '../db/schema/audit.js'
+import { events } from '../db/schema/events.js'
+import type { Store } from '../db/store.js'
+import { lastPosition } from '../events/list.js'
+import { readRecords } from '../events/record.js'
 import { visible } from '../protocol/text.js'
+import type { Checkpoints } from './checkpoints.js'
 
-export const exportFormat = z.enum(['csv', 'jsonl'])
-export type ExportFormat = z.infer<typeof exportFormat>
-
-type Cell = string | number | null | undefined
-
-/** A CSV file's columns, by their headings. */
-export type Columns<Item> = Record<string, (item: Item) => Cell>
-
-function fields<Name extends string>(...names: Name[]): Columns<Record<Name, Cell>> {
-  return Object.fromEntries(names.map((name) => [name, (item) => item[name]]))
-}
-
-export const EVENT_COLUMNS: Columns<EventView> = {
-  ...fields('id', 'at', 'type', 'call', 'actor', 'agent', 'tool', 'verdict', 'reason'),
-  status: (event) => (event.type === 'outcome' ? event.status : null),
-  ...fields('arguments'),
-  detail: (event) =>
-    JSON.stringify(Object.fromEntries(Object.entries(event).filter(([name]) => !(name in EVENT_COLUMNS)))),
-}
-
-export const APPROVAL_COLUMNS: Columns<ReviewerView> = {
-  ...fields('id', 'created_at', 'agent', 'tool_name', 'target', 'arguments', 'state'),
-  approved_by: ({ votes }) => votes.map(({ actor }) => actor).join('; '),
-  ...fields('decided_by', 'decided_at', 'reason', 'claimed_at'),
-  outcome: ({ outcome }) => outcome?.status,
-  outcome_at: ({ outcome }) => outcome?.at,
-  outcome_summary: ({ outcome }) => outcome?.summary,
-  ...fields('held_because', 'risk', 'policy_version', 'on_behalf_of', 'run_id', 'call_id'),
-  ...fields('skill_name', 'tool_version', 'args_hash', 'amends', 'standing_id'),
-  masked: ({ masked }) => masked.join('; '),
-  votes: ({ votes }) => JSON.stringify(votes),
-}
-
-function csvRow(cells: Cell[]): string {
-  return stringify([cells.map((cell) => visible(String(cell ?? '')))], {
-    escape_formulas: true,
-    quoted: true,
-  })
-}
-
-/** Yields the file a line at a time. JSON Lines has every field of an item, whatever the columns are. */
-export async function* exportLines<Item>(
-  format: ExportFormat,
-  columns: Columns<Item>,
-  items: AsyncIterable<Item>,
-): AsyncGenerator<string> {
-  // The byte-order mark tells a spreadsheet that this is UTF-8.
-  let heading = format === 'csv' ? `\ufeff${csvRow(Object.keys(columns))}` : ''
-  for await (const item of items) {
-    const line =
-      format === 'csv'
-        ? csvRow(Object.values(columns).map((cellOf) => cellOf(item)))
-        : `${visible(JSON.stringify(item))}\n`
-    // The heading waits for the first item, so that a refused query writes nothing.
-    yield heading + line
-    heading = ''
+/** Yields the lines a few at a time. It judges nothing, so that a verifier sees whatever is wrong. */
+export async function* exportLog(
+  store: Store,
+  checkpoints: Checkpoints,
+  workspaceId: string,
+): AsyncGenerator<string[]> {
+  // The head is read last, so it covers every event up to `last` that the server chained.
+  const last = await lastPosition(store.db, workspaceId)
+  const head = await checkpoints.head(store.db, workspaceId)
+  const end = Math.max(last, head?.position ?? 0)
+  for (let after = Number.MIN_SAFE_INTEGER; after < end; await yieldToOthers()) {
+    const inRange = and(
+      eq(events.workspaceId, workspaceId),
+      gt(events.position, after),
+      lte(events.position, end),
+    )
+    const records = await readRecords(store, inRange, events.position)
+    const upTo = records.at(-1)?.position ?? end
+    const kept = await store.db
+      .select({ position: stored.position, token: stored.token })
+      .from(stored)
+      .where(and(eq(stored.workspaceId, workspaceId), gt(stored.position, after), lte(stored.position, upTo)))
+    // A later head can have replaced this one's row since the export began.
+    const signed = kept.filter(({ position }) => position !== head?.position)
+    if (head && head.position > after && head.position <= upTo) signed.push(head)
+    yield [
+      ...records.map((record) => ({ order: record.position, line: record })),
+      ...signed.map(({ position, token }) => ({ order: position + 0.5, line: { checkpoint: token } })),
+    ]
+      .sort((a, b) => a.order - b.order)
+      .map(({ line }) => visible(JSON.stringify(line)))
+    after = upTo
   }
-  if (heading) yield heading
 }

@@ -15,7 +15,12 @@ export interface Api {
   json: <Answer>(method: string, path: string, body?: object) => Promise<Answer>
   /** Sends and receives text untouched, so that long numbers stay exact. A GET asks for `contentType`. */
   text: (method: string, path: string, body?: string, contentType?: string) => Promise<string>
+  /** Reads an answer of any length, which is not JSON. */
+  stream: (path: string) => Promise<AsyncIterable<Uint8Array>>
 }
+
+const hasType = ({ headers }: Response, type: string): boolean =>
+  headers.get('content-type')?.startsWith(type) ?? false
 
 /** HOLDPOINT_URL and HOLDPOINT_KEY, or else what a server with these same settings would have. */
 export function connect(environment: Environment = readEnvironment()): Api {
@@ -38,21 +43,31 @@ export function connect(environment: Environment = readEnvironment()): Api {
   if (!/^[!-~]+$/.test(key))
     throw new Error('HOLDPOINT_KEY has a space or a line break in it; copy the key again')
 
+  const authorization = `Bearer ${key}`
+  const noAnswer = (): never => {
+    throw new Unreachable(
+      `no answer from ${url}; start the server with \`holdpoint serve\`, or set HOLDPOINT_URL`,
+    )
+  }
+
   const text: Api['text'] = async (method, path, body, contentType = 'application/json') => {
     const accept = method === 'GET' ? contentType : 'application/json'
-    const headers = { authorization: `Bearer ${key}`, 'content-type': contentType, accept }
-    const noAnswer = (): never => {
-      throw new Unreachable(
-        `no answer from ${url}; start the server with \`holdpoint serve\`, or set HOLDPOINT_URL`,
-      )
-    }
+    const headers = { authorization, 'content-type': contentType, accept }
     const signal = AbortSignal.timeout(TIMEOUT_MS)
     const response = await fetch(url + path, { method, headers, body, signal }).catch(noAnswer)
+    const isAnswer = response.status === 204 || (response.ok && hasType(response, accept))
+    return isAnswer ? response.text().catch(noAnswer) : refuse(response)
+  }
+
+  const stream: Api['stream'] = async (path) => {
+    const response = await fetch(url + path, { headers: { authorization } }).catch(noAnswer)
+    return (response.ok && response.body) || refuse(response)
+  }
+
+  async function refuse(response: Response): Promise<never> {
     const answer = await response.text().catch(noAnswer)
-    const isJson = response.headers.get('content-type')?.includes('json')
-    const isExpected = response.headers.get('content-type')?.startsWith(accept)
-    if (response.status === 204 || (response.ok && isExpected)) return answer
-    const refusal = errorAnswer.safeParse(isJson && JSON.parse(answer)).data?.error
+    const refusal = errorAnswer.safeParse(hasType(response, 'application/json') && JSON.parse(answer)).data
+      ?.error
     if ([502, 503, 504].includes(response.status))
       throw new Unreachable(refusal?.message ?? `${url} answered ${response.status}; is the server running?`)
     if (!refusal)
@@ -64,6 +79,7 @@ export function connect(environment: Environment = readEnvironment()): Api {
   }
   return {
     text,
+    stream,
     json: async (method, path, body) =>
       JSON.parse((await text(method, path, body && JSON.stringify(body))) || 'null'),
   }

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises'
 import { type Command, Option } from 'commander'
-import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/export.js'
+import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/download.js'
 import { type ReviewerView, risk } from '../protocol/approval.js'
 import { listedState } from '../protocol/approval-list.js'
 import { shorten } from '../protocol/text.js'

@@ -11,3 +11,4 @@ export {
   guard,
 } from './guard.js'
 export { idempotencyKey } from './perform.js'
+export { ReceiptError, type ReceiptOptions, verifyReceipt } from './receipt.js'

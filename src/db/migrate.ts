@@ -1,11 +1,8 @@
 import { fileURLToPath } from 'node:url'
 import { inArray, sql } from 'drizzle-orm'
 import { type MigrationConfig, readMigrationFiles } from 'drizzle-orm/migrator'
-import { SetupError } from './errors.js'
-import { keyCheck } from './schema/workspaces.js'
+import { adoptKey, requireKeys } from './key-check.js'
 import type { Db, Store } from './store.js'
-
-const KEY_CHECK = 'key check'
 
 // Drizzle skips every migration that is older than its table's newest row, so no other app may share the table.
 const MIGRATIONS = {
@@ -16,21 +13,15 @@ const MIGRATIONS = {
 
 /** Checks the encryption key, then migrates. The caller keeps other processes out meanwhile. */
 export async function prepare(
-  { db, cipher }: Store,
+  store: Store,
   migrate: (config: MigrationConfig) => Promise<void>,
 ): Promise<void> {
+  const { db } = store
   const isInUse = await hasTable(db, 'key_check')
-  const [check] = isInUse ? await db.select().from(keyCheck) : []
-  try {
-    if (check) cipher.open(check.sealed, KEY_CHECK)
-  } catch {
-    throw new SetupError(
-      'HOLDPOINT_ENCRYPTION_KEY is not the key that this database was written with. Set the original key; nothing was changed.',
-    )
-  }
+  if (isInUse) await requireKeys(store)
   if (isInUse && !(await hasTable(db, 'public.holdpoint_migrations'))) await db.transaction(carryOverHistory)
   await migrate(MIGRATIONS)
-  if (!check) await db.insert(keyCheck).values({ sealed: cipher.seal('', KEY_CHECK) })
+  await adoptKey(store)
 }
 
 async function hasTable(db: Db, name: string): Promise<boolean> {

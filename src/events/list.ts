@@ -1,12 +1,9 @@
 import { and, asc, desc, eq, gt, gte, inArray, isNotNull, lt, lte, max, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
-import type { Cipher } from '../db/cipher.js'
 import { withinBytes } from '../db/page.js'
 import { callIdKey, events, hasCallId } from '../db/schema/events.js'
 import type { Db, Store } from '../db/store.js'
-import { parseStored } from '../db/stored.js'
 import { hasMember, memberText } from '../db/stored-member.js'
-import { argumentsCopy } from '../policy/secrets/copy.js'
 import {
   type EventPage,
   type EventsQuery,
@@ -14,7 +11,7 @@ import {
   type EventView,
   eventView,
 } from '../protocol/event.js'
-import { copyContext } from './append.js'
+import { type EventRecord, recordColumns, recordOf } from './record.js'
 
 /** A page of events ends early once it holds this much text. */
 const MAX_PAGE_BYTES = 2 * 1024 * 1024
@@ -38,7 +35,12 @@ function ofCallId(db: Db, workspaceId: string, callId: string): SQL {
 }
 
 /** Lists the events that have a position. `audit/log.ts` sees to it that all committed ones do. */
-export async function listEvents(store: Store, workspaceId: string, query: EventsQuery): Promise<EventPage> {
+export async function listEvents(
+  store: Store,
+  workspaceId: string,
+  query: EventsQuery,
+  also?: SQL,
+): Promise<EventPage> {
   const is = (column: PgColumn, value?: string): SQL | undefined => (value ? eq(column, value) : undefined)
   const isOldestFirst = query.order === 'oldest' || query.after !== undefined
   const [order, beyond] = isOldestFirst ? [asc, gt] : [desc, lt]
@@ -50,6 +52,7 @@ export async function listEvents(store: Store, workspaceId: string, query: Event
       and(
         inLogOf(workspaceId),
         lte(events.position, end),
+        also,
         is(events.call, query.call),
         query.call_id ? ofCallId(store.db, workspaceId, query.call_id) : undefined,
         is(events.type, query.type),
@@ -69,11 +72,11 @@ export async function listEvents(store: Store, workspaceId: string, query: Event
     .limit(query.limit + 1)
   const seqs = withinBytes(sized.slice(0, query.limit), MAX_PAGE_BYTES).map(({ seq }) => seq)
   const rows = await store.db
-    .select()
+    .select(recordColumns)
     .from(events)
     .where(and(eq(events.workspaceId, workspaceId), inArray(events.seq, seqs)))
     .orderBy(order(sql`${events.position} + 0`))
-  const page = rows.map((row) => viewOf(store.cipher, row))
+  const page = rows.map((row) => viewOf(recordOf(store.cipher, row)))
   const last = sized.length > page.length ? page.at(-1) : undefined
   return {
     events: page,
@@ -102,7 +105,7 @@ async function positionOf(db: Db, workspaceId: string, cursor: number): Promise<
 }
 
 /** An event that may be too new to have a position. */
-export type RecentEvent<Type extends EventType> = Omit<EventView<Type>, 'position'>
+export type RecentEvent<Type extends EventType> = Omit<EventView<Type>, 'position' | 'content_hash' | 'hash'>
 
 /** These calls' events of one type, oldest first. */
 export async function eventsOfCalls<Type extends EventType>(
@@ -112,24 +115,13 @@ export async function eventsOfCalls<Type extends EventType>(
   calls: string[],
 ): Promise<RecentEvent<Type>[]> {
   const rows = await store.db
-    .select()
+    .select(recordColumns)
     .from(events)
     .where(and(eq(events.workspaceId, workspaceId), inArray(events.call, calls), eq(events.type, type)))
     .orderBy(sql`${events.seq} + 0`)
-  return rows.map((row) => viewOf(store.cipher, row) as RecentEvent<Type> & EventView)
+  return rows.map((row) => viewOf(recordOf(store.cipher, row)) as RecentEvent<Type> & EventView)
 }
 
-function viewOf(cipher: Cipher, row: typeof events.$inferSelect): EventView {
-  const { seq, position, at, detail, sealedCopy, ...columns } = row
-  const copy = sealedCopy ? parseStored(argumentsCopy, cipher.open(sealedCopy, copyContext(row.call))) : null
-  return eventView.parse({
-    ...columns,
-    id: String(seq),
-    position: position ?? 0,
-    at: at.toISOString(),
-    reason: null,
-    ...detail,
-    arguments: copy?.text ?? null,
-    hidden: copy?.hidden ?? [],
-  })
+function viewOf(record: EventRecord): EventView {
+  return eventView.parse({ ...record, hash: record.hash ?? '' })
 }

@@ -4,6 +4,7 @@ import type { TrackedApproval } from '../approvals/read.js'
 import { agentView } from '../approvals/views.js'
 import { reportOutcome } from '../gate/outcome.js'
 import { pollQuery } from '../protocol/approval.js'
+import { evaluateQuery } from '../protocol/call.js'
 import { notFound, STATUS_OF } from '../protocol/errors.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
 import { withBody } from '../threads/intake.js'
@@ -22,8 +23,9 @@ export function agentRoutes({ store, keyring, gate, watcher, findApproval, metri
 
   router.post('/api/v1/firewall/evaluate', async (request, response) => {
     const agent = await agentOf(request)
+    const evaluate = readQuery(evaluateQuery, request).receipt ? gate.evaluateWithReceipt : gate.evaluate
     const answer = await withBody(request, agent.tokenHash, (body) =>
-      gate.evaluate(agent, body, request.get(APPROVAL_HEADER)),
+      evaluate(agent, body, request.get(APPROVAL_HEADER)),
     )
     metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
     response.status('error' in answer ? STATUS_OF[answer.error.code] : 200).json(answer)

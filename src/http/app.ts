@@ -4,6 +4,7 @@ import { refusalOf } from '../db/errors.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { adminRoutes } from './admin-routes.js'
 import { agentRoutes } from './agent-routes.js'
+import { auditRoutes } from './audit-routes.js'
 import { callbackRoutes } from './callback-routes.js'
 import { healthRoutes } from './health-routes.js'
 import { listRoutes } from './list-routes.js'
@@ -31,6 +32,7 @@ export function addRoutes(app: Express, services: Services, others: Router[]): v
       adminRoutes,
       policyRoutes,
       upstreamRoutes,
+      auditRoutes,
       healthRoutes,
     ].map((routes) => routes(services)),
   )

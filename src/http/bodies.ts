@@ -5,6 +5,7 @@ import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
 import { outcomeRequest } from '../protocol/call.js'
 import { upstreamRequest } from '../protocol/upstream.js'
+import { webhookRequest } from '../protocol/webhook.js'
 import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
 import { threaded } from '../threads/pool.js'
 
@@ -17,6 +18,7 @@ const BODIES = {
   outcome: outcomeRequest,
   settings: settingsRequest,
   upstream: upstreamRequest,
+  webhook: webhookRequest,
   workspace: workspaceRequest,
 }
 

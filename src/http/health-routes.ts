@@ -7,7 +7,7 @@ import { authenticate, authenticateRoot } from './request.js'
 import type { Services } from './services.js'
 
 export function healthRoutes(services: Services): Router {
-  const { store, keyring, slack, metrics } = services
+  const { store, keyring, slack, metrics, auditLog, rotation } = services
   const router = Router()
   // This write changes nothing, but it fails where a real one would: on a standby, or when the disk is nearly full.
   const pingDatabase = (): Promise<unknown> => store.db.delete(keyCheck).where(sql`false`)
@@ -18,7 +18,12 @@ export function healthRoutes(services: Services): Router {
 
   router.get('/readyz', async (_request, response) => {
     await pingDatabase()
-    response.json({ status: 'ready', database: 'ok', slack: slack.state() })
+    response.json({
+      status: 'ready',
+      database: 'ok',
+      slack: slack.state(),
+      old_keys_in_use: rotation.oldKeysInUse(),
+    })
   })
 
   router.get('/metrics', async (request, response) => {
@@ -31,7 +36,11 @@ export function healthRoutes(services: Services): Router {
     const { workspaceId } = await authenticate(keyring, request, 'admin')
     await pingDatabase()
     const database = { name: 'database', ok: true, detail: 'The database answers, and takes writes.' }
-    const others = await Promise.all([slack.diagnose(workspaceId), diagnoseUpstreams(services, workspaceId)])
+    const others = await Promise.all([
+      auditLog.diagnose(workspaceId),
+      slack.diagnose(workspaceId),
+      diagnoseUpstreams(services, workspaceId),
+    ])
     response.json({ checks: [database, ...others.flat()] })
   })
 

@@ -31,7 +31,7 @@ export function listRoutes({ reads, auditLog, keyring, browseApprovals, decide }
   const router = Router()
 
   router.get('/api/workspace/firewall/approvals', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'developer')
+    const { workspaceId } = await authenticate(keyring, request, 'auditor')
     const page = await browseApprovals(workspaceId, readQuery(approvalsQuery, request))
     await sendPieces(response.type('json'), jsonOf(reads, page))
   })
@@ -44,7 +44,7 @@ export function listRoutes({ reads, auditLog, keyring, browseApprovals, decide }
   })
 
   router.get('/api/workspace/firewall/events', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'developer')
+    const { workspaceId } = await authenticate(keyring, request, 'auditor')
     response.json(await auditLog.list(workspaceId, readQuery(eventsQuery, request)))
   })
 

@@ -8,6 +8,7 @@ import * as event from '../protocol/event.js'
 import { id } from '../protocol/fields.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
 import * as upstream from '../protocol/upstream.js'
+import { webhookRequest, webhookView } from '../protocol/webhook.js'
 import * as workspace from '../protocol/workspace.js'
 
 export type Access = workspace.Role | 'root' | 'signature' | 'anyone'
@@ -52,6 +53,7 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: 'Ask whether a call may run, or claim its approval',
     access: 'gateway',
     headers: z.object({ [APPROVAL_HEADER]: id.optional().describe('The approval to claim') }),
+    query: call.evaluateQuery,
     body: call.evaluateRequest,
     answers: {
       200: ['Run the tool. No other answer means that', call.runAnswer],
@@ -104,7 +106,7 @@ export const OPERATIONS: Record<string, Operation> = {
   [`GET ${FIREWALL}/standing`]: {
     name: 'listStanding',
     summary: 'List the standing approvals in force',
-    access: 'developer',
+    access: 'auditor',
     answers: { 200: ['The standing approvals', z.object({ standing: z.array(approval.standingInForce) })] },
   },
   [`DELETE ${FIREWALL}/standing/{id}`]: {
@@ -122,7 +124,7 @@ export const OPERATIONS: Record<string, Operation> = {
   [`GET ${FIREWALL}/approvals`]: {
     name: 'listApprovals',
     summary: 'List approvals, oldest first',
-    access: 'developer',
+    access: 'auditor',
     query: approvalList.approvalsQuery,
     answers: { 200: ['A page', approvalList.approvalPage] },
   },
@@ -136,7 +138,7 @@ export const OPERATIONS: Record<string, Operation> = {
   [`GET ${FIREWALL}/approvals/{id}`]: {
     name: 'readApproval',
     summary: 'Read an approval with its masked arguments',
-    access: 'developer',
+    access: 'auditor',
     answers: { 200: ['The approval', approval.reviewerView] },
   },
   [`PATCH ${FIREWALL}/approvals/{id}`]: {
@@ -154,7 +156,7 @@ export const OPERATIONS: Record<string, Operation> = {
   [`GET ${FIREWALL}/events`]: {
     name: 'listEvents',
     summary: 'Read the log',
-    access: 'developer',
+    access: 'auditor',
     query: event.eventsQuery,
     answers: { 200: ['A page', event.eventPage] },
   },
@@ -255,6 +257,37 @@ export const OPERATIONS: Record<string, Operation> = {
     access: 'admin',
     answers: { 200: ['The tools', z.object({ tools: z.array(upstream.upstreamTool) })] },
   },
+  [`GET ${FIREWALL}/audit`]: {
+    name: 'exportLog',
+    summary: 'Export the whole log with its checkpoints',
+    access: 'auditor',
+    answers: { 200: ['JSON Lines', 'application/jsonl'] },
+  },
+  'GET /.well-known/jwks.json': {
+    name: 'readKeys',
+    summary: 'Read the public keys that verify receipts and checkpoints',
+    access: 'anyone',
+    answers: { 200: ['A JSON Web Key Set', z.object({ keys: z.array(z.looseObject({ kid: z.string() })) })] },
+  },
+  'GET /api/workspace/webhooks': {
+    name: 'listWebhooks',
+    summary: 'List the webhooks, with their lag and last error',
+    access: 'admin',
+    answers: { 200: ['The webhooks', z.object({ webhooks: z.array(webhookView) })] },
+  },
+  'POST /api/workspace/webhooks': {
+    name: 'createWebhook',
+    summary: 'Post every later event to a URL',
+    access: 'admin',
+    body: webhookRequest,
+    answers: { 201: ['The webhook. Its secret is not shown again', z.object({ id, secret: z.string() })] },
+  },
+  'DELETE /api/workspace/webhooks/{id}': {
+    name: 'deleteWebhook',
+    summary: 'Delete a webhook',
+    access: 'admin',
+    answers: { 204: ['The webhook is deleted'] },
+  },
   'GET /api/workspace/doctor': {
     name: 'diagnose',
     summary: 'Check the database, the Slack set-up, the callback and the upstreams',
@@ -296,7 +329,15 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: 'Check that the database answers',
     access: 'anyone',
     answers: {
-      200: ['Ready', z.object({ status: z.literal('ready'), database: z.literal('ok'), slack: z.string() })],
+      200: [
+        'Ready',
+        z.object({
+          status: z.literal('ready'),
+          database: z.literal('ok'),
+          slack: z.string(),
+          old_keys_in_use: z.boolean(),
+        }),
+      ],
     },
   },
   'GET /openapi.json': {

@@ -13,7 +13,8 @@ const AS_SENT = { io: 'input', unrepresentable: 'any' } as const
 const NEEDS: Record<Access, string> = {
   anyone: 'Needs no key.',
   gateway: 'Needs a gateway key.',
-  viewer: 'Needs a viewer, developer or admin key.',
+  viewer: 'Needs a viewer, auditor, developer or admin key.',
+  auditor: 'Needs an auditor, developer or admin key.',
   developer: 'Needs a developer or admin key.',
   admin: 'Needs an admin key.',
   root: 'Needs the root token.',

@@ -19,7 +19,7 @@ export function reviewRoutes({ store, keyring, findApproval, decide }: Services)
   router
     .route('/api/workspace/firewall/approvals/:id')
     .get(async (request, response) => {
-      const { workspaceId } = await authenticate(keyring, request, 'developer')
+      const { workspaceId } = await authenticate(keyring, request, 'auditor')
       response.json(await viewOf(workspaceId, request.params.id))
     })
     .patch(async (request, response) => {

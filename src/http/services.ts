@@ -4,6 +4,8 @@ import type { BrowseApprovals } from '../approvals/list/list.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { Watcher } from '../approvals/watch.js'
 import type { AuditLog } from '../audit/log.js'
+import type { Signer } from '../audit/signer.js'
+import type { Rotation } from '../db/rotation.js'
 import type { Store } from '../db/store.js'
 import type { Gate } from '../gate/gate.js'
 import type { Outbound } from '../outbound/outbound.js'
@@ -18,6 +20,8 @@ export interface Services {
   /** For lists and reports, which must never take the gate's connections. */
   reads: Store
   auditLog: AuditLog
+  signer: Signer
+  rotation: Rotation
   keyring: Keyring
   gate: Gate
   outbound: Outbound

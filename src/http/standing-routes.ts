@@ -9,7 +9,7 @@ export function standingRoutes({ store, reads, keyring }: Services): Router {
   const router = Router()
 
   router.get('/api/workspace/firewall/standing', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'developer')
+    const { workspaceId } = await authenticate(keyring, request, 'auditor')
     response.json({ standing: await standingsInForce(reads, workspaceId) })
   })
 

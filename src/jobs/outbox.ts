@@ -52,13 +52,19 @@ export function jobError(subject: SQLWrapper): SQL<string | null> {
     where job.subject = ${subject} and job.due_at <= now())`
 }
 
-/** The errors that hold up a workspace's jobs. */
-export async function outboxErrors(db: Db, workspaceId: string): Promise<string[]> {
+/** The errors that hold up a workspace's jobs in these queues. */
+export async function outboxErrors(db: Db, workspaceId: string, queues: string[]): Promise<string[]> {
   const rows = await db
     .selectDistinct({ error: sql<string>`coalesce(${lanes.error}, ${jobs.error})` })
     .from(lanes)
     .innerJoin(jobs, eq(jobs.lane, lanes.name))
-    .where(and(eq(lanes.workspaceId, workspaceId), or(isNotNull(lanes.error), isNotNull(jobs.error))))
+    .where(
+      and(
+        eq(lanes.workspaceId, workspaceId),
+        inArray(sql`split_part(${lanes.name}, ':', 1)`, queues),
+        or(isNotNull(lanes.error), isNotNull(jobs.error)),
+      ),
+    )
     .limit(10)
   return rows.map(({ error }) => error)
 }

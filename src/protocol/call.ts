@@ -33,6 +33,8 @@ export const evaluateRequest = z.strictObject({
 })
 export type EvaluateRequest = z.infer<typeof evaluateRequest>
 
+export const evaluateQuery = z.object({ receipt: z.stringbool().default(false) })
+
 /**
  * The `arguments` of a request that `parseJson` read: an object, a string holding one, or absent.
  * A streaming model sends `""` for a tool that has no parameters.
@@ -101,6 +103,8 @@ export const runAnswer = z.object({
   reason: z.string().optional(),
   /** The standing approval that covered the call. */
   standing_id: id.optional(),
+  /** With `?receipt=true`: a JWT that says that this call may run. */
+  receipt: z.string().optional(),
 })
 
 export const heldAnswer = z.object({

@@ -5,6 +5,7 @@ import { upstreamSettings } from './upstream.js'
 import { keyView } from './workspace.js'
 
 const text = z.string().nullable()
+const webhook = { webhook_id: id, host: z.string() }
 const vote = { reason: text, votes: z.int() }
 
 /** What each event about a call adds to the common fields. None of it is a secret or an argument. */
@@ -43,7 +44,16 @@ const WORKSPACE_DETAILS = {
   key_created: { key: keyView },
   key_revoked: { key: keyView },
   secret_changed: { change: z.enum(['set', 'cleared']) },
-  settings_changed: { slack_channel: text.optional(), retention_days: z.int().nullish() },
+  settings_changed: {
+    slack_channel: text.optional(),
+    retention_days: z.int().nullish(),
+    event_retention_days: z.int().nullish(),
+  },
+  webhook_created: webhook,
+  webhook_deleted: webhook,
+  checkpoint: { checkpoint: z.string(), up_to: z.int() },
+  events_dropped: { up_to: z.int() },
+  restored: { approvals: z.int(), standing: z.int() },
   upstream_changed: {
     name: z.string(),
     ...upstreamSettings.pick({ kind: true, url: true, agents: true, header_names: true }).shape,
@@ -68,6 +78,7 @@ export const eventType = z.enum(Object.keys(DETAILS) as EventType[])
 
 const common = z.object({
   id: z.string(),
+  workspace: z.string(),
   /** 1, 2, 3 and so on within the workspace, without gaps, in the order in which events became visible. */
   position: z.int(),
   type: eventType,
@@ -82,6 +93,9 @@ const common = z.object({
   arguments: text,
   /** The paths in `arguments` whose values were masked or cut. */
   hidden: z.array(z.string()),
+  /** The hash of what retention erases, and the event's link in the chain. */
+  content_hash: text,
+  hash: z.string(),
 })
 
 /** An event as readers see it: the common fields, and those of its type beside them. */

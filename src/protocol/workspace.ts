@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { displayName, id, instant, slackChannelId, slackUserId, timestamp } from './fields.js'
 
-export const role = z.enum(['gateway', 'viewer', 'developer', 'admin'])
+export const role = z.enum(['gateway', 'viewer', 'auditor', 'developer', 'admin'])
 export type Role = z.infer<typeof role>
 
 export const workspaceRequest = z.strictObject({ name: displayName })
@@ -41,6 +41,7 @@ export const settingsRequest = z.strictObject({
   approval_webhook_secret: signingSecret.nullish(),
   slack_channel: slackChannelId.nullish(),
   retention_days: z.int().min(0).max(MAX_RETENTION_DAYS).nullish(),
+  event_retention_days: z.int().min(1).max(36_500).nullish(),
 })
 export type SettingsRequest = z.infer<typeof settingsRequest>
 
@@ -48,6 +49,8 @@ export const settingsView = z.object({
   approval_webhook_secret_set: z.boolean(),
   slack_channel: z.string().nullable(),
   retention_days: z.int(),
+  /** Null keeps events for good. */
+  event_retention_days: z.int().nullable(),
 })
 export type SettingsView = z.infer<typeof settingsView>
 

@@ -7,7 +7,10 @@ import { createBrowseApprovals } from '../approvals/list/list.js'
 import { createFindApproval } from '../approvals/read.js'
 import { startWatcher } from '../approvals/watch.js'
 import { createAuditLog } from '../audit/log.js'
+import { openSigner } from '../audit/signer.js'
+import { webhookHandler } from '../audit/webhooks/delivery.js'
 import { createConsole } from '../console/console.js'
+import { createRotation } from '../db/rotation.js'
 import type { Store } from '../db/store.js'
 import { createGate } from '../gate/gate.js'
 import { createDecide } from '../gate/review.js'
@@ -29,6 +32,7 @@ import { drain, listen } from './listener.js'
 import { createLog } from './log.js'
 import { createMetrics } from './metrics.js'
 import { openSandboxStorage } from './sandbox-storage.js'
+import { SEALED_COLUMNS } from './sealed-columns.js'
 import { localUrl, type Settings, wantsSandbox } from './settings.js'
 import { openStorage } from './storage.js'
 import { startTimers } from './timers.js'
@@ -51,7 +55,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const store = { db: database.db, cipher }
   const reads = { db: database.readDb, cipher }
   const defaultWorkspaceId = await ensureDefaultWorkspace(store)
-  const auditLog = createAuditLog(store, reads)
+  const signer = await openSigner(store)
+  const auditLog = createAuditLog(store, reads, signer)
   // After an upgrade this takes in the earlier release's events.
   await auditLog.catchUp()
   const keyring = createKeyring(store, rootToken, defaultWorkspaceId)
@@ -88,11 +93,13 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     store,
     reads,
     auditLog,
+    signer,
+    rotation: createRotation(store, SEALED_COLUMNS),
     keyring,
     outbound,
     upstreams: createUpstreams(store, outbound),
     upstreamClient: createUpstreamClient(outbound),
-    gate: createGate(store),
+    gate: createGate(store, signer),
     findApproval,
     browseApprovals: createBrowseApprovals(reads),
     decide,
@@ -118,6 +125,8 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   slack.start()
   const stopWorker = await startWorker(database, slack.jobHandlers, log)
+  // Webhooks have a worker of their own, so that dead receivers cannot take the room that cards need.
+  const stopWebhooks = await startWorker(database, [webhookHandler(store, reads, outbound)], log)
   const stopTimers = startTimers(services, database)
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
@@ -128,7 +137,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.
       await Promise.race([
-        Promise.all([slack.stop(), stopWorker(), stopTimers()]),
+        Promise.all([slack.stop(), stopWorker(), stopWebhooks(), stopTimers()]),
         sleep(SLACK_STOP_MS, undefined, { ref: false }),
       ])
       gateway.stop()

@@ -43,6 +43,14 @@ const schema = z.object({
     .string()
     .regex(/^[0-9a-f]{64}$/i, 'must be 64 hex digits; make one with `openssl rand -hex 32`')
     .optional(),
+  HOLDPOINT_OLD_ENCRYPTION_KEYS: z
+    .string()
+    .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+    .refine(
+      (keys) => keys.every((key) => /^[0-9a-f]{64}$/i.test(key)),
+      'must be keys of 64 hex digits, with commas between them',
+    )
+    .optional(),
   HOLDPOINT_ADMIN_TOKEN: z
     .string()
     .regex(

@@ -14,48 +14,80 @@ interface Storage {
   rootToken: string
 }
 
+interface Opening {
+  /** For a command that works on a database, and must not make one in the wrong directory. */
+  mustExist?: boolean
+}
+
 /** Opens and migrates the database that the settings name. Only that driver is loaded. */
-export async function openStorage(settings: Settings): Promise<Storage> {
+export async function openStorage(settings: Settings, opening: Opening = {}): Promise<Storage> {
   const {
     DATABASE_URL: url,
     HOLDPOINT_ENCRYPTION_KEY: key = '',
     HOLDPOINT_ADMIN_TOKEN: rootToken = '',
   } = settings
-  try {
-    if (!url) return await openDataDir(settings)
-    const { openPostgres } = await import('../db/postgres.js')
-    const cipher = createCipher(key)
-    return { database: await openPostgres(url, cipher), cipher, rootToken }
-  } catch (error) {
+  if (!url) return openDataDir(settings, opening).catch(explain('HOLDPOINT_DATA_DIR', adviceForDataDir))
+  const cipher = createCipher(key, settings.HOLDPOINT_OLD_ENCRYPTION_KEYS)
+  return { database: await openDatabaseAt(url, cipher), cipher, rootToken }
+}
+
+export async function openDatabaseAt(url: string, cipher: Cipher): Promise<Database> {
+  const { openPostgres } = await import('../db/postgres.js')
+  return openPostgres(url, cipher).catch(explain('DATABASE_URL', adviceForPostgres))
+}
+
+type Cause = ReturnType<typeof withoutParameters>
+
+const explain =
+  (setting: string, adviceFor: (cause: Cause) => string) =>
+  (error: unknown): never => {
     if (error instanceof StartError) throw error
     if (error instanceof SetupError) throw new StartError(error.message)
     const cause = withoutParameters(error)
-    const [name, fix] = url
-      ? ['DATABASE_URL', adviceForPostgres(cause)]
-      : ['HOLDPOINT_DATA_DIR', adviceForDataDir(cause.code)]
-    throw new StartError(`${name}: the database could not be opened (${cause.message || cause.code}). ${fix}`)
+    throw new StartError(
+      `${setting}: the database could not be opened (${cause.message || cause.code}). ${adviceFor(cause)}`,
+    )
   }
-}
 
-function adviceForDataDir(code: unknown): string {
+function adviceForDataDir({ code }: Cause): string {
   const isFull = code === DISK_FULL || code === 'ENOSPC'
   return isFull
     ? 'Free some space on that disk.'
     : 'Check that it is a directory which this user can write to.'
 }
 
-async function openDataDir(settings: Settings): Promise<Storage> {
+/** Takes the data directory for this process, and finds its encryption key. */
+export async function lockDataDir(
+  settings: Settings,
+  { mustExist }: Opening,
+): Promise<{ databaseDir: string; cipher: Cipher; unlock: () => void }> {
   const directory = settings.HOLDPOINT_DATA_DIR
+  const databaseDir = join(directory, 'database')
+  if (mustExist && !existsSync(databaseDir)) {
+    throw new StartError(
+      `HOLDPOINT_DATA_DIR: there is no database in ${directory}; run this where the server runs`,
+    )
+  }
   mkdirSync(directory, { recursive: true, mode: 0o700 })
   chmodSync(directory, 0o700)
   const unlock = await lock(directory)
   try {
-    const databaseDir = join(directory, 'database')
     const key = settings.HOLDPOINT_ENCRYPTION_KEY ?? readDataFile(directory, 'encryption-key')
     if (!key && existsSync(databaseDir)) {
       throw new StartError(`HOLDPOINT_ENCRYPTION_KEY: set it to the key that ${databaseDir} was written with`)
     }
-    const cipher = createCipher(key ?? writeDataFile(directory, 'encryption-key', newSecret()))
+    const current = key ?? writeDataFile(directory, 'encryption-key', newSecret())
+    return { databaseDir, cipher: createCipher(current, settings.HOLDPOINT_OLD_ENCRYPTION_KEYS), unlock }
+  } catch (error) {
+    unlock()
+    throw error
+  }
+}
+
+async function openDataDir(settings: Settings, opening: Opening): Promise<Storage> {
+  const directory = settings.HOLDPOINT_DATA_DIR
+  const { databaseDir, cipher, unlock } = await lockDataDir(settings, opening)
+  try {
     const { openEmbedded } = await import('../db/embedded.js')
     const database = await openEmbedded(databaseDir, cipher)
     const rootToken =

@@ -1,4 +1,5 @@
 // What runs on a timer. Every replica runs all of it.
+import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention.js'
 import { escalateDue, expireDue } from '../approvals/sweep.js'
@@ -10,21 +11,28 @@ import { forgetEndedSessions } from '../workspaces/sessions.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
 export function startTimers(
-  { store, auditLog, log }: Pick<Services, 'store' | 'auditLog' | 'log'>,
+  { store, auditLog, rotation, log }: Services,
   database: Database,
 ): () => Promise<void> {
   const stopping = new AbortController()
   const { signal } = stopping
+  // Every timer listens to it.
+  setMaxListeners(0, signal)
 
   async function every(seconds: number, timer: string, work: () => Promise<void>): Promise<void> {
     while (!signal.aborted) {
-      await work().catch((err) => log.warn({ err, timer }, 'a timer failed and will run again'))
+      await work().catch(
+        (err) => signal.aborted || log.warn({ err, timer }, 'a timer failed and will run again'),
+      )
       await sleep(seconds * 1000, undefined, { signal }).catch(() => {})
     }
   }
 
   const timers = [
-    every(0.25, 'positions', auditLog.catchUp),
+    every(0.25, 'chain', auditLog.catchUp),
+    every(5, 'checkpoints', auditLog.announceCheckpoints),
+    every(5, 'key rotation', () => rotation.run(signal)),
+    every(600, 'old events', () => auditLog.dropOldEvents(signal)),
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),

@@ -134,7 +134,7 @@ async function checkCallback(bot: Bot, workspaceId: string): Promise<Check[]> {
 }
 
 async function checkDelivery({ store }: Bot, workspaceId: string): Promise<Check[]> {
-  const errors = await outboxErrors(store.db, workspaceId)
+  const errors = await outboxErrors(store.db, workspaceId, ['post', 'update'])
   if (errors.length === 0) return [pass('delivery', 'No card is held up by an error.')]
   // A stored error is a code for programs, and then its fix.
   return errors.map((error) => fail('delivery', 'An error is holding cards up.', error.replace(/^\w+: /, '')))

@@ -15,7 +15,7 @@ export interface Installation {
   enterpriseId: string | null
 }
 
-const tokenContext = (teamId: string): string => `slack token ${teamId}`
+export const tokenContext = (teamId: string): string => `slack token ${teamId}`
 
 export async function findInstallation(
   { db, cipher }: Store,

@@ -104,8 +104,9 @@ export function createKeyring(store: Store, rootToken: string, defaultWorkspaceI
 const MAY_ACT_AS: Record<Role, Role[]> = {
   gateway: ['gateway'],
   viewer: ['viewer'],
-  developer: ['viewer', 'developer'],
-  admin: ['viewer', 'developer', 'admin'],
+  auditor: ['viewer', 'auditor'],
+  developer: ['viewer', 'auditor', 'developer'],
+  admin: ['viewer', 'auditor', 'developer', 'admin'],
 }
 
 export function hasRole(principal: Principal, needed: Role): boolean {

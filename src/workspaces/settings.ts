@@ -9,7 +9,7 @@ import type { Author } from './keys.js'
 
 export const DEFAULT_RETENTION_DAYS = 30
 
-const secretContext = (workspaceId: string): string => `secret ${workspaceId}`
+export const secretContext = (workspaceId: string): string => `secret ${workspaceId}`
 
 export function sealSecret(cipher: Cipher, workspaceId: string, secret: string): string {
   return cipher.seal(secret, secretContext(workspaceId))
@@ -30,6 +30,7 @@ export async function readSettings(store: Store, workspaceId: string): Promise<S
     approval_webhook_secret_set: row.sealedSecret !== null,
     slack_channel: row.slackChannel,
     retention_days: row.retentionDays ?? DEFAULT_RETENTION_DAYS,
+    event_retention_days: row.eventRetentionDays,
   }
 }
 
@@ -64,6 +65,7 @@ export function updateSettings(
       sealedSecret: secret && sealSecret(tx.cipher, workspaceId, secret),
       slackChannel: others.slack_channel,
       retentionDays: others.retention_days,
+      eventRetentionDays: others.event_retention_days,
     }
     if (events.length) await tx.db.update(workspaces).set(changes).where(eq(workspaces.id, workspaceId))
     await appendEvents(tx, events)

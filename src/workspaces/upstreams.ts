@@ -49,7 +49,11 @@ export interface Upstreams {
 type Row = typeof upstreams.$inferSelect
 
 /** The URL is part of the context, so credentials do not open for an address that was changed in the database. */
-const contextOf = ({ workspaceId, name, settings }: Omit<Row, 'sealedCredentials'>): string =>
+export const credentialsContext = ({
+  workspaceId,
+  name,
+  settings,
+}: Pick<Row, 'workspaceId' | 'name' | 'settings'>): string =>
   `upstream ${workspaceId} ${name} ${settings.url}`
 
 const named = (workspaceId: string, name: string): SQL | undefined =>
@@ -64,7 +68,7 @@ const viewOf = ({ name, settings, updatedAt }: Omit<Row, 'sealedCredentials'>): 
 async function find({ db, cipher }: Store, workspaceId: string, name: string): Promise<Upstream | undefined> {
   if (!upstreamName.safeParse(name).success) return undefined
   const [row] = await db.select().from(upstreams).where(named(workspaceId, name))
-  const credentials = row && JSON.parse(cipher.open(row.sealedCredentials, contextOf(row)))
+  const credentials = row && JSON.parse(cipher.open(row.sealedCredentials, credentialsContext(row)))
   return row && { ...viewOf(row), workspaceId, credentials }
 }
 
@@ -133,7 +137,10 @@ async function save(
     .for('no key update')
   const credentials = credentialsOf(request, await find(tx, workspaceId, name))
   const row = { workspaceId, name, settings: settingsOf(request, credentials), updatedAt: new Date() }
-  const sealed = { ...row, sealedCredentials: tx.cipher.seal(JSON.stringify(credentials), contextOf(row)) }
+  const sealed = {
+    ...row,
+    sealedCredentials: tx.cipher.seal(JSON.stringify(credentials), credentialsContext(row)),
+  }
   await tx.db
     .insert(upstreams)
     .values(sealed)

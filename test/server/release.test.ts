@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
 import postgres from 'postgres'
 import { afterAll, expect, test } from 'vitest'
+import { verifyLog } from '../../src/audit/verify.js'
 import { startServer } from '../../src/server/server.js'
 import { parseSettings } from '../../src/server/settings.js'
 import { apiAt, FIREWALL } from '../support/api.js'
@@ -81,6 +82,12 @@ test('the policy, its versions and the log are kept', async () => {
   expect((await app.ok('GET', `${FIREWALL}/policy/versions/2`)).policy.name).toBe('first')
   expect(await app.events({ tool: 'db.read' })).toMatchObject([{ arguments: '{"table":"orders"}' }])
   expect((await agent.evaluate({ tool_name: 'db.read' })).body).toMatchObject({ policy_version: 3 })
+})
+
+test('its events have joined the chain', async () => {
+  const lines = (await app.request('GET', `${FIREWALL}/audit`)).text.split('\n')
+  expect(JSON.parse(lines[0])).toMatchObject({ position: 1, type: 'workspace_created' })
+  expect((await verifyLog(lines, await app.ok('GET', '/.well-known/jwks.json'))).events).toBeGreaterThan(20)
 })
 
 test('a card that was queued is posted', async () => {

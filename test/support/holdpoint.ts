@@ -24,6 +24,11 @@ export async function startHoldpoint(overrides = {}) {
     ...overrides,
   }
   let server = await startServer(parseSettings(settings))
+  let isRunning = true
+  async function stopServer() {
+    if (isRunning) await server.stop()
+    isRunning = false
+  }
   const api = apiAt(() => server.url)
   await api.setSettings({ approval_webhook_secret: SECRET })
 
@@ -62,13 +67,14 @@ export async function startHoldpoint(overrides = {}) {
     /** Stops the server, awaits `whileDown`, and starts it on the same port. */
     async restart(whileDown?) {
       const PORT = new URL(server.url).port
-      await server.stop()
+      await stopServer()
       await whileDown?.()
       server = await startServer(parseSettings({ ...settings, PORT }))
+      isRunning = true
     },
     async stop() {
       slack.intercept = undefined
-      await server.stop()
+      await stopServer()
       slack.stop()
       await database.drop()
     },

@@ -18,10 +18,10 @@ import type { Visitor } from './visitor.js'
 
 const RIGHTS = {
   enter: { role: 'viewer', isEveryPersons: true },
-  readCalls: { role: 'developer', isEveryPersons: true },
+  readCalls: { role: 'auditor', isEveryPersons: true },
   decide: { role: 'developer', isEveryPersons: true },
   /** The history, the overview and the events, which cover every call of the workspace. */
-  readRecords: { role: 'developer', isEveryPersons: false },
+  readRecords: { role: 'auditor', isEveryPersons: false },
   viewer: { role: 'viewer', isEveryPersons: false },
   developer: { role: 'developer', isEveryPersons: false },
   admin: { role: 'admin', isEveryPersons: false },

@@ -1,7 +1,7 @@
 import type { Request, Response } from 'express'
 import type { JSX } from 'preact'
 import { z } from 'zod'
-import { type Columns, exportFormat, exportLines } from '../../audit/export.js'
+import { type Columns, exportFormat, exportLines } from '../../audit/download.js'
 import { validate } from '../../protocol/validate.js'
 import { sendPieces } from '../../threads/outflow.js'
 import type { Fields } from '../forms/fields.js'

@@ -1,6 +1,6 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import { EVENT_COLUMNS } from '../../audit/export.js'
+import { EVENT_COLUMNS } from '../../audit/download.js'
 import type { AuditLog } from '../../audit/log.js'
 import { verdict } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'

@@ -24,6 +24,11 @@ const storedRuling = z.object({
   ranAs: z.string().nullable(),
 })
 
+export const NO_NOTES = sql`'{"agent_reason":null,"expected_result":null,"evidence":null}'`
+
+/** Whether an approval still holds something that retention erases. */
+export const hasContent = sql`(sealed_arguments is not null or agent_notes <> ${NO_NOTES} or outcome like '%","summary":"%')`
+
 export const approvals = pgTable(
   'approvals',
   {
@@ -96,9 +101,9 @@ export const approvals = pgTable(
     index('approvals_escalating')
       .on(table.escalatesAt)
       .where(sql`state = 'pending' and escalates_at is not null and not escalated`),
-    index('approvals_retained')
+    index('approvals_erasable')
       .on(table.workspaceId, table.settledAt)
-      .where(sql`settled_at is not null and sealed_arguments is not null`),
+      .where(sql`settled_at is not null and ${hasContent}`),
   ],
 )
 

@@ -13,6 +13,9 @@ export const hasCallId = sql`strpos(detail, '"call_id":"') > 0`
 export const callIdKey = (detail: SQLWrapper): SQL =>
   sql`left(split_part(split_part(${detail}, '"call_id":"', 2), '"', 1), 100)`
 
+/** An outcome's summary is the last field of its detail. */
+export const hasSummary = sql`type = 'outcome' and detail like '%"}'`
+
 export const events = pgTable(
   'events',
   {
@@ -29,6 +32,9 @@ export const events = pgTable(
     verdict: text('verdict').$type<Verdict>(),
     detail: jsonText('detail', z.record(z.string(), z.unknown())).notNull(),
     sealedCopy: text('sealed_copy'),
+    /** These are set with the position. `protocol/chain.ts` says what they cover. */
+    contentHash: text('content_hash'),
+    hash: text('hash'),
   },
   (table) => [
     primaryKey({ columns: [table.workspaceId, table.seq] }),
@@ -42,6 +48,9 @@ export const events = pgTable(
     index('events_by_call_id')
       .on(table.workspaceId, callIdKey(sql`detail`))
       .where(sql`${hasCallId} and ${isPositioned}`),
+    index('events_with_summary')
+      .on(table.workspaceId, table.at)
+      .where(sql`${hasSummary} and ${isPositioned}`),
     index('events_erasable')
       .on(table.workspaceId, table.at)
       .where(sql`sealed_copy is not null and ${isPositioned}`),

@@ -9,8 +9,12 @@ const owner = () =>
     .notNull()
     .references(() => workspaces.id)
 
-/** One row, sealed with the encryption key, by which a wrong key is noticed at start-up. */
-export const keyCheck = pgTable('key_check', { sealed: text('sealed').notNull() })
+/** A row for each encryption key in use, sealed with it, by which a missing key is noticed at start-up. */
+export const keyCheck = pgTable('key_check', {
+  sealed: text('sealed').notNull(),
+  /** When a server last started with this key as its current one. */
+  adoptedAt: time('adopted_at').notNull().defaultNow(),
+})
 
 export const workspaces = pgTable('workspaces', {
   id: text('id').primaryKey(),
@@ -18,6 +22,7 @@ export const workspaces = pgTable('workspaces', {
   sealedSecret: text('sealed_secret'),
   slackChannel: text('slack_channel'),
   retentionDays: integer('retention_days'),
+  eventRetentionDays: integer('event_retention_days'),
   policyVersion: integer('policy_version').notNull(),
   createdAt: createdAt(),
 })

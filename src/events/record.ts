@@ -1,0 +1,81 @@
+// An event exactly as it is stored, which is what its hash covers. No schema shapes it, so a later release
+// reads the same record, and a damaged row becomes a record that fails its check instead of an error.
+import { getTableColumns, type SQL, sql } from 'drizzle-orm'
+import type { PgColumn } from 'drizzle-orm/pg-core'
+import { z } from 'zod'
+import type { Cipher } from '../db/cipher.js'
+import { withinBytes } from '../db/page.js'
+import { events } from '../db/schema/events.js'
+import type { Store } from '../db/store.js'
+import { parseStored } from '../db/stored.js'
+import type { JsonObject } from '../protocol/json.js'
+import { copyContext } from './append.js'
+
+/** Reading this much keeps the event loop for a few milliseconds. */
+const MAX_RECORDS = 250
+const MAX_BYTES = 512 * 1024
+
+const DAMAGED = '[damaged]'
+
+const anyObject = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null)
+const shownCopy = z.object({ text: z.string(), hidden: z.array(z.string()) })
+
+export const recordColumns = { ...getTableColumns(events), detail: sql<string>`${events.detail}` }
+type Row = Omit<typeof events.$inferSelect, 'detail'> & { detail: string }
+
+export type EventRecord = JsonObject & { id: string; workspace: string; position: number }
+
+function readOr<T>(read: () => T, damaged: T): T {
+  try {
+    return read()
+  } catch {
+    return damaged
+  }
+}
+
+export function recordOf(cipher: Cipher, row: Row): EventRecord {
+  const { type, call, actor, agent, tool, verdict, sealedCopy } = row
+  const copy =
+    sealedCopy === null
+      ? null
+      : readOr(() => parseStored(shownCopy, cipher.open(sealedCopy, copyContext(call))), {
+          text: DAMAGED,
+          hidden: [],
+        })
+  const columns = {
+    id: String(row.seq),
+    workspace: row.workspaceId,
+    position: row.position ?? 0,
+    at: row.at.toJSON(),
+    ...{ type, call, actor, agent, tool, verdict },
+  }
+  return {
+    ...columns,
+    reason: null,
+    ...readOr(() => parseStored(anyObject, row.detail), { reason: DAMAGED }),
+    // The columns come again, so that a field planted in `detail` cannot stand in for a changed one.
+    ...columns,
+    arguments: copy?.text ?? null,
+    hidden: copy?.hidden ?? [],
+    content_hash: row.contentHash,
+    hash: row.hash,
+  }
+}
+
+/** The first few events that fit `where`. It returns some for as long as there are any. */
+export async function readRecords(
+  { db, cipher }: Store,
+  where: SQL | undefined,
+  order: PgColumn,
+): Promise<EventRecord[]> {
+  const sized = await db
+    .select({ bytes: sql<number>`octet_length(${events.detail})` })
+    .from(events)
+    .where(where)
+    .orderBy(order)
+    .limit(MAX_RECORDS)
+  if (sized.length === 0) return []
+  const count = withinBytes(sized, MAX_BYTES).length
+  const rows = await db.select(recordColumns).from(events).where(where).orderBy(order).limit(count)
+  return rows.map((row) => recordOf(cipher, row))
+}

@@ -1,0 +1,37 @@
+// The hashes and the checkpoints that make tampering with the log show. docs/audit.md gives the format.
+import { z } from 'zod'
+import { sha256 } from './ids.js'
+import { type JsonObject, normalize } from './json.js'
+
+/** What the first event's hash covers in place of an earlier one's. */
+export const FIRST_HASH = '0'.repeat(64)
+
+/** The hash of what retention erases from an event; null if none of that is there. */
+export function contentHashOf({
+  arguments: args = null,
+  hidden = [],
+  summary = null,
+}: JsonObject): string | null {
+  const content = normalize([args, hidden, summary])
+  return content === '[null,[],null]' ? null : sha256(content)
+}
+
+/** It covers the erasable fields only through `content_hash`, so erasing them does not change it. */
+export function hashOf(previous: string, event: JsonObject): string {
+  const { hash: _hash, arguments: _arguments, hidden: _hidden, summary: _summary, ...lasting } = event
+  return sha256(`${previous}\n${normalize(lasting)}`)
+}
+
+/** The `typ` header. One key signs checkpoints and receipts, and neither may pass for the other. */
+export const CHECKPOINT_TYPE = 'holdpoint-checkpoint+jwt'
+
+/** The server's word that the log had this hash at this position. */
+export const checkpoint = z.object({
+  workspace: z.string(),
+  position: z.int(),
+  hash: z.string(),
+  iat: z.int(),
+  /** Retention dropped the events up to here, so the log rightly begins after them. */
+  dropped: z.literal(true).optional(),
+})
+export type Checkpoint = z.infer<typeof checkpoint>
