@@ -69,3 +69,11 @@ test.for(['allow', 'pending_approval'])(
     expect(JSON.stringify(events)).not.toMatch(/horse|a1B2|FAKEPASS/)
   },
 )
+
+test('the card names the outside address, and masks the target that the agent claims', async () => {
+  const clauses = [{ path: '$.to', op: 'email_domain', value: ['example.com'] }]
+  await app.setPolicy({ rules: [{ verdict: 'allow', args_match: { clauses } }] })
+  const call = { tool_name: 'mail', arguments: { to: 'out@example.net' }, target: 'smtp://app:FAKEPASS@mail' }
+  const card = await app.card(await (await app.agent()).hold(call), /Outside address in .*out@example/)
+  expect(JSON.stringify(card)).not.toContain('FAKEPASS')
+})

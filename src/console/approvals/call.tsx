@@ -44,6 +44,7 @@ export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps):
         rows={[
           ['Masked', shown.masked.join(', ') || null],
           ['Held because', ruling.because],
+          ['Found', shown.found.join('; ') || null],
         ]}
       />
       <AgentNotes notes={approval.agentNotes} />

@@ -37,7 +37,7 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
     headline(approval, approval.state === 'pending' ? 'wants to run' : 'asked to run'),
     ...facts([
       ['Target', comment(shown.target)],
-      ["Target, by the agent's own claim", ofCall(bound.target)],
+      ["Target, by the agent's own claim", ofCall(shown.claimedTarget)],
       ['Can it be undone', REVERSIBILITY[ruling.reversibility ?? 'unknown']],
       ['Compensation', comment(ruling.compensation)],
       ['Risk', ruling.risk ?? 'not rated'],
@@ -47,6 +47,7 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
     ...facts([
       ['Masked', shown.masked.length ? ofCall(shown.masked.join(', ')) : null],
       ['Held because', comment(ruling.because)],
+      ['Found', comment(shown.found.join('; ') || null)],
     ]),
     ...agentNoteBlocks(approval, detail),
     ...facts([

@@ -38,10 +38,10 @@ function couldGive(word: Word, wanted: string): boolean {
   return wanted.startsWith(word.prefix) && wanted.endsWith(word.suffix)
 }
 
-function hasWords(args: Word[], entry: Entry): Truth {
-  const present = new Set(args.flatMap(spellingsOf))
+function hasWords(args: Word[], present: Set<string>, entry: Entry): Truth {
   const missing = entry.words.filter((wanted) => !present.has(wanted))
   if (missing.length === 0) return true
+  if (args.every(({ kind }) => kind === 'literal')) return false
   const left = missing.filter((wanted) => !args.some((word) => couldGive(word, wanted)))
   // One quoted word can carry all the short flags together.
   const needed = new Set(left.map((wanted) => (isShortFlag(wanted) ? '-' : wanted))).size
@@ -52,27 +52,39 @@ function search(script: Script | Reading, entries: Entry[], once: Once, depth = 
   if ('truth' in script) return script
   if (depth > MAX_WRAPPERS) return unclear('wraps its commands too deeply')
 
-  function* readingsOf({ words: [first, ...args], source }: Command): Generator<Reading> {
-    const doubt = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
-    if (!first) return
-    const name = textOf(first)
-    if (name === undefined || name.includes('{}'))
-      return yield doubt('has a command that comes from an expansion')
-    for (const entry of entries.filter(({ program }) => program === programOf(name))) {
-      const truth = hasWords(args, entry)
-      if (truth === 'unclear') yield doubt('gives a listed program words that come from an expansion')
-      else yield truth ? { truth, found: { what: 'Listed command', text: source } } : FALSE
-    }
-    for (const inner of innerOf(name, args)) {
-      if ('unknown' in inner) yield doubt(inner.unknown)
-      else if ('script' in inner) yield search(once(parseScript, inner.script), entries, once, depth + 1)
-      else yield search({ commands: [{ words: inner.words, source }], effects: [] }, entries, once, depth + 1)
-    }
-  }
   return combine(
-    script.commands.flatMap((command) => [...readingsOf(command)]),
+    script.commands.flatMap((command) => readingsOf(command, entries, once, depth)),
     true,
   )
+}
+
+function readingsOf(
+  { words: [first, ...args], source }: Command,
+  entries: Entry[],
+  once: Once,
+  depth: number,
+): Reading[] {
+  const doubt = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
+  if (!first) return []
+  const name = textOf(first)
+  if (name === undefined || name.includes('{}')) return [doubt('has a command that comes from an expansion')]
+  const program = programOf(name)
+  const listed = entries.filter((entry) => entry.program === program)
+  const present = new Set(listed.length ? args.flatMap(spellingsOf) : [])
+  const own = listed.map((entry): Reading => {
+    const truth = hasWords(args, present, entry)
+    if (truth === 'unclear') return doubt('gives a listed program words that come from an expansion')
+    return truth ? { truth, found: { what: 'Listed command', text: source } } : FALSE
+  })
+  const behind = innerOf(name, args).map((inner) => {
+    if ('unknown' in inner) return doubt(inner.unknown)
+    const script =
+      'script' in inner
+        ? once(parseScript, inner.script)
+        : { commands: [{ words: inner.words, source }], effects: [] }
+    return search(script, entries, once, depth + 1)
+  })
+  return [...own, ...behind]
 }
 
 export const runsAny: Operator = {

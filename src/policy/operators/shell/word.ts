@@ -43,7 +43,8 @@ function piecesOf(part: WordPart, isQuoted: boolean): (string | { kind: Word['ki
 }
 
 export function readWord({ parts, value }: SyntaxWord): Word {
-  const pieces = parts?.flatMap((part) => piecesOf(part, false)) ?? []
+  if (!parts) return literal(value)
+  const pieces = parts.flatMap((part) => piecesOf(part, false))
   const isExpansion = (piece: unknown): boolean => typeof piece !== 'string'
   const kinds = pieces.flatMap((piece) => (typeof piece === 'string' ? [] : piece.kind))
   if (kinds.length === 0) return literal(value)
