@@ -51,7 +51,7 @@ export async function explain(name: string, call = '-', options: Printing = {}):
   const { found, masked } = viewOfCall(mask(parsed.args, masks), bound, { masks, target: null }, evidence)
   const tried = trials.map(({ rule, result, missed, readings, cleaned }) => ({
     rule: rule.label,
-    verdict: rule.verdict,
+    verdict: rule.capCents === null ? rule.verdict : 'cap_cost',
     result,
     missed,
     clauses: [
@@ -91,6 +91,9 @@ export async function explain(name: string, call = '-', options: Printing = {}):
       ...found,
       ...(masked.length ? [`Masked: ${masked.join(', ')}`] : []),
       ...(cleaned ? [`Cleaned: ${cleaned.text}`] : []),
+      ...ruling.caps.map(
+        ({ rule }) => `Once its run has cost more than ${rule.capCents} cents, it is denied.`,
+      ),
       ...rule.limits.map(({ description }) => `Past the limit of ${description}, it is held.`),
     ]
     const steps = rows.length

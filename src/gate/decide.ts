@@ -4,7 +4,7 @@
 import type { Approval } from '../approvals/approval.js'
 import { agentActor, SYSTEM } from '../events/append.js'
 import { overruns } from '../policy/limits/limit.js'
-import { asReplay, chargesOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
+import { asReplay, atCost, chargesOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
 import type { EvaluateAnswer } from '../protocol/call.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
@@ -18,7 +18,8 @@ export interface Decision {
   effects: Effect[]
 }
 
-export function decide(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
+export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Decision {
+  const ruling = atCost(uncapped, facts.runCents)
   const { presented } = facts
   if (presented === 'none') return byHistory(call, ruling, facts)
   if (presented === 'unknown') return { answer: notFound('approval'), effects: [] }

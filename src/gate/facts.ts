@@ -26,6 +26,8 @@ export interface Facts {
   }
   /** The approval whose standing approval is in force for this call, and has a use left. */
   standing: Approval | null
+  /** What the call's run has cost; infinite if a reply of it had no price. It is read only where a cap applies. */
+  runCents: number
   /** How many of the agent's approvals are open. */
   openHolds: number
   /** How much the agent has spent of each of the rule's limits, as decimals. */
@@ -35,7 +37,7 @@ export interface Facts {
 /** The facts of a call that the gate has never seen, from an agent that has used nothing up. */
 export function noFacts(newId: string): Facts {
   const history = { open: null, claimed: null, rejected: null }
-  return { newId, presented: 'none', history, standing: null, openHolds: 0, spent: [] }
+  return { newId, presented: 'none', history, standing: null, runCents: 0, openHolds: 0, spent: [] }
 }
 
 export interface Submission extends RuledCall {

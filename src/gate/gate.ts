@@ -14,18 +14,28 @@ import { type Call, type RuledCall, readCall } from './call.js'
 import { type Decision, decide } from './decide.js'
 import { noFacts } from './facts.js'
 import { readHistories } from './history.js'
-import { decideUnderLock, type KeyedSubmission } from './locked.js'
+import { decideAllOrNone, decideEach, type KeyedSubmission } from './locked.js'
 import { receiptFor } from './receipt.js'
 import { writeEffects } from './write.js'
 
 /** A larger call is committed alone, so that the small ones of its workspace do not wait for its bytes. */
 const MAX_SHARED_BYTES = 64 * 1024
 
+export interface Proposal {
+  body: Uint8Array
+  approvalId?: string
+}
+
 export interface Gate {
   /** `body` is the JSON of an evaluation, and `approvalId` its approval header. Throws a `Refusal`. */
   evaluate: (agent: Agent, body: Uint8Array, approvalId?: string) => Promise<EvaluateAnswer>
   /** Like `evaluate`, and an answer that lets the call run has a receipt. */
   evaluateWithReceipt: Gate['evaluate']
+  /**
+   * Lets these different calls run only if all of them may, in one transaction. If one may not, the answers are
+   * those of the blocked calls, or else of the sanitized ones, or else of the held ones; the rest get null.
+   */
+  evaluateTogether: (agent: Agent, calls: Proposal[]) => Promise<(EvaluateAnswer | null)[]>
   /** Cancels the agent's own approval, if it is open. */
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
 }
@@ -34,11 +44,16 @@ export function createGate(store: Store, signer: Signer): Gate {
   const policyOf = cachePolicyVersions(store.db)
 
   const underLock = (maxBatch?: number) =>
-    batched((batch: [KeyedSubmission, ...KeyedSubmission[]]) => decideUnderLock(store, batch), {
+    batched((batch: [KeyedSubmission, ...KeyedSubmission[]]) => decideEach(store, batch), {
       keyOf: ({ call }) => call.workspaceId,
       maxBatch,
     })
-  const [together, alone] = [underLock(), underLock(1)]
+  const [shared, alone] = [underLock(), underLock(1)]
+  const asOne = batched(
+    async ([group]: [KeyedSubmission, ...KeyedSubmission[]][]) =>
+      group ? [await decideAllOrNone(store, group)] : [],
+    { keyOf: ([{ call }]) => call.workspaceId, maxBatch: 1 },
+  )
 
   /** Commits the decisions whose calls have no history after all, and says which those were. */
   const commitIfNew = batched(async (batch: (RuledCall & Decision)[]) => {
@@ -50,10 +65,10 @@ export function createGate(store: Store, signer: Signer): Gate {
     return isNew
   })
 
-  /** Most calls are new, and their only effect is an event. Those need no lock and no transaction. */
+  /** Most calls are new, meet no cost cap, and their only effect is an event. Those need no lock and no transaction. */
   async function answerWithoutLock({ call, ruling }: RuledCall): Promise<Decision['answer'] | undefined> {
     const { answer, effects } = decide(call, ruling, noFacts(newId()))
-    if (effects.some(({ type }) => type !== 'log')) return undefined
+    if (ruling.caps.length || effects.some(({ type }) => type !== 'log')) return undefined
     return (await commitIfNew({ call, ruling, answer, effects })) ? answer : undefined
   }
 
@@ -64,7 +79,7 @@ export function createGate(store: Store, signer: Signer): Gate {
   ): Promise<{ call: Call; answer: EvaluateAnswer }> {
     const policy = await policyOf(agent.workspaceId, agent.policyVersion)
     const { call, ruling } = await readCall({ agent, body, policy })
-    const queue = body.length > MAX_SHARED_BYTES ? alone : together
+    const queue = body.length > MAX_SHARED_BYTES ? alone : shared
     const outright = approvalId === undefined ? await answerWithoutLock({ call, ruling }) : undefined
     for (;;) {
       const result = outright ?? (await queue({ agent, call, ruling, approvalId }))
@@ -76,7 +91,34 @@ export function createGate(store: Store, signer: Signer): Gate {
     }
   }
 
+  async function evaluateTogether(agent: Agent, proposals: Proposal[]): Promise<(EvaluateAnswer | null)[]> {
+    const [lone] = proposals
+    if (lone && proposals.length === 1) return [(await submit(agent, lone.body, lone.approvalId)).answer]
+    const policy = await policyOf(agent.workspaceId, agent.policyVersion)
+    const [first, ...others] = await Promise.all(
+      proposals.map(async ({ body, approvalId }) => ({
+        agent,
+        approvalId,
+        ...(await readCall({ agent, body, policy })),
+      })),
+    )
+    if (!first) return []
+    // The second of two equal calls would wait for the first one's commit, which would wait for it.
+    if (new Set([first, ...others].map(({ call }) => call.callHash)).size < proposals.length) {
+      throw new Refusal('invalid_request', 'the same call is given twice')
+    }
+    const answers: (EvaluateAnswer | null)[] = []
+    for (const result of await asOne([first, ...others])) {
+      if (result instanceof Refusal) throw result
+      if (result && 'retryUnder' in result)
+        return evaluateTogether({ ...agent, policyVersion: result.retryUnder }, proposals)
+      answers.push(result)
+    }
+    return answers
+  }
+
   return {
+    evaluateTogether,
     evaluate: async (agent, body, approvalId) => (await submit(agent, body, approvalId)).answer,
     async evaluateWithReceipt(agent, body, approvalId) {
       const { call, answer } = await submit(agent, body, approvalId)

@@ -1,9 +1,10 @@
 // Read, decide, write: one transaction for a batch of one workspace's calls, under their agents' locks.
 import { type Store, transaction } from '../db/store.js'
 import type { EvaluateAnswer } from '../protocol/call.js'
-import type { Refusal } from '../protocol/errors.js'
+import { Refusal } from '../protocol/errors.js'
 import { newId } from '../protocol/ids.js'
 import { type Agent, readKeys, unauthorized } from '../workspaces/keyring.js'
+import { readRunCosts } from './costs.js'
 import { readCounters } from './counters.js'
 import { decide } from './decide.js'
 import type { Effect } from './effects.js'
@@ -24,23 +25,64 @@ export interface Retry {
 
 type Result = EvaluateAnswer | Refusal | Retry
 
+type Batch = [KeyedSubmission, ...KeyedSubmission[]]
+
+interface Judged {
+  answer: Result
+  effects: Effect[]
+}
+
 /** Answers each submission, in order. A refusal is a value, so that it spares the rest of the batch. */
-export async function decideUnderLock(
+export function decideEach(store: Store, batch: Batch): Promise<Result[]> {
+  return commit(store, batch, (judged) => judged)
+}
+
+/**
+ * Lets one agent's calls run only if all of them may. Otherwise only those that stand most in the way are
+ * answered, and the others leave no trace: nothing is claimed or spent, and no card is posted in vain.
+ */
+export function decideAllOrNone(store: Store, batch: Batch): Promise<(Result | null)[]> {
+  return commit(store, batch, (judged) => {
+    const worst = Math.max(...judged.map(({ answer }) => severityOf(answer)))
+    return judged.map((each) => (severityOf(each.answer) === worst ? each : { answer: null, effects: [] }))
+  })
+}
+
+function severityOf(answer: Result): number {
+  if ('retryUnder' in answer) return 5
+  if (answer instanceof Refusal) return 4
+  if (!('error' in answer)) return 0
+  return {
+    firewall_approval_pending: 1,
+    firewall_sanitized: 2,
+    firewall_blocked: 3,
+    firewall_already_used: 3,
+  }[answer.error.code]
+}
+
+async function commit<Answer>(
   store: Store,
-  batch: [KeyedSubmission, ...KeyedSubmission[]],
-): Promise<Result[]> {
+  batch: Batch,
+  choose: (judged: Judged[]) => { answer: Answer; effects: Effect[] }[],
+): Promise<(Answer | Retry)[]> {
   try {
-    return await transaction(store, (tx) => decideBatch(tx, batch))
+    return await transaction(store, async (tx) => {
+      const chosen = choose(await judge(tx, batch))
+      await writeEffects(
+        tx,
+        chosen.flatMap(({ effects }) => effects),
+      )
+      return chosen.map(({ answer }) => answer)
+    })
   } catch (error) {
-    if (error instanceof DeadlinePassed)
-      return batch.map(({ ruling }) => ({ retryUnder: ruling.policyVersion }))
-    throw error
+    if (!(error instanceof DeadlinePassed)) throw error
+    return batch.map(({ ruling }) => ({ retryUnder: ruling.policyVersion }))
   }
 }
 
-async function decideBatch(tx: Store, batch: [KeyedSubmission, ...KeyedSubmission[]]): Promise<Result[]> {
+async function judge(tx: Store, batch: Batch): Promise<Judged[]> {
   // This is one round trip. A transaction's statements run in the order sent, so all is read under the locks.
-  const [, keys, histories, counters] = await Promise.all([
+  const [, keys, histories, counters, costOf] = await Promise.all([
     lockAgents(
       tx.db,
       batch[0].call.workspaceId,
@@ -53,37 +95,35 @@ async function decideBatch(tx: Store, batch: [KeyedSubmission, ...KeyedSubmissio
     ),
     readHistories(tx.db, batch),
     readCounters(tx.db, batch),
+    readRunCosts(tx.db, batch),
   ])
   const approvalsOf = await lockApprovalsOf(tx.db, batch, histories)
   const standings = await lockStandings(tx.db, batch)
 
-  const effects: Effect[] = []
   const changedCalls = new Set<string>()
-  const results = batch.map((submission, index): Result => {
+  return batch.map((submission, index): Judged => {
     const { call, ruling } = submission
     const key = keys[index]
-    if (!key) return unauthorized()
+    if (!key) return { answer: unauthorized(), effects: [] }
     const known = approvalsOf(submission, histories[index] as HistoryIds)
     const isOutdated =
       key.policyVersion !== ruling.policyVersion ||
       changedCalls.has(call.callHash) ||
       (typeof known.presented === 'object' && changedCalls.has(known.presented.callHash))
-    if (isOutdated) return { retryUnder: key.policyVersion }
+    if (isOutdated) return { answer: { retryUnder: key.policyVersion }, effects: [] }
 
     const decision = decide(call, ruling, {
       newId: newId(),
       standing: standings.of(call),
+      runCents: costOf(call),
       ...known,
       ...counters.of(submission),
     })
     for (const effect of decision.effects) {
-      effects.push(effect)
       counters.count(effect)
       standings.count(effect)
       if ('approval' in effect) changedCalls.add(effect.approval.callHash)
     }
-    return decision.answer
+    return decision
   })
-  await writeEffects(tx, effects)
-  return results
 }

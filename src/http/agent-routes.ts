@@ -2,6 +2,7 @@
 import { type Request, Router } from 'express'
 import type { TrackedApproval } from '../approvals/read.js'
 import { agentView } from '../approvals/views.js'
+import { spentOn } from '../gate/costs.js'
 import { reportOutcome } from '../gate/outcome.js'
 import { pollQuery } from '../protocol/approval.js'
 import { evaluateQuery } from '../protocol/call.js'
@@ -17,7 +18,15 @@ const ownedBy =
   (approval: TrackedApproval): boolean =>
     approval.workspaceId === agent.workspaceId && approval.agent === agent.name
 
-export function agentRoutes({ store, keyring, gate, watcher, findApproval, metrics }: Services): Router {
+export function agentRoutes({
+  store,
+  keyring,
+  gate,
+  watcher,
+  findApproval,
+  recordCost,
+  metrics,
+}: Services): Router {
   const router = Router()
   const agentOf = (request: Request): Promise<Agent> => authenticateAgent(keyring, request)
 
@@ -56,6 +65,13 @@ export function agentRoutes({ store, keyring, gate, watcher, findApproval, metri
     const agent = await agentOf(request)
     const report = await readBody('outcome', request, agent)
     response.json({ id: report.id, outcome: await reportOutcome(store, agent, report) })
+  })
+
+  router.post('/api/v1/firewall/costs', async (request, response) => {
+    const agent = await agentOf(request)
+    const { run_id = null, cents, id = null } = await readBody('cost', request, agent)
+    await recordCost(agent, { runId: run_id, cents, id, model: null })
+    response.json({ spent_cents: await spentOn(store.db, agent, run_id) })
   })
 
   return router

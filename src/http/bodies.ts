@@ -3,7 +3,7 @@ import type { z } from 'zod'
 import { callbackRequest, decisionRequest, endStandingRequest } from '../protocol/approval.js'
 import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
-import { outcomeRequest } from '../protocol/call.js'
+import { costRequest, outcomeRequest } from '../protocol/call.js'
 import { upstreamRequest } from '../protocol/upstream.js'
 import { webhookRequest } from '../protocol/webhook.js'
 import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
@@ -11,6 +11,7 @@ import { threaded } from '../threads/pool.js'
 
 const BODIES = {
   callback: callbackRequest,
+  cost: costRequest,
   decision: decisionRequest,
   decisions: decisionsRequest,
   endStanding: endStandingRequest,

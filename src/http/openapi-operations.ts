@@ -87,6 +87,13 @@ export const OPERATIONS: Record<string, Operation> = {
       200: ['The outcome that stands: the first one reported', z.object({ id, outcome: call.outcome })],
     },
   },
+  [`POST ${AGENT}/costs`]: {
+    name: 'reportCost',
+    summary: 'Add to what a run has cost, for cap_cost rules',
+    access: 'gateway',
+    body: call.costRequest,
+    answers: { 200: ["The run's total", z.object({ spent_cents: z.number() })] },
+  },
   [`POST ${AGENT}/approvals/{id}/callback`]: {
     name: 'decideByCallback',
     summary: 'Decide an approval with a signed request',

@@ -7,6 +7,7 @@ import type { AuditLog } from '../audit/log.js'
 import type { Signer } from '../audit/signer.js'
 import type { Rotation } from '../db/rotation.js'
 import type { Store } from '../db/store.js'
+import type { RecordCost } from '../gate/costs.js'
 import type { Gate } from '../gate/gate.js'
 import type { Outbound } from '../outbound/outbound.js'
 import type { Check } from '../protocol/workspace.js'
@@ -24,6 +25,7 @@ export interface Services {
   rotation: Rotation
   keyring: Keyring
   gate: Gate
+  recordCost: RecordCost
   outbound: Outbound
   upstreams: Upstreams
   upstreamClient: UpstreamClient

@@ -43,6 +43,8 @@ export interface RuleDetails {
   index: number | null
   label: string
   verdict: Verdict
+  /** For `cap_cost`: the rule denies, but matches only once the call's run has cost more than this. */
+  capCents: number | null
   limits: Limit[]
   review: Review
   risk: Risk | null
@@ -156,7 +158,8 @@ export function compileRule(
     index,
     priority: rule.priority ?? 0,
     label: rule.label ?? `rule ${Number(index) + 1}`,
-    verdict: rule.verdict,
+    verdict: rule.verdict === 'cap_cost' ? 'deny' : rule.verdict,
+    capCents: rule.cap_cost_cents ?? null,
     matchesTool: compileGlobs(rule.tool_name_glob),
     matchesSkill: compileGlobs(rule.skill_name_glob),
     matchesAgent: compileGlobs(rule.agent_glob),

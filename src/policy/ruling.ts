@@ -22,6 +22,7 @@ export type ReasonCode =
   | 'quarantined_skill'
   | 'limit_exceeded'
   | 'already_ran'
+  | 'cost_cap'
   | 'amended'
   | 'standing_approval'
 
@@ -43,6 +44,8 @@ export interface Ruling {
   terms: string
   /** What the call would take of the rule's limits. Read it through `chargesOf`. */
   charges: Charge[]
+  /** The `cap_cost` rules that come first and would match at some cost. Apply them through `atCost`. */
+  caps: Finding[]
   /** What a `sanitize` rule made of the arguments. */
   cleaned: Cleaned | null
   /** What the operators found. It quotes the call unmasked, so it is never stored or logged as it is. */
@@ -64,12 +67,12 @@ export interface Trial {
   result: Truth
 }
 
-type Finding = Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors' | 'cleaned'> & {
+interface Finding extends Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors' | 'cleaned'> {
   /** The first rule that would have let the call run, but for an unclear clause. */
   passedOver?: Trial
 }
 
-type Context = Pick<Ruling, 'policy' | 'masks' | 'quarantined' | 'terms' | 'charges' | 'evidence'>
+type Context = Pick<Ruling, 'policy' | 'masks' | 'quarantined' | 'terms' | 'charges' | 'caps' | 'evidence'>
 
 const MAX_EVIDENCE = 5
 
@@ -91,8 +94,10 @@ export const refuses = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === '
 export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Ruling {
   const { tool_name, skill_name } = call.bound
   const evidence: Evidence[] = []
+  const caps: Finding[] = []
   const finding = findRule(policy, call, (trial) => {
-    evidence.push(...evidenceOf(trial))
+    if (trial.rule.capCents === null) evidence.push(...evidenceOf(trial))
+    else if (trial.result !== false) caps.push(findingOf(trial))
     onTrial?.(trial)
   })
   const quarantined = skill_name !== null && policy.isQuarantined(skill_name)
@@ -102,10 +107,24 @@ export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial
     quarantined,
     terms: withEscalation(finding.rule.terms + (quarantined ? ':quarantined' : ''), finding.rule.review),
     charges: finding.rule.limits.map((limit) => chargeOf(limit, call.args)),
+    caps,
     evidence: evidence.slice(-MAX_EVIDENCE),
   }
   if (!quarantined || refuses(finding.verdict)) return conclude(context, finding)
   return conclude(context, hold(finding, 'quarantined_skill', 'its skill is quarantined'))
+}
+
+/** The ruling for a call whose run has cost this much. */
+export function atCost<Known extends Ruling>(ruling: Known, cents: number): Known {
+  const cap = ruling.caps.find(({ rule }) => cents > (rule.capCents ?? 0))
+  if (!cap) return ruling
+  const spent = Number.isFinite(cents)
+    ? `the run has cost ${Number(cents.toFixed(4))} cents, which is past its cap of ${cap.rule.capCents}`
+    : `the run has a reply with no price, so it counts as past its cap of ${cap.rule.capCents} cents`
+  return {
+    ...ruling,
+    ...conclude(ruling, { ...cap, reasonCode: 'cost_cap', factors: [...cap.factors, spent] }),
+  }
 }
 
 /** What the call spends if it runs on this ruling. */
@@ -155,7 +174,7 @@ function findRule(policy: Policy, call: PolicyCall, onTrial: (trial: Trial) => v
   for (const rule of policy.forTool(call.bound.tool_name).rules) {
     const trial = tryRule(rule, call, once)
     onTrial(trial)
-    if (trial.result === false) continue
+    if (trial.result === false || rule.capCents !== null) continue
     if (trial.result === 'unclear' && letsRun(rule.verdict)) {
       passedOver ??= trial
       continue
@@ -233,7 +252,7 @@ function hold(finding: Finding, reasonCode: ReasonCode, ...factors: string[]): F
 }
 
 function conclude(
-  { policy, masks, quarantined, terms, charges, evidence }: Context,
+  { policy, masks, quarantined, terms, charges, caps, evidence }: Context,
   finding: Finding,
 ): Ruling {
   const { rule, verdict, reasonCode, factors, cleaned } = finding
@@ -245,6 +264,7 @@ function conclude(
     quarantined,
     terms,
     charges,
+    caps,
     evidence,
     verdict,
     shadowed: null,

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { Refusal } from './errors.js'
 import { id, slackUserId, timestamp, toolName } from './fields.js'
-import { isJsonObject, type Json, type JsonObject, parseJson } from './json.js'
+import { ExactNumber, isJsonObject, type Json, type JsonObject, parseJson } from './json.js'
 
 export const runVerdict = z.enum(['allow', 'audit', 'notify'])
 export const verdict = z.enum([...runVerdict.options, 'deny', 'pending_approval', 'sanitize'])
@@ -76,6 +76,19 @@ export const outcomeRequest = z.strictObject({
   summary: freeText.nullish(),
 })
 export type OutcomeRequest = z.infer<typeof outcomeRequest>
+
+export const costRequest = z.strictObject({
+  run_id: frameworkId.nullish(),
+  cents: z
+    .preprocess(
+      (value) => (value instanceof ExactNumber ? value.rounded : value),
+      z.number().min(0).max(1e12),
+    )
+    .meta({ type: 'number' }),
+  /** A report with an id that this agent used before counts once. */
+  id: label.min(1).nullish(),
+})
+export type CostRequest = z.infer<typeof costRequest>
 
 export const outcome = z.object({ status: outcomeStatus, summary: z.string().nullable(), at: timestamp })
 export type Outcome = z.infer<typeof outcome>

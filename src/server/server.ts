@@ -12,6 +12,7 @@ import { webhookHandler } from '../audit/webhooks/delivery.js'
 import { createConsole } from '../console/console.js'
 import { createRotation } from '../db/rotation.js'
 import type { Store } from '../db/store.js'
+import { createRecordCost } from '../gate/costs.js'
 import { createGate } from '../gate/gate.js'
 import { createDecide } from '../gate/review.js'
 import { createGateway } from '../gateway/gateway.js'
@@ -101,6 +102,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     upstreamClient: createUpstreamClient(outbound),
     gate: createGate(store, signer),
     findApproval,
+    recordCost: createRecordCost(store.db),
     browseApprovals: createBrowseApprovals(reads),
     decide,
     watcher,

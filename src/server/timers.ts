@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention.js'
 import { escalateDue, expireDue } from '../approvals/sweep.js'
 import type { Database } from '../db/store.js'
+import { forgetOldCosts } from '../gate/costs.js'
 import { forgetOldUses } from '../gate/counters.js'
 import { forgetExpiredMemory } from '../gateway/memory.js'
 import type { Services } from '../http/services.js'
@@ -38,6 +39,7 @@ export function startTimers(
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
     every(600, 'outbox', () => dropStaleMessages(store.db)),
     every(600, 'limits', () => forgetOldUses(store.db)),
+    every(600, 'costs', () => forgetOldCosts(store.db)),
     every(600, 'sessions', () => forgetEndedSessions(store.db)),
     every(600, 'gateway', () => forgetExpiredMemory(store.db)),
     database.upkeep && every(600, 'upkeep', database.upkeep),

@@ -16,7 +16,6 @@ import { fields, oneOf, oneOrMore, report } from './fields.js'
 
 export const MAX_RULES = 5000
 
-const verdict = oneOf(knownVerdict.options)
 const glob = z.string().min(1, 'is empty; leave it out to match anything').max(200)
 const path = z.string().superRefine((text, context) => report(context, [], () => parsePath(text)))
 const pattern = z.string().superRefine((text, context) => report(context, [], () => parsePattern(text)))
@@ -147,7 +146,8 @@ export const ruleDocument = fields({
   agent_glob: globs.optional(),
   args_match: argsMatch.optional(),
   args_match_json: argsMatchJson.optional(),
-  verdict,
+  verdict: oneOf([...knownVerdict.options, 'cap_cost']),
+  cap_cost_cents: z.number().min(0).optional(),
   if_unclear: oneOf(['deny', 'pending_approval']).optional(),
   sanitize: sanitize.optional(),
   limit: oneOrMore(limit, 10).optional(),
@@ -170,6 +170,10 @@ export const ruleDocument = fields({
   .refine((rule) => (rule.verdict === 'sanitize') === (rule.sanitize !== undefined), {
     path: ['sanitize'],
     message: 'and the verdict sanitize go together; write both, as in sanitize: {presets: [email]}',
+  })
+  .refine((rule) => (rule.verdict === 'cap_cost') === (rule.cap_cost_cents !== undefined), {
+    path: ['cap_cost_cents'],
+    message: 'and the verdict cap_cost go together; write both, as in cap_cost_cents: 500',
   })
   .refine((rule) => !rule.limit || runVerdict.safeParse(rule.verdict).success, {
     path: ['limit'],

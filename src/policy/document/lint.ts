@@ -55,6 +55,7 @@ function* neverMatches(rule: Rule, written: RuleDocument, earlier: Rule[]): Gene
   const ahead = earlier.find(
     (other) =>
       !other.sanitize &&
+      other.capCents === null &&
       covers(other.matchesTool, written.tool_name_glob) &&
       covers(other.matchesSkill, written.skill_name_glob) &&
       covers(other.matchesAgent, written.agent_glob) &&

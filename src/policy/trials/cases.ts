@@ -7,7 +7,7 @@ import type { Policy } from '../compile.js'
 import { duration } from '../document/document.js'
 import { checkSource } from '../document/load.js'
 import { type Format, readSource } from '../document/source.js'
-import { type PolicyCall, type Ruling, ruleOn } from '../ruling.js'
+import { atCost, type PolicyCall, type Ruling, ruleOn } from '../ruling.js'
 import { createLedger } from './ledger.js'
 
 /** The body of an evaluation, plus the name of the agent, which a live call takes from its key. */
@@ -35,6 +35,8 @@ const step = z.strictObject({
   /** The time since the step before. */
   after: duration.optional(),
   times: z.int().min(1).max(10_000).default(1),
+  /** What the call's run has cost so far. */
+  run_cost_cents: z.number().min(0).default(0),
   call: writtenCall,
   expect: verdict,
   rule: z.string().optional(),
@@ -76,10 +78,10 @@ export function runCases(policy: Policy, text: string, format: Format): CaseResu
   return checkSource(cases, source).map(({ name, steps, isSequence }, index) => {
     const ledger = createLedger()
     let now = 0
-    const results = steps.flatMap(({ after = '0s', times, call, expect, rule }, position) => {
+    const results = steps.flatMap(({ after = '0s', times, run_cost_cents, call, expect, rule }, position) => {
       now += durationSeconds(after) * 1000
       const { line } = source.problemAt(isSequence ? [index, 'sequence', position] : [index], '')
-      const ruled = ruleOn(policy, call)
+      const ruled = atCost(ruleOn(policy, call), run_cost_cents)
       return Array.from({ length: times }, (): CaseResult => {
         const ruling = ledger.admit(ruled, call.agent, now)
         return {

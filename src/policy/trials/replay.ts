@@ -7,7 +7,7 @@ import type { Policy } from '../compile.js'
 import { sum } from '../limits/decimal.js'
 import { overruns } from '../limits/limit.js'
 import { EACH, overlaps, type Path, parsePath } from '../path.js'
-import { chargesOf, type Ruling, ruleOn, type Trial } from '../ruling.js'
+import { atCost, chargesOf, type Ruling, ruleOn, type Trial } from '../ruling.js'
 import { createLedger } from './ledger.js'
 
 type Evaluation = EventView<'evaluated'>
@@ -69,7 +69,12 @@ function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
     args: isJsonObject(recorded) ? recorded : {},
   }
   const trials: Trial[] = []
-  const ruling = ruleOn(policy, call, (trial) => trials.push(trial))
+  // The log does not say what a run had cost, only whether it was past a cap.
+  const cents = event.reason_code === 'cost_cap' ? Number.POSITIVE_INFINITY : 0
+  const ruling = atCost(
+    ruleOn(policy, call, (trial) => trials.push(trial)),
+    cents,
+  )
   const isKnown = (clause: Clause): boolean =>
     clause.place === 'target'
       ? !event.target?.includes('[masked')
