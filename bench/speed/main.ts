@@ -1,4 +1,5 @@
 // The benchmarks. docs/performance.md describes them. Name some to run only those.
+
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
@@ -7,6 +8,7 @@ import { hookStartUp } from './hook.js'
 import { isolation } from './isolation.js'
 import { lists } from './lists.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
+import { rules } from './rules.js'
 import { search } from './search.js'
 import { embeddedThroughput, fullDatabase, throughput } from './throughput.js'
 
@@ -22,6 +24,7 @@ const BENCHMARKS = {
   parked: parkedPolls,
   large: largeArguments,
   hook: hookStartUp,
+  rules,
 }
 
 const { values, positionals } = parseArgs({

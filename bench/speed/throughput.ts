@@ -36,14 +36,14 @@ function policyWith(ruleCount) {
   }
 }
 
-async function rate({ url, tokens, path, tool, status }, seconds) {
+async function rate({ url, tokens, path, tool, call = tool && (() => callTo(tool)), status }, seconds) {
   let sent = 0
   const post = {
     method: 'POST',
     setupRequest: (request) => ({
       ...request,
       headers: { ...request.headers, authorization: `Bearer ${tokens[sent++ % tokens.length]}` },
-      body: JSON.stringify(callTo(tool)),
+      body: JSON.stringify(call()),
     }),
   }
   const result = await autocannon({
@@ -51,7 +51,7 @@ async function rate({ url, tokens, path, tool, status }, seconds) {
     connections: 32,
     duration: seconds,
     headers: { authorization: `Bearer ${tokens[0]}`, 'content-type': 'application/json' },
-    requests: [{ path, ...(tool && post) }],
+    requests: [{ path, ...(call && post) }],
   })
   const answered = result.statusCodeStats[status]?.count ?? 0
   if (result.errors || answered !== result.requests.total)
@@ -74,7 +74,7 @@ async function workloadsOf(url, ruleCount, admin?) {
 }
 
 /** Runs each workload in turn, a round for warming up and then `rounds` that count. */
-async function alternate(workloads, { rounds, seconds, slack }, afterRound = async () => {}) {
+export async function alternate(workloads, { rounds, seconds, slack }, afterRound = async () => {}) {
   const echo = await startProcess([resolve('bench/speed/echo.js')])
   const all = {
     echo: async () => ({ url: echo.url, tokens: ['none'], path: '/', tool: 'db.read', status: 200 }),
@@ -100,14 +100,14 @@ async function alternate(workloads, { rounds, seconds, slack }, afterRound = asy
   }
 }
 
-function reportRatios({ report }, compare, rows) {
+export function reportRatios({ report }, compare, rows) {
   for (const [work, name, base, target] of rows) {
     const { ratio, text } = compare(name, base)
     report(work, text, target, ratio >= target)
   }
 }
 
-async function startWithDatabase({ slack, nodeArgs }) {
+export async function startWithDatabase({ slack, nodeArgs }) {
   const DATABASE_URL = await newDatabase()
   const server = await startReplica({ ...slack.settings, DATABASE_URL }, { nodeArgs })
   const sql = postgres(DATABASE_URL, { max: 1 })

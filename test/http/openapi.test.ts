@@ -87,7 +87,7 @@ test('what is read and written by key matches the document', async () => {
     ['PUT', `${FIREWALL}/settings`, { retention_days: 7 }],
     ['PUT', `${FIREWALL}/policy`, { rules: [{ tool_name_glob: 'shell.*', verdict: 'deny' }] }],
   ]
-  // An upstream's tools need an upstream, so the gateway's tests read them.
+  // An upstream's tools need an upstream, so the gateway's tests read them. Two other answers are not JSON.
   const reads = operations.filter(
     ({ method, path }) => method === 'GET' && !/^\/metrics$|\{name\}/.test(path),
   )
