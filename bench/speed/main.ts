@@ -4,6 +4,7 @@ import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
 import { cardsBehindFlood } from './cards.js'
+import { gateway } from './gateway.js'
 import { hookStartUp } from './hook.js'
 import { isolation } from './isolation.js'
 import { lists } from './lists.js'
@@ -25,6 +26,7 @@ const BENCHMARKS = {
   large: largeArguments,
   hook: hookStartUp,
   rules,
+  gateway,
 }
 
 const { values, positionals } = parseArgs({

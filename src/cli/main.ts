@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, () => Promise<{ register: (program: Command) =>
   ['webhooks', () => import('./webhooks.js')],
   ['db', () => import('./db.js')],
   ['keys', () => import('./keys.js')],
+  ['upstreams', () => import('./upstreams.js')],
   ['secret', () => import('./secret.js')],
   ['workspaces', () => import('./workspaces.js')],
   ['manifest', () => import('./manifest.js')],

@@ -1,15 +1,12 @@
 // A call that runs with other arguments than were proposed: applying a reviewer's changes, and saying so.
+import type { Amendment } from '../protocol/call.js'
 import { Refusal } from '../protocol/errors.js'
 import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
 import { isPlainObject } from './snapshot.js'
 
 const PATH_STEP = /\.([^.[]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]/gy
 
-export interface Change {
-  path: string
-  /** JSON text, so that a long number stays exact. */
-  value: string
-}
+type Change = Amendment['changes'][number]
 
 /** What the gate offers in place of a call that it refuses. Either must be proposed before it may run. */
 export type Substitute =
@@ -25,7 +22,7 @@ export function applyChanges({ text, changes }: { text: string; changes: Change[
     const key = keys.pop() ?? ''
     const parent = membersOf(keys.reduce<Json | undefined>((node, each) => membersOf(node)[each], root))
     if (!Object.hasOwn(parent, key)) throw new Refusal('invalid_request', `the call has no ${path} to change`)
-    parent[key] = parseJson(value)
+    parent[key] = value
   }
   return normalize(root)
 }
@@ -37,7 +34,9 @@ function membersOf(value: Json | undefined): Record<string, Json | undefined> {
 /** What a model must read beside the result, or it would believe that its own call ran. */
 export function noticeOf(substitutes: Substitute[]): string {
   const changes = substitutes.flatMap((each) => (each.kind === 'amended' ? each.changes : []))
-  const values = [...new Map(changes.map(({ path, value }) => [path, `${path} = ${value}`])).values()]
+  const values = [
+    ...new Map(changes.map(({ path, value }) => [path, `${path} = ${JSON.stringify(value)}`])).values(),
+  ]
   const sentences = [
     values.length && `A reviewer changed this call, and it ran with ${values.join(', ')}.`,
     substitutes.some(({ kind }) => kind === 'sanitized') &&

@@ -1,10 +1,9 @@
 // Reading the gate's replies. Whatever is not recognised here is a no.
 // The checks do without zod, which would be the largest part of the hook's start-up.
 import type { ApprovalState, ApprovalView } from '../protocol/approval.js'
-import type { Outcome, RunVerdict } from '../protocol/call.js'
+import type { Amendment, Outcome, RunVerdict } from '../protocol/call.js'
 import { ID_PATTERN } from '../protocol/ids.js'
-import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
-import type { Change, Substitute } from './changes.js'
+import type { Substitute } from './changes.js'
 import type { Reply } from './connection.js'
 import { alreadyRan, HoldpointError, type HoldpointErrorCode } from './error.js'
 
@@ -48,7 +47,7 @@ interface Body {
       reason_code?: unknown
       approval_id?: string
       reason?: string | null
-      amendment?: { approval_id?: unknown } | null
+      amendment?: Amendment | null
     }
   }
 }
@@ -111,24 +110,13 @@ function bodyOf({ text }: Reply): Body {
   }
 }
 
-function substituteOf({ status, text }: Reply, body: Body): Substitute | undefined {
+function substituteOf({ status }: Reply, body: Body): Substitute | undefined {
   if (status !== 400) return undefined
   if (body.verdict === 'sanitize' && typeof body.arguments === 'string') {
     return { kind: 'sanitized', arguments: body.arguments }
   }
-  const approvalId = body.error?.metadata?.amendment?.approval_id
-  return isId(approvalId) ? { kind: 'amended', approvalId, changes: changesIn(text) } : undefined
-}
-
-/** Reads the answer again, without rounding a number. */
-function changesIn(text: string): Change[] {
-  const member = (value: Json | undefined, key: string): Json =>
-    (isJsonObject(value) ? value[key] : null) ?? null
-  const changes = ['error', 'metadata', 'amendment', 'changes'].reduce<Json>(member, parseJson(text))
-  return (Array.isArray(changes) ? changes : []).map((change) => ({
-    path: String(member(change, 'path')),
-    value: normalize(member(change, 'value')),
-  }))
+  const { approval_id: approvalId, changes } = body.error?.metadata?.amendment ?? {}
+  return isId(approvalId) && Array.isArray(changes) ? { kind: 'amended', approvalId, changes } : undefined
 }
 
 function refusalOf(reply: Reply, body: Body): HoldpointError {

@@ -20,6 +20,7 @@ import { queueRoutes } from './lists/queue.js'
 import { overviewRoutes } from './overview/overview.js'
 import { keyRoutes } from './pages/keys.js'
 import { settingsRoutes } from './pages/settings.js'
+import { upstreamRoutes } from './pages/upstreams.js'
 import { policyRoutes } from './policy/editor.js'
 import { policyVersionRoutes } from './policy/versions.js'
 import { acceptPrefix, redirect } from './prefix.js'
@@ -64,6 +65,7 @@ export function createConsole(services: ConsoleServices): Router {
       eventRoutes,
       policyRoutes,
       policyVersionRoutes,
+      upstreamRoutes,
       keyRoutes,
       settingsRoutes,
     ].map((routes) => routes(services)),

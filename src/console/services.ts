@@ -7,6 +7,7 @@ import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
 import type { Keyring } from '../workspaces/keyring.js'
 import type { SlackUser } from '../workspaces/sessions.js'
+import type { Upstreams } from '../workspaces/upstreams.js'
 
 /** What the console's pages call. */
 export interface ConsoleServices {
@@ -15,6 +16,7 @@ export interface ConsoleServices {
   reads: Store
   auditLog: AuditLog
   keyring: Keyring
+  upstreams: Upstreams
   findApproval: FindApproval
   browseApprovals: BrowseApprovals
   decide: Decide

@@ -87,7 +87,12 @@ export const upstreamSettings = z.object({
 })
 export type UpstreamSettings = z.infer<typeof upstreamSettings>
 
-export const upstreamView = upstreamSettings.extend({ name: z.string(), updated_at: timestamp })
+export const upstreamView = upstreamSettings.extend({
+  name: z.string(),
+  /** Where an MCP client reaches it. Null for other kinds. */
+  gateway_url: z.string().nullable(),
+  updated_at: timestamp,
+})
 export type UpstreamView = z.infer<typeof upstreamView>
 
 /** A tool of an MCP upstream. The hints are the server's own claims. */
@@ -101,9 +106,8 @@ export type UpstreamTool = z.infer<typeof upstreamTool>
 
 export const MCP_PATH = '/api/v1/firewall/mcp'
 
-/** What an MCP client's configuration needs to reach an upstream through the server at `serverUrl`. */
-export function mcpClientSnippet(serverUrl: string, name: string): string {
-  const headers = { Authorization: 'Bearer <gateway key>' }
-  const server = { type: 'http', url: `${serverUrl}${MCP_PATH}/${name}`, headers }
-  return JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
+/** What an MCP client's configuration needs to reach an upstream, if it is an MCP server. */
+export function mcpClientSnippet({ name, gateway_url: url }: UpstreamView): string | null {
+  const server = { type: 'http', url, headers: { Authorization: 'Bearer <gateway key>' } }
+  return url && JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
 }

@@ -98,7 +98,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     rotation: createRotation(store, SEALED_COLUMNS),
     keyring,
     outbound,
-    upstreams: createUpstreams(store, outbound),
+    upstreams: createUpstreams(store, outbound, settings.PUBLIC_URL ?? url),
     upstreamClient: createUpstreamClient(outbound),
     gate: createGate(store, signer),
     findApproval,

@@ -9,6 +9,7 @@ import type { Outbound } from '../outbound/outbound.js'
 import { compileGlob, type Glob } from '../policy/glob.js'
 import { notFound } from '../protocol/errors.js'
 import {
+  MCP_PATH,
   type OAuthClient,
   type UpstreamKind,
   type UpstreamRequest,
@@ -47,6 +48,7 @@ export interface Upstreams {
 }
 
 type Row = typeof upstreams.$inferSelect
+type Opened = Row & { credentials: Credentials }
 
 /** The URL is part of the context, so credentials do not open for an address that was changed in the database. */
 export const credentialsContext = ({
@@ -59,24 +61,29 @@ export const credentialsContext = ({
 const named = (workspaceId: string, name: string): SQL | undefined =>
   and(eq(upstreams.workspaceId, workspaceId), eq(upstreams.name, name))
 
-const viewOf = ({ name, settings, updatedAt }: Omit<Row, 'sealedCredentials'>): UpstreamView => ({
+const viewOf = (
+  { name, settings, updatedAt }: Omit<Row, 'sealedCredentials'>,
+  serverUrl: string,
+): UpstreamView => ({
   name,
   ...settings,
+  gateway_url: settings.kind === 'mcp' ? `${serverUrl}${MCP_PATH}/${name}` : null,
   updated_at: updatedAt.toISOString(),
 })
 
-async function find({ db, cipher }: Store, workspaceId: string, name: string): Promise<Upstream | undefined> {
+async function find({ db, cipher }: Store, workspaceId: string, name: string): Promise<Opened | undefined> {
   if (!upstreamName.safeParse(name).success) return undefined
   const [row] = await db.select().from(upstreams).where(named(workspaceId, name))
   const credentials = row && JSON.parse(cipher.open(row.sealedCredentials, credentialsContext(row)))
-  return row && { ...viewOf(row), workspaceId, credentials }
+  return row && { ...row, credentials }
 }
 
-export function createUpstreams(store: Store, outbound: Outbound): Upstreams {
+/** `serverUrl` is where agents reach this server. */
+export function createUpstreams(store: Store, outbound: Outbound, serverUrl: string): Upstreams {
   async function read(workspaceId: string, name: string): Promise<Upstream> {
-    const upstream = await find(store, workspaceId, name)
-    if (!upstream) throw notFound('upstream')
-    return upstream
+    const row = await find(store, workspaceId, name)
+    if (!row) throw notFound('upstream')
+    return { ...viewOf(row, serverUrl), workspaceId, credentials: row.credentials }
   }
   const cache = new LRUCache<string, Promise<{ upstream: Upstream; globs: Glob[] }>>({
     max: 10_000,
@@ -87,7 +94,7 @@ export function createUpstreams(store: Store, outbound: Outbound): Upstreams {
     read,
     async list(workspaceId) {
       const rows = store.db.select().from(upstreams).where(eq(upstreams.workspaceId, workspaceId))
-      return (await rows.orderBy(upstreams.name)).map(viewOf)
+      return (await rows.orderBy(upstreams.name)).map((row) => viewOf(row, serverUrl))
     },
     async findFor(agent, name) {
       const key = `${agent.workspaceId} ${name}`
@@ -107,9 +114,9 @@ export function createUpstreams(store: Store, outbound: Outbound): Upstreams {
       if (issue) throw new InvalidFields([{ field: 'name', message: issue.message }])
       outbound.checkUrl(request.url, 'url')
       if (request.oauth) outbound.checkUrl(request.oauth.token_url, 'oauth.token_url')
-      const view = await transaction(store, (tx) => save(tx, author, name, request))
+      const row = await transaction(store, (tx) => save(tx, author, name, request))
       cache.clear()
-      return view
+      return viewOf(row, serverUrl)
     },
     async remove({ workspaceId, actor }, name) {
       if (!upstreamName.safeParse(name).success) throw notFound('upstream')
@@ -128,7 +135,7 @@ async function save(
   { workspaceId, actor }: Author,
   name: string,
   request: UpstreamRequest,
-): Promise<UpstreamView> {
+): Promise<Row> {
   // Saves take turns, so that one which keeps the credentials cannot bring back those that another just replaced.
   await tx.db
     .select({ id: workspaces.id })
@@ -150,17 +157,17 @@ async function save(
   // Some servers take a key in the query, and the log is permanent.
   const detail = { name, kind, url: url.replace(/[?#].*/, ''), agents, header_names, credentials_changed }
   await appendEvents(tx, [{ workspaceId, actor, type: 'upstream_changed', detail }])
-  return viewOf(row)
+  return sealed
 }
 
 /** Stored credentials never follow a new URL, or an admin who cannot read them could have them sent anywhere. */
-function credentialsOf({ url, headers, oauth }: UpstreamRequest, earlier: Upstream | undefined): Credentials {
+function credentialsOf({ url, headers, oauth }: UpstreamRequest, earlier: Opened | undefined): Credentials {
   const kept = earlier?.credentials ?? { headers: {}, oauth: null }
   const carried = [
     headers === undefined && Object.keys(kept.headers).length > 0 && 'headers',
     oauth === undefined && kept.oauth && 'oauth',
   ].filter((field) => typeof field === 'string')
-  if (earlier?.url !== url && carried.length > 0) {
+  if (earlier?.settings.url !== url && carried.length > 0) {
     throw new InvalidFields(
       carried.map((field) => ({ field, message: 'must be given again, or removed, when the url changes' })),
     )

@@ -29,7 +29,7 @@ export async function recording(handle) {
 }
 
 /** SDK 1.x, with sessions and resumable streams. All sessions share one store of tasks. */
-export async function startSessionServer() {
+export async function startSessionServer(extend?) {
   const sessions = new Map()
   const taskStore = new TaskStore1()
   async function open() {
@@ -57,6 +57,7 @@ export async function startSessionServer() {
         },
       },
     )
+    extend?.(server)
     const transport = new StreamableHTTPServerTransport({
       sessionIdGenerator: randomUUID,
       eventStore: new InMemoryEventStore(),

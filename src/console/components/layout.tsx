@@ -13,6 +13,7 @@ const SECTIONS = [
   { name: 'Overview', path: '/console/overview', right: 'readRecords' },
   { name: 'Events', path: '/console/events', right: 'readRecords' },
   { name: 'Policy', path: '/console/policy', right: 'viewer' },
+  { name: 'Upstreams', path: '/console/upstreams', right: 'viewer' },
   { name: 'Keys', path: '/console/keys', right: 'admin' },
   { name: 'Settings', path: '/console/settings', right: 'viewer' },
 ] as const satisfies { name: string; path: string; right: Right }[]

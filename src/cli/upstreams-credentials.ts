@@ -1,0 +1,49 @@
+// An upstream's secrets come from a prompt or a variable. An argument would stay in the shell's history,
+// so no error here quotes one: it may be a secret that was given by mistake.
+import password from '@inquirer/password'
+import type { UpstreamRequest } from '../protocol/upstream.js'
+
+export interface CredentialOptions {
+  bearer?: string | true
+  header?: string[]
+  tokenUrl?: string
+  clientId?: string
+  clientSecret?: string
+  scope?: string
+  audience?: string
+  credentials: boolean
+}
+
+async function secretOf(option: string, variable: string | undefined, what: string): Promise<string> {
+  if (variable === undefined && process.stdin.isTTY)
+    return password({ message: `${what}:` }, { output: process.stderr })
+  const value = variable && process.env[variable]
+  if (value) return value.trim()
+  throw new Error(
+    `${option} needs the name of an environment variable that holds the secret, or a terminal to ask at`,
+  )
+}
+
+/** Any credential replaces all that are stored. Without one, they stay. */
+export async function credentialsOf(
+  options: CredentialOptions,
+): Promise<Pick<UpstreamRequest, 'headers' | 'oauth'>> {
+  const { bearer, header = [], tokenUrl, clientId, clientSecret, scope, audience } = options
+  const isOAuth = [tokenUrl, clientId, clientSecret, scope, audience].some(Boolean)
+  if (!bearer && header.length === 0 && !isOAuth && options.credentials) return {}
+
+  const headers: Record<string, string> = {}
+  if (bearer) {
+    const token = await secretOf('--bearer', bearer === true ? undefined : bearer, 'Token')
+    headers.Authorization = `Bearer ${token.replace(/^\s*Bearer\s+/i, '')}`
+  }
+  for (const given of header) {
+    const [, name, variable] = /^([\w-]+)(?:=(.*))?$/.exec(given) ?? []
+    if (!name) throw new Error('--header takes NAME or NAME=VARIABLE, and never the value itself')
+    headers[name] = await secretOf('--header', variable, `Value of ${name}`)
+  }
+  if (!isOAuth) return { headers, oauth: null }
+  if (!tokenUrl || !clientId) throw new Error('OAuth needs both --token-url and --client-id')
+  const client_secret = await secretOf('--client-secret', clientSecret, 'Client secret')
+  return { headers, oauth: { token_url: tokenUrl, client_id: clientId, client_secret, scope, audience } }
+}

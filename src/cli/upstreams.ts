@@ -1,0 +1,109 @@
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import { durationSeconds } from '../protocol/duration.js'
+import {
+  mcpClientSnippet,
+  type UpstreamKind,
+  type UpstreamTool,
+  type UpstreamView,
+  upstreamKind,
+} from '../protocol/upstream.js'
+import { connect } from './api.js'
+import { jsonOption, type Printing, print, remark, table } from './output.js'
+import { type CredentialOptions, credentialsOf } from './upstreams-credentials.js'
+import { draftPolicy } from './upstreams-policy.js'
+
+const PATH = '/api/workspace/upstreams'
+
+interface SetOptions extends CredentialOptions, Printing {
+  kind?: UpstreamKind
+  agents?: string
+  wait?: number
+  timeout?: number
+}
+
+const pathOf = (name: string): string => `${PATH}/${encodeURIComponent(name)}`
+const list = (): Promise<{ upstreams: UpstreamView[] }> => connect().json('GET', PATH)
+
+function seconds(text: string): number {
+  const count = durationSeconds(text)
+  if (Number.isFinite(count)) return count
+  throw new InvalidArgumentError('Use a duration such as 45s or 5m.')
+}
+
+export function register(program: Command): void {
+  const upstreams = program
+    .command('upstreams')
+    .description('register the servers whose credentials Holdpoint holds')
+  upstreams
+    .command('set <name> [url]')
+    .alias('add')
+    .description('add an upstream, or change what is given of one')
+    .addOption(new Option('--kind <kind>', 'mcp for a new one').choices(upstreamKind.options))
+    .option('--bearer [variable]', 'send a bearer token, from that environment variable or a prompt')
+    .option(
+      '--header <name[=variable]>',
+      'send a header, likewise; repeatable',
+      (one: string, all: string[] = []) => [...all, one],
+    )
+    .option('--token-url <url>', 'get tokens there, with OAuth client credentials')
+    .option('--client-id <id>', "OAuth: the client's id")
+    .option('--client-secret <variable>', 'OAuth: the variable that holds the secret, in place of a prompt')
+    .option('--scope <scopes>', 'OAuth: the scopes to ask for')
+    .option('--audience <audience>', 'OAuth: the audience to ask for')
+    .option('--no-credentials', 'remove the stored credentials')
+    .option('--agents <globs>', 'the agents that may use it, with commas; all for a new one')
+    .option('--wait <duration>', 'how long a held call waits before the answer is "pending, retry"', seconds)
+    .option('--timeout <duration>', 'how long the server may be silent', seconds)
+    .addOption(jsonOption())
+    .action(set)
+  upstreams
+    .command('list')
+    .description('list the upstreams')
+    .addOption(jsonOption())
+    .action(async (options: Printing) => {
+      const answer = await list()
+      const rows = answer.upstreams.map(({ name, kind, url, header_names, oauth, agents }) => [
+        ...[name, kind, url, agents.join(', ')],
+        [...header_names, ...(oauth ? ['OAuth'] : [])].join(', ') || null,
+      ])
+      print(options, answer, () =>
+        rows.length ? table([['NAME', 'KIND', 'URL', 'AGENTS', 'CREDENTIALS'], ...rows]) : 'No upstreams.',
+      )
+    })
+  upstreams
+    .command('remove <name>')
+    .description('delete an upstream and its credentials')
+    .addOption(jsonOption())
+    .action(async (name: string, options: Printing) => {
+      await connect().json('DELETE', pathOf(name))
+      print(options, { name, removed: true }, () => `Removed ${name}.`)
+    })
+  upstreams
+    .command('policy <name>')
+    .description("draft rules from an MCP upstream's tools, for you to read")
+    .action(async (name: string) => {
+      const { tools } = await connect().json<{ tools: UpstreamTool[] }>('GET', `${pathOf(name)}/tools`)
+      print({}, tools, () => draftPolicy(name, tools).trimEnd())
+    })
+}
+
+async function set(name: string, url: string | undefined, options: SetOptions): Promise<void> {
+  const earlier = (await list()).upstreams.find((upstream) => upstream.name === name)
+  if (!url && !earlier) throw new Error(`there is no upstream "${name}" yet, so give its URL too`)
+  const upstream = await connect().json<UpstreamView>('PUT', pathOf(name), {
+    kind: options.kind ?? earlier?.kind ?? 'mcp',
+    url: url ?? earlier?.url,
+    agents: options.agents?.split(',').filter((glob) => glob.trim()) ?? earlier?.agents,
+    wait_seconds: options.wait ?? earlier?.wait_seconds,
+    timeout_seconds: options.timeout ?? earlier?.timeout_seconds,
+    prices: earlier?.prices,
+    ...(await credentialsOf(options)),
+  })
+  const snippet = mcpClientSnippet(upstream)
+  if (snippet && !options.json) {
+    remark(`Saved "${name}". Paste this into the MCP client's configuration, with a key from
+\`holdpoint keys create AGENT --role gateway\`. \`holdpoint doctor\` checks the server, and
+\`holdpoint upstreams policy ${name}\` drafts rules for it.`)
+  }
+  print(options, upstream, () => snippet ?? `Saved "${name}".`)
+}
