@@ -38,7 +38,7 @@ export async function forward(
     return passEvents(exchange, gating, response, awaited)
 
   const text = scrub(await readText(response.body, MAX_MESSAGE_BYTES))
-  const contentType = type.startsWith('application/json') ? 'application/json' : 'text/plain; charset=utf-8'
+  const contentType = type.startsWith('application/json') ? 'application/json' : 'text/plain'
   if (!awaited) return reply.answer(text, status, contentType)
   if (status >= 400 && status < 500) {
     const refusal = `answered ${status}`

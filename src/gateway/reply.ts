@@ -42,7 +42,7 @@ export function createReply(response: ServerResponse): Reply {
       if (isOver()) return
       if (response.headersSent) return void response.end(formatEvent({ event: 'message', data: message }))
       response.statusCode = status
-      if (message) response.setHeader('Content-Type', contentType)
+      if (message) response.setHeader('Content-Type', `${contentType}; charset=utf-8`)
       response.end(message)
     },
     end: () => void (isOver() || response.end()),

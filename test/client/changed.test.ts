@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { build } from 'esbuild'
+import { decodeJwt } from 'jose'
 import { afterAll, describe, expect, test, vi } from 'vitest'
 import { createClient, guard } from '../../src/client/index.js'
 import { INTEGRATIONS } from '../support/agents.js'
@@ -118,6 +119,12 @@ test("onPermit gets the reviewer's reason, and the standing approval that covers
   await running
   await call({ table: 'a', step: 2 })
   expect(onPermit.mock.calls).toMatchObject([[{ reason: 'Go on' }], [{ standingId: standing_id }]])
+})
+
+test('a client that asks for receipts hands each to its tool', async () => {
+  const client = createClient({ url: app.url(), key: (await app.agent()).token, receipts: true })
+  const call = guard('save', (_args, { receipt }) => decodeJwt(receipt).aud, { client })
+  expect(await call({ content: 'draft' })).toBe('save')
 })
 
 test('the hook hands Claude Code the changed input, and tells the model', async () => {

@@ -30,7 +30,14 @@ test('the package exports these names and no others', async () => {
     names[subpath] = Object.keys(await import(new URL(file, root).href)).sort()
   }
   expect(names).toEqual({
-    './client': ['HoldpointError', 'createClient', 'guard', 'idempotencyKey'],
+    './client': [
+      'HoldpointError',
+      'ReceiptError',
+      'createClient',
+      'guard',
+      'idempotencyKey',
+      'verifyReceipt',
+    ],
     './openai-agents': ['guardedTool'],
     './vercel-ai': ['guardToolApproval', 'guardTools'],
     './langchain': ['guardTools'],

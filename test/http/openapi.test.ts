@@ -89,7 +89,7 @@ test('what is read and written by key matches the document', async () => {
   ]
   // An upstream's tools need an upstream, so the gateway's tests read them. Two other answers are not JSON.
   const reads = operations.filter(
-    ({ method, path }) => method === 'GET' && !/^\/metrics$|\{name\}/.test(path),
+    ({ method, path }) => method === 'GET' && !/\/(?:metrics|audit)$|\{name\}/.test(path),
   )
   for (const [method, path, body] of [...writes, ...reads.map(({ path }) => ['GET', path])]) {
     const token = path.startsWith('/api/v1/') ? agent.token : app.admin

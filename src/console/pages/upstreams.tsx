@@ -145,18 +145,22 @@ function UpstreamForm({
         Credentials are encrypted, and never shown again. Leave them blank to keep those that are stored; a
         new URL needs them again.
       </p>
-      <Form session={session} action={PATH} class="fields">
+      <Form session={session} action={PATH} class="stack">
         {isEdit && <input type="hidden" name="edit" value={typed.name} />}
-        {input('name', 'Name', { required: true, readonly: isEdit, maxlength: 64 })}
-        <Field label="Kind">
-          <select name="kind">
-            <Options values={upstreamKind.options} chosen={typed.kind} />
-          </select>
-        </Field>
-        {input('url', 'URL', { required: true, placeholder: 'https://mcp.example.com/mcp' })}
-        {input('agents', 'Agents (globs, with commas)', { value: typed.agents ?? '*' })}
-        {input('wait_seconds', 'Wait for a reviewer (seconds)', { inputmode: 'numeric' })}
-        {input('timeout_seconds', 'Wait for the server (seconds)', { inputmode: 'numeric' })}
+        <div class="fields">
+          {input('name', 'Name', { required: true, readonly: isEdit, maxlength: 64 })}
+          <Field label="Kind">
+            <select name="kind">
+              <Options values={upstreamKind.options} chosen={typed.kind} />
+            </select>
+          </Field>
+          {input('url', 'URL', { required: true, placeholder: 'https://mcp.example.com/mcp' })}
+        </div>
+        <div class="fields">
+          {input('agents', 'Agents (globs, with commas)', { value: typed.agents ?? '*' })}
+          {input('wait_seconds', 'Wait for a reviewer (seconds)', { inputmode: 'numeric' })}
+          {input('timeout_seconds', 'Wait for the server (seconds)', { inputmode: 'numeric' })}
+        </div>
         <Field label="Headers, one to a line">
           <textarea name="headers" rows={2} spellcheck={false} placeholder="Authorization: Bearer …" />
         </Field>
