@@ -1,10 +1,15 @@
 import { Validator } from '@seriousme/openapi-schema-validator'
-import { expect, test } from 'vitest'
+import express from 'express'
+import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { FIREWALL, someCall } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
+const mounting = vi.spyOn(express.application, 'use')
 const app = await useHoldpoint()
+const [server] = mounting.mock.contexts
+mounting.mockRestore()
+
 const served = await app.request('GET', '/openapi.json', { token: '' })
 const validator = new Validator()
 const validity = await validator.validate(structuredClone(served.body))
@@ -31,18 +36,23 @@ test('the document needs no key and is valid OpenAPI 3.1', () => {
   expect(validator.version).toBe('3.1')
 })
 
-test('it lists exactly the routes that the routers have', () => {
-  const modules = Object.values(import.meta.glob('../../src/http/*-routes.ts', { eager: true }))
-  const routes = modules
-    .flatMap((module) => Object.values(module).flatMap((routesOf) => routesOf({}).stack))
-    .flatMap(({ route }) =>
-      Object.keys(route.methods).map(
-        (method) => `${method.toUpperCase()} ${route.path.replace(/:(\w+)/g, '{$1}')}`,
-      ),
-    )
-  expect(operations.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(
-    [...routes, 'GET /openapi.json'].sort(),
+const routesOf = (router) =>
+  router.stack.flatMap(({ route, handle }) => route ?? (handle.stack ? routesOf(handle) : []))
+
+test('it lists exactly the routes that the server has, apart from those for browsers and Slack', () => {
+  const served = routesOf(server.router)
+    .filter(({ path }) => !/^\/(?:console|slack)\b/.test(path))
+    .map(({ path, methods }) => ({
+      methods,
+      pattern: new RegExp(`^${path.replace(/:\w+/g, '\\{\\w+\\}').replace(/\{?\/?\*\w+\}?/, '.+')}$`),
+    }))
+  const fits = ({ methods, pattern }, { method, path }) =>
+    pattern.test(path) && (methods._all || methods[method.toLowerCase()])
+  const each = served.flatMap(({ methods, pattern }) =>
+    Object.keys(methods).map((name) => ({ methods: { [name]: true }, pattern })),
   )
+  expect(each.filter((route) => !operations.some((operation) => fits(route, operation)))).toEqual([])
+  expect(operations.filter((operation) => !served.some((route) => fits(route, operation)))).toEqual([])
 })
 
 test('a route refuses a stranger exactly when the document says that it is secured', async () => {

@@ -28,7 +28,7 @@ export function apiAt(url, admin = ROOT) {
       body: isRaw ? body : JSON.stringify(body),
     })
     const text = await response.text()
-    const isJson = response.headers.get('content-type')?.startsWith('application/json;')
+    const isJson = /^application\/json\b/.test(response.headers.get('content-type'))
     return {
       status: response.status,
       headers: response.headers,

@@ -1,10 +1,10 @@
 // The routes for operators: liveness, readiness, metrics and diagnosis.
 import { sql } from 'drizzle-orm'
 import { Router } from 'express'
-import { keyCheck } from '../db/schema/workspaces.js'
-import { diagnoseUpstreams } from '../workspaces/upstreams-probe.js'
-import { authenticate, authenticateRoot } from './request.js'
-import type { Services } from './services.js'
+import { keyCheck } from '../../db/schema/workspaces.js'
+import { diagnoseUpstreams } from '../../workspaces/upstreams-probe.js'
+import { authenticate, authenticateRoot } from '../request.js'
+import type { Services } from '../services.js'
 
 export function healthRoutes(services: Services): Router {
   const { store, keyring, slack, metrics, auditLog, rotation } = services

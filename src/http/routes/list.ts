@@ -1,15 +1,15 @@
 // The lists that a developer key reads, and deciding many approvals at once.
 import { Router } from 'express'
-import { decideMany } from '../approvals/decide-many.js'
-import { keyReviewer } from '../approvals/entitlement.js'
-import type { CountedPage } from '../approvals/list/list.js'
-import { reviewerViews } from '../approvals/views.js'
-import type { Store } from '../db/store.js'
-import { approvalsQuery } from '../protocol/approval-list.js'
-import { eventsQuery } from '../protocol/event.js'
-import { sendPieces } from '../threads/outflow.js'
-import { authenticate, readBody, readQuery } from './request.js'
-import type { Services } from './services.js'
+import { decideMany } from '../../approvals/decide-many.js'
+import { keyReviewer } from '../../approvals/entitlement.js'
+import type { CountedPage } from '../../approvals/list/list.js'
+import { reviewerViews } from '../../approvals/views.js'
+import type { Store } from '../../db/store.js'
+import { approvalsQuery } from '../../protocol/approval-list.js'
+import { eventsQuery } from '../../protocol/event.js'
+import { sendPieces } from '../../threads/outflow.js'
+import { authenticate, readBody, readQuery } from '../request.js'
+import type { Services } from '../services.js'
 
 /** Small approvals are written together, because each write has its cost. */
 const PIECE_LENGTH = 256 * 1024

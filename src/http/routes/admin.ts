@@ -1,10 +1,10 @@
 // Workspaces, keys and settings.
 import { Router } from 'express'
-import { createKey, listKeys } from '../workspaces/keys.js'
-import { readSettings, updateSettings } from '../workspaces/settings.js'
-import { createWorkspace, listWorkspaces } from '../workspaces/workspaces.js'
-import { authenticate, authenticateRoot, readBody } from './request.js'
-import type { Services } from './services.js'
+import { createKey, listKeys } from '../../workspaces/keys.js'
+import { readSettings, updateSettings } from '../../workspaces/settings.js'
+import { createWorkspace, listWorkspaces } from '../../workspaces/workspaces.js'
+import { authenticate, authenticateRoot, readBody } from '../request.js'
+import type { Services } from '../services.js'
 
 export function adminRoutes({ store, keyring }: Services): Router {
   const router = Router()

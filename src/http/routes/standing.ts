@@ -1,9 +1,9 @@
 import { Router } from 'express'
-import { keyReviewer } from '../approvals/entitlement.js'
-import { revokeStanding } from '../approvals/standing.js'
-import { standingsInForce } from '../approvals/views.js'
-import { authenticate } from './request.js'
-import type { Services } from './services.js'
+import { keyReviewer } from '../../approvals/entitlement.js'
+import { revokeStanding } from '../../approvals/standing.js'
+import { standingsInForce } from '../../approvals/views.js'
+import { authenticate } from '../request.js'
+import type { Services } from '../services.js'
 
 export function standingRoutes({ store, reads, keyring }: Services): Router {
   const router = Router()

@@ -1,13 +1,13 @@
 import { type Request, type Response, Router } from 'express'
-import { applyPolicy, countVoided } from '../gate/policy-change.js'
-import { checkPolicy, yamlOfPolicy } from '../policy/document/check.js'
-import { notFound, Refusal } from '../protocol/errors.js'
-import { decodeText } from '../protocol/text.js'
-import { policyQuery } from '../protocol/workspace.js'
-import { withBody } from '../threads/intake.js'
-import { listPolicyVersions, readPolicy } from '../workspaces/policies.js'
-import { authenticate, readQuery } from './request.js'
-import type { Services } from './services.js'
+import { applyPolicy, countVoided } from '../../gate/policy-change.js'
+import { checkPolicy, yamlOfPolicy } from '../../policy/document/check.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
+import { decodeText } from '../../protocol/text.js'
+import { policyQuery } from '../../protocol/workspace.js'
+import { withBody } from '../../threads/intake.js'
+import { listPolicyVersions, readPolicy } from '../../workspaces/policies.js'
+import { authenticate, readQuery } from '../request.js'
+import type { Services } from '../services.js'
 
 /** The stored JSON is spliced in as text, so that its long numbers stay exact. */
 function sendJson(response: Response, fields: object, json: string): void {

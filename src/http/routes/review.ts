@@ -1,11 +1,11 @@
 // What a developer key reads and decides.
 import { Router } from 'express'
-import { keyReviewer } from '../approvals/entitlement.js'
-import { reviewerViews } from '../approvals/views.js'
-import type { ReviewerView } from '../protocol/approval.js'
-import { notFound } from '../protocol/errors.js'
-import { authenticate, readBody } from './request.js'
-import type { Services } from './services.js'
+import { keyReviewer } from '../../approvals/entitlement.js'
+import { reviewerViews } from '../../approvals/views.js'
+import type { ReviewerView } from '../../protocol/approval.js'
+import { notFound } from '../../protocol/errors.js'
+import { authenticate, readBody } from '../request.js'
+import type { Services } from '../services.js'
 
 export function reviewRoutes({ store, keyring, findApproval, decide }: Services): Router {
   const router = Router()

@@ -1,10 +1,10 @@
 // The servers whose credentials Holdpoint holds.
 import { Router } from 'express'
-import { notFound } from '../protocol/errors.js'
-import type { UpstreamTool } from '../protocol/upstream.js'
-import { listTools } from '../workspaces/upstreams-probe.js'
-import { authenticate, readBody } from './request.js'
-import type { Services } from './services.js'
+import { notFound } from '../../protocol/errors.js'
+import type { UpstreamTool } from '../../protocol/upstream.js'
+import { listTools } from '../../workspaces/upstreams-probe.js'
+import { authenticate, readBody } from '../request.js'
+import type { Services } from '../services.js'
 
 const PATH = '/api/workspace/upstreams'
 

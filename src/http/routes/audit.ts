@@ -1,9 +1,9 @@
 // The proof: the log's export, the public keys, and the webhooks that carry events away.
 import { Router } from 'express'
-import { createWebhook, deleteWebhook, listWebhooks } from '../audit/webhooks/webhooks.js'
-import { sendPieces } from '../threads/outflow.js'
-import { authenticate, readBody } from './request.js'
-import type { Services } from './services.js'
+import { createWebhook, deleteWebhook, listWebhooks } from '../../audit/webhooks/webhooks.js'
+import { sendPieces } from '../../threads/outflow.js'
+import { authenticate, readBody } from '../request.js'
+import type { Services } from '../services.js'
 
 export function auditRoutes(services: Services): Router {
   const { store, keyring, auditLog, signer } = services
