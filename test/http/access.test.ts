@@ -76,7 +76,12 @@ test('tokens and the secret are never read back, and each change is an event wit
   const listed = await fresh.ok('GET', '/api/workspace/keys')
   await fresh.ok('DELETE', `/api/workspace/keys/${key.id}`)
   const settings = await fresh.setSettings({ slack_channel: 'C0NEW' })
-  expect(settings).toEqual({ approval_webhook_secret_set: true, slack_channel: 'C0NEW', retention_days: 30 })
+  expect(settings).toEqual({
+    approval_webhook_secret_set: true,
+    slack_channel: 'C0NEW',
+    retention_days: 30,
+    event_retention_days: null,
+  })
   const events = await fresh.events()
   expect(JSON.stringify([listed, events])).not.toMatch(new RegExp(`${key.token}|${SECRET}`))
   expect(events.slice(2).map(({ type, actor }) => `${type} ${actor}`)).toEqual(

@@ -5,9 +5,14 @@ import { z } from 'zod'
 import { FIREWALL, someCall } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
+const routesOf = (router) =>
+  router.stack.flatMap(({ route, handle }) => route ?? (handle.stack ? routesOf(handle) : []))
+
 const mounting = vi.spyOn(express.application, 'use')
 const app = await useHoldpoint()
-const [server] = mounting.mock.contexts
+const server = mounting.mock.contexts.find(({ router }) =>
+  routesOf(router).some(({ path }) => path === '/readyz'),
+)
 mounting.mockRestore()
 
 const served = await app.request('GET', '/openapi.json', { token: '' })
@@ -36,9 +41,6 @@ test('the document needs no key and is valid OpenAPI 3.1', () => {
   expect(validator.version).toBe('3.1')
 })
 
-const routesOf = (router) =>
-  router.stack.flatMap(({ route, handle }) => route ?? (handle.stack ? routesOf(handle) : []))
-
 test('it lists exactly the routes that the server has, apart from those for browsers and Slack', () => {
   const served = routesOf(server.router)
     .filter(({ path }) => !/^\/(?:console|slack)\b/.test(path))
@@ -52,7 +54,9 @@ test('it lists exactly the routes that the server has, apart from those for brow
     Object.keys(methods).map((name) => ({ methods: { [name]: true }, pattern })),
   )
   expect(each.filter((route) => !operations.some((operation) => fits(route, operation)))).toEqual([])
-  expect(operations.filter((operation) => !served.some((route) => fits(route, operation)))).toEqual([])
+  expect(
+    operations.filter((operation) => !served.some((route) => fits(route, operation))).map(({ path }) => path),
+  ).toEqual([])
 })
 
 test('a route refuses a stranger exactly when the document says that it is secured', async () => {
