@@ -1,12 +1,14 @@
 // Claude Code carries on unless a hook denies or exits 2. main.ts turns every other failure into a 2.
 import { buffer } from 'node:stream/consumers'
-import { fileURLToPath } from 'node:url'
 import type { Command } from 'commander'
 import { answerHook, OUTCOME_EVENTS } from '../client/claude-code/hook.js'
 import { runningCalls } from '../client/claude-code/running.js'
 import { createClient } from '../client/client.js'
 import { decodeText } from '../protocol/text.js'
+import { ownCommand, shellQuote } from './own-command.js'
 import { waitOption } from './wait-option.js'
+
+export const DEFAULT_WAIT = '9m'
 
 // Past `--wait`: first the hook stops itself, whatever it is stuck on, and only then would its host.
 const OWN_MARGIN_SECONDS = 15
@@ -24,7 +26,7 @@ export function register(program: Command): void {
     .description("gate a coding agent's tool calls")
     .command('claude-code')
     .description('answer the event before or after a Claude Code tool, read from standard input')
-    .addOption(waitOption('how long a held call waits before it is withdrawn and denied', '9m'))
+    .addOption(waitOption('how long a held call waits before it is withdrawn and denied', DEFAULT_WAIT))
     .option('--authoritative', "skip Claude Code's own prompt for calls that the policy allows, too")
     .option('--print-settings', "print what to add to Claude Code's settings.json")
     .addHelpText('after', '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. Any failure exits 2.')
@@ -67,11 +69,9 @@ async function hook({ wait: waitSeconds, authoritative = false }: Options): Prom
   process.stdout.write(`${JSON.stringify(output)}\n`, (error) => process.exit(error ? 2 : 0))
 }
 
-function settingsFor({ wait: waitSeconds, authoritative }: Options): object {
-  const quote = (path: string): string => `'${path.replaceAll("'", "'\\''")}'`
-  const holdpoint = [process.execPath, fileURLToPath(new URL('main.js', import.meta.url))]
-    .map(quote)
-    .join(' ')
+/** What to add to Claude Code's settings.json. */
+export function settingsFor({ wait: waitSeconds, authoritative }: Options): object {
+  const holdpoint = ownCommand().map(shellQuote).join(' ')
   const handler = {
     type: 'command',
     // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed.

@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+// The `holdpoint-client` command, which has only what runs beside an agent.
+
+// As in main.ts. It cannot be shared, because it must hold when no other module loads.
+if (process.argv[2] === 'hook') {
+  process.on('exit', (code) => {
+    if (code !== 0) process.exitCode = 2
+  })
+}
+const { runProgram } = await import('./program.js')
+
+await runProgram({
+  commands: { mcp: () => import('./mcp.js'), hook: () => import('./hook.js') },
+  footer: 'Both reach the server at HOLDPOINT_URL with the gateway key in HOLDPOINT_KEY.',
+})
