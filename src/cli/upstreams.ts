@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import { durationSeconds } from '../protocol/duration.js'
 import {
-  mcpClientSnippet,
+  agentSnippet,
   type UpstreamKind,
   type UpstreamTool,
   type UpstreamView,
@@ -99,11 +99,12 @@ async function set(name: string, url: string | undefined, options: SetOptions): 
     prices: earlier?.prices,
     ...(await credentialsOf(options)),
   })
-  const snippet = mcpClientSnippet(upstream)
-  if (snippet && !options.json) {
-    remark(`Saved "${name}". Paste this into the MCP client's configuration, with a key from
-\`holdpoint keys create AGENT --role gateway\`. \`holdpoint doctor\` checks the server, and
-\`holdpoint upstreams policy ${name}\` drafts rules for it.`)
-  }
-  print(options, upstream, () => snippet ?? `Saved "${name}".`)
+  const key = 'with a key from\n`holdpoint keys create AGENT --role gateway`.'
+  const advice =
+    upstream.kind === 'mcp'
+      ? `Paste this into the MCP client's configuration, ${key} \`holdpoint doctor\` checks the server, and
+\`holdpoint upstreams policy ${name}\` drafts rules for it.`
+      : `Set these in the agent's environment, ${key}`
+  if (!options.json) remark(`Saved "${name}". ${advice}`)
+  print(options, upstream, () => agentSnippet(upstream))
 }

@@ -3,10 +3,10 @@ import { failureAnswer, gateCall } from '../mcp/calls.js'
 import type { ToolCall } from '../mcp/messages.js'
 import type { McpServices } from '../mcp/services.js'
 import { OutboundError } from '../outbound/outbound.js'
+import { formatEvent } from '../threads/reply.js'
 import type { Exchange } from './exchange.js'
 import { forward } from './forward.js'
 import { headersFor, type ParamHeaders } from './headers.js'
-import { formatEvent } from './reply.js'
 
 export async function relayCall(
   exchange: Exchange,

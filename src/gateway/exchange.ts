@@ -4,10 +4,10 @@ import type { Watcher } from '../approvals/watch.js'
 import type { Store } from '../db/store.js'
 import type { Gate } from '../gate/gate.js'
 import { notFound } from '../protocol/errors.js'
+import type { Reply } from '../threads/reply.js'
 import type { Agent } from '../workspaces/keyring.js'
 import type { Upstream, Upstreams } from '../workspaces/upstreams.js'
 import type { UpstreamClient } from '../workspaces/upstreams-client.js'
-import type { Reply } from './reply.js'
 
 /** What the gateway calls. */
 export interface GatewayServices {

@@ -6,9 +6,9 @@ import { keyOf, readServerMessage, type ServerMessage } from '../mcp/skim.js'
 import { observeNotification, ownTasksOnly } from '../mcp/tasks.js'
 import { readText, tooLarge } from '../outbound/body.js'
 import { OutboundError, outboundErrorOf } from '../outbound/outbound.js'
+import { formatEvent } from '../threads/reply.js'
 import type { UpstreamRequestOptions, UpstreamResponse } from '../workspaces/upstreams-client.js'
 import type { Exchange } from './exchange.js'
-import { formatEvent } from './reply.js'
 import { sealPlace, sealSession } from './sessions.js'
 
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024

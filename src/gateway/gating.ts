@@ -8,13 +8,12 @@ import type { ClientMessage } from '../mcp/messages.js'
 import type { McpServices } from '../mcp/services.js'
 import { keyOf } from '../mcp/skim.js'
 import { OutboundError } from '../outbound/outbound.js'
+import { RUN_HEADER } from '../protocol/http.js'
 import { threaded } from '../threads/pool.js'
 import { confirmAccess, type Exchange } from './exchange.js'
 import { createLocalClient } from './local-client.js'
 import { createMemory } from './memory.js'
 import { confirmSession } from './sessions.js'
-
-const RUN_HEADER = 'X-Holdpoint-Run'
 
 const amendOnAnyThread = threaded('client/changes.js', applyChanges)
 

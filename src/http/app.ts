@@ -18,13 +18,16 @@ import type { Services } from './services.js'
 const REQUEST_ID = 'X-Request-Id'
 const RETRY_AFTER_SECONDS = { 429: '5', 503: '1' } as Record<number, string | undefined>
 
-/** The API, followed by `others`: the routers that share its listener. */
-export function addRoutes(app: Express, services: Services, others: Router[]): void {
+/** The API, and the routers that share its listener. Each router costs those after it a turn, so agents come first. */
+export function addRoutes(
+  app: Express,
+  services: Services,
+  { forAgents, others }: Record<'forAgents' | 'others', Router[]>,
+): void {
   app.disable('x-powered-by').disable('etag')
-  app.use(observe(services), keepMalformedIds)
+  app.use(observe(services), keepMalformedIds, agentRoutes(services), ...forAgents)
   app.use(
     [
-      agentRoutes,
       callbackRoutes,
       listRoutes,
       reviewRoutes,
@@ -57,7 +60,8 @@ function observe({ log, metrics }: Services): RequestHandler {
       const status = response.statusCode
       metrics.timeRequest(route, status, ms / 1000)
       // An evaluation or a poll is routine, and the event log already has the former.
-      const isRoutine = status <= 400 && (method === 'GET' || /\/(?:evaluate$|mcp\/|sandbox)/.test(route))
+      const isRoutine =
+        status <= 400 && (method === 'GET' || /\/(?:evaluate$|mcp\/|relay\/|sandbox)/.test(route))
       log[isRoutine ? 'debug' : 'info'](
         { request_id: requestId, route, status, ms: Math.round(ms) },
         'request',

@@ -91,6 +91,8 @@ export const upstreamView = upstreamSettings.extend({
   name: z.string(),
   /** Where an MCP client reaches it. Null for other kinds. */
   gateway_url: z.string().nullable(),
+  /** The base URL for a provider's SDK. Null for an MCP server. */
+  relay_url: z.string().nullable(),
   updated_at: timestamp,
 })
 export type UpstreamView = z.infer<typeof upstreamView>
@@ -105,9 +107,12 @@ export const upstreamTool = z.object({
 export type UpstreamTool = z.infer<typeof upstreamTool>
 
 export const MCP_PATH = '/api/v1/firewall/mcp'
+export const RELAY_PATH = '/api/v1/firewall/relay'
 
-/** What an MCP client's configuration needs to reach an upstream, if it is an MCP server. */
-export function mcpClientSnippet({ name, gateway_url: url }: UpstreamView): string | null {
-  const server = { type: 'http', url, headers: { Authorization: 'Bearer <gateway key>' } }
-  return url && JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
+/** What an agent needs to reach an upstream: an MCP client's configuration, or the environment of a provider's SDK. */
+export function agentSnippet({ name, kind, gateway_url, relay_url }: UpstreamView): string {
+  const prefix = kind.toUpperCase()
+  if (kind !== 'mcp') return `${prefix}_BASE_URL=${relay_url}\n${prefix}_API_KEY=<gateway key>`
+  const server = { type: 'http', url: gateway_url, headers: { Authorization: 'Bearer <gateway key>' } }
+  return JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
 }

@@ -6,9 +6,11 @@ import { type SealedColumn, sealedColumn } from '../db/rotation.js'
 import { approvals } from '../db/schema/approvals.js'
 import { signingKeys, webhooks } from '../db/schema/audit.js'
 import { events } from '../db/schema/events.js'
+import { keptReplies } from '../db/schema/relay.js'
 import { gatewayMemory, upstreams } from '../db/schema/upstreams.js'
 import { slackInstallations, workspaces } from '../db/schema/workspaces.js'
 import { copyContext } from '../events/append.js'
+import { keptReplyContext } from '../relay/holding/kept.js'
 import { tokenContext } from '../workspaces/installations.js'
 import { secretContext } from '../workspaces/settings.js'
 import { credentialsContext } from '../workspaces/upstreams.js'
@@ -30,6 +32,11 @@ export const SEALED_COLUMNS: SealedColumn[] = [
     contextOf: credentialsContext,
   }),
   sealedColumn(gatewayMemory, 'sealedValue', { key: ['key'], contextOf: ({ key }) => key, pageSize }),
+  sealedColumn(keptReplies, 'sealedReply', {
+    key: ['id'],
+    contextOf: ({ id }) => keptReplyContext(id),
+    pageSize,
+  }),
   sealedColumn(approvals, 'sealedArguments', {
     key: ['id'],
     contextOf: ({ id }) => argumentsContext(id),

@@ -20,6 +20,7 @@ import { addRoutes } from '../http/app.js'
 import { authenticateAgent } from '../http/request.js'
 import { startWorker } from '../jobs/worker.js'
 import { createOutbound } from '../outbound/outbound.js'
+import { createRelay } from '../relay/relay.js'
 import { createSandbox } from '../sandbox/sandbox.js'
 import { SANDBOX_TEAM } from '../sandbox/team.js'
 import { createSlackApp } from '../slack/app.js'
@@ -116,12 +117,10 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     agentOf: (request) => authenticateAgent(keyring, request),
     publicUrl: settings.PUBLIC_URL,
   })
-  addRoutes(app, services, [
-    gateway.router,
-    slack.router,
-    consoleRouter,
-    ...(sandbox ? [sandbox.router] : []),
-  ])
+  addRoutes(app, services, {
+    forAgents: [createRelay(services), gateway.router],
+    others: [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])],
+  })
   server.on('request', app)
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)

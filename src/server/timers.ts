@@ -8,11 +8,12 @@ import { forgetOldCosts } from '../gate/costs.js'
 import { forgetOldUses } from '../gate/counters.js'
 import { forgetExpiredMemory } from '../gateway/memory.js'
 import type { Services } from '../http/services.js'
+import { eraseEndedReplies } from '../relay/holding/kept.js'
 import { forgetEndedSessions } from '../workspaces/sessions.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
 export function startTimers(
-  { store, auditLog, rotation, log }: Services,
+  { store, auditLog, rotation, findApproval, log }: Services,
   database: Database,
 ): () => Promise<void> {
   const stopping = new AbortController()
@@ -37,6 +38,7 @@ export function startTimers(
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
+    every(5, 'kept replies', () => eraseEndedReplies(store.db, findApproval)),
     every(600, 'outbox', () => dropStaleMessages(store.db)),
     every(600, 'limits', () => forgetOldUses(store.db)),
     every(600, 'costs', () => forgetOldCosts(store.db)),

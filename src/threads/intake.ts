@@ -7,29 +7,19 @@ import { MAX_BODY_BYTES } from '../protocol/http.js'
 import { MAX_INLINE_SIZE } from './pool.js'
 
 const MIB = 1024 * 1024
-const MAX_OWNER_BYTES = 8 * MIB
-const MAX_TOTAL_BYTES = 64 * MIB
 /** A body without room waits this long, unread. That also slows a sender who retries at once. */
 const WAIT_FOR_ROOM_MS = 500
 
-const bytesOf = new Map<string, number>()
-let totalBytes = 0
-
-function count(owner: string, change: number): void {
-  const bytes = (bytesOf.get(owner) ?? 0) + change
-  if (bytes === 0) bytesOf.delete(owner)
-  else bytesOf.set(owner, bytes)
-  totalBytes += change
+interface Limits {
+  bodyMib: number
+  /** For all the bodies of one sender that are in progress, and for everybody's. */
+  ownerMib: number
+  totalMib: number
 }
 
-function refusalOfMore(owner: string, bytes: number): Refusal | undefined {
-  const refuse = (who: string, max: number): Refusal =>
-    new Refusal(
-      'too_many_requests',
-      `${who} already has ${max / MIB} MiB of large requests in progress; try again shortly`,
-    )
-  if ((bytesOf.get(owner) ?? 0) + bytes > MAX_OWNER_BYTES) return refuse('this key', MAX_OWNER_BYTES)
-  return totalBytes + bytes > MAX_TOTAL_BYTES ? refuse('this server', MAX_TOTAL_BYTES) : undefined
+interface Budget extends Limits {
+  bytesOf: Map<string, number>
+  totalBytes: number
 }
 
 /**
@@ -37,18 +27,52 @@ function refusalOfMore(owner: string, bytes: number): Refusal | undefined {
  * until `use` is done, even if the sender has left. A small body is always let in, so clicks and ordinary
  * calls pass a flood of large ones.
  */
-export async function withBody<Result>(
+type Intake = <Result>(
+  request: IncomingMessage,
+  owner: string,
+  use: (bytes: Buffer) => Promise<Result>,
+) => Promise<Result>
+
+/** Each intake counts apart, so one kind of request cannot take the room of another. */
+export function createIntake(limits: Limits): Intake {
+  const budget = { ...limits, bytesOf: new Map<string, number>(), totalBytes: 0 }
+  return (request, owner, use) => takeIn(budget, request, owner, use)
+}
+
+export const withBody = createIntake({ bodyMib: MAX_BODY_BYTES / MIB, ownerMib: 8, totalMib: 64 })
+
+function count(budget: Budget, owner: string, change: number): void {
+  const bytes = (budget.bytesOf.get(owner) ?? 0) + change
+  if (bytes === 0) budget.bytesOf.delete(owner)
+  else budget.bytesOf.set(owner, bytes)
+  budget.totalBytes += change
+}
+
+function refusalOfMore(budget: Budget, owner: string, bytes: number): Refusal | undefined {
+  const { bytesOf, totalBytes, ownerMib, totalMib } = budget
+  const refuse = (who: string, mib: number): Refusal =>
+    new Refusal(
+      'too_many_requests',
+      `${who} already has ${mib} MiB of large requests in progress; try again shortly`,
+    )
+  if ((bytesOf.get(owner) ?? 0) + bytes > ownerMib * MIB) return refuse('this key', ownerMib)
+  return totalBytes + bytes > totalMib * MIB ? refuse('this server', totalMib) : undefined
+}
+
+async function takeIn<Result>(
+  budget: Budget,
   request: IncomingMessage,
   owner: string,
   use: (bytes: Buffer) => Promise<Result>,
 ): Promise<Result> {
   const length = request.headers['content-length']
+  const limit = budget.bodyMib * MIB
   let counted = 0
   function admit(size: number): Refusal | undefined {
-    if (size <= MAX_INLINE_SIZE || size > MAX_BODY_BYTES) return undefined
-    const refusal = refusalOfMore(owner, size - counted)
+    if (size <= MAX_INLINE_SIZE || size > limit) return undefined
+    const refusal = refusalOfMore(budget, owner, size - counted)
     if (refusal) return refusal
-    count(owner, size - counted)
+    count(budget, owner, size - counted)
     counted = size
     return undefined
   }
@@ -66,25 +90,25 @@ export async function withBody<Result>(
       const declared = Number(length ?? 0)
       const refusal = admit(declared) && (await sleep(WAIT_FOR_ROOM_MS).then(() => admit(declared)))
       if (refusal) throw refusal
-      const reading = getRawBody(request, { limit: MAX_BODY_BYTES, length })
+      const reading = getRawBody(request, { limit, length })
       if (length === undefined) request.on('data', onChunk)
       return await reading
     } catch (error) {
       // The rest is read and dropped, so that the sender gets the answer rather than a reset.
       request.off('data', onChunk).resume()
-      throw error instanceof Refusal ? error : refusalOfReading(error as getRawBody.RawBodyError)
+      throw error instanceof Refusal ? error : refusalOfReading(error as getRawBody.RawBodyError, budget)
     }
   }
 
   try {
     return await use(await read())
   } finally {
-    if (counted) count(owner, -counted)
+    if (counted) count(budget, owner, -counted)
   }
 }
 
-function refusalOfReading({ type, message }: getRawBody.RawBodyError): Refusal {
+function refusalOfReading({ type, message }: getRawBody.RawBodyError, { bodyMib }: Limits): Refusal {
   return type === 'entity.too.large'
-    ? new Refusal('too_large', 'the body is larger than the limit of 1 MiB')
+    ? new Refusal('too_large', `the body is larger than the limit of ${bodyMib} MiB`)
     : new Refusal('invalid_request', `the body could not be read: ${message}`)
 }

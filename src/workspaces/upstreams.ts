@@ -11,6 +11,7 @@ import { notFound } from '../protocol/errors.js'
 import {
   MCP_PATH,
   type OAuthClient,
+  RELAY_PATH,
   type UpstreamKind,
   type UpstreamRequest,
   type UpstreamSettings,
@@ -68,6 +69,7 @@ const viewOf = (
   name,
   ...settings,
   gateway_url: settings.kind === 'mcp' ? `${serverUrl}${MCP_PATH}/${name}` : null,
+  relay_url: settings.kind === 'mcp' ? null : `${serverUrl}${RELAY_PATH}/${name}`,
   updated_at: updatedAt.toISOString(),
 })
 

@@ -1,12 +1,7 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { Refusal } from '../../protocol/errors.js'
-import {
-  mcpClientSnippet,
-  type UpstreamView,
-  upstreamKind,
-  upstreamRequest,
-} from '../../protocol/upstream.js'
+import { agentSnippet, type UpstreamView, upstreamKind, upstreamRequest } from '../../protocol/upstream.js'
 import { InvalidFields, validate } from '../../protocol/validate.js'
 import { may } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
@@ -196,7 +191,6 @@ function UpstreamForm({
 function Upstream({ session, of: upstream }: { session: ConsoleSession; of: UpstreamView }): JSX.Element {
   const { name, oauth } = upstream
   const credentials = [...upstream.header_names, ...(oauth ? [`OAuth client ${oauth.client_id}`] : [])]
-  const snippet = mcpClientSnippet(upstream)
   return (
     <Card title={name}>
       <Facts
@@ -208,12 +202,12 @@ function Upstream({ session, of: upstream }: { session: ConsoleSession; of: Upst
           ['Changed', <Time at={upstream.updated_at} />],
         ]}
       />
-      {snippet && (
-        <details>
-          <summary>Configuration for an MCP client</summary>
-          <pre>{snippet}</pre>
-        </details>
-      )}
+      <details>
+        <summary>
+          {upstream.kind === 'mcp' ? 'Configuration for an MCP client' : "The agent's environment"}
+        </summary>
+        <pre>{agentSnippet(upstream)}</pre>
+      </details>
       {may(session, 'admin') && (
         <Form session={session} action={`${PATH}/${name}/delete`} class="buttons">
           <a class="button" href={`${PATH}?edit=${name}`}>

@@ -14,6 +14,13 @@ const mcp = (name: string, summary: string): Operations[string] => ({
   answers: { 200: ["As MCP's Streamable HTTP transport defines it"] },
 })
 
+const relay = (name: string, summary: string): Operations[string] => ({
+  name,
+  summary,
+  access: 'gateway',
+  answers: { 200: ["As the provider's API defines it"] },
+})
+
 export const AGENT_OPERATIONS: Operations = {
   [`POST ${AGENT}/evaluate`]: {
     name: 'evaluate',
@@ -67,4 +74,16 @@ export const AGENT_OPERATIONS: Operations = {
   ),
   [`GET ${AGENT}/mcp/{name}`]: mcp('openMcpStream', "Open an MCP upstream's stream of messages"),
   [`DELETE ${AGENT}/mcp/{name}`]: mcp('endMcpSession', 'End a session with an MCP upstream'),
+  [`POST ${AGENT}/relay/{name}/chat/completions`]: relay(
+    'relayChat',
+    "OpenAI's Chat Completions, with its calls gated",
+  ),
+  [`POST ${AGENT}/relay/{name}/responses`]: relay(
+    'relayResponse',
+    "OpenAI's Responses, with its calls gated",
+  ),
+  [`POST ${AGENT}/relay/{name}/v1/messages`]: relay(
+    'relayMessage',
+    "Anthropic's Messages, with its calls gated",
+  ),
 }

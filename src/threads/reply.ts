@@ -1,4 +1,4 @@
-// The HTTP response to an MCP client: one JSON message, or a stream of events.
+// The HTTP response to an agent that speaks through the gateway or the relay: one JSON message, or a stream of events.
 import { once } from 'node:events'
 import type { ServerResponse } from 'node:http'
 

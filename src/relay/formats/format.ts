@@ -1,0 +1,103 @@
+// What the relay must know of a provider's format. Holding and releasing know nothing else.
+import type { JSONPath } from 'jsonc-parser'
+import { at, type Place, sourceOf, textAt, unreadable } from '../reading/document.js'
+
+export type FormatName = 'chat' | 'responses' | 'messages'
+
+/** A place in a reply that holds a call's arguments, or a piece of them, and so must change when they do. */
+export interface Spot {
+  part: number
+  path: JSONPath
+  /** The arguments as JSON, that in a string, their `input`, an empty string; or the whole event goes. */
+  becomes: 'json' | 'string' | 'input' | 'empty' | 'dropped'
+}
+
+export interface ToolCall {
+  id: string
+  name: string
+  /** The namespace or toolset of the tool, if it has one. */
+  skill?: string
+  /** JSON text. */
+  arguments: string
+  spots: Spot[]
+}
+
+/** What one event means for its stream. */
+export interface Meaning {
+  /** It is, or may be, part of a call. */
+  isCall?: boolean
+  isLast?: boolean
+  isError?: boolean
+  /** It begins the item of this index, on which no client acts. */
+  opens?: unknown
+  /** It continues the item of this index, and counts as a call unless an event opened that item. */
+  continues?: unknown
+}
+
+export interface ErrorBody {
+  error: { code: string; message: string; metadata?: object }
+}
+
+export interface Format {
+  /** Why the request would let a tool run, or be fetched, round the gate. */
+  faultOf: (request: Place) => string | undefined
+  meaningOf: (event: Place) => Meaning
+  /** The object that has `model` and `usage`, in an event or a whole reply. */
+  billOf: (document: Place) => Place
+  callsOfReply: (reply: Place) => ToolCall[]
+  /** Joins the fragments of a whole stream. Where two clients could join them differently, it is unreadable. */
+  callsOfStream: (events: Place[]) => ToolCall[]
+  /** The body of an error, and the data of an `error` event, as the provider's SDK reads them. */
+  wordError: (body: ErrorBody) => object
+  /** Text that keeps a stream alive, and that clients skip. */
+  ping: string
+}
+
+export const spotAt = ({ document, path }: Place, becomes: Spot['becomes']): Spot => ({
+  part: document.part,
+  path,
+  becomes,
+})
+
+type Arguments = Pick<ToolCall, 'arguments' | 'spots'>
+
+export const objectArguments = (place: Place): Arguments => ({
+  arguments: sourceOf(place),
+  spots: [spotAt(place, 'json')],
+})
+
+/**
+ * Arguments that come as pieces of one string: JSON text, or a custom tool's free text, which the policy sees
+ * as `input`. Changed arguments go whole into the first piece.
+ */
+export function joinedArguments(pieces: Place[], kind: 'string' | 'input'): Arguments {
+  const filled = pieces.filter((piece) => textAt(piece))
+  const text = filled.map((piece) => textAt(piece)).join('')
+  const spotted = filled.length ? filled : pieces.filter(({ value }) => value !== undefined)
+  return {
+    arguments: kind === 'input' ? JSON.stringify({ input: text }) : text,
+    spots: spotted.map((piece, index) => spotAt(piece, index === 0 ? kind : 'empty')),
+  }
+}
+
+/** An item of a kind that has no name or arguments of its own. */
+export function itemAsCall(item: Place): ToolCall {
+  const id = textAt(item, 'call_id') || textAt(item, 'id')
+  return { id, name: textAt(item, 'type'), ...objectArguments(item) }
+}
+
+/** The one value that all of the places that give any agree on. */
+export function agreedText(places: Place[], ...keys: string[]): string {
+  const [first = '', ...others] = places.map((place) => textAt(place, ...keys)).filter(Boolean)
+  if (others.some((other) => other !== first)) unreadable(`a call has more than one "${keys.at(-1)}"`)
+  return first
+}
+
+export const typeOf = (place: Place): string => String(at(place, 'type').value)
+
+export function addTo<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Value): void {
+  if (!groups.get(key)?.push(value)) groups.set(key, [value])
+}
+
+export const HOSTED_MCP =
+  "a hosted MCP tool runs at the provider, round the gate; connect the agent to Holdpoint's MCP gateway instead"
