@@ -124,7 +124,7 @@ const streaming = (format, edit) =>
   })
 
 test.each(FORMATS)('%s: a stream that is cut anywhere releases no call', async (format) => {
-  let [kept, count] = [0, 1]
+  let [kept, count] = [0, Infinity]
   const relay = await streaming(format, (events) => {
     count = events.length
     return streamOf(events.slice(0, kept + 1)).slice(0, -1)
