@@ -81,7 +81,7 @@ async function extend(
   let [position, hash] = [Math.max(head?.position ?? 0, last), head?.hash ?? FIRST_HASH]
   const links = records.map((record): Link => {
     const content_hash = contentHashOf(record)
-    hash = hashOf(hash, { ...record, position: ++position, content_hash })
+    hash = hashOf(hash, Object.assign(record, { position: ++position, content_hash }))
     return { workspace, id: record.id, position, content_hash, hash }
   })
   await saveLinks(tx, links)

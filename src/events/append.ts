@@ -53,13 +53,13 @@ const insert = statement<EventRow[]>(
 /** Appends in order. A second outcome for one call is dropped, so the first report stands. */
 export async function appendEvents({ db, cipher }: Store, events: NewEvent[]): Promise<void> {
   if (events.length === 0) return
-  const rows = events.map((event) => ({
-    ...event,
-    detail: JSON.stringify(event.detail),
-    copy:
-      'call' in event && event.copy
-        ? cipher.seal(JSON.stringify(event.copy), copyContext(event.call))
-        : undefined,
-  }))
+  const rows = events.map((event): EventRow => {
+    const { workspaceId, type, actor } = event
+    const detail = JSON.stringify(event.detail)
+    if (!('call' in event)) return { workspaceId, type, actor, detail }
+    const { call, agent, tool, verdict } = event
+    const copy = event.copy && cipher.seal(JSON.stringify(event.copy), copyContext(call))
+    return { workspaceId, type, actor, call, agent, tool, verdict, detail, copy }
+  })
   await insert(db, rows)
 }

@@ -16,6 +16,7 @@ const MAX_RECORDS = 250
 const MAX_BYTES = 512 * 1024
 
 const DAMAGED = '[damaged]'
+const COLUMNS = ['id', 'workspace', 'position', 'at', 'type', 'call', 'actor', 'agent', 'tool', 'verdict']
 
 const anyObject = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null)
 const shownCopy = z.object({ text: z.string(), hidden: z.array(z.string()) })
@@ -33,6 +34,12 @@ function readOr<T>(read: () => T, damaged: T): T {
   }
 }
 
+/** A detail that names a column is damaged, because it could stand in for a column that was changed. */
+function detailOf({ detail }: Row): JsonObject {
+  const parsed = readOr(() => parseStored(anyObject, detail), undefined)
+  return parsed && !COLUMNS.some((name) => name in parsed) ? parsed : { reason: DAMAGED }
+}
+
 export function recordOf(cipher: Cipher, row: Row): EventRecord {
   const { type, call, actor, agent, tool, verdict, sealedCopy } = row
   const copy =
@@ -42,19 +49,20 @@ export function recordOf(cipher: Cipher, row: Row): EventRecord {
           text: DAMAGED,
           hidden: [],
         })
-  const columns = {
-    id: String(row.seq),
-    workspace: row.workspaceId,
-    position: row.position ?? 0,
-    at: row.at.toJSON(),
-    ...{ type, call, actor, agent, tool, verdict },
-  }
+  const [id, workspace, position, at] = [String(row.seq), row.workspaceId, row.position ?? 0, row.at.toJSON()]
   return {
-    ...columns,
+    id,
+    workspace,
+    position,
+    at,
+    type,
+    call,
+    actor,
+    agent,
+    tool,
+    verdict,
     reason: null,
-    ...readOr(() => parseStored(anyObject, row.detail), { reason: DAMAGED }),
-    // The columns come again, so that a field planted in `detail` cannot stand in for a changed one.
-    ...columns,
+    ...detailOf(row),
     arguments: copy?.text ?? null,
     hidden: copy?.hidden ?? [],
     content_hash: row.contentHash,

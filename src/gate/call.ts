@@ -85,7 +85,7 @@ export async function ruleOnCall(
     standingScope: scope ? sha256(normalize([scope, ruling.terms, standing])) : null,
     ...disclose({ request, bound, args, argsHash }, ruling),
   }
-  return { call, ruling: { ...ruling, policyVersion } }
+  return { call, ruling: Object.assign(ruling, { policyVersion }) }
 }
 
 const ruleOnAnyThread = threaded('gate/call.js', ruleOnRequest)

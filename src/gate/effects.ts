@@ -39,7 +39,7 @@ export function evaluated(
   ruling: VersionedRuling,
   origin?: Pick<EventDetail<'evaluated'>['detail'], 'amends' | 'standing_id' | 'granted_by'>,
 ): EffectOf<'log'> {
-  const { tool_name: _, ...bound } = call.bound
+  const { tool_version, skill_name, run_id, call_id, on_behalf_of } = call.bound
   const { argsHash, target, copy } = call.logged
   return log(call, id, {
     type: 'evaluated',
@@ -51,8 +51,12 @@ export function evaluated(
       shadowed: ruling.shadowed,
       policy_version: ruling.policyVersion,
       args_hash: argsHash,
-      ...bound,
+      tool_version,
+      skill_name,
       target,
+      run_id,
+      call_id,
+      on_behalf_of,
       ...origin,
     },
     copy,
@@ -78,7 +82,6 @@ export function hold(
   const { because, reasonCode, factors, masks, terms, policyVersion } = ruling
   const { label, risk, reversibility, compensation, target, review } = ruling.rule
   const approval = {
-    ...call,
     id,
     terms,
     policyVersion,
@@ -95,6 +98,7 @@ export function hold(
       review,
       ranAs,
     },
+    ...call,
   }
   return { type: 'hold', approval }
 }

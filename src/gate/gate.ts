@@ -15,6 +15,7 @@ import { type Decision, decide } from './decide.js'
 import { noFacts } from './facts.js'
 import { readHistories } from './history.js'
 import { decideAllOrNone, decideEach, type KeyedSubmission } from './locked.js'
+import { createReportOutcome, type ReportOutcome } from './outcome.js'
 import { receiptFor } from './receipt.js'
 import { writeEffects } from './write.js'
 
@@ -36,6 +37,7 @@ export interface Gate {
    * those of the blocked calls, or else of the sanitized ones, or else of the held ones; the rest get null.
    */
   evaluateTogether: (agent: Agent, calls: Proposal[]) => Promise<(EvaluateAnswer | null)[]>
+  report: ReportOutcome
   /** Cancels the agent's own approval, if it is open. */
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
 }
@@ -126,6 +128,7 @@ export function createGate(store: Store, signer: Signer): Gate {
         ? answer
         : { ...answer, receipt: await receiptFor(store.db, signer, call, answer) }
     },
+    report: createReportOutcome(store),
     withdraw: (agent, approvalId) =>
       transaction(store, async (tx) => {
         const approval = await lockOwnApproval(tx.db, agent, approvalId)

@@ -5,12 +5,11 @@ import type { Call, Client } from '../client/client.js'
 import { HoldpointError } from '../client/error.js'
 import { readAnswer } from '../client/replies.js'
 import { refusalOf } from '../db/errors.js'
-import { reportOutcome } from '../gate/outcome.js'
 import { notFound, STATUS_OF } from '../protocol/errors.js'
 import type { Exchange } from './exchange.js'
 
 /** Every failure of the gate is a `HoldpointError`, as it is over HTTP. Arguments must be JSON text. */
-export function createLocalClient({ gate, watcher, store, metrics, log, agent }: Exchange): Client {
+export function createLocalClient({ gate, watcher, metrics, log, agent }: Exchange): Client {
   function refuse(error: unknown): never {
     const { status, code, message } = refusalOf(error)
     if (status >= 500) log.error({ err: error }, 'the gateway could not ask the gate')
@@ -55,7 +54,7 @@ export function createLocalClient({ gate, watcher, store, metrics, log, agent }:
       await gate.withdraw(agent, id).catch(refuse)
       return approval(id)
     },
-    report: (id, outcome) => reportOutcome(store, agent, { id, ...outcome }),
+    report: (id, outcome) => gate.report(agent, { id, ...outcome }),
   }
 }
 

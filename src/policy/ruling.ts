@@ -185,15 +185,21 @@ function findRule(policy: Policy, call: PolicyCall, onTrial: (trial: Trial) => v
     }
     unclearHold ??= { ...findingOf(trial), verdict: 'pending_approval' }
   }
-  if (!unclearHold) return { ...next, passedOver }
+  if (!unclearHold) return Object.assign(next, { passedOver })
   if (!refuses(next.verdict)) return unclearHold
   return { ...next, reasonCode: 'unclear_clause', factors: [...unclearHold.factors, ...next.factors] }
 }
 
 function tryRule(rule: Rule, call: PolicyCall, once: Once): Trial {
-  const miss = { rule, readings: [], cleaned: null, result: false }
-  if (!rule.matchesSkill(call.bound.skill_name ?? '')) return { ...miss, missed: 'skill_name_glob' }
-  if (!rule.matchesAgent(call.agent)) return { ...miss, missed: 'agent_glob' }
+  const miss = (missed: Trial['missed']): Trial => ({
+    rule,
+    missed,
+    readings: [],
+    cleaned: null,
+    result: false,
+  })
+  if (!rule.matchesSkill(call.bound.skill_name ?? '')) return miss('skill_name_glob')
+  if (!rule.matchesAgent(call.agent)) return miss('agent_glob')
   const readings = rule.clauses.map((clause) => clause.read(call, once))
   const truths = readings.map(({ truth }) => truth)
   const result = !truths.includes(false) && (truths.includes('unclear') ? 'unclear' : true)
@@ -226,19 +232,23 @@ function findingOf({ rule, readings, cleaned }: Pick<Trial, 'rule' | 'readings' 
 }
 
 function detailsOf(rule: Rule): RuleDetails {
-  const {
-    matchesTool,
-    matchesSkill,
-    matchesAgent,
-    clauses,
-    holdsIfUnclear,
-    sanitize,
-    redact,
-    reveal,
-    priority,
-    ...details
-  } = rule
-  return details
+  const { index, label, verdict, capCents, limits, review, risk, reversibility, compensation, target } = rule
+  const { identity, countedAs, terms } = rule
+  return {
+    index,
+    label,
+    verdict,
+    capCents,
+    limits,
+    review,
+    risk,
+    reversibility,
+    compensation,
+    target,
+    identity,
+    countedAs,
+    terms,
+  }
 }
 
 function hold(finding: Finding, reasonCode: ReasonCode, ...factors: string[]): Finding {

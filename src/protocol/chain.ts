@@ -6,6 +6,8 @@ import { type JsonObject, normalize } from './json.js'
 /** What the first event's hash covers in place of an earlier one's. */
 export const FIRST_HASH = '0'.repeat(64)
 
+const UNHASHED = ['hash', 'arguments', 'hidden', 'summary']
+
 /** The hash of what retention erases from an event; null if none of that is there. */
 export function contentHashOf({
   arguments: args = null,
@@ -18,8 +20,11 @@ export function contentHashOf({
 
 /** It covers the erasable fields only through `content_hash`, so erasing them does not change it. */
 export function hashOf(previous: string, event: JsonObject): string {
-  const { hash: _hash, arguments: _arguments, hidden: _hidden, summary: _summary, ...lasting } = event
-  return sha256(`${previous}\n${normalize(lasting)}`)
+  const members = Object.keys(event)
+    .filter((key) => !UNHASHED.includes(key))
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${normalize(event[key] ?? null)}`)
+  return sha256(`${previous}\n{${members.join(',')}}`)
 }
 
 /** The `typ` header. One key signs checkpoints and receipts, and neither may pass for the other. */

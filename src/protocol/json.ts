@@ -105,10 +105,10 @@ export function parseJson(text: string, what = 'the text', envelopeLevels = 0): 
 
 /** RFC 8785 text, except that an `ExactNumber` keeps its literal. */
 export function normalize(value: Json): string {
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value)
   if (value instanceof ExactNumber) return value.literal
   if (Array.isArray(value)) return `[${value.map(normalize).join(',')}]`
-  if (!isJsonObject(value)) return JSON.stringify(value)
-  const members = sortedEntries(value).map(([key, member]) => `${JSON.stringify(key)}:${normalize(member)}`)
+  const members = sortedKeys(value).map((key) => `${JSON.stringify(key)}:${normalize(value[key] as Json)}`)
   return `{${members.join(',')}}`
 }
 
@@ -137,7 +137,9 @@ function indentFrom(margin: string, value: Json): string {
   return wrap('{', members, '}')
 }
 
-/** Members in normalized order, which is by UTF-16 code unit. */
+/** The default order of `sort` is the normalized one, by UTF-16 code unit. */
+const sortedKeys = (object: JsonObject): string[] => Object.keys(object).sort()
+
 export function sortedEntries(object: JsonObject): [string, Json][] {
-  return Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1))
+  return sortedKeys(object).map((key) => [key, object[key] as Json])
 }

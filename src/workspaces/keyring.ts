@@ -122,5 +122,6 @@ export function requireRole(principal: Principal, needed: Role): Principal {
 }
 
 export function asAgent(principal: Principal): Agent {
-  return { ...requireRole(principal, 'gateway'), role: 'gateway' }
+  // No other role may act as this one.
+  return requireRole(principal, 'gateway') as Agent
 }

@@ -3,7 +3,6 @@ import { type Request, Router } from 'express'
 import type { TrackedApproval } from '../../approvals/read.js'
 import { agentView } from '../../approvals/views.js'
 import { spentOn } from '../../gate/costs.js'
-import { reportOutcome } from '../../gate/outcome.js'
 import { pollQuery } from '../../protocol/approval.js'
 import { evaluateQuery } from '../../protocol/call.js'
 import { notFound, STATUS_OF } from '../../protocol/errors.js'
@@ -64,7 +63,7 @@ export function agentRoutes({
   router.post('/api/v1/firewall/outcomes', async (request, response) => {
     const agent = await agentOf(request)
     const report = await readBody('outcome', request, agent)
-    response.json({ id: report.id, outcome: await reportOutcome(store, agent, report) })
+    response.json({ id: report.id, outcome: await gate.report(agent, report) })
   })
 
   router.post('/api/v1/firewall/costs', async (request, response) => {
