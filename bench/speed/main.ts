@@ -3,6 +3,7 @@
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
+import { audit } from './audit.js'
 import { cardsBehindFlood } from './cards.js'
 import { gateway } from './gateway.js'
 import { hookStartUp } from './hook.js'
@@ -18,6 +19,7 @@ const BENCHMARKS = {
   full: fullDatabase,
   isolation,
   lists,
+  audit,
   search,
   cards: cardsBehindFlood,
   embedded: embeddedThroughput,
