@@ -4,6 +4,7 @@ import { type SQL, sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import type { Db } from '../db/store.js'
 import { type ApprovalState, approvalState } from '../protocol/approval.js'
+import { AMENDED } from './amendment.js'
 
 export const MAX_HOLDS = 5000
 export const MAX_EVENTS = 20_000
@@ -17,7 +18,7 @@ export interface Hold {
   reasonCode: string
   tool: string
   /** What its review came to: an approval that later went unused still counts as approved. */
-  result: ApprovalState
+  result: ApprovalState | typeof AMENDED
   heldAtMs: number
   waitedSeconds: number | null
 }
@@ -53,10 +54,9 @@ const count = (value: number): SQL => sql.raw(String(value))
 const asJson = (column: string): SQL => sql.raw(String.raw`replace(${column}, '\u0000', '\u2400')::json`)
 
 const newestOfEachState = approvalState.options.map(
-  (
-    state,
-  ) => sql`(select seq, state, ruling, terms, policy_version, bound, created_at, decided_at from approvals
-    where ${inWorkspace} and state = '${sql.raw(state)}' and covered_by is null
+  (state) => sql`(select seq, state, ruling, terms, policy_version, bound, created_at, decided_at,
+      amendment is not null as amended from approvals
+    where ${inWorkspace} and state = '${sql.raw(state)}' and covered_by is null and amends is null
     order by seq desc limit ${count(MAX_HOLDS + 1)})`,
 )
 
@@ -64,7 +64,8 @@ const readHolds = statement<Period, Hold>(
   'overview_holds',
   sql`select ${asJson('ruling')} ->> 'label' as rule, terms, policy_version as "policyVersion",
       ${asJson('ruling')} ->> 'reasonCode' as "reasonCode", ${asJson('bound')} ->> 'tool_name' as tool,
-      case when decided_at is null or state = 'rejected' then state else 'approved' end as result,
+      case when amended then '${sql.raw(AMENDED)}'
+        when decided_at is null or state = 'rejected' then state else 'approved' end as result,
       extract(epoch from created_at)::float8 * 1000 as "heldAtMs",
       extract(epoch from decided_at - created_at)::float8 as "waitedSeconds"
     from (

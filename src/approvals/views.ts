@@ -1,8 +1,9 @@
 // An approval as each audience sees it. Arguments leave this folder only masked.
-import type { Store } from '../db/store.js'
-import type { ApprovalView, ReviewerView, StandingInForce } from '../protocol/approval.js'
+import { approvals as table } from '../db/schema/approvals.js'
+import type { Db, Store } from '../db/store.js'
+import type { ApprovalView, MadeChange, ReviewerView, StandingInForce } from '../protocol/approval.js'
 import { threaded } from '../threads/pool.js'
-import { type Approval, amendmentOf, approversOf } from './approval.js'
+import { type Approval, amendmentOf, approversOf, byId } from './approval.js'
 import { type WithArguments, withArguments } from './arguments.js'
 import { type CallView, type Layout, layOut, viewOfText } from './call-view.js'
 import { type Choices, choicesIn } from './choices.js'
@@ -15,7 +16,11 @@ import { ALREADY_RAN } from './warnings.js'
 export interface ShownCall extends Omit<CallView, 'maskedText'> {
   /** Masked; `text` is normalized. Null once retention has erased them. */
   arguments: (Layout & { text: string }) | null
+  /** Set if a reviewer made this call by changing another. */
+  origin: { id: string; changedBy: string | null; changes: MadeChange[] } | null
 }
+
+export type ShownWithChoices = ShownCall & { choices: Choices }
 
 const viewOnAnyThread = threaded('approvals/call-view.js', viewOfText)
 const layOutOnAnyThread = threaded('approvals/call-view.js', layOut)
@@ -64,12 +69,34 @@ export async function showCall(
 ): Promise<ShownCall> {
   const { value: stored } = await withArguments(store, [approval]).next()
   const { text, ...view } = await maskedCall(stored ?? { approval, text: null, view: null })
-  if (text === null) return { ...view, arguments: null }
+  const origin = await originOf(store.db, approval)
+  if (text === null) return { ...view, origin, arguments: null }
   const layout =
     text.length > maxLength
       ? { indented: text, passages: [] }
       : await layOutOnAnyThread(text, { owner: approval.workspaceId, size: text.length })
-  return { ...view, arguments: { ...layout, text } }
+  return { ...view, origin, arguments: { ...layout, text } }
+}
+
+async function originOf(db: Db, { amends: id }: Approval): Promise<ShownCall['origin']> {
+  if (!id) return null
+  const [first] = await db
+    .select({ by: table.decidedBy, amendment: table.amendment })
+    .from(table)
+    .where(byId(id))
+  return first?.amendment ? { id, changedBy: first.by, changes: first.amendment.changes } : null
+}
+
+export async function showWithChoices(
+  store: Store,
+  approval: Approval,
+  maxLength?: number,
+): Promise<ShownWithChoices> {
+  const [shown, choices] = await Promise.all([
+    showCall(store, approval, maxLength),
+    choicesOf(store, approval),
+  ])
+  return { ...shown, choices }
 }
 
 export async function* reviewerViews(
@@ -87,6 +114,7 @@ export async function choicesOf(store: Store, approval: Approval): Promise<Choic
   const { bound, ruling, workspaceId: owner } = approval
   const none = { editable: [], same: null }
   if (ruling.review.editable.length === 0 && !ruling.review.standing) return none
+  if (approval.state !== 'pending' && !approval.standingUntil) return none
   const { value: stored } = await withArguments(store, [approval]).next()
   if (!stored?.text) return none
   const { text } = stored
@@ -94,9 +122,14 @@ export async function choicesOf(store: Store, approval: Approval): Promise<Choic
   return choicesOnAnyThread({ text, bound, claimedTarget, ruling }, { owner, size: text.length })
 }
 
-export async function standingsInForce(store: Store, workspaceId: string): Promise<StandingInForce[]> {
+export async function standingsInForce(
+  store: Store,
+  workspaceId: string,
+  isSeen?: (approval: Approval) => Promise<boolean>,
+): Promise<StandingInForce[]> {
   const listed: StandingInForce[] = []
   for (const approval of await listStandings(store.db, workspaceId)) {
+    if ((await isSeen?.(approval)) === false) continue
     const { agent, ruling } = approval
     const { target: _target, call_id: _callId, ...shared } = approval.bound
     const [standing, { same }] = [standingOf(approval), await choicesOf(store, approval)]

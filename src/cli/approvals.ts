@@ -1,10 +1,23 @@
-import type { Command } from 'commander'
+import { type Command, Option } from 'commander'
+import { stateInWords } from '../approvals/amendment.js'
+import { typeOf } from '../approvals/choices.js'
+import { usesOf } from '../approvals/coverage.js'
+import { readBoolean, readNumber } from '../approvals/edits.js'
+import { type Path, parsePath, valueAt } from '../policy/path.js'
 import type { ReviewerView } from '../protocol/approval.js'
 import type { DecisionResult } from '../protocol/approval-list.js'
+import type { Change } from '../protocol/call.js'
 import { indent, parseJson } from '../protocol/json.js'
+import { plural } from '../protocol/text.js'
 import { connect } from './api.js'
 import { registerList } from './approvals-list.js'
 import { jsonOption, type Printing, print, table } from './output.js'
+
+interface Deciding extends Printing {
+  reason?: string
+  set?: string[]
+  standing?: string
+}
 
 const pathOf = (id: string): string => `/api/workspace/firewall/approvals/${encodeURIComponent(id)}`
 
@@ -19,28 +32,67 @@ export function register(program: Command): void {
       const approval = await connect().json<ReviewerView>('GET', pathOf(id))
       print(options, approval, () => describe(approval))
     })
-  for (const [verb, decision] of [
-    ['approve', 'approved'],
-    ['reject', 'rejected'],
-  ] as const) {
+  const decider = (verb: string, decision: string): Command =>
     approvals
       .command(`${verb} <id> [more...]`)
       .description(`${verb} up to 100 pending calls; exit 1 if that left any unchanged`)
       .option('--reason <text>', 'words for the agent and the log')
       .addOption(jsonOption())
-      .action((id: string, more: string[], options) =>
-        more.length ? decideMany([id, ...more], decision, options) : decide(id, decision, options),
-      )
+      .action((id: string, more: string[], options: Deciding, command: Command) => {
+        if (more.length === 0) return decide(id, decision, options)
+        if (options.set || options.standing !== undefined)
+          command.error('error: --set and --standing take one call at a time')
+        return decideMany([id, ...more], decision, options)
+      })
+  decider('approve', 'approved')
+    .option(
+      '--set <path=value>',
+      'approve with this change, such as amount_cents=4000; can be repeated',
+      (each, earlier: string[] = []) => [...earlier, each],
+    )
+    .addOption(
+      new Option(
+        '--standing <duration>',
+        'also let calls like it run unseen for this long, such as 15m',
+      ).conflicts('set'),
+    )
+  decider('reject', 'rejected')
+}
+
+/** Each value is read as the type that the call has at its path. A string is taken exactly as it is given. */
+function changesOf(assignments: string[], { arguments: text }: ReviewerView): Change[] {
+  const args = parseJson(text ?? '{}')
+  return assignments.map((assignment) => {
+    // A quoted key may hold an equals sign.
+    const [, name, typed = ''] = /^((?:"(?:[^"\\]|\\.)*"|'[^']*'|[^="'])+)=(.*)$/s.exec(assignment) ?? []
+    if (!name) throw new Error(`--set takes a path and a value, such as amount_cents=4000`)
+    const path = name.trim().replace(/^(?!\$)/, '$.')
+    const type = typeOf(valueAt(args, pathFrom(path)))
+    const reading =
+      type === 'number' ? readNumber(typed) : type === 'boolean' ? readBoolean(typed) : { value: typed }
+    if ('problem' in reading) throw new Error(`${path} ${reading.problem}`)
+    return { path, ...reading }
+  })
+}
+
+function pathFrom(text: string): Path {
+  try {
+    return parsePath(text)
+  } catch (error) {
+    throw new Error(`${text} ${(error as Error).message}`)
   }
 }
 
 function describe({ arguments: args, delivery, votes, outcome, ...fields }: ReviewerView): string {
   const rows = Object.entries({
     ...fields,
+    state: stateInWords(fields),
+    unseen:
+      fields.standing_id && !fields.standing
+        ? 'No person saw this call: a standing approval covered it.'
+        : null,
     amendment: fields.amendment?.approval_id,
-    standing:
-      fields.standing &&
-      `${fields.standing.uses} of ${fields.standing.calls} calls, until ${fields.standing.expires_at}`,
+    standing: fields.standing && `${usesOf(fields.standing)}, until ${fields.standing.expires_at}`,
     votes: votes.map(({ actor }) => actor),
     outcome: outcome && `${outcome.status} ${outcome.summary ?? ''}`,
     delivery: `${delivery.state} ${delivery.error ?? ''}`,
@@ -48,24 +100,38 @@ function describe({ arguments: args, delivery, votes, outcome, ...fields }: Revi
   return `${table(rows.filter(([, value]) => value))}\n\n${args === null ? 'The arguments were erased.' : indent(parseJson(args))}`
 }
 
-async function decide(id: string, decision: string, options: Printing & { reason?: string }): Promise<void> {
-  const body = { decision, reason: options.reason }
-  const answer = await connect().json<ReviewerView & { applied: boolean }>('PATCH', pathOf(id), body)
+async function decide(id: string, decision: string, options: Deciding): Promise<void> {
+  const api = connect()
+  const { reason, set, standing } = options
+  const changes = set && changesOf(set, await api.json('GET', pathOf(id)))
+  const answer = await api.json<ReviewerView & { applied: boolean }>('PATCH', pathOf(id), {
+    decision,
+    reason,
+    changes,
+    standing,
+  })
+  const changed =
+    answer.amendment && (await api.json<ReviewerView>('GET', pathOf(answer.amendment.approval_id)))
   print(options, answer, () => {
-    if (answer.state !== 'pending')
-      return answer.applied
-        ? `${id} is ${answer.state}.`
-        : `Nothing changed: ${id} is already ${answer.state}.`
-    return `${answer.applied ? 'Counted' : 'Already counted'}: ${id} has ${answer.votes.length} of ${answer.min_approvals} approvals.`
+    if (answer.state === 'pending')
+      return `${answer.applied ? 'Counted' : 'Already counted'}: ${progressOf(answer)}`
+    if (!answer.applied) return `Nothing changed: ${id} is already ${stateInWords(answer)}.`
+    if (changed) return `${id} is ${answer.reason}\nThe changed call: ${progressOf(changed)}`
+    if (!answer.standing) return progressOf(answer)
+    const { calls, expires_at } = answer.standing
+    const more = `Until ${expires_at}, up to ${plural(calls, 'more call')} like it will run without asking.`
+    return `${progressOf(answer)}\n${more} \`holdpoint standing end ${id}\` ends that.`
   })
   if (!answer.applied) process.exitCode = 1
 }
 
-async function decideMany(
-  ids: string[],
-  decision: string,
-  options: Printing & { reason?: string },
-): Promise<void> {
+function progressOf({ id, state, votes, min_approvals }: ReviewerView): string {
+  return state === 'pending'
+    ? `${id} has ${votes.length} of ${min_approvals} approvals.`
+    : `${id} is ${state}.`
+}
+
+async function decideMany(ids: string[], decision: string, options: Deciding): Promise<void> {
   const body = { ids: [...new Set(ids)], decision, reason: options.reason }
   const answer = await connect().json<{ results: DecisionResult[] }>('POST', pathOf('decisions'), body)
   const inWords = ({ applied, error }: DecisionResult): string =>

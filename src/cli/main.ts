@@ -15,6 +15,7 @@ await runProgram({
     serve: () => import('./serve.js'),
     demo: () => import('./demo.js'),
     approvals: () => import('./approvals.js'),
+    standing: () => import('./standing.js'),
     policy: () => import('./policy.js'),
     events: () => import('./events.js'),
     audit: () => import('./audit.js'),

@@ -9,7 +9,9 @@ import { authorize, requireSession, SIGN_IN_PATH, sessionOf } from './access/ses
 import { signInRoutes, signOutRoutes } from './access/sign-in.js'
 import { slackLinkRoutes } from './access/slack-link.js'
 import { approvalRoutes } from './approvals/approval.js'
+import { approvingRoutes } from './approvals/approving.js'
 import { severalRoutes } from './approvals/several.js'
+import { standingRoutes } from './approvals/standing.js'
 import { assetRoutes } from './assets.js'
 import { Empty } from './components/display.js'
 import { sentence } from './components/format.js'
@@ -21,6 +23,7 @@ import { overviewRoutes } from './overview/overview.js'
 import { keyRoutes } from './pages/keys.js'
 import { settingsRoutes } from './pages/settings.js'
 import { upstreamRoutes } from './pages/upstreams.js'
+import { webhookRoutes } from './pages/webhooks.js'
 import { policyRoutes } from './policy/editor.js'
 import { policyVersionRoutes } from './policy/versions.js'
 import { acceptPrefix, redirect } from './prefix.js'
@@ -60,6 +63,8 @@ export function createConsole(services: ConsoleServices): Router {
       queueRoutes,
       severalRoutes,
       approvalRoutes,
+      approvingRoutes,
+      standingRoutes,
       historyRoutes,
       overviewRoutes,
       eventRoutes,
@@ -67,6 +72,7 @@ export function createConsole(services: ConsoleServices): Router {
       policyVersionRoutes,
       upstreamRoutes,
       keyRoutes,
+      webhookRoutes,
       settingsRoutes,
     ].map((routes) => routes(services)),
   )

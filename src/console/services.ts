@@ -5,9 +5,15 @@ import type { Person } from '../approvals/person.js'
 import type { FindApproval } from '../approvals/read.js'
 import type { AuditLog } from '../audit/log.js'
 import type { Store } from '../db/store.js'
+import type { Outbound } from '../outbound/outbound.js'
 import type { Keyring } from '../workspaces/keyring.js'
 import type { SlackUser } from '../workspaces/sessions.js'
 import type { Upstreams } from '../workspaces/upstreams.js'
+
+export interface SignedInPerson extends Person {
+  /** The policy's user groups that they are known to be in. */
+  policyGroups: () => Promise<string[]>
+}
 
 /** What the console's pages call. */
 export interface ConsoleServices {
@@ -16,13 +22,14 @@ export interface ConsoleServices {
   reads: Store
   auditLog: AuditLog
   keyring: Keyring
+  outbound: Outbound
   upstreams: Upstreams
   findApproval: FindApproval
   browseApprovals: BrowseApprovals
   decide: Decide
   slack: {
     state: () => string
-    identify: (user: SlackUser, afresh: boolean) => Promise<Person>
+    identify: (user: SlackUser, afresh: boolean) => Promise<SignedInPerson>
   }
   log: Logger
   publicUrl: string | undefined

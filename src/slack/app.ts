@@ -1,7 +1,6 @@
 // The Bolt app: its receiver, its listeners and the outbox jobs that it can run.
 import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
 import { Router } from 'express'
-import type { Person } from '../approvals/person.js'
 import type { JobHandler } from '../jobs/job.js'
 import type { Check } from '../protocol/workspace.js'
 import type { SlackUser } from '../workspaces/sessions.js'
@@ -15,14 +14,16 @@ import { listenToCommand } from './interactions/command.js'
 import { listenToHome } from './interactions/home.js'
 import { listenToKeyModal } from './interactions/key-modal.js'
 import { listenToSettings } from './interactions/settings-modal.js'
+import { listenToSubmissions } from './interactions/submissions.js'
 import { slackJobHandlers } from './jobs/handlers.js'
 import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
-import { identifyUser } from './teams/people.js'
+import { identifyUser, type SlackPerson } from './teams/people.js'
 import { createTeams } from './teams/teams.js'
 import { createUserGroups } from './teams/user-groups.js'
 
 const LISTENERS = [
   listenToClicks,
+  listenToSubmissions,
   listenToCommand,
   listenToSettings,
   listenToKeyModal,
@@ -37,7 +38,7 @@ interface SlackApp {
   /** What `/readyz` says of Slack. */
   state: () => string
   diagnose: (workspaceId: string) => Promise<Check[]>
-  identify: (user: SlackUser, afresh: boolean) => Promise<Person>
+  identify: (user: SlackUser, afresh: boolean) => Promise<SlackPerson>
   /** It never waits for Slack, which may be down. */
   start: () => void
   /** Finishes the clicks in flight. The server's listener must stay open until then. */

@@ -291,7 +291,12 @@ describe('settings', () => {
     const { workspace, admin } = await setUp()
     await admin.post('/console/settings', { change: 'channel', slack_channel: 'C0REVIEW' })
     await admin.post('/console/settings', { change: 'retention', retention_days: '70' })
-    const settings = { approval_webhook_secret_set: true, slack_channel: 'C0REVIEW', retention_days: 70 }
+    const settings = {
+      approval_webhook_secret_set: true,
+      event_retention_days: null,
+      slack_channel: 'C0REVIEW',
+      retention_days: 70,
+    }
     expect(await workspace.ok('GET', `${FIREWALL}/settings`)).toEqual(settings)
     await admin.post('/console/settings', { change: 'no_secret' })
     expect(wordsOf(await admin.get('/console/settings'))).toContain('No secret is set')

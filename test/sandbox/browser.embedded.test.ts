@@ -18,7 +18,17 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
   beforeAll(async () => {
     server = await startServer(parseSettings(settings))
     await api.setPolicy({
-      rules: [{ tool_name_glob: 'db.drop', verdict: 'pending_approval', reversibility: 'irreversible' }],
+      rules: [
+        { tool_name_glob: 'db.drop', verdict: 'pending_approval', reversibility: 'irreversible' },
+        {
+          tool_name_glob: 'refund',
+          verdict: 'pending_approval',
+          review: {
+            editable: ['$.amount', '$.note', '$.urgent'],
+            standing: { max: '1h', calls: 5, same: ['$.order'] },
+          },
+        },
+      ],
     })
     agent = await api.agent()
   })
@@ -42,6 +52,35 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     }
   }
   const stateOf = async (id) => (await agent.poll(id)).state
+
+  test('a call is changed in its modal, and the next one is approved for a while from App Home', async () => {
+    const refund = (order) => ({
+      tool_name: 'refund',
+      arguments: { amount: 400, note: 'a\r\nb', order, urgent: false },
+    })
+    const { ids, page, card, button, press, sees, doubleClick } = await open(refund('A-1'), refund('B-2'))
+    const modal = page.locator('#modal')
+    await press('Approve with changes', card(ids[0]))
+    await page.getByLabel('$.amount').fill('1,000')
+    await press('Approve with changes', modal)
+    await sees('could mean 1 or 1000')
+    expect(await page.getByLabel('$.amount').inputValue()).toBe('1,000')
+    await page.getByLabel('$.amount').fill('40')
+    await doubleClick(button('Approve with changes', modal), 100)
+    await sees('$.amount: 400 → 40')
+    expect((await agent.poll(ids[0])).amendment.changes).toEqual([{ path: '$.amount', value: 40 }])
+    await page.keyboard.press('Escape')
+    await modal.waitFor({ state: 'detached' })
+
+    await page.getByRole('link', { name: 'App Home' }).click()
+    await press('Review next')
+    await press('Approve more like this', modal)
+    await sees('will run without asking')
+    await press('Approve more like this', modal)
+    await sees(/Standing approvals.*"B-2"/s)
+    await press('End the standing approval', modal)
+    await sees('The standing approval has ended')
+  })
 
   test('a double click on an older card approves that card alone, and moves nothing', async () => {
     const { ids, page, card, button, doubleClick } = await open(someCall(), someCall())

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { createFindApproval } from '../../src/approvals/read.js'
-import { showCall } from '../../src/approvals/views.js'
+import { showWithChoices } from '../../src/approvals/views.js'
 import { cardsFor } from '../../src/slack/views/card.js'
 import { reviewModal } from '../../src/slack/views/review-modal.js'
 import { argumentsIn, buttonsOf, limitBroken, markupIn, partsOf, textOf } from '../support/blocks.js'
@@ -17,7 +17,7 @@ const agent = await workspace.agent({ name: '<!channel> *EVIL*' })
 /** Everything that Slack would be sent for an approval as it stands, without waiting for Slack's pace. */
 async function surfacesOf(id) {
   const approval = await createFindApproval(app.store())(id)
-  const shown = await showCall(app.store(), approval)
+  const shown = await showWithChoices(app.store(), approval)
   const pages = [reviewModal(approval, shown, 1)]
   while (buttonsOf(pages.at(-1)).includes('review_next'))
     pages.push(reviewModal(approval, shown, pages.length + 1))

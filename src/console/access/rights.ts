@@ -50,6 +50,15 @@ export async function reviewerOf(
   return person ? signedReviewer(await person.reviewerOf(approval, decision)) : keyReviewer(principal)
 }
 
+/** A changed call can meet another rule, so its editor counts with every user group that they are in. */
+export async function editorOf(visitor: Visitor, approval: Approval): Promise<Reviewer> {
+  const reviewer = await reviewerOf(visitor, approval, 'approved')
+  return {
+    ...reviewer,
+    coveredBy: [...reviewer.coveredBy, ...((await visitor.person?.policyGroups()) ?? [])],
+  }
+}
+
 /** Why this decision would not count; undefined if it would. */
 export async function whyNot(
   visitor: Visitor,

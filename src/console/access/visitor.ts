@@ -1,11 +1,10 @@
 // Who is behind a session. A session holds no rights of its own, so each use asks about its key or its person.
 import { LRUCache } from 'lru-cache'
-import type { Person } from '../../approvals/person.js'
 import { slackActor } from '../../events/append.js'
 import { Refusal } from '../../protocol/errors.js'
 import type { Principal } from '../../workspaces/keyring.js'
 import { findSession, type SlackUser, workspaceName } from '../../workspaces/sessions.js'
-import type { ConsoleServices } from '../services.js'
+import type { ConsoleServices, SignedInPerson } from '../services.js'
 
 /** An open page refreshes every two seconds, which is more often than Slack may be asked. */
 const REMEMBER_PERSON_MS = 30_000
@@ -13,11 +12,15 @@ const REMEMBER_PERSON_MS = 30_000
 export interface Visitor {
   principal: Principal
   /** Set if the session began with a link from Slack. */
-  person: Person | undefined
+  person: SignedInPerson | undefined
   workspaceName: string
 }
 
-function principalOf({ workspaceId, slackUserId }: SlackUser, person: Person, tokenHash: string): Principal {
+function principalOf(
+  { workspaceId, slackUserId }: SlackUser,
+  person: SignedInPerson,
+  tokenHash: string,
+): Principal {
   return {
     workspaceId,
     actor: slackActor(slackUserId),
@@ -35,9 +38,9 @@ function principalOf({ workspaceId, slackUserId }: SlackUser, person: Person, to
 type IdentifyVisitor = (token: string, afresh: boolean) => Promise<Visitor>
 
 export function createIdentifyVisitor({ store, keyring, slack }: ConsoleServices): IdentifyVisitor {
-  const people = new LRUCache<string, Person>({ max: 1000, ttl: REMEMBER_PERSON_MS })
+  const people = new LRUCache<string, SignedInPerson>({ max: 1000, ttl: REMEMBER_PERSON_MS })
 
-  async function personOf(user: SlackUser, tokenHash: string, afresh: boolean): Promise<Person> {
+  async function personOf(user: SlackUser, tokenHash: string, afresh: boolean): Promise<SignedInPerson> {
     const remembered = afresh ? undefined : people.get(tokenHash)
     const person = remembered ?? (await slack.identify(user, afresh))
     if (!remembered) people.set(tokenHash, person)

@@ -1,8 +1,11 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { stateInWords } from '../../approvals/amendment.js'
+import { isInForce } from '../../approvals/coverage.js'
 import { deliveryOf } from '../../approvals/delivery.js'
 import type { TrackedApproval } from '../../approvals/read.js'
-import { showCall } from '../../approvals/views.js'
+import { standingOf } from '../../approvals/standing.js'
+import { choicesOf, showCall } from '../../approvals/views.js'
 import { decisionRequest } from '../../protocol/approval.js'
 import { Refusal } from '../../protocol/errors.js'
 import { validate } from '../../protocol/validate.js'
@@ -15,8 +18,9 @@ import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, Onwards, type Place } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
-import { Call } from './call.js'
-import { DecisionForm, needsConfirming, Result, whyUnchanged } from './decision.js'
+import { Call, CallHeading } from './call.js'
+import { DecisionForm, Result, requireConfirmed, whyUnchanged } from './decision.js'
+import { Standing } from './standing.js'
 import { readSteps, Timeline } from './timeline.js'
 import { findVisible } from './visible.js'
 
@@ -35,21 +39,18 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
     findVisible(findApproval, session, id)
 
   async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
-    const { id, agent, bound, state, outcome } = approval
+    const { id, bound, state, outcome } = approval
     const { queue } = view
-    const [shown, steps, cannotApprove, cannotReject] = await Promise.all([
+    const [shown, choices, steps, cannotApprove, cannotReject] = await Promise.all([
       view.withoutCall ? undefined : showCall(reads, approval),
+      choicesOf(reads, approval),
       readSteps(reads.db, approval),
       whyNot(session, approval, 'approved'),
       whyNot(session, approval, 'rejected'),
     ])
     const isPending = state === 'pending'
-    const canChange = isPending || (state === 'approved' && !outcome)
-    const heading = (
-      <>
-        <bdi>{agent}</bdi> <span class="muted">asked to run</span> <code>{bound.tool_name}</code>
-      </>
-    )
+    const standing = standingOf(approval)
+    const canChange = isPending || (state === 'approved' && !outcome) || (standing && isInForce(standing))
     // The form and the result share an id, so on an open page the result takes the form's place. The form
     // has a fixed revision, so that it is not replaced while someone types in it.
     const decision = (
@@ -58,12 +59,13 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
           <DecisionForm
             session={session}
             approval={approval}
+            choices={choices}
             typedReason={view.reason}
             objections={{ cannotApprove, cannotReject }}
             queue={queue}
           />
         ) : (
-          <Result approval={approval} />
+          <Result approval={approval} queue={queue} />
         )}
       </div>
     )
@@ -72,10 +74,10 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
         session={session}
         section="Queue"
         title={bound.tool_name}
-        heading={heading}
+        heading={<CallHeading approval={approval} />}
         aside={
           <p id="state" data-live>
-            <Badge of={state} />
+            <Badge of={stateInWords(approval)} />
           </p>
         }
         refreshFrom={canChange ? `${approvalPath(id)}?refresh=true` : undefined}
@@ -89,6 +91,11 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
         <div class="columns">
           <div>
             {!isPending && decision}
+            <div id="standing" data-live={standing ? (isInForce(standing) ? 'in force' : 'over') : 'none'}>
+              {standing && (
+                <Standing session={session} approval={approval} standing={standing} choices={choices} />
+              )}
+            </div>
             {shown && <Call approval={approval} shown={shown} />}
             {isPending && decision}
           </div>
@@ -114,9 +121,7 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
     const { decision, reason, queue } = fieldsOf(body)
     const applied = await orRefusal(async () => {
       const chosen = validate(decisionRequest, { decision, reason })
-      if (chosen.decision === 'approved' && needsConfirming(before) && query.confirmed !== 'true') {
-        throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
-      }
+      if (chosen.decision === 'approved') requireConfirmed(before, query)
       return decide({
         ...chosen,
         id,
@@ -153,6 +158,11 @@ function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Eleme
   const { state, error } = deliveryOf(posted, deliveryError)
   const version = `Version ${policyVersion}`
   const card = error ? `failing (${error.replaceAll('_', ' ')})` : state
+  const noCard = approval.coveredBy
+    ? 'none, as nobody was asked'
+    : hasSlack || posted
+      ? null
+      : 'none, as Slack is not connected'
   return (
     <Card title="Record">
       <Facts
@@ -167,7 +177,7 @@ function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Eleme
             ),
           ],
           ['Arguments hash', <code>{argsHash}</code>],
-          ['Slack card', hasSlack || posted ? card : 'none, as Slack is not connected'],
+          ['Slack card', noCard ?? card],
         ]}
       />
     </Card>

@@ -2,8 +2,11 @@
 import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
 import type { ShownCall } from '../../approvals/views.js'
-import { visibleLines } from '../../protocol/text.js'
+import type { MadeChange } from '../../protocol/approval.js'
+import { normalize } from '../../protocol/json.js'
+import { visible, visibleLines } from '../../protocol/text.js'
 import { Badge, Card, Facts } from '../components/display.js'
+import { approvalPath } from '../lists/place.js'
 
 /** A page is rendered in one go, so one that shows many calls whole holds no more of their arguments than this. */
 export const MAX_SHOWN_BYTES = 4 * 1024 * 1024
@@ -12,6 +15,14 @@ const CAN_BE_UNDONE = {
   reversible: 'Yes, reversible',
   compensable: 'Only by a compensating action',
   irreversible: <Badge of="irreversible">No, irreversible</Badge>,
+}
+
+export function CallHeading({ approval: { agent, bound } }: { approval: Approval }): JSX.Element {
+  return (
+    <>
+      <bdi>{agent}</bdi> <span class="muted">asked to run</span> <code>{bound.tool_name}</code>
+    </>
+  )
 }
 
 interface CallProps {
@@ -40,6 +51,15 @@ export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps):
         </p>
       ))}
       <Arguments id={argumentsId} args={shown.arguments} />
+      {shown.origin && (
+        <div class="note stack">
+          <p>
+            <bdi>{shown.origin.changedBy}</bdi> changed{' '}
+            <a href={approvalPath(shown.origin.id)}>what the agent sent</a>:
+          </p>
+          <Changes changes={shown.origin.changes} />
+        </div>
+      )}
       <Facts
         rows={[
           ['Masked', shown.masked.join(', ') || null],
@@ -58,6 +78,20 @@ export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps):
         ]}
       />
     </Card>
+  )
+}
+
+/** Old and new, as JSON. */
+export function Changes({ changes }: { changes: MadeChange[] }): JSX.Element {
+  return (
+    <ul class="edits">
+      {changes.map(({ path, was, value }) => (
+        <li>
+          <code>{visible(path)}</code> from <del>{visible(was)}</del> to{' '}
+          <ins>{visible(normalize(value))}</ins>
+        </li>
+      ))}
+    </ul>
   )
 }
 

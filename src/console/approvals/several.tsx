@@ -22,8 +22,8 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
-import { Call, MAX_SHOWN_BYTES } from './call.js'
-import { needsConfirming, Reasons, whyUnchanged } from './decision.js'
+import { Call, CallHeading, MAX_SHOWN_BYTES } from './call.js'
+import { needsConfirming, Reasons, requireConfirmed, whyUnchanged } from './decision.js'
 import { findVisible } from './visible.js'
 
 interface Selection extends DecisionsRequest {
@@ -67,8 +67,7 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
       calls.push(
         <li class="stack">
           <h2>
-            {calls.length + 1} of {approvals.length}: <bdi>{approval.agent}</bdi>{' '}
-            <span class="muted">asked to run</span> <code>{approval.bound.tool_name}</code>
+            {calls.length + 1} of {approvals.length}: <CallHeading approval={approval} />
           </h2>
           <Call
             approval={approval}
@@ -122,8 +121,7 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
     const { workspaceId, actor } = session.principal
     const results = await decideMany(ids, async (id) => {
       const approval = await findVisible(findApproval, session, id)
-      if (chosen.decision === 'approved' && needsConfirming(approval) && !fieldsOf(request.body).confirmed)
-        throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
+      if (chosen.decision === 'approved') requireConfirmed(approval, fieldsOf(request.body))
       const reviewer = await reviewerOf(session, approval, chosen.decision)
       if (await decide({ ...chosen, id, workspaceId, reviewer })) return true
       throw new Refusal('conflict', whyUnchanged(await findVisible(findApproval, session, id), actor))

@@ -1,16 +1,18 @@
 import { eq, lte, sql } from 'drizzle-orm'
 import type { JSX } from 'preact'
+import { AMENDED } from '../../approvals/amendment.js'
 import type { Approval } from '../../approvals/approval.js'
+import { durationOf } from '../../approvals/coverage.js'
 import { events } from '../../db/schema/events.js'
 import type { Db } from '../../db/store.js'
-import type { EventType } from '../../protocol/event.js'
-import { visibleLines } from '../../protocol/text.js'
+import type { CallEventType, EventType } from '../../protocol/event.js'
+import { plural, visibleLines } from '../../protocol/text.js'
 import { Card, Time } from '../components/display.js'
 import { cancellation } from '../components/format.js'
 
 const MAX_OF_EACH_TYPE = 20
 
-const STEPS: Partial<Record<EventType, string>> = {
+const STEPS: Record<CallEventType, string> & Partial<Record<EventType, string>> = {
   evaluated: 'Proposed and held',
   retried: 'Sent again',
   voted: 'Vote to approve',
@@ -18,10 +20,17 @@ const STEPS: Partial<Record<EventType, string>> = {
   escalated: 'Escalated',
   approved: 'Approved',
   rejected: 'Rejected',
+  standing_granted: 'Standing approval granted',
+  standing_ended: 'Standing approval ended',
   expired: 'Expired',
   cancelled: 'Cancelled',
   claimed: 'Claimed to run',
   outcome: 'Outcome reported',
+}
+
+const STANDING_ENDS: Record<string, string | undefined> = {
+  policy_changed: 'The policy changed.',
+  restored: 'The database was restored from a backup.',
 }
 
 interface Step extends Pick<typeof events.$inferSelect, 'type' | 'at' | 'actor' | 'detail'> {
@@ -57,8 +66,8 @@ export function Timeline({ id, steps, linksToEvents }: TimelineProps): JSX.Eleme
     <Card title="Timeline">
       <ol class="timeline">
         {shown.map((step) => (
-          <li class={step.type}>
-            <b>{STEPS[step.type]}</b> <bdi class="muted">{step.actor}</bdi>
+          <li class={step.detail.amendment_id ? 'approved-with-changes' : step.type}>
+            <b>{titleOf(step)}</b> <bdi class="muted">{step.actor}</bdi>
             <Time at={step.at} />
             <p>{visibleLines(remarkOf(step))}</p>
           </li>
@@ -72,7 +81,18 @@ export function Timeline({ id, steps, linksToEvents }: TimelineProps): JSX.Eleme
   )
 }
 
+function titleOf({ type, detail }: Step): string | undefined {
+  if (detail.amendment_id) return 'Approved with changes'
+  if (detail.amends) return 'Changed from another call, and held'
+  return detail.standing_id ? 'Proposed and let through' : STEPS[type]
+}
+
 function remarkOf({ type, detail }: Step): string {
+  if (detail.standing_id) return `No person saw it. A standing approval by ${detail.granted_by} covered it.`
+  if (detail.amendment_id) return String(detail.reason).replace(`${AMENDED}: `, '')
+  if (type === 'standing_granted')
+    return `For ${durationOf(Number(detail.seconds)).label}, and up to ${plural(Number(detail.calls), 'call')}.`
+  if (type === 'standing_ended') return STANDING_ENDS[String(detail.reason)] ?? ''
   if (type === 'outcome') return `The agent says that it ${detail.status}.`
   if (type === 'cancelled') return cancellation(detail.reason)
   const repeatsThePage = type === 'evaluated' || type === 'retried' || type === 'claimed'

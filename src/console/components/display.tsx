@@ -1,5 +1,6 @@
 // These components show a value the same way on every page.
 import type { ComponentChildren, JSX } from 'preact'
+import { AMENDED } from '../../approvals/amendment.js'
 import { visible, visibleLines } from '../../protocol/text.js'
 import { utc } from './format.js'
 
@@ -9,6 +10,7 @@ export interface Parent {
 
 const TONES: Record<string, string | undefined> = {
   approved: 'good',
+  [AMENDED]: 'good',
   allow: 'good',
   succeeded: 'good',
   pending: 'warn',

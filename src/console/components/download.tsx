@@ -5,12 +5,17 @@ import { type Columns, exportFormat, exportLines } from '../../audit/download.js
 import { validate } from '../../protocol/validate.js'
 import { sendPieces } from '../../threads/outflow.js'
 import type { Fields } from '../forms/fields.js'
+import type { Parent } from './display.js'
 import { pathWith } from './paging.js'
 
 const MEDIA_TYPES = { csv: 'text/csv', jsonl: 'application/jsonl' }
 
 /** Links to all that the filters match, on every page. */
-export function Downloads({ path, filters }: { path: string; filters: Fields }): JSX.Element {
+export function Downloads({
+  path,
+  filters,
+  children,
+}: { path: string; filters: Fields } & Parent): JSX.Element {
   const href = (format: string): string =>
     pathWith(`${path}/download/${format}`, { ...filters, cursor: undefined, limit: undefined })
   return (
@@ -21,6 +26,7 @@ export function Downloads({ path, filters }: { path: string; filters: Fields }):
       <a class="button" href={href('jsonl')}>
         Download JSON Lines
       </a>
+      {children}
     </p>
   )
 }

@@ -15,6 +15,7 @@ const SECTIONS = [
   { name: 'Policy', path: '/console/policy', right: 'viewer' },
   { name: 'Upstreams', path: '/console/upstreams', right: 'viewer' },
   { name: 'Keys', path: '/console/keys', right: 'admin' },
+  { name: 'Webhooks', path: '/console/webhooks', right: 'admin' },
   { name: 'Settings', path: '/console/settings', right: 'viewer' },
 ] as const satisfies { name: string; path: string; right: Right }[]
 

@@ -12,6 +12,8 @@ const LABELS: Record<string, string | undefined> = {
   approval_webhook_secret: 'the secret',
   slack_channel: 'the channel',
   retention_days: 'the retention period',
+  event_retention_days: 'the retention period of events',
+  url: 'the address',
   slack_user_id: 'the Slack user id',
   expires_at: 'the expiry',
   until: 'the end of the period',

@@ -1,5 +1,6 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { AMENDED } from '../../approvals/amendment.js'
 import { EVENT_COLUMNS } from '../../audit/download.js'
 import type { AuditLog } from '../../audit/log.js'
 import { verdict } from '../../protocol/call.js'
@@ -11,12 +12,13 @@ import {
   eventsQuery,
   eventType,
 } from '../../protocol/event.js'
-import { visibleLines } from '../../protocol/text.js'
+import { plural, visibleLines } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
+import { sendPieces } from '../../threads/outflow.js'
 import { authorize, type ConsoleSession } from '../access/session.js'
 import { Badge, Empty, Facts, Time } from '../components/display.js'
 import { Downloads, sendDownload } from '../components/download.js'
-import { cancellation } from '../components/format.js'
+import { cancellation, number } from '../components/format.js'
 import { Page } from '../components/layout.js'
 import { pathWith } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
@@ -26,6 +28,7 @@ import type { ConsoleServices } from '../services.js'
 import { Period } from './filters.js'
 
 const PATH = '/console/events'
+const SIGNED_PATH = `${PATH}/signed`
 
 const eventsQueryOf = (filters: Fields): EventsQuery => validate(eventsQuery, withUtcPeriod(filters))
 
@@ -48,7 +51,17 @@ export function eventRoutes({ auditLog }: ConsoleServices): Router {
     const filters = trimmedFieldsOf(request.query)
     const found = await orRefusal(() => auditLog.list(session.principal.workspaceId, eventsQueryOf(filters)))
     const refusal = found instanceof Refusal ? found : undefined
-    const downloads = !refusal && <Downloads path={PATH} filters={filters} />
+    const downloads = !refusal && (
+      <Downloads path={PATH} filters={filters}>
+        <a
+          class="button"
+          href={SIGNED_PATH}
+          title="The whole log, whatever the filters, for holdpoint audit verify"
+        >
+          Download the signed log
+        </a>
+      </Downloads>
+    )
     const page = (
       <Page session={session} section="Events" title="Events" aside={downloads}>
         <Filters filters={filters} />
@@ -60,6 +73,14 @@ export function eventRoutes({ auditLog }: ConsoleServices): Router {
 
   return Router()
     .get(PATH, pageHandler('readRecords', show))
+    .get(SIGNED_PATH, (_request, response) => {
+      const { workspaceId } = authorize(response, 'readRecords').principal
+      async function* text(): AsyncGenerator<string> {
+        for await (const lines of auditLog.export(workspaceId))
+          yield lines.map((line) => `${line}\n`).join('')
+      }
+      return sendPieces(response.attachment('holdpoint-audit.jsonl').type('application/jsonl'), text())
+    })
     .get(`${PATH}/download/:format`, (request, response) => {
       const { workspaceId } = authorize(response, 'readRecords').principal
       const items = allEvents(auditLog, workspaceId, eventsQueryOf(trimmedFieldsOf(request.query)))
@@ -128,29 +149,52 @@ function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.El
 }
 
 function Event({ event }: { event: EventView }): JSX.Element {
-  const { id: _, at, type, actor, call, ...details } = event
+  const { id: _, workspace: _workspace, at, type, actor, call, ...details } = event
   if (type === 'cancelled') details.reason = cancellation(details.reason)
-  const hasApproval = type === 'evaluated' ? event.verdict === 'pending_approval' : type !== 'outcome'
+  const hasApproval =
+    type === 'evaluated' ? event.verdict === 'pending_approval' || event.standing_id : type !== 'outcome'
+  const changedTo = type === 'rejected' && event.amendment_id
   const result = type === 'outcome' ? String(event.status) : event.verdict
   return (
     <details>
       <summary>
         <Time at={at} />
         <span>
-          <Badge of={type} /> {result && <Badge of={result} />}
+          <Badge of={changedTo ? AMENDED : type} /> {result && <Badge of={result} />}
         </span>
-        <span>{event.tool && <code>{event.tool}</code>}</span>
+        <span>
+          {event.tool && <code>{event.tool}</code>} {gistOf(event)}
+        </span>
         <bdi class="muted">{actor}</bdi>
       </summary>
       <Facts rows={Object.entries({ call, ...details }).map(([name, value]) => [name, textOf(value)])} />
       {call && (
         <p class="buttons">
           {hasApproval && <a href={`/console/approvals/${call}`}>Open the approval</a>}
+          {changedTo && <a href={`/console/approvals/${changedTo}`}>Open the changed call</a>}
           <a href={`${PATH}?call=${call}`}>All events of this call</a>
         </p>
       )}
     </details>
   )
+}
+
+/** What the type alone does not say. */
+function gistOf(event: EventView): string | null {
+  switch (event.type) {
+    case 'evaluated':
+      return event.standing_id ? 'seen by no person' : null
+    case 'webhook_created':
+    case 'webhook_deleted':
+      return event.host
+    case 'checkpoint':
+    case 'events_dropped':
+      return `up to position ${number(event.up_to)}`
+    case 'restored':
+      return `ended ${plural(event.approvals, 'approval')} and ${plural(event.standing, 'standing approval')}`
+    default:
+      return null
+  }
 }
 
 function textOf(value: unknown): JSX.Element | null {

@@ -1,6 +1,7 @@
 // Who approved what, with which arguments, and whether it ran: one row for each call.
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { AMENDED, stateInWords } from '../../approvals/amendment.js'
 import { allApprovals, type CountedPage } from '../../approvals/list/list.js'
 import { reviewerViews } from '../../approvals/views.js'
 import { APPROVAL_COLUMNS } from '../../audit/download.js'
@@ -118,6 +119,10 @@ function Record({ view }: { view: ReviewerView }): JSX.Element {
   const { id, state, votes, decided_at, decided_by, reason, claimed_at, outcome } = view
   const by = (actor: string | null, at: string, why: string | null): string =>
     `${actor} at ${utc(at)}${why ? `: ${why}` : ''}`
+  const { amendment, amends } = view
+  const isCovered = view.standing_id !== null && !view.standing
+  const linkTo = (other: string | null | undefined): JSX.Element | null =>
+    other ? <a href={approvalPath(other)}>{other}</a> : null
   const noOutcome = claimed_at && 'Not reported, so it may or may not have run'
   return (
     <li class="card record">
@@ -128,14 +133,25 @@ function Record({ view }: { view: ReviewerView }): JSX.Element {
         <span>
           by <bdi>{view.agent}</bdi>
         </span>
-        <Badge of={state} />
+        <Badge of={stateInWords(view)} />
         <Time at={view.created_at} />
       </p>
       <Facts
         rows={[
-          ...votes.map((vote): [string, string] => ['Approved by', by(vote.actor, vote.at, vote.reason)]),
-          ['Unseen', view.standing_id && !view.standing ? 'A standing approval covered this call' : null],
-          ['Rejected by', state === 'rejected' && decided_at ? by(decided_by, decided_at, reason) : null],
+          ['Unseen', isCovered ? 'No person saw this call. A standing approval covered it' : null],
+          ['Standing approval', linkTo(isCovered ? view.standing_id : null)],
+          ...votes.map((vote): [string, string] => [
+            isCovered ? 'Granted by' : 'Approved by',
+            by(vote.actor, vote.at, vote.reason),
+          ]),
+          [
+            amendment ? 'Changed by' : 'Rejected by',
+            state === 'rejected' && decided_at
+              ? by(decided_by, decided_at, amendment ? (reason?.replace(`${AMENDED}: `, '') ?? null) : reason)
+              : null,
+          ],
+          ['The changed call', linkTo(amendment?.approval_id)],
+          ['Changed from', linkTo(amends)],
           ['Cancelled', state === 'cancelled' ? cancellation(reason) : null],
           ['Arguments', view.arguments === null ? 'Erased' : <code>{visible(view.arguments)}</code>],
           ['Claimed', claimed_at ? <Time at={claimed_at} /> : 'No, so it has not run'],

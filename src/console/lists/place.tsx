@@ -2,12 +2,15 @@
 // them as `queue`, so that a decision leads on to the next call or back to where they were.
 import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
+import { Tabs } from '../components/display.js'
 import { pathWith } from '../components/paging.js'
 import type { Fields } from '../forms/fields.js'
 
 export const QUEUE_PATH = '/console/approvals'
 export const NEXT_PATH = `${QUEUE_PATH}/next`
 export const SEVERAL_PATH = `${QUEUE_PATH}/several`
+export const UNREPORTED_PATH = `${QUEUE_PATH}?unreported=true`
+export const STANDING_PATH = '/console/standing'
 
 export type Place = string | undefined
 
@@ -16,6 +19,14 @@ export const fieldsAt = (queue: Place): Fields => Object.fromEntries(new URLSear
 export const queuePath = (queue: Place): string => pathWith(QUEUE_PATH, fieldsAt(queue))
 
 export const approvalPath = (id: string, queue?: Place): string => pathWith(`${QUEUE_PATH}/${id}`, { queue })
+
+const LISTS = { Pending: QUEUE_PATH, 'Claimed, no outcome': UNREPORTED_PATH, Standing: STANDING_PATH }
+
+export function QueueTabs({ current }: { current: string }): JSX.Element {
+  return (
+    <Tabs label="Lists" tabs={Object.entries(LISTS).map(([name, path]) => [name, path, path === current])} />
+  )
+}
 
 interface OnwardsProps {
   approval: Approval

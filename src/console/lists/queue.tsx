@@ -6,7 +6,7 @@ import { type CountedPage, listApprovals, type Scope } from '../../approvals/lis
 import { Refusal } from '../../protocol/errors.js'
 import { may, scopeOf } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
-import { Empty, Tabs } from '../components/display.js'
+import { Empty } from '../components/display.js'
 import { number } from '../components/format.js'
 import { Page } from '../components/layout.js'
 import { Pager, pathWith, queryOf } from '../components/paging.js'
@@ -15,7 +15,16 @@ import { type Fields, fieldsOf, orRefusal, trimmedFieldsOf } from '../forms/fiel
 import { pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { approvalsQueryOf, CallFilters, isFiltered, Search } from './filters.js'
-import { approvalPath, fieldsAt, NEXT_PATH, QUEUE_PATH, queuePath, SEVERAL_PATH } from './place.js'
+import {
+  approvalPath,
+  fieldsAt,
+  NEXT_PATH,
+  QUEUE_PATH,
+  QueueTabs,
+  queuePath,
+  SEVERAL_PATH,
+  UNREPORTED_PATH,
+} from './place.js'
 import { Row } from './row.js'
 
 /** The queue is always in this state and order, whatever its address says. */
@@ -30,7 +39,7 @@ interface Listing {
 }
 
 /** A user group that Slack cannot name hides its calls, and not the whole queue. */
-function lenientScopeOf(session: ConsoleSession, doubts: Refusal[] = []): Scope | undefined {
+export function lenientScopeOf(session: ConsoleSession, doubts: Refusal[] = []): Scope | undefined {
   const scope = scopeOf(session)
   if (!scope) return undefined
   return async (approval) => {
@@ -53,22 +62,13 @@ export function queueRoutes({ reads, browseApprovals }: ConsoleServices): Router
     const fields: Fields = { ...trimmedFieldsOf(request.query), ...FIXED }
     const listing = await orRefusal(() => read(session, fields))
     const [refusal, found] = listing instanceof Refusal ? [listing, undefined] : [undefined, listing]
-    const tabs = (
-      <Tabs
-        label="Lists"
-        tabs={[
-          ['Pending', QUEUE_PATH, !found?.isUnreported],
-          ['Claimed, no outcome', `${QUEUE_PATH}?unreported=true`, !!found?.isUnreported],
-        ]}
-      />
-    )
     const page = (
       <Page
         session={session}
         section="Queue"
         title={found ? `Queue (${number(found.page.total)})` : 'Queue'}
         heading="Queue"
-        aside={tabs}
+        aside={<QueueTabs current={found?.isUnreported ? UNREPORTED_PATH : QUEUE_PATH} />}
         refreshFrom={found && request.originalUrl}
       >
         <Filters fields={fields} />

@@ -2,6 +2,7 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { z } from 'zod'
+import { AMENDED } from '../../approvals/amendment.js'
 import { type Hold, MAX_EVENTS, MAX_HOLDS, type Overview, readOverview } from '../../approvals/overview.js'
 import { plural } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
@@ -123,7 +124,7 @@ function OverTime({
       <Columns
         columns={tallies.map(({ counts }, index) => ({ label: labels.format(starts[index]), counts }))}
       />
-      <Legend series={['approved', 'rejected', 'expired', 'cancelled', 'pending']} />
+      <Legend series={['approved', AMENDED, 'rejected', 'expired', 'cancelled', 'pending']} />
     </Card>
   )
 }
@@ -135,7 +136,7 @@ function TimeToDecide({ holds }: { holds: Hold[] }): JSX.Element {
       <Columns
         columns={Object.keys(WAITS).map((label, index) => ({ label, counts: tallies[index]?.counts ?? {} }))}
       />
-      <Legend series={['approved', 'rejected']} />
+      <Legend series={['approved', AMENDED, 'rejected']} />
     </Card>
   )
 }

@@ -1,14 +1,15 @@
 // These pure functions count holds in the ways that the overview shows them.
+
+import { AMENDED } from '../../approvals/amendment.js'
 import type { Hold } from '../../approvals/overview.js'
-import type { ApprovalState } from '../../protocol/approval.js'
 
 /** A rule this often approved, over this many decisions, is probably no longer read. */
 const ROUTINE = { rate: 0.95, decisions: 20 }
 
 export interface Tally {
   total: number
-  counts: Record<ApprovalState, number>
-  /** The share of decisions that were approvals. Like the median, undefined without a decision. */
+  counts: Record<Hold['result'], number>
+  /** The share of decisions that approved the call as it was sent. Like the median, undefined without a decision. */
   approvalRate: number | undefined
   medianSeconds: number | undefined
   isRoutine: boolean
@@ -41,10 +42,10 @@ function median(sorted: number[]): number | undefined {
 }
 
 export function tally(holds: Hold[]): Tally {
-  const counts = { approved: 0, rejected: 0, expired: 0, cancelled: 0, pending: 0 }
+  const counts = { approved: 0, [AMENDED]: 0, rejected: 0, expired: 0, cancelled: 0, pending: 0 }
   for (const { result } of holds) counts[result]++
   const waits = holds.flatMap(({ waitedSeconds }) => waitedSeconds ?? []).sort((a, b) => a - b)
-  const decisions = counts.approved + counts.rejected
+  const decisions = counts.approved + counts[AMENDED] + counts.rejected
   return {
     total: holds.length,
     counts,

@@ -87,8 +87,9 @@ function NewKey({ session, typed }: { session: ConsoleSession; typed: Fields }):
   return (
     <Card title="New key">
       <p class="muted">
-        A gateway key is an agent. A viewer reads the policy and settings, a developer also reviews calls, and
-        an admin changes everything. A key with a Slack user id counts as that person.
+        A gateway key is an agent. A viewer reads the policy and settings. An auditor also reads every call
+        and the log, and changes nothing. A developer also decides calls, and an admin changes everything. A
+        key with a Slack user id counts as that person.
       </p>
       <Form session={session} action={PATH} class="fields">
         <Field label="Name">

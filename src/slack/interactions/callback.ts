@@ -1,6 +1,6 @@
 // The Slack app's only way to decide: the signed callback, over HTTP, like any outside caller.
 import { Agent, fetch, type Response } from 'undici'
-import { type CallbackRequest, decisionAnswer } from '../../protocol/approval.js'
+import { type CallbackRequest, decisionAnswer, type SlackReviewer } from '../../protocol/approval.js'
 import { errorAnswer } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
 import { SIGNATURE_HEADER } from '../../protocol/http.js'
@@ -37,19 +37,23 @@ export async function postSigned(
   })
 }
 
-/** The answer is `refused` if this reviewer may not decide, and `unchanged` if they came too late or twice. */
-export async function forwardDecision(
+/** It is `refused` if this reviewer may not decide, and `unchanged` if they came too late or twice. */
+export type Forwarded = 'recorded' | 'unchanged' | 'refused'
+
+/** Throws `invalid_request` for changes, or a standing approval, that the policy does not allow. */
+export async function forward(
   bot: Bot,
   workspaceId: string,
   id: string,
-  request: CallbackRequest,
-): Promise<'recorded' | 'unchanged' | 'refused'> {
-  const path = `/api/v1/firewall/approvals/${id}/callback`
+  request: CallbackRequest | { end_standing: true; reviewer: SlackReviewer },
+): Promise<Forwarded> {
+  const path = `/api/v1/firewall/approvals/${id}/${'end_standing' in request ? 'end-standing' : 'callback'}`
   const response = await postSigned(bot, workspaceId, path, id, JSON.stringify(request))
   const body = await response.json()
   if (response.ok) return decisionAnswer.parse(body).applied ? 'recorded' : 'unchanged'
   if (response.status === 403) return 'refused'
   if (response.status === 401)
     throw new Refusal('unauthorized', 'the signing secret changed just now; try again')
-  throw new Error(errorAnswer.parse(body).error.message)
+  const { message } = errorAnswer.parse(body).error
+  throw response.status === 422 ? new Refusal('invalid_request', message) : new Error(message)
 }

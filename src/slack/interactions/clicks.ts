@@ -1,27 +1,27 @@
 // The buttons of cards, lists and modals.
-import type { App, BlockButtonAction, RespondFn, ViewSubmitAction } from '@slack/bolt'
+import type { App, BlockButtonAction, RespondFn } from '@slack/bolt'
 import type { KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
 import { repairCard } from '../../approvals/delivery.js'
-import { showCall } from '../../approvals/views.js'
-import type { DecisionRequest } from '../../protocol/approval.js'
+import { showWithChoices } from '../../approvals/views.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
+import { editModal, standingModal } from '../views/approving-modals.js'
 import { notice } from '../views/blocks.js'
 import { unchangedReply } from '../views/replies.js'
-import { reasonModal, reviewModal } from '../views/review-modal.js'
-import { decide, findInTeam } from './decision.js'
+import { decidedModal, reasonModal, reviewModal } from '../views/review-modal.js'
+import { decide, endStanding, findInTeam, type Result } from './decision.js'
 import { publishHome } from './home.js'
-import { acknowledgeAfter, answerSubmission, explain, openModal } from './interaction.js'
+import { acknowledgeAfter, explain, openModal } from './interaction.js'
 import { teamOf } from './origin.js'
-import { pendingList } from './queue.js'
+import { nextWaiting, pendingList } from './queue.js'
 
 interface Click {
   team: Team
   body: BlockButtonAction
   approvalId: string
-  /** The page of the review modal that the button leads to. */
-  page: number
+  /** The page of the review modal that the button leads to, or the place in the queue that it leads on from. */
+  position: number
   /** Tells the person who clicked, and nobody else. */
   tell: (mrkdwn: string, blocks?: KnownBlock[]) => Promise<void>
 }
@@ -29,14 +29,20 @@ interface Click {
 type Handle = (bot: Bot, click: Click) => Promise<void>
 
 const BUTTONS: Record<string, Handle> = {
-  approve: (bot, click) => decideByClick(bot, click, 'approved'),
-  reject: (bot, click) => decideByClick(bot, click, 'rejected'),
-  reject_with_reason: fromCard(askForReason),
+  approve: deciding((...who) => decide(...who, { decision: 'approved' })),
+  reject: deciding((...who) => decide(...who, { decision: 'rejected' })),
+  end_standing: deciding(endStanding),
+  reject_with_reason: asking((_bot, approval) => reasonModal(approval)),
+  edit: asking(async ({ store }, approval) => editModal(approval, await showWithChoices(store, approval))),
+  approve_standing: asking(async ({ store }, approval) =>
+    standingModal(approval, await showWithChoices(store, approval)),
+  ),
   review: fromCard(review),
   review_next: review,
   review_previous: review,
   // A list is not a card, and repairing it as one would replace the list.
   review_listed: reviewListed,
+  review_queue: reviewNext,
   list_pending: async (bot, { team, body, tell }) =>
     tell('Waiting for you', await pendingList(bot, team, body.user.id)),
 }
@@ -47,14 +53,6 @@ export function listenToClicks(app: App, bot: Bot): void {
       acknowledgeAfter(ack, handleClick(bot, body, action.value ?? '', respond, handle)),
     )
   }
-
-  app.view<ViewSubmitAction>('reject_with_reason', ({ ack, body, view }) =>
-    answerSubmission(bot, { ack, body }, async (team) => {
-      const request = { decision: 'rejected', reason: view.state.values.reason?.reason?.value } as const
-      const { reply } = await decide(bot, team, body.user.id, view.private_metadata, request)
-      return { view: notice(reply), afterwards: () => publishHome(bot, team, body.user.id) }
-    }),
-  )
 }
 
 async function handleClick(
@@ -64,26 +62,30 @@ async function handleClick(
   respond: RespondFn | undefined,
   handle: Handle,
 ): Promise<void> {
-  const [approvalId = '', page = '1'] = value.split(':')
+  const [approvalId = '', position = '1'] = value.split(':')
   const team = teamOf(bot, body, approvalId)
   const tell: Click['tell'] = async (text, blocks) => {
     if (respond) await respond({ text, blocks, response_type: 'ephemeral', replace_original: false })
     else await present(bot, await team, body, Promise.resolve(notice(text)))
   }
   try {
-    await handle(bot, { team: await team, body, approvalId, page: Number(page), tell })
+    await handle(bot, { team: await team, body, approvalId, position: Number(position), tell })
   } catch (error) {
     await tell(explain(bot, error))
   }
 }
 
-async function decideByClick(bot: Bot, click: Click, decision: DecisionRequest['decision']): Promise<void> {
-  const { team, body } = click
-  const { status, approval, reply } = await decide(bot, team, body.user.id, click.approvalId, { decision })
-  if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
-  if (status !== 'recorded' || body.view) await click.tell(reply)
-  // App Home may lie under the modal, and Slack sends no event when it shows again.
-  if (body.view) await refreshHome(bot, click)
+function deciding(act: (bot: Bot, team: Team, userId: string, id: string) => Promise<Result>): Handle {
+  return async (bot, click) => {
+    const { team, body } = click
+    const { status, approval, reply } = await act(bot, team, body.user.id, click.approvalId)
+    if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
+    if (body.view?.type === 'modal')
+      await present(bot, team, body, Promise.resolve(decidedModal(approval, reply)))
+    else if (status !== 'recorded' || body.view) await click.tell(reply)
+    // App Home may lie under the modal, and Slack sends no event when it shows again.
+    if (body.view) await refreshHome(bot, click)
+  }
 }
 
 /** The click has had its answer by now, so a failure here is only logged. */
@@ -115,16 +117,30 @@ function fromCard(open: Handle): Handle {
   }
 }
 
-function askForReason(bot: Bot, { team, body, approvalId }: Click): Promise<void> {
-  const content = findInTeam(bot, team, approvalId).then((approval) =>
-    approval.state === 'pending' ? reasonModal(approval) : notice(unchangedReply(approval, body.user.id)),
-  )
+/** Opens a modal that decides on submission, unless the call has been decided meanwhile. */
+function asking(draw: (bot: Bot, approval: Approval) => ModalView | Promise<ModalView>): Handle {
+  return fromCard((bot, { team, body, approvalId }) => {
+    const content = findInTeam(bot, team, approvalId).then((approval) =>
+      approval.state === 'pending'
+        ? draw(bot, approval)
+        : decidedModal(approval, unchangedReply(approval, body.user.id)),
+    )
+    return present(bot, team, body, content)
+  })
+}
+
+async function drawReview({ store, config }: Bot, approval: Approval, page: number): Promise<ModalView> {
+  return reviewModal(approval, await showWithChoices(store, approval), page, config.publicUrl)
+}
+
+function review(bot: Bot, { team, body, approvalId, position }: Click): Promise<void> {
+  const content = findInTeam(bot, team, approvalId).then((approval) => drawReview(bot, approval, position))
   return present(bot, team, body, content)
 }
 
-function review(bot: Bot, { team, body, approvalId, page }: Click): Promise<void> {
-  const content = findInTeam(bot, team, approvalId).then(async (approval) =>
-    reviewModal(approval, await showCall(bot.store, approval), page, bot.config.publicUrl),
+function reviewNext(bot: Bot, { team, body, position }: Click): Promise<void> {
+  const content = nextWaiting(bot, team, body.user.id, position).then((next) =>
+    typeof next === 'string' ? notice(next) : drawReview(bot, next, 1),
   )
   return present(bot, team, body, content)
 }

@@ -1,7 +1,7 @@
 // From a Slack user's choice to the signed callback, and the words that they get back.
 import type { Approval } from '../../approvals/approval.js'
 import { objection, signedReviewer } from '../../approvals/entitlement.js'
-import type { DecisionRequest } from '../../protocol/approval.js'
+import type { DecisionRequest, SlackReviewer } from '../../protocol/approval.js'
 import { Refusal } from '../../protocol/errors.js'
 import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
@@ -9,10 +9,10 @@ import type { Team } from '../teams/teams.js'
 import { escapeMarkup } from '../views/blocks.js'
 import { recordedReply, unchangedReply } from '../views/replies.js'
 import { mentionApprovers } from '../views/status.js'
-import { forwardDecision } from './callback.js'
+import { type Forwarded, forward } from './callback.js'
 
-interface Result {
-  status: 'recorded' | 'unchanged' | 'refused'
+export interface Result {
+  status: Forwarded
   /** The approval as it stands afterwards. */
   approval: Approval
   reply: string
@@ -35,20 +35,43 @@ export async function decide(
   const before = await findInTeam(bot, team, id)
   if (before.state !== 'pending')
     return { status: 'unchanged', approval: before, reply: unchangedReply(before, userId) }
-  const reviewer = await (await identify(bot, team, userId)).reviewerOf(before, request.decision)
-  const status = await forwardDecision(bot, team.workspaceId, id, { ...request, reviewer })
+  const person = await identify(bot, team, userId)
+  const known = await person.reviewerOf(before, request.decision)
+  const reviewer = request.changes
+    ? { ...known, groups: [...new Set([...(known.groups ?? []), ...(await person.policyGroups())])] }
+    : known
+  const status = await forward(bot, team.workspaceId, id, { ...request, reviewer })
   const approval = await findInTeam(bot, team, id)
   switch (status) {
-    case 'recorded':
-      return { status, approval, reply: recordedReply(approval) }
+    case 'recorded': {
+      const changed = approval.amendment && (await findInTeam(bot, team, approval.amendment.approval_id))
+      return { status, approval, reply: recordedReply(approval, changed) }
+    }
     case 'unchanged':
       return { status, approval, reply: unchangedReply(approval, userId) }
-    case 'refused': {
-      // The callback's own message is written for programs, and lists the approvers as the policy spells them.
-      const reason =
-        objection(before, signedReviewer(reviewer), request.decision) ?? 'you may not decide this call'
-      const reply = `Nothing was changed: ${escapeMarkup(reason)}.\n*Who may approve:* ${mentionApprovers(approval)}`
-      return { status, approval, reply }
-    }
+    case 'refused':
+      return { status, approval, reply: refusedReply(before, reviewer, request.decision) }
   }
+}
+
+export async function endStanding(bot: Bot, team: Team, userId: string, id: string): Promise<Result> {
+  const before = await findInTeam(bot, team, id)
+  const reviewer = await (await identify(bot, team, userId)).reviewerOf(before, 'rejected')
+  const status = await forward(bot, team.workspaceId, id, { end_standing: true, reviewer })
+  const replies = {
+    recorded: 'The standing approval has ended. Calls like this one are held again.',
+    unchanged: 'This standing approval was already over, so your click changed nothing.',
+    refused: refusedReply(before, reviewer, 'rejected'),
+  }
+  return { status, approval: await findInTeam(bot, team, id), reply: replies[status] }
+}
+
+/** The callback's own message is written for programs, and lists the approvers as the policy spells them. */
+function refusedReply(
+  approval: Approval,
+  reviewer: SlackReviewer,
+  decision: DecisionRequest['decision'],
+): string {
+  const reason = objection(approval, signedReviewer(reviewer), decision) ?? 'you may not decide this call'
+  return `Nothing was changed: ${escapeMarkup(reason)}.\n*Who may approve:* ${mentionApprovers(approval)}`
 }

@@ -1,10 +1,15 @@
 import type { App } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
+import { objection, signedReviewer } from '../../approvals/entitlement.js'
+import type { Person } from '../../approvals/person.js'
+import { standingsInForce } from '../../approvals/views.js'
+import { Refusal } from '../../protocol/errors.js'
 import type { Bot } from '../bot.js'
 import { diagnose } from '../doctor.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { escapeMarkup, header, section } from '../views/blocks.js'
+import { standingList } from '../views/standing.js'
 import { explain } from './interaction.js'
 import { teamOfIds } from './origin.js'
 import { queueBlocks } from './queue.js'
@@ -23,9 +28,26 @@ export async function publishHome(bot: Bot, team: Team, userId: string): Promise
   await team.client.views.publish({ user_id: userId, view: { type: 'home', blocks } })
 }
 
+/** An admin sees every standing approval, and anyone else those that they could end. */
+async function standings({ store }: Bot, team: Team, person: Person): Promise<KnownBlock[]> {
+  const inForce = await standingsInForce(store, team.workspaceId, async (approval) => {
+    if (person.isAdmin) return true
+    const reviewer = await person.reviewerOf(approval, 'rejected').catch((error) => {
+      if (!(error instanceof Refusal)) throw error
+      return person.reviewer
+    })
+    return !objection(approval, signedReviewer(reviewer), 'rejected')
+  })
+  return standingList(inForce)
+}
+
 async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
   const person = await identify(bot, team, userId)
-  const queue = [header('Waiting for you'), ...(await queueBlocks(bot, team, person, MAX_LISTED))]
+  const queue = [
+    header('Waiting for you'),
+    ...(await queueBlocks(bot, team, person, MAX_LISTED)),
+    ...(await standings(bot, team, person)),
+  ]
   if (!person.isAdmin) return queue
   const checks = (await diagnose(bot, team.workspaceId)).map(({ ok, detail, fix }) =>
     section(escapeMarkup(ok ? `✅ ${detail}` : `❌ ${detail} ${fix}`)),

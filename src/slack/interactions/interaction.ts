@@ -54,8 +54,11 @@ export async function openModal(
 export type Submitted =
   /** `view` is the modal to show next. `afterwards` is work that the person need not wait for. */
   | { view: ModalView; afterwards?: () => Promise<void> }
-  /** `errors` has a message for each input at fault, by its block's id. */
-  | { errors: Record<string, string> }
+  /**
+   * `errors` has a message for each input at fault, by its block's id. Slack takes those only in the
+   * acknowledgement, so `redrawn` is the modal with them and with what was typed, for when that has gone.
+   */
+  | { errors: Record<string, string>; redrawn?: ModalView }
 
 /** Answers a modal's submission in the acknowledgement, or, if `work` is slow, in an update after it. */
 export async function answerSubmission(
@@ -76,7 +79,8 @@ export async function answerSubmission(
   const view =
     'view' in submitted
       ? submitted.view
-      : notice(`Nothing was changed. ${escapeMarkup(Object.values(submitted.errors).join(' '))}`)
+      : (submitted.redrawn ??
+        notice(`Nothing was changed. ${escapeMarkup(Object.values(submitted.errors).join(' '))}`))
   if (ready === LATE) await (await team).client.views.update({ view_id: body.view.id, view })
   else await ack({ response_action: 'update', view })
   if ('view' in submitted) await submitted.afterwards?.()

@@ -10,7 +10,19 @@ import { shorten, visible } from '../../protocol/text.js'
 import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
-import { bold, button, code, context, escapeMarkup, paragraph, section, text } from '../views/blocks.js'
+import {
+  actions,
+  bold,
+  button,
+  code,
+  context,
+  escapeMarkup,
+  paragraph,
+  section,
+  text,
+  who,
+} from '../views/blocks.js'
+import { reviewNextButton } from '../views/review-modal.js'
 import { deadlineOf } from '../views/status.js'
 
 const MAX_IN_MESSAGE = 8
@@ -22,10 +34,10 @@ interface Queue {
   doubt: string | undefined
 }
 
-async function queueOf({ store }: Bot, team: Team, person: Person, max: number): Promise<Queue> {
+async function queueOf({ store }: Bot, team: Team, person: Person, max: number, after = 0): Promise<Queue> {
   let doubt: string | undefined
   const waiting: Approval[] = []
-  let cursor: string | null = person.reviewer.barred ? null : '0'
+  let cursor: string | null = person.reviewer.barred ? null : String(after)
   while (cursor !== null && waiting.length <= max) {
     const query = { state: 'pending', unreported: false, limit: 200, cursor: Number(cursor) } as const
     const page = await listApprovals(store, team.workspaceId, query)
@@ -43,6 +55,25 @@ async function queueOf({ store }: Bot, team: Team, person: Person, max: number):
   return { waiting: waiting.slice(0, max + 1), doubt }
 }
 
+const doubtful = (doubt: string): string => `⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`
+
+/** The call that waits for this person after the position `after`, and after the last the first; or why none does, as mrkdwn. */
+export async function nextWaiting(
+  bot: Bot,
+  team: Team,
+  userId: string,
+  after: number,
+): Promise<Approval | string> {
+  const person = await identify(bot, team, userId)
+  const later = await queueOf(bot, team, person, 0, after)
+  const {
+    waiting: [next],
+    doubt,
+  } = later.waiting.length ? later : await queueOf(bot, team, person, 0)
+  if (next && next.seq !== after) return next
+  return doubt ? doubtful(doubt) : 'No other call is waiting for you.'
+}
+
 /** The list as it is sent in a private message. */
 export async function pendingList(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
   return queueBlocks(bot, team, await identify(bot, team, userId), MAX_IN_MESSAGE)
@@ -50,8 +81,9 @@ export async function pendingList(bot: Bot, team: Team, userId: string): Promise
 
 export async function queueBlocks(bot: Bot, team: Team, person: Person, max: number): Promise<KnownBlock[]> {
   const { waiting, doubt } = await queueOf(bot, team, person, max)
-  const warning = doubt ? [section(`⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`)] : []
-  if (waiting.length === 0) return doubt ? warning : [section('Nothing is waiting for you.')]
+  const warning = doubt ? [section(doubtful(doubt))] : []
+  const [first] = waiting
+  if (!first) return doubt ? warning : [section('Nothing is waiting for you.')]
   const cards = await cardsOf(
     bot.store.db,
     waiting.map(({ id }) => id),
@@ -64,11 +96,14 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
     const [agent, tool, label] = [approval.agent, approval.bound.tool_name, approval.ruling.label].map(
       (name) => shorten(visible(name), 60),
     ) as [string, string, string]
+    const voters = approval.votes.map(({ actor }) => who(actor)).join(', ')
+    const notes = [voters && `Approved so far by ${voters}`, deadlineOf(approval), link].filter(Boolean)
     return [
       paragraph(bold(agent), text(' wants to run '), code(tool), text(` (${label})`)),
-      section(`${deadlineOf(approval)} · ${link}`, button('Review', 'review_listed', approval.id)),
+      section(notes.join(' · '), button('Review', 'review_listed', approval.id)),
     ]
   })
   const more = waiting.length > max ? [context(`These are the oldest ${max}. More are waiting.`)] : []
-  return [...warning, ...rows, ...more]
+  const start = actions([reviewNextButton({ id: first.id, seq: 0 }, { style: 'primary' })])
+  return [...warning, start, ...rows, ...more]
 }

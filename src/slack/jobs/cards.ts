@@ -10,7 +10,7 @@ import {
   replaceCard,
   ruleChannelOf,
 } from '../../approvals/delivery.js'
-import { showCall } from '../../approvals/views.js'
+import { showWithChoices } from '../../approvals/views.js'
 import type { LeasedJob, Pace } from '../../jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'
@@ -23,7 +23,7 @@ function load(bot: Bot, approvalId: string): Promise<[Approval | undefined, Card
 }
 
 async function render({ store, config }: Bot, approval: Approval): Promise<[Message, Message]> {
-  return cardsFor(approval, await showCall(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
+  return cardsFor(approval, await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
 }
 
 export async function postFirstCard(

@@ -5,13 +5,25 @@ import { objection, signedReviewer } from '../../approvals/entitlement.js'
 import type { Person } from '../../approvals/person.js'
 import type { SlackReviewer } from '../../protocol/approval.js'
 import { Refusal } from '../../protocol/errors.js'
+import { readPolicy } from '../../workspaces/policies.js'
 import type { SlackUser } from '../../workspaces/sessions.js'
 import { codeOf, OWN_ERROR } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from './teams.js'
-import { createUserGroups, isUserGroup, type ReadUserGroup } from './user-groups.js'
+import { createUserGroups, isUserGroup, type ReadUserGroup, userGroupsIn } from './user-groups.js'
+
+/** Slack allows about 20 look-ups of a group a minute, which other clicks need too. */
+const MAX_ASKED_GROUPS = 10
 
 type User = NonNullable<UsersInfoResponse['user']>
+
+export interface SlackPerson extends Person {
+  /**
+   * The policy's user groups that they are known to be in. A changed call can meet any rule, so an edit is
+   * signed with all of these. One that Slack cannot name is left out, and that call then waits for a vote.
+   */
+  policyGroups: () => Promise<string[]>
+}
 
 function cannotSay(what: string, code: string): Refusal {
   const advice =
@@ -46,7 +58,11 @@ function barOf(user: User, teamId: string): SlackReviewer['barred'] {
   return user.is_bot ? 'bot' : undefined
 }
 
-export async function identify({ readUserGroup }: Bot, team: Team, userId: string): Promise<Person> {
+export async function identify(
+  { store, readUserGroup }: Bot,
+  team: Team,
+  userId: string,
+): Promise<SlackPerson> {
   const { user } = await team.client.users.info({ user: userId }).catch((error) => {
     throw codeOf(error) === OWN_ERROR ? error : cannotSay('who you are', codeOf(error))
   })
@@ -80,7 +96,15 @@ export async function identify({ readUserGroup }: Bot, team: Team, userId: strin
     return reviewer
   }
 
-  return { reviewer, isAdmin, reviewerOf }
+  async function policyGroups(): Promise<string[]> {
+    const named = barred ? [] : userGroupsIn((await readPolicy(store.db, team.workspaceId)).json)
+    const answers = await Promise.all(named.slice(0, MAX_ASKED_GROUPS).map(read))
+    return answers.flatMap(
+      (answer, index) => ('members' in answer && answer.members.includes(userId) && named[index]) || [],
+    )
+  }
+
+  return { reviewer, isAdmin, reviewerOf, policyGroups }
 }
 
 export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {
@@ -101,7 +125,7 @@ export async function identifyUser(
   bot: Bot,
   { workspaceId, slackUserId }: SlackUser,
   afresh: boolean,
-): Promise<Person> {
+): Promise<SlackPerson> {
   const team = await bot.teams.ofWorkspace(workspaceId).catch((error) => {
     if (codeOf(error) === 'not_installed')
       throw new Refusal('unauthorized', 'this workspace is no longer connected to Slack')

@@ -11,7 +11,7 @@ import type {
 import { slackUserOf } from '../../events/append.js'
 import { visible, visibleLines } from '../../protocol/text.js'
 
-const MAX_TEXT_LENGTH = 3000
+export const MAX_TEXT_LENGTH = 3000
 
 export const plain = (text: string): PlainTextElement => ({ type: 'plain_text', text, emoji: false })
 

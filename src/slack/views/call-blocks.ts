@@ -3,8 +3,10 @@
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
 import type { ShownCall } from '../../approvals/views.js'
+import type { MadeChange } from '../../protocol/approval.js'
+import { normalize } from '../../protocol/json.js'
 import { plural, shorten, visible, visibleLines } from '../../protocol/text.js'
-import { bold, code, context, facts, paragraph, preformatted, quote, section, text } from './blocks.js'
+import { bold, code, context, facts, paragraph, preformatted, quote, section, text, who } from './blocks.js'
 
 /**
  * How much is shown. `whole` is everything. `trimmed` is the whole call, with the commentary around it
@@ -15,6 +17,7 @@ export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
 export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
 
 const PREVIEW_LENGTH = 300
+const BRIEF_CHANGES = 3
 
 const REVERSIBILITY = {
   reversible: 'Yes, reversible',
@@ -44,6 +47,12 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
     ]),
     ...facts(shown.warnings.map((warning) => ['⚠️ Warning', warning])),
     ...argumentBlocks(shown.arguments, detail),
+    ...(shown.origin
+      ? [
+          section(`*${who(shown.origin.changedBy)} changed what the agent sent:*`),
+          ...changeBlocks(shown.origin.changes, detail === 'whole'),
+        ]
+      : []),
     ...facts([
       ['Masked', shown.masked.length ? ofCall(shown.masked.join(', ')) : null],
       ['Held because', comment(ruling.because)],
@@ -58,6 +67,20 @@ export function callBlocks(approval: Approval, shown: ShownCall, detail: Detail)
     ]),
     ...(bound.on_behalf_of ? [section(`*On behalf of:* <@${bound.on_behalf_of}>`)] : []),
   ]
+}
+
+/** Old and new, as JSON. Whoever asks for less than the whole must offer a way to it. */
+export function changeBlocks(changes: MadeChange[], isWhole: boolean): KnownBlock[] {
+  const cut = (json: string): string => (isWhole ? json : shorten(visible(json), 60))
+  const listed = isWhole ? changes : changes.slice(0, BRIEF_CHANGES)
+  const others = changes.length - listed.length
+  return facts([
+    ...listed.map(({ path, was, value }): [string, string] => [
+      shorten(visible(path), 100),
+      `${cut(was)} → ${cut(normalize(value))}`,
+    ]),
+    ['And', others ? plural(others, 'other change') : null],
+  ])
 }
 
 function argumentBlocks(args: ShownCall['arguments'], detail: Detail): KnownBlock[] {

@@ -1,10 +1,17 @@
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownCall } from '../../approvals/views.js'
+import type { ShownWithChoices } from '../../approvals/views.js'
 import { shorten } from '../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
 import { callBlocks, type Detail, headline, showsWholeCall } from './call-blocks.js'
-import { deadlineOf, decidingButtons, mentionApprovers, statusBlocks, titleOf } from './status.js'
+import {
+  deadlineOf,
+  decidingButtons,
+  followingButtons,
+  mentionApprovers,
+  statusBlocks,
+  titleOf,
+} from './status.js'
 
 const MAX_MESSAGE_BLOCKS = 50
 // Slack is reported to refuse blocks from about 13,000 bytes. A settled card has more room, so that it
@@ -20,7 +27,7 @@ export interface Message {
 /** Draws the fullest card that fits, and the smallest one, which is sent if Slack refuses the first. */
 export function cardsFor(
   approval: Approval,
-  shown: ShownCall,
+  shown: ShownWithChoices,
   publicUrl: string | undefined,
 ): [Message, Message] {
   const render = (detail: Detail): Message => renderCard(approval, shown, detail, publicUrl)
@@ -56,23 +63,24 @@ const nameOf = ({ bound, agent }: Approval): string =>
 
 function renderCard(
   approval: Approval,
-  shown: ShownCall,
+  shown: ShownWithChoices,
   detail: Detail,
   publicUrl: string | undefined,
 ): Message {
-  const buttons = decidingButtons(approval, showsWholeCall(detail))
+  const buttons = decidingButtons(approval, shown.choices, showsWholeCall(detail))
   if (detail === 'trimmed') buttons.push(button('Read the full text', 'review', approval.id))
   if (!showsWholeCall(detail)) {
     buttons.unshift(
       button('Review the whole call', 'review', approval.id, buttons.length ? { style: 'primary' } : {}),
     )
   }
+  buttons.push(...followingButtons(approval))
   return {
     text: `${titleOf(approval)}: ${nameOf(approval)}`,
     blocks: [
       header(titleOf(approval)),
       ...callBlocks(approval, shown, detail),
-      ...statusBlocks(approval, detail === 'whole' ? 'whole' : 'brief'),
+      ...statusBlocks(approval, shown.choices, detail === 'whole' ? 'whole' : 'brief'),
       ...(buttons.length ? [actions(buttons)] : []),
       provenance(approval, publicUrl),
     ],

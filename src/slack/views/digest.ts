@@ -12,6 +12,7 @@ import {
   preformatted,
   section,
   text,
+  who,
 } from './blocks.js'
 import type { Message } from './card.js'
 
@@ -27,6 +28,13 @@ export function digestOf(calls: RecentEvent<'evaluated'>[]): Message {
       paragraph(bold(visible(call.agent)), text(' was allowed to run '), code(call.tool)),
       ...preformatted(shorten(visible(call.arguments ?? ''), 700)),
       ...facts([['Rule', `${shorten(call.rule, 100)} · call ${call.call}`]]),
+      ...(call.granted_by
+        ? [
+            context(
+              `No person saw this call. ${who(call.granted_by)} granted the standing approval ${call.standing_id}, which covered it.`,
+            ),
+          ]
+        : []),
     ]
     if (bytesOf([shown, blocks]) > MAX_SHOWN_BYTES) break
     shown.push(...blocks)
@@ -46,8 +54,10 @@ function tally(calls: RecentEvent<'evaluated'>[]): Message['blocks'] {
     counts.set(`${tool} by ${agent}`, (counts.get(`${tool} by ${agent}`) ?? 0) + 1)
   const largest = [...counts].sort(([, a], [, b]) => b - a).slice(0, MAX_TALLIES)
   const others = calls.length - largest.reduce((sum, [, count]) => sum + count, 0)
+  const covered = calls.filter(({ standing_id }) => standing_id).length
   return facts([
     ...largest.map(([name, count]): [string, string] => [plural(count, 'call'), shorten(visible(name), 80)]),
     [plural(others, 'call'), others ? 'others' : null],
+    ['Seen by no person, under a standing approval', covered ? plural(covered, 'call') : null],
   ])
 }

@@ -1,14 +1,29 @@
-import type { KnownBlock, ModalView } from '@slack/types'
+import type { Button, KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownCall } from '../../approvals/views.js'
-import { actions, button, bytesOf, context, modal, plain } from './blocks.js'
+import type { ShownWithChoices } from '../../approvals/views.js'
+import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'
 import { provenance } from './card.js'
-import { decidingButtons, statusBlocks } from './status.js'
+import { decidingButtons, followingButtons, statusBlocks } from './status.js'
 
 // Slack allows a view 100 blocks and 250 kB.
 const PAGE_BLOCKS = 80
-const PAGE_BYTES = 50_000
+export const PAGE_BYTES = 50_000
+
+/** Leads to the call that waits for this person next after the position `seq`. */
+export const reviewNextButton = ({ id, seq }: Pick<Approval, 'id' | 'seq'>, more?: Partial<Button>): Button =>
+  button('Review next', 'review_queue', `${id}:${seq}`, more)
+
+/**
+ * What a modal shows after a decision. The next call is one more click away, because a second click on
+ * Approve would otherwise land on a call that nobody has read.
+ */
+export function decidedModal(approval: Approval, reply: string): ModalView {
+  return modal('Holdpoint', [
+    section(reply),
+    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(approval)]),
+  ])
+}
 
 function paginate(blocks: KnownBlock[]): KnownBlock[][] {
   const pages: KnownBlock[][] = []
@@ -27,11 +42,14 @@ function paginate(blocks: KnownBlock[]): KnownBlock[][] {
 /** One page of the whole call, counted from 1. Pages turn one at a time, and only the last offers Approve. */
 export function reviewModal(
   approval: Approval,
-  shown: ShownCall,
+  shown: ShownWithChoices,
   wanted: number,
   publicUrl: string | undefined,
 ): ModalView {
-  const pages = paginate([...callBlocks(approval, shown, 'whole'), ...statusBlocks(approval, 'whole')])
+  const pages = paginate([
+    ...callBlocks(approval, shown, 'whole'),
+    ...statusBlocks(approval, shown.choices, 'whole'),
+  ])
   const page = Math.min(wanted, pages.length)
   const isLast = page === pages.length
   const buttons = [
@@ -39,11 +57,12 @@ export function reviewModal(
     ...(isLast
       ? []
       : [button('Next page', 'review_next', `${approval.id}:${page + 1}`, { style: 'primary' })]),
-    ...decidingButtons(approval, isLast),
+    ...decidingButtons(approval, shown.choices, isLast),
+    ...followingButtons(approval),
   ]
   const hint = isLast || approval.state !== 'pending' ? '' : ' · Approve is on the last page'
   return modal('Review the whole call', [
-    context(`Page ${page} of ${pages.length}${hint}`),
+    section(`Page ${page} of ${pages.length}${hint}`, reviewNextButton(approval)),
     ...(pages[page - 1] ?? []),
     ...(buttons.length ? [actions(buttons)] : []),
     provenance(approval, publicUrl),

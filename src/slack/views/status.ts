@@ -1,9 +1,16 @@
 // Where an approval stands, in words.
 import type { Button, KnownBlock } from '@slack/types'
+import { ownReasonOf } from '../../approvals/amendment.js'
 import { type Approval, approversOf } from '../../approvals/approval.js'
+import type { Choices } from '../../approvals/choices.js'
+import { isInForce, standingOffer } from '../../approvals/coverage.js'
+import { editInputs } from '../../approvals/edits.js'
+import { standingOf } from '../../approvals/standing.js'
 import { describeApprovers } from '../../protocol/approvers.js'
 import { plural, shorten, visibleLines } from '../../protocol/text.js'
-import { button, context, escapeMarkup, plain, quote, section, when, who } from './blocks.js'
+import { button, context, escapeMarkup, MAX_TEXT_LENGTH, plain, quote, section, when, who } from './blocks.js'
+import { changeBlocks } from './call-blocks.js'
+import { endButton, standingBlocks } from './standing.js'
 
 const MAX_NAMED_APPROVERS = 15
 // Where a card has no room for all that people and the agent wrote, this much of it is shown.
@@ -26,7 +33,7 @@ export function titleOf(approval: Approval): string {
       if (approval.outcome) return '✅ Approved, ran and succeeded'
       return approval.claimedAt ? '✅ Approved, no outcome yet' : '✅ Approved'
     case 'rejected':
-      return '⛔ Rejected'
+      return approval.amendment ? '✏️ Approved with changes' : '⛔ Rejected'
     case 'expired':
       return '⌛ Expired'
     case 'cancelled':
@@ -65,8 +72,12 @@ export function statusOf(approval: Approval): string {
     case 'approved':
       if (claimedAt) return `${approved} The agent was cleared to run it ${when(claimedAt)}.`
       return `${approved} The agent may use it once${deadline ? `, until ${when(deadline)}` : ''}.`
-    case 'rejected':
-      return `Rejected by ${who(approval.decidedBy)}${decidedAt ? ` ${when(decidedAt)}` : ''}. It will not run.`
+    case 'rejected': {
+      const by = `by ${who(approval.decidedBy)}${decidedAt ? ` ${when(decidedAt)}` : ''}`
+      return approval.amendment
+        ? `Approved with changes ${by}. It will not run as it was sent. The changed call has its own approval.`
+        : `Rejected ${by}. It will not run.`
+    }
     case 'expired':
       return approved
         ? `${approved} It expired unused, and will not run.`
@@ -77,14 +88,12 @@ export function statusOf(approval: Approval): string {
 }
 
 /** What each reviewer gave as their reason, and the agent as its outcome. Each label is mrkdwn. */
-function remarksOn({
-  votes,
-  state,
-  decidedBy,
-  reason,
-  outcome,
-}: Approval): { label: string; words: string }[] {
-  const reasons = [...votes, ...(state === 'rejected' ? [{ actor: decidedBy, reason }] : [])]
+function remarksOn(approval: Approval): { label: string; words: string }[] {
+  const { votes, state, decidedBy, outcome } = approval
+  const reasons = [
+    ...votes,
+    ...(state === 'rejected' ? [{ actor: decidedBy, reason: ownReasonOf(approval) }] : []),
+  ]
   return [
     ...reasons.map(({ actor, reason }) => ({
       label: `The reason given by ${who(actor)}`,
@@ -95,12 +104,14 @@ function remarksOn({
 }
 
 /** Whoever asks for the `brief` form must offer a way to the whole. */
-export function statusBlocks(approval: Approval, length: 'whole' | 'brief'): KnownBlock[] {
+export function statusBlocks(approval: Approval, choices: Choices, length: 'whole' | 'brief'): KnownBlock[] {
   const remarks = remarksOn(approval)
   const shown = length === 'whole' ? remarks : remarks.slice(-BRIEF_REMARKS)
   const hidden = remarks.length - shown.length
   return [
     section(statusOf(approval)),
+    ...(approval.amendment ? changeBlocks(approval.amendment.changes, length === 'whole') : []),
+    ...standingBlocks(approval, choices, length),
     ...(hidden ? [context(`The full text has ${plural(hidden, 'earlier reason')}.`)] : []),
     ...shown.flatMap(({ label, words }) => [
       context(label),
@@ -110,7 +121,8 @@ export function statusBlocks(approval: Approval, length: 'whole' | 'brief'): Kno
 }
 
 /** These are the buttons that decide. There are none once the approval has left `pending`. */
-export function decidingButtons({ id, state, ruling }: Approval, offerApprove: boolean): Button[] {
+export function decidingButtons(approval: Approval, choices: Choices, offerApprove: boolean): Button[] {
+  const { id, state, ruling } = approval
   if (state !== 'pending') return []
   const confirm = {
     title: plain('This cannot be undone'),
@@ -120,9 +132,25 @@ export function decidingButtons({ id, state, ruling }: Approval, offerApprove: b
     style: 'danger' as const,
   }
   const asks = ruling.reversibility === 'irreversible' ? { confirm } : {}
+  const canEdit = editInputs(choices.editable, MAX_TEXT_LENGTH).inputs.length > 0
+  const approving = [
+    button('Approve', 'approve', id, { style: 'primary', ...asks }),
+    ...(canEdit ? [button('Approve with changes', 'edit', id)] : []),
+    ...(standingOffer(approval, choices) ? [button('Approve more like this', 'approve_standing', id)] : []),
+  ]
   return [
-    ...(offerApprove ? [button('Approve', 'approve', id, { style: 'primary', ...asks })] : []),
+    ...(offerApprove ? approving : []),
     button('Reject', 'reject', id, { style: 'danger' }),
     button('Reject with a reason', 'reject_with_reason', id),
+  ]
+}
+
+/** These lead on from a decision: to the changed call, or to the end of a standing approval. */
+export function followingButtons(approval: Approval): Button[] {
+  const { amendment } = approval
+  const standing = standingOf(approval)
+  return [
+    ...(amendment ? [button('Open the changed call', 'review_listed', amendment.approval_id)] : []),
+    ...(standing && isInForce(standing) ? [endButton(standing)] : []),
   ]
 }
