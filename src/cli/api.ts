@@ -11,6 +11,7 @@ const CHANGE_KEY = 'The key comes from HOLDPOINT_KEY: set another, or unset it b
 export class Unreachable extends Error {}
 
 export interface Api {
+  url: string
   /** Sends `body` as JSON, and resolves with the parsed answer. */
   json: <Answer>(method: string, path: string, body?: object) => Promise<Answer>
   /** Sends and receives text untouched, so that long numbers stay exact. A GET asks for `contentType`. */
@@ -78,6 +79,7 @@ export function connect(environment: Environment = readEnvironment()): Api {
     throw new Error(isWrongKey ? `${refusal.message}. ${CHANGE_KEY}` : refusal.message)
   }
   return {
+    url,
     text,
     stream,
     json: async (method, path, body) =>

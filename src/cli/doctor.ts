@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import type { Check } from '../protocol/workspace.js'
-import { connect } from './api.js'
+import { type Api, connect } from './api.js'
 import { jsonOption, type Printing, print, table } from './output.js'
 
 export function register(program: Command): void {
@@ -10,13 +10,19 @@ export function register(program: Command): void {
       "check the running server's database, Slack set-up, callback and upstreams; exit 1 if any check fails",
     )
     .addOption(jsonOption())
-    .action(async (options: Printing) => {
-      const { checks } = await connect().json<{ checks: Check[] }>('GET', '/api/workspace/doctor')
-      const rows = checks.flatMap(({ ok, name, detail, fix }) => [
-        [ok ? 'ok' : 'FAIL', name, detail],
-        ...(fix ? [['', '', `Fix: ${fix}`]] : []),
-      ])
-      print(options, { checks }, () => table(rows))
-      if (checks.some(({ ok }) => !ok)) process.exitCode = 1
-    })
+    .action(async (options: Printing) => printChecks(options, await fetchChecks(connect())))
+}
+
+export async function fetchChecks(api: Api): Promise<Check[]> {
+  return (await api.json<{ checks: Check[] }>('GET', '/api/workspace/doctor')).checks
+}
+
+/** Also sets the exit code, if a check failed. */
+export function printChecks(options: Printing, checks: Check[]): void {
+  const rows = checks.flatMap(({ ok, name, detail, fix }) => [
+    [ok ? 'ok' : 'FAIL', name, detail],
+    ...(fix ? [['', '', `Fix: ${fix}`]] : []),
+  ])
+  print(options, { checks }, () => table(rows))
+  if (checks.some(({ ok }) => !ok)) process.exitCode = 1
 }

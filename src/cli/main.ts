@@ -12,6 +12,7 @@ const { runProgram } = await import('./program.js')
 
 await runProgram({
   commands: {
+    init: () => import('./init/init.js'),
     serve: () => import('./serve.js'),
     demo: () => import('./demo.js'),
     approvals: () => import('./approvals.js'),

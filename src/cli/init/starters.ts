@@ -1,0 +1,84 @@
+// The kinds of agent that `init` knows: a first policy for each, and what to paste to put it behind the gate.
+import { readFileSync } from 'node:fs'
+import { durationSeconds } from '../../protocol/duration.js'
+import { DEFAULT_WAIT, settingsFor } from '../hook.js'
+import { ownCommand, shellQuote } from '../own-command.js'
+
+/** A snippet names the key's file, so that the key is in no terminal's history and no job's log. */
+interface Access {
+  url: string
+  keyFile: string
+}
+
+interface Starter {
+  title: string
+  /** As YAML. */
+  policy: () => string
+  snippet: (access: Access) => string
+}
+
+/** The editor's schema comment points into the package, and no newcomer's Slack has the example's user group. */
+const example = (name: string) => (): string =>
+  readFileSync(new URL(`../../../examples/policies/${name}.yaml`, import.meta.url), 'utf8')
+    .replace(/^# yaml-language-server.*\n/, '')
+    .replace('[S0DBA] # your', '[admins] # or your')
+
+const exportsFor = ({ url, keyFile }: Access): string => `In the agent's shell:
+
+export HOLDPOINT_URL=${shellQuote(url)}
+export HOLDPOINT_KEY="$(cat ${shellQuote(keyFile)})"`
+
+const guardSnippet =
+  (tool: string, args: string) =>
+  (access: Access): string =>
+    `${exportsFor(access)}
+
+In its code, around each tool. With the small package, import from 'holdpoint-client'.
+
+import { guard } from 'holdpoint/client'
+
+const tool = guard('${tool}', (args) => console.log('Your tool runs here, with', args))
+await tool(${args})`
+
+const hookSnippet = (access: Access): string => `${exportsFor(access)}
+
+In Claude Code's settings.json:
+
+${JSON.stringify(settingsFor({ wait: durationSeconds(DEFAULT_WAIT) }), null, 2)}`
+
+function proxySnippet({ url, keyFile }: Access): string {
+  const [command, script] = ownCommand()
+  const args = [script, 'mcp', '--name', 'files', '--', 'SERVER_COMMAND']
+  const files = { command, args, env: { HOLDPOINT_URL: url, HOLDPOINT_KEY: 'KEY' } }
+  return `In the MCP client's configuration, with your server's command and arguments for SERVER_COMMAND,
+and the text of ${keyFile} for KEY:
+
+${JSON.stringify({ mcpServers: { files } }, null, 2)}`
+}
+
+export const STARTERS = {
+  'claude-code': { title: 'Claude Code', policy: example('claude-code'), snippet: hookSnippet },
+  mcp: {
+    title: "An MCP server's tools",
+    // Each server has tools of its own, so there is no rule to offer until its calls have been watched.
+    policy: () => 'name: mcp\ndefault_verdict: pending_approval\n',
+    snippet: proxySnippet,
+  },
+  coding: {
+    title: 'My own coding agent: files and a shell',
+    policy: example('coding'),
+    snippet: guardSnippet('shell.exec', "{ command: 'git push' }"),
+  },
+  database: {
+    title: 'My own agent that uses a database',
+    policy: example('database'),
+    snippet: guardSnippet('db.write', "{ connection: 'prod', sql: 'DELETE FROM carts WHERE id = 7' }"),
+  },
+  support: {
+    title: 'My own support agent: refunds and mail',
+    policy: example('support'),
+    snippet: guardSnippet('refund.create', '{ order: 1042, amount: 400 }'),
+  },
+} satisfies Record<string, Starter>
+
+export type StarterName = keyof typeof STARTERS

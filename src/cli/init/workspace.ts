@@ -1,0 +1,42 @@
+// What `init` puts into the workspace: a first policy and an agent's key.
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { resolve } from 'node:path'
+import type { KeyView } from '../../protocol/workspace.js'
+import type { Api } from '../api.js'
+import { STARTERS, type StarterName } from './starters.js'
+
+const POLICY = '/api/workspace/firewall/policy'
+const KEYS = '/api/workspace/keys'
+
+async function agentKeys(api: Api): Promise<KeyView[]> {
+  const { keys } = await api.json<{ keys: KeyView[] }>('GET', KEYS)
+  return keys.filter(({ role }) => role === 'gateway')
+}
+
+/** Shadow mode lets every call run, so it never replaces a policy that someone wrote or that gates an agent. */
+export async function applyShadowPolicy(api: Api, starter: StarterName): Promise<string> {
+  const { version } = await api.json<{ version: number }>('GET', POLICY)
+  if (version > 1 || (await agentKeys(api)).length > 0) {
+    return `Kept the policy that is in use, version ${version}. \`npx holdpoint policy get\` prints it.`
+  }
+  const yaml = STARTERS[starter].policy().replace(/^name: .*\n/m, '$&shadow_mode: true\n')
+  await api.text('PUT', POLICY, yaml, 'application/yaml')
+  return `Applied the ${starter} policy in shadow mode: EVERY CALL RUNS, and \`npx holdpoint events\` shows what it would hold.
+To enforce it, save \`npx holdpoint policy get\` to a file, delete its shadow_mode line, and \`policy apply\` the file.`
+}
+
+/** The key stays out of `.env`, where every other command would take it in place of the admin's. */
+export async function ensureKey(
+  api: Api,
+  name: string,
+  dataDir: string,
+): Promise<{ file: string; report: string }> {
+  const file = resolve(dataDir, `${name}.key`)
+  if (existsSync(file) && (await agentKeys(api)).some((key) => key.name === name)) {
+    return { file, report: `Kept the key "${name}", which is in ${file}.` }
+  }
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 })
+  const { token } = await api.json<{ token: string }>('POST', KEYS, { name, role: 'gateway' })
+  writeFileSync(file, `${token}\n`, { mode: 0o600, flush: true })
+  return { file, report: `Made the key "${name}", and saved it in ${file}.` }
+}
