@@ -6,10 +6,10 @@ import { seekPermit } from '../client/permit.js'
 import { agentActor, type NewEvent } from '../events/append.js'
 import type { ClientMessage } from '../mcp/messages.js'
 import type { McpServices } from '../mcp/services.js'
-import { keyOf } from '../mcp/skim.js'
 import { OutboundError } from '../outbound/outbound.js'
 import { RUN_HEADER } from '../protocol/http.js'
 import { threaded } from '../threads/pool.js'
+import { createCancellations } from './cancellations.js'
 import { confirmAccess, type Exchange } from './exchange.js'
 import { createLocalClient } from './local-client.js'
 import { createMemory } from './memory.js'
@@ -39,8 +39,8 @@ export function createGating(
   const memory = createMemory(store, exchange.scope)
   const client = confirmingClaims(exchange, createLocalClient(exchange))
   const loadOf: McpServices['loadOf'] = ({ length }) => ({ owner: agent.tokenHash, size: length })
-  const waitingKey = (requestId: string): string => `waiting:${JSON.stringify([sessionId, keyOf(requestId)])}`
   const waitMs = upstream.wait_seconds * 1000
+  const cancellations = createCancellations(memory, sessionId, waitMs)
   /** The call that the policy let through just now. Its outcome needs no lookup, and can share a commit. */
   let unheld: { id: string; tool: string } | undefined
 
@@ -48,8 +48,9 @@ export function createGating(
     let waiting: string | undefined
     async function announce({ approvalId }: { approvalId: string }): Promise<void> {
       if (message?.kind !== 'call') return
-      waiting = waitingKey(message.id)
-      await memory.put(waiting, approvalId, waitMs + 60_000)
+      waiting = message.id
+      const { isCancelled } = await cancellations.noteHold(waiting, approvalId)
+      if (isCancelled) return void (await client.cancel(approvalId))
       // Progress begins the response, and after that no 404 could tell the client that its session has ended.
       if (message.progressToken !== undefined) await confirmSession(exchange).catch(ignoreOutage)
       onHeld(approvalId)
@@ -72,7 +73,7 @@ export function createGating(
       throw error
     } finally {
       // The call may be claimed by now, so a failure to tidy up must not stop it.
-      if (waiting) await memory.take(waiting).catch(() => {})
+      if (waiting) await cancellations.forget(waiting).catch(() => {})
     }
   }
 
@@ -95,7 +96,7 @@ export function createGating(
       await reporting.catch((err) => log.warn({ err, call: id }, 'an outcome was not recorded'))
     },
     async cancel(requestId) {
-      const approvalId = await memory.take(waitingKey(requestId))
+      const approvalId = await cancellations.noteCancellation(requestId)
       return approvalId !== undefined && !(await client.cancel(approvalId)).claimed_at
     },
   }

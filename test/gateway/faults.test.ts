@@ -214,3 +214,16 @@ test('a restart answers a waiting call with "pending", and keeps its hold and it
   expect(server.calls().map(({ body }) => body.params.requestState)).toEqual([undefined, 'theirs'])
   expect((await app.approval(id)).state).toBe('pending')
 })
+
+test('a cancellation that overtakes its call withdraws the hold, and spares the next call with that id', async () => {
+  const { post, server, agent, held } = await gatewayTo(done)
+  await post({ jsonrpc: '2.0', method: 'notifications/cancelled', params: { requestId: 1 } })
+  expect((await post(callOf('write'))).body.result.isError).toBe(true)
+  expect(await app.approvals({ agent: agent.name, state: 'all' })).toMatchObject([{ state: 'cancelled' }])
+  expect(server.calls()).toEqual([])
+
+  const next = post(callOf('write'))
+  await app.decide(await held(), 'approved')
+  await next
+  expect(server.calls()).toHaveLength(1)
+})
