@@ -66,7 +66,9 @@ export async function send(url, method, path, { token = ROOT, body = undefined, 
     body: typeof body === 'string' ? body : JSON.stringify(body),
     signal: AbortSignal.timeout(60_000),
   })
-  return { status: response.status, body: await response.json() }
+  const text = await response.text()
+  const isJson = /^application\/json\b/.test(response.headers.get('content-type'))
+  return { status: response.status, text, body: isJson ? JSON.parse(text) : undefined }
 }
 
 export async function newKey(url, name, role = 'gateway', admin = ROOT) {

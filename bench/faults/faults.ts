@@ -2,6 +2,7 @@ import { exec } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { FIREWALL } from '../deployment.js'
+import { featurePolicy } from './features/setup.js'
 import { ask, policyOf } from './workload.js'
 
 const pgCtl = (command) => promisify(exec)(`${process.env.TEST_PG_CTL} ${command}`)
@@ -32,7 +33,9 @@ export function injectFaults(world, random) {
   }
 
   const faults = {
-    async 'replica killed'() {
+    async 'replica killed'(generation) {
+      // The first replica to come back begins a key rotation, which the later faults then interrupt.
+      if (generation === 1) world.keys.reverse()
       const index = random.upTo(replicas.length)
       if (replicas[index].hasCrashed()) history.failures.push('a replica crashed by itself')
       await replicas[index].kill()
@@ -43,8 +46,13 @@ export function injectFaults(world, random) {
       await sleep(random.upTo(1000))
       await pgCtl('start')
     },
-    'policy changed': (generation) =>
-      ask(world, random, 'PUT', `${FIREWALL}/policy`, { body: policyOf(generation) }),
+    async 'policy changed'(generation) {
+      await ask(world, random, 'PUT', `${FIREWALL}/policy`, { body: policyOf(generation) })
+      await ask(world, random, 'PUT', `${FIREWALL}/policy`, {
+        token: world.features.admin,
+        body: featurePolicy(generation),
+      })
+    },
     async 'secret changed'(generation) {
       const secret = `the-signing-secret-${generation}`
       await ask(world, random, 'PUT', `${FIREWALL}/settings`, { body: { approval_webhook_secret: secret } })

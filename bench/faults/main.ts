@@ -7,6 +7,9 @@ import { startFakeSlack } from '../../test/support/fake-slack.js'
 import { FIREWALL, newDatabase, newKey, send, startReplica } from '../deployment.js'
 import { checkCards, checkDecisions, checkRuns } from './checks.js'
 import { injectFaults } from './faults.js'
+import { checkChain, checkRotation, checkWebhook, readLog } from './features/proof.js'
+import { actorsOf, setUpFeatures } from './features/setup.js'
+import { TRIALS } from './features/trials.js'
 import { createRandom } from './random.js'
 import { sabotagedBuild } from './sabotage.js'
 import { live, policyOf } from './workload.js'
@@ -20,27 +23,39 @@ const { values: options } = parseArgs({
 })
 const AGENTS = 40
 const SETTLE_SECONDS = 180
+/** Every third call is a trial of one of the features. */
+const TRIAL_EVERY = 3
 
 const slack = await startFakeSlack()
-const settings = { ...slack.settings, DATABASE_URL: await newDatabase() }
+const settings = {
+  ...slack.settings,
+  DATABASE_URL: await newDatabase(),
+  HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1/32',
+}
 const build = options.break && sabotagedBuild(options.break)
-const start = (port?) => startReplica({ ...settings, PORT: port }, { main: build?.main })
-const replicas = await Promise.all([start(), start(), start()])
-const { url } = replicas[0]
-
 const world = {
   slack,
-  replicas,
-  start,
+  /** The current encryption key, and the other one that every replica can read. */
+  keys: ['ab'.repeat(32), 'cd'.repeat(32)],
+  start(PORT?, overrides = {}) {
+    const [HOLDPOINT_ENCRYPTION_KEY, HOLDPOINT_OLD_ENCRYPTION_KEYS] = world.keys
+    const own = { PORT, HOLDPOINT_ENCRYPTION_KEY, HOLDPOINT_OLD_ENCRYPTION_KEYS, ...overrides }
+    return startReplica({ ...settings, ...own }, { main: build?.main })
+  },
   secret: 'the-first-signing-secret',
   history: { holds: new Map(), decisions: [], seen: [], runs: [], failures: [] },
 }
+world.replicas = await Promise.all([world.start(), world.start(), world.start()])
+const { url } = world.replicas[0]
+
 await send(url, 'PUT', `${FIREWALL}/policy`, { body: policyOf(0) })
 await send(url, 'PUT', `${FIREWALL}/settings`, { body: { approval_webhook_secret: world.secret } })
 const keys = await Promise.all([0, 1, 2, 3].map((number) => newKey(url, `agent-${number}`)))
+const features = await setUpFeatures(world, options.seed)
+Object.assign(world, { features })
 
 // At Slack's 50 updates a minute the cards would take hours, so the lanes' pace is forgiven as they go.
-const pacing = postgres(settings.DATABASE_URL, { max: 1 })
+const pacing = postgres(settings.DATABASE_URL, { max: 1, onnotice: () => {} })
 setInterval(
   () =>
     pacing`update lanes set paced_until = 'epoch' where name in (
@@ -48,62 +63,107 @@ setInterval(
   100,
 ).unref()
 
+async function runCall(number) {
+  const random = createRandom(`${options.seed} call ${number}`)
+  if (number % TRIAL_EVERY) return live(world, keys[number % keys.length], number, random)
+  const names = Object.keys(TRIALS)
+  const name = names[(number / TRIAL_EVERY) % names.length]
+  features.trials.push({
+    name,
+    number,
+    ...(await TRIALS[name](actorsOf(world, random), number, random, features)),
+  })
+}
+
 const stopFaults = injectFaults(world, createRandom(`${options.seed} faults`))
 let next = 0
 await Promise.all(
   Array.from({ length: AGENTS }, async () => {
-    while (next < Number(options.approvals)) {
-      const number = next++
-      await live(world, keys[number % keys.length], number, createRandom(`${options.seed} call ${number}`))
-    }
+    while (next < Number(options.approvals)) await runCall(next++)
   }),
 )
 const faults = await stopFaults()
 
-async function readApprovals() {
+async function readApprovals(from, token?) {
   const all = new Map()
   for (let cursor = ''; cursor !== null; ) {
-    const { body } = await send(url, 'GET', `${FIREWALL}/approvals?state=all&limit=500&cursor=${cursor}`)
+    const { body } = await send(from, 'GET', `${FIREWALL}/approvals?state=all&limit=500&cursor=${cursor}`, {
+      token,
+    })
     for (const approval of body.approvals) all.set(approval.id, approval)
     cursor = body.next_cursor
   }
   return all
 }
 
-/** Waits for a moment at which the outbox is empty and no deadline is near, so that nothing more will change. */
+/** Every approval's and every event's arguments, by name. */
+async function readEncrypted(from) {
+  const entries = []
+  for (const token of [undefined, features.admin]) {
+    for (const each of (await readApprovals(from, token)).values())
+      entries.push([`approval ${each.id}`, each.arguments])
+    for (const each of (await readLog(from, token)).events) entries.push([`event ${each.id}`, each.arguments])
+  }
+  return new Map(entries)
+}
+
+/** Waits until no card is owed and no deadline is near. The second workspace has no Slack, so its cards never go out. */
 async function settle() {
   const sql = postgres(settings.DATABASE_URL)
   for (let second = 0; second < SETTLE_SECONDS; second++, await sleep(1000)) {
-    const [{ busy }] = await sql`select exists (select from jobs) or exists (
+    const [{ busy }] = await sql`select exists (
+      select from jobs join lanes on lanes.name = lane join workspaces on id = workspace_id where workspaces.name = 'default'
+    ) or exists (
       select from approvals where settled_at is null and deadline between now() - interval '10s' and now() + interval '1m') as busy`
     if (!busy) return
   }
 }
 
 await settle()
-const approvals = await readApprovals()
 const { history } = world
+const [approvals, log] = [await readApprovals(url), await readLog(url, features.admin)]
+const trialsOf = (name) => features.trials.filter((trial) => trial.name === name)
+const judged = Object.keys(TRIALS).map((name) => [
+  name,
+  trialsOf(name).flatMap(({ number, judge }) =>
+    judge({ log }).map((problem) => `trial ${number} ${problem}`),
+  ),
+])
+const others = (await readApprovals(url, features.admin)).size
 const violations = {
   claim: checkRuns(history, approvals),
   deadline: checkDecisions(history, approvals),
   outbox: checkCards(slack.messages, approvals),
+  ...Object.fromEntries(judged),
+  chain: [...(await checkChain(url, await readLog(url), history.runs)), ...(await checkChain(url, log))],
+  webhook: await checkWebhook(features, log),
+  rotation: await checkRotation(world, readEncrypted),
   server: history.failures,
 }
-const states = {}
-for (const { state } of approvals.values()) states[state] = (states[state] ?? 0) + 1
+
+const runs = {
+  plain: history.runs.length,
+  ...Object.fromEntries(
+    Object.keys(TRIALS).map((name) => [name, trialsOf(name).reduce((sum, { ran }) => sum + ran, 0)]),
+  ),
+}
 console.log(
-  `Seed ${options.seed}: ${approvals.size} approvals ${JSON.stringify(states)}, ${history.runs.length} runs.`,
+  `Seed ${options.seed}: ${approvals.size + others} approvals, ${features.delivered.length} webhook deliveries.`,
 )
-console.log(`Faults: ${JSON.stringify(faults)}`)
+console.log(`Runs: ${JSON.stringify(runs)}\nFaults: ${JSON.stringify(faults)}`)
 for (const [check, found] of Object.entries(violations)) {
   console.log(
     `${check}: ${found.length} violations`,
     ...found.slice(0, 3).map((violation) => `\n  ${violation}`),
   )
 }
-if (history.runs.length === 0) throw new Error('nothing ran, so nothing was checked')
 
 // A build that was broken on purpose must be caught by the check of that name.
-const passed = build ? violations[options.break].length > 0 : Object.values(violations).flat().length === 0
-if (build) console.log(`The broken ${options.break} was ${passed ? '' : 'NOT '}caught.`)
-process.exit(passed ? 0 : 1)
+if (build) {
+  const isCaught = violations[options.break].length > 0
+  console.log(`The broken ${options.break} was ${isCaught ? '' : 'NOT '}caught.`)
+  process.exit(isCaught ? 0 : 1)
+}
+if (Object.values(runs).includes(0))
+  throw new Error('nothing ran in one kind of trial, so it checked nothing')
+process.exit(Object.values(violations).flat().length === 0 ? 0 : 1)

@@ -18,6 +18,36 @@ const BREAKS = {
     'return fail(db, job, handler.retry(err, job.failures))',
     'return finish(db, job, { burst: 1, intervalSeconds: 0 })',
   ],
+  // The call as it was sent is approved beside the changed one.
+  amendment: [
+    'gate/amend.js',
+    'const rejected = await reject(',
+    'const rejected = await approve(tx, first, voteOf(decision)); void (',
+  ],
+  // A covered call uses nothing up.
+  standing: ['approvals/standing.js', 'standingLeft} - 1', 'standingLeft}'],
+  // Replicas no longer take turns with an agent's counters.
+  limit: ['gate/locks.js', 'await lockSome(', 'void ('],
+  // The verdict lets the call run as it was sent.
+  sanitize: ['gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
+  // A call that is still pending is forwarded.
+  gateway: [
+    'mcp/calls.js',
+    'return refuse(pendingText(answer.approvalId))',
+    'return forward(services, call, { id: answer.approvalId })',
+  ],
+  // A reply whose calls are held is taken for one that may go out.
+  relay: ['gate/locked.js', 'Math.max(...judged.map(', 'Math.min(...judged.map('],
+  // Each batch of events begins a chain of its own.
+  chain: ['audit/chain.js', 'head?.hash ?? FIRST_HASH', 'FIRST_HASH'],
+  // An event whose delivery failed is passed over.
+  webhook: [
+    'audit/webhooks/delivery.js',
+    'await record(webhook, position, describe(error))',
+    'await record(webhook, position + 1, describe(error))',
+  ],
+  // Only the first columns move to the new key.
+  rotation: ['db/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
 }
 
 export function sabotagedBuild(name) {

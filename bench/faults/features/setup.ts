@@ -1,0 +1,107 @@
+// A second workspace, with every optional feature turned on, and the servers that stand around it.
+import { randomUUID } from 'node:crypto'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { json } from 'node:stream/consumers'
+import { FIREWALL, newKey, send } from '../../deployment.js'
+import { createRandom } from '../random.js'
+import { ask } from '../workload.js'
+
+export const STANDING_CALLS = 3
+export const MAX_SUM = 100
+
+/** Each generation is a new version with the same terms, so that calls race a policy change and survive it. */
+export function featurePolicy(generation) {
+  const hold = (tool_name_glob, review) => ({ tool_name_glob, verdict: 'pending_approval', review })
+  return {
+    name: `generation ${generation}`,
+    review: { max_pending: 100_000 },
+    rules: [
+      hold('refund', { editable: ['$.amount'] }),
+      hold('migrate', { standing: { max: '1h', calls: STANDING_CALLS, same: ['$.table'] } }),
+      {
+        label: 'credits',
+        tool_name_glob: 'credit',
+        verdict: 'allow',
+        limit: { sum: '$.amount', max: MAX_SUM, per: '1d', by: '$.number' },
+      },
+      { tool_name_glob: 'mail', verdict: 'sanitize', sanitize: { custom: ['SECRET-\\d+'] } },
+      { tool_name_glob: 'mail', verdict: 'allow' },
+    ],
+  }
+}
+
+/** A loopback server. `answer` gets each JSON body, and returns the answer's, or nothing to hang up. */
+async function serve(answer) {
+  const server = createServer(async (request, response) => {
+    const body = await json(request).then(answer, () => undefined)
+    if (body) response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(body))
+    else response.destroy()
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  return `http://127.0.0.1:${server.address().port}`
+}
+
+export async function setUpFeatures(world, seed) {
+  const { url } = world.replicas[0]
+  const random = createRandom(`${seed} servers`)
+  const { admin_token: admin } = (await send(url, 'POST', '/api/workspaces', { body: { name: 'features' } }))
+    .body
+  const asAdmin = (method, path, body) => send(url, method, path, { token: admin, body })
+  const features = {
+    admin,
+    token: await newKey(url, 'agent', 'gateway', admin),
+    toolCalls: [],
+    delivered: [],
+    trials: [],
+  }
+
+  let posts = 0
+  const receiver = await serve((event) =>
+    ++posts % 200 === 100 ? undefined : features.delivered.push(event) && {},
+  )
+  const tools = await serve(({ id, params }) => {
+    features.toolCalls.push(params.arguments)
+    return random.chance(0.1) ? undefined : { jsonrpc: '2.0', id, result: { content: [] } }
+  })
+  const provider = await serve(({ model, messages }) => {
+    const tool_calls = ['first', 'second'].map((part) => ({
+      id: randomUUID(),
+      type: 'function',
+      function: { name: 'deploy', arguments: JSON.stringify({ part, number: messages[0].content }) },
+    }))
+    const choices = [
+      { index: 0, finish_reason: 'tool_calls', message: { role: 'assistant', content: null, tool_calls } },
+    ]
+    return {
+      id: randomUUID(),
+      object: 'chat.completion',
+      model,
+      choices,
+      usage: { prompt_tokens: 9, completion_tokens: 9 },
+    }
+  })
+  await asAdmin('POST', '/api/workspace/webhooks', { url: receiver })
+  await asAdmin('PUT', '/api/workspace/upstreams/tools', { kind: 'mcp', url: tools, wait_seconds: 0 })
+  await asAdmin('PUT', '/api/workspace/upstreams/model', { kind: 'openai', url: provider })
+  await asAdmin('PUT', `${FIREWALL}/policy`, featurePolicy(0))
+  return features
+}
+
+/** What a trial can do, through whichever replica answers. */
+export function actorsOf(world, random) {
+  const { admin, token } = world.features
+  const withApproval = (id) => (id ? { 'X-OrcaRouter-Firewall-Approval': id } : {})
+  const asAgent = (path, body, id?, headers = {}) =>
+    ask(world, random, 'POST', `/api/v1/firewall/${path}`, {
+      token,
+      body,
+      headers: { 'content-type': 'application/json', ...withApproval(id), ...headers },
+    })
+  const asAdmin = (method, path, body?) => ask(world, random, method, FIREWALL + path, { token: admin, body })
+  return {
+    ...{ asAgent, asAdmin },
+    evaluate: (call, id?) => asAgent('evaluate', { ...call, claim_token: randomUUID() }, id),
+    decide: (id, decision, fields = {}) => asAdmin('PATCH', `/approvals/${id}`, { decision, ...fields }),
+  }
+}
