@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { parse } from 'dotenv'
 
 const FILE = '.env'
-const HEADING = "# Holdpoint's settings, from `holdpoint init`. The environment wins over this file."
+const HEADING = "# Holdpoint's settings. The environment wins over this file."
 
 /** Adds the settings that the file leaves unset. Returns what to tell the user, which has names and no values. */
 export function addToEnvFile(settings: Record<string, string>): string {
@@ -22,7 +22,7 @@ export function addToEnvFile(settings: Record<string, string>): string {
     const lines = added.map(
       ([name, value]) => `${name}=${/^[\w@:,./-]+$/.test(value) ? value : `'${value}'`}`,
     )
-    const addition = [...(text ? [''] : []), HEADING, ...lines, ''].join(newline)
+    const addition = [isNew ? HEADING : '', ...lines, ''].join(newline)
     if (!isDeepStrictEqual({ ...parse(text + addition) }, { ...saved, ...Object.fromEntries(added) })) {
       throw new Error(`quotes in ${FILE} or in a value would change its meaning; add ${names} to it by hand`)
     }
