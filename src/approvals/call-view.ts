@@ -2,12 +2,12 @@
 
 import { z } from 'zod'
 import { formatPlace } from '../policy/clause.js'
-import { formatPath, overlaps, type Path, valueAt } from '../policy/path.js'
 import type { Evidence } from '../policy/ruling.js'
 import { MASKED, type Masked, type Masks, mask } from '../policy/secrets/mask.js'
 import { wordMasker, wordMasksOf } from '../policy/secrets/words.js'
 import { argumentsOf, type BoundFields } from '../protocol/call.js'
 import { indent, isJsonObject, type Json, normalize, parseJson, sortedEntries } from '../protocol/json.js'
+import { formatPath, overlaps, type Path, valueAt } from '../protocol/path.js'
 import { shorten, visible } from '../protocol/text.js'
 import { warningsFor } from './warnings.js'
 

@@ -1,9 +1,9 @@
 // What a reviewer can do with a call besides yes and no. Pure, so that it can run on a worker thread.
 import type { Review } from '../policy/compile.js'
-import { formatPath, type Path, valueAt } from '../policy/path.js'
 import { MASKED, type Masks, mask } from '../policy/secrets/mask.js'
 import { argumentsOf, type BoundFields } from '../protocol/call.js'
 import { isNumber, type Json, type JsonObject, normalize } from '../protocol/json.js'
+import { formatPath, type Path, valueAt } from '../protocol/path.js'
 
 export interface EditableValue {
   path: string

@@ -2,9 +2,8 @@
 import type { Amendment } from '../protocol/call.js'
 import { Refusal } from '../protocol/errors.js'
 import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
+import { parsePath } from '../protocol/path.js'
 import { isPlainObject } from './snapshot.js'
-
-const PATH_STEP = /\.([^.[]+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\]/gy
 
 type Change = Amendment['changes'][number]
 
@@ -16,9 +15,7 @@ export type Substitute =
 export function applyChanges({ text, changes }: { text: string; changes: Change[] }): string {
   const root = parseJson(text || '{}')
   for (const { path, value } of changes) {
-    const keys = [...path.slice(1).matchAll(PATH_STEP)].map(
-      ([, key, index, quoted]): string => key ?? index ?? JSON.parse(quoted ?? ''),
-    )
+    const keys = parsePath(path)
     const key = keys.pop() ?? ''
     const parent = membersOf(keys.reduce<Json | undefined>((node, each) => membersOf(node)[each], root))
     if (!Object.hasOwn(parent, key)) throw new Refusal('invalid_request', `the call has no ${path} to change`)

@@ -1,9 +1,9 @@
 import type { BoundFields } from '../protocol/call.js'
 import { type Json, type JsonObject, normalize } from '../protocol/json.js'
+import { EACH, formatPath, MISSHAPEN, MISSING, type Path, parsePattern, valueAt } from '../protocol/path.js'
 import { shorten } from '../protocol/text.js'
 import { combine, type Once, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
 import { OPERATORS, type OperatorName } from './operators/operators.js'
-import { EACH, formatPath, MISSHAPEN, MISSING, type Path, parsePattern, valueAt } from './path.js'
 
 export const CLAUSE_FIELDS = ['target', 'on_behalf_of'] as const
 type Field = (typeof CLAUSE_FIELDS)[number]

@@ -54,3 +54,6 @@ export const pageQuery = {
     .transform(Number)
     .optional(),
 }
+
+/** A `Path`, as it is stored. */
+export const pathSteps = z.array(z.union([z.string(), z.int()]))

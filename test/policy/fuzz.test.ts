@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { loadPolicy } from '../../src/policy/document/load.js'
-import { formatPath, parsePath } from '../../src/policy/path.js'
 import { restorePolicy } from '../../src/policy/restore.js'
 import { ruleOn } from '../../src/policy/ruling.js'
 import { Refusal } from '../../src/protocol/errors.js'
+import { formatPath, parsePath } from '../../src/protocol/path.js'
 
 const sources = ['support', 'coding', 'database'].flatMap((name) => {
   const yaml = readFileSync(`examples/policies/${name}.yaml`, 'utf8')

@@ -2,10 +2,10 @@ import { sql } from 'drizzle-orm'
 import { boolean, index, integer, numeric, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import { review } from '../../policy/compile.js'
-import { pathSteps } from '../../policy/path.js'
 import { masks } from '../../policy/secrets/mask.js'
 import { type ApprovalState, reversibility, risk, storedAmendment, vote } from '../../protocol/approval.js'
 import { agentNotes, boundFields, outcome } from '../../protocol/call.js'
+import { pathSteps } from '../../protocol/fields.js'
 import { createdAt, jsonText, sequence, time } from './columns.js'
 
 /** What the policy said when the call was held. Later versions do not rewrite it. */

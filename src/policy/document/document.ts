@@ -7,11 +7,11 @@ import { verdict as knownVerdict, runVerdict } from '../../protocol/call.js'
 import { DURATION_PATTERN, durationSeconds } from '../../protocol/duration.js'
 import { slackChannelId } from '../../protocol/fields.js'
 import { type Json, parseJson } from '../../protocol/json.js'
+import { EACH, parsePath, parsePattern } from '../../protocol/path.js'
 import { CLAUSE_FIELDS } from '../clause.js'
 import { DETECTOR_NAMES } from '../detectors/detect.js'
 import { decimalOf } from '../limits/decimal.js'
 import { OPERATOR_NAMES, OPERATORS } from '../operators/operators.js'
-import { EACH, parsePath, parsePattern } from '../path.js'
 import { fields, oneOf, oneOrMore, report } from './fields.js'
 
 export const MAX_RULES = 5000

@@ -1,10 +1,10 @@
 import { stringify } from 'lossless-json'
 import type { z } from 'zod'
 import { ExactNumber, isJsonObject, type Json, parseJson } from '../../protocol/json.js'
+import { formatPath, type Path, valueAt } from '../../protocol/path.js'
 import { shorten } from '../../protocol/text.js'
 import { plainMessage } from '../../protocol/validate.js'
 import { compilePolicy, type Policy } from '../compile.js'
-import { formatPath, type Path, valueAt } from '../path.js'
 import { MAX_RULES, type PolicyDocument, policyDocument } from './document.js'
 import { type Format, InvalidSource, readSource, type Source } from './source.js'
 

@@ -2,8 +2,8 @@
 import { durationSeconds } from '../../protocol/duration.js'
 import { sha256 } from '../../protocol/ids.js'
 import { type JsonObject, normalize } from '../../protocol/json.js'
+import { formatPath, type Path, parsePath, valueAt } from '../../protocol/path.js'
 import type { LimitDocument } from '../document/document.js'
-import { formatPath, type Path, parsePath, valueAt } from '../path.js'
 import { decimalOf, exceeds, sum } from './decimal.js'
 
 export interface Limit {

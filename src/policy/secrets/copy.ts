@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { isJsonObject, normalize } from '../../protocol/json.js'
-import { formatPath } from '../path.js'
+import { formatPath } from '../../protocol/path.js'
 import type { Masked } from './mask.js'
 import { wordMasks } from './words.js'
 

@@ -1,5 +1,7 @@
 import { z } from 'zod'
+import { pathSteps } from '../../protocol/fields.js'
 import { isJsonObject, isNumber, type Json, type JsonObject, sortedEntries } from '../../protocol/json.js'
+import { EACH, type Path } from '../../protocol/path.js'
 import {
   CREDENTIAL_DETECTORS,
   DETECTOR_NAMES,
@@ -7,7 +9,6 @@ import {
   replaceMatches,
   type Search,
 } from '../detectors/detect.js'
-import { EACH, type Path, pathSteps } from '../path.js'
 import { compileKeys } from './keys.js'
 
 export const MASKED = '[masked]'

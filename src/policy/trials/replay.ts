@@ -2,11 +2,11 @@
 import type { Verdict } from '../../protocol/call.js'
 import type { EventView } from '../../protocol/event.js'
 import { isJsonObject, parseJson } from '../../protocol/json.js'
+import { EACH, overlaps, type Path, parsePath } from '../../protocol/path.js'
 import type { Clause } from '../clause.js'
 import type { Policy } from '../compile.js'
 import { sum } from '../limits/decimal.js'
 import { overruns } from '../limits/limit.js'
-import { EACH, overlaps, type Path, parsePath } from '../path.js'
 import { atCost, chargesOf, type Ruling, ruleOn, type Trial } from '../ruling.js'
 import { createLedger } from './ledger.js'
 

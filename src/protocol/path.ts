@@ -1,9 +1,7 @@
-import { z } from 'zod'
-import { isJsonObject, type Json } from '../protocol/json.js'
+import { isJsonObject, type Json } from './json.js'
 
 /** A place in the arguments: object keys and list indexes, outermost first. */
-export const pathSteps = z.array(z.union([z.string(), z.int()]))
-export type Path = z.infer<typeof pathSteps>
+export type Path = (string | number)[]
 
 const STEP = /\.([\p{L}\p{N}_-]+)|\[(0|[1-9]\d{0,8})\]|\[\*\]|\[("(?:[^"\\]|\\.)*")\]/guy
 const BARE_KEY = /^[\p{L}\p{N}_-]+$/u
