@@ -10,6 +10,6 @@ if (process.argv[2] === 'hook') {
 const { runProgram } = await import('./program.js')
 
 await runProgram({
-  commands: { mcp: () => import('./mcp.js'), hook: () => import('./hook.js') },
+  commands: { mcp: () => import('./agents/mcp.js'), hook: () => import('./agents/hook.js') },
   footer: 'Both reach the server at HOLDPOINT_URL with the gateway key in HOLDPOINT_KEY.',
 })

@@ -1,8 +1,8 @@
 // The kinds of agent that `init` knows: a first policy for each, and what to paste to put it behind the gate.
 import { readFileSync } from 'node:fs'
 import { durationSeconds } from '../../protocol/duration.js'
-import { DEFAULT_WAIT, settingsFor } from '../hook.js'
-import { ownCommand, shellQuote } from '../own-command.js'
+import { DEFAULT_WAIT, settingsFor } from '../agents/hook.js'
+import { ownCommand, shellQuote } from '../agents/own-command.js'
 
 /** A snippet names the key's file, so that the key is in no terminal's history and no job's log. */
 interface Access {

@@ -1,10 +1,10 @@
 import { text } from 'node:stream/consumers'
 import password from '@inquirer/password'
 import type { Command } from 'commander'
-import { newSecret } from '../protocol/ids.js'
-import type { SettingsView } from '../protocol/workspace.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print, remark } from './output.js'
+import { newSecret } from '../../protocol/ids.js'
+import type { SettingsView } from '../../protocol/workspace.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print, remark } from '../output.js'
 
 const put = (secret: string | null): Promise<SettingsView> =>
   connect().json('PUT', '/api/workspace/firewall/settings', { approval_webhook_secret: secret })

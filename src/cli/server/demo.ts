@@ -4,12 +4,12 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Command } from 'commander'
-import { type ApprovalView, approvalView } from '../protocol/approval.js'
-import { heldAnswer } from '../protocol/call.js'
-import { APPROVAL_HEADER } from '../protocol/http.js'
-import { visibleLines } from '../protocol/text.js'
-import { parseSettings } from '../server/settings.js'
-import { connect } from './api.js'
+import { type ApprovalView, approvalView } from '../../protocol/approval.js'
+import { heldAnswer } from '../../protocol/call.js'
+import { APPROVAL_HEADER } from '../../protocol/http.js'
+import { visibleLines } from '../../protocol/text.js'
+import { parseSettings } from '../../server/settings.js'
+import { connect } from '../api.js'
 import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
 
 export function register(program: Command): void {
@@ -28,7 +28,7 @@ async function demo({ auto = false }: { auto?: boolean }): Promise<void> {
     .on('SIGINT', () => process.exit(isOver ? 0 : 130))
     .on('SIGTERM', () => process.exit(isOver ? 0 : 143))
   console.log('Starting Holdpoint on a throw-away database. This takes about ten seconds.')
-  const { startServer } = await import('../server/server.js')
+  const { startServer } = await import('../../server/server.js')
   const server = await startServer(
     parseSettings({ PORT: '0', HOLDPOINT_DATA_DIR: directory, LOG_LEVEL: 'error' }),
   )

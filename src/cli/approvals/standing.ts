@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
-import { describeCovered, usesOf } from '../approvals/coverage.js'
-import type { StandingInForce } from '../protocol/approval.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print, table } from './output.js'
+import { describeCovered, usesOf } from '../../approvals/coverage.js'
+import type { StandingInForce } from '../../protocol/approval.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print, table } from '../output.js'
 
 const PATH = '/api/workspace/firewall/standing'
 

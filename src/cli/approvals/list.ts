@@ -1,11 +1,11 @@
 import { pipeline } from 'node:stream/promises'
 import { type Command, Option } from 'commander'
-import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/download.js'
-import { type ReviewerView, risk } from '../protocol/approval.js'
-import { listedState } from '../protocol/approval-list.js'
-import { shorten } from '../protocol/text.js'
-import { connect, paged, timeOf } from './api.js'
-import { jsonOption, type Printing, print, table } from './output.js'
+import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../../audit/download.js'
+import { type ReviewerView, risk } from '../../protocol/approval.js'
+import { listedState } from '../../protocol/approval-list.js'
+import { shorten } from '../../protocol/text.js'
+import { connect, paged, timeOf } from '../api.js'
+import { jsonOption, type Printing, print, table } from '../output.js'
 
 type Filter = 'state' | 'agent' | 'tool' | 'runId' | 'risk' | 'since' | 'until' | 'search'
 

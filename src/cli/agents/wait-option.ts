@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander'
-import { durationSeconds } from '../protocol/duration.js'
+import { durationSeconds } from '../../protocol/duration.js'
 
 const MAX_SECONDS = durationSeconds('7d')
 

@@ -3,11 +3,11 @@ import { pipeline } from 'node:stream/promises'
 import type { Command } from 'commander'
 import type { JSONWebKeySet } from 'jose'
 import { z } from 'zod'
-import { lastCheckpointIn, verifyLog } from '../audit/verify.js'
-import { parseJson } from '../protocol/json.js'
-import { decodeText, plural } from '../protocol/text.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print } from './output.js'
+import { lastCheckpointIn, verifyLog } from '../../audit/verify.js'
+import { parseJson } from '../../protocol/json.js'
+import { decodeText, plural } from '../../protocol/text.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print } from '../output.js'
 
 const keySet = z.object({ keys: z.array(z.looseObject({ kty: z.string() })).min(1) })
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { parseSettings, readEnvironment, type Settings } from '../server/settings.js'
-import { connect } from './api.js'
+import { parseSettings, readEnvironment, type Settings } from '../../server/settings.js'
+import { connect } from '../api.js'
 import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
 
 export function register(program: Command): void {
@@ -16,7 +16,7 @@ async function serve(): Promise<void> {
   if (!settings.DATABASE_URL && process.stderr.isTTY) {
     console.error('Opening the embedded database. The first time, this takes about ten seconds.')
   }
-  const { startServer } = await import('../server/server.js')
+  const { startServer } = await import('../../server/server.js')
   const server = await startServer(settings)
   const stopped = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
   if (server.sandboxUrl)

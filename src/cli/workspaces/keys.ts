@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
-import { type KeyView, role } from '../protocol/workspace.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print, remark, table } from './output.js'
+import { type KeyView, role } from '../../protocol/workspace.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print, remark, table } from '../output.js'
 
 const PATH = '/api/workspace/keys'
 

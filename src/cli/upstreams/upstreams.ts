@@ -1,16 +1,16 @@
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import { durationSeconds } from '../protocol/duration.js'
+import { durationSeconds } from '../../protocol/duration.js'
 import {
   agentSnippet,
   type UpstreamKind,
   type UpstreamTool,
   type UpstreamView,
   upstreamKind,
-} from '../protocol/upstream.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print, remark, table } from './output.js'
-import { type CredentialOptions, credentialsOf } from './upstreams-credentials.js'
-import { draftPolicy } from './upstreams-policy.js'
+} from '../../protocol/upstream.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print, remark, table } from '../output.js'
+import { type CredentialOptions, credentialsOf } from './credentials.js'
+import { draftPolicy } from './policy.js'
 
 const PATH = '/api/workspace/upstreams'
 

@@ -1,10 +1,10 @@
 // Claude Code carries on unless a hook denies or exits 2. main.ts turns every other failure into a 2.
 import { buffer } from 'node:stream/consumers'
 import type { Command } from 'commander'
-import { answerHook, OUTCOME_EVENTS } from '../client/claude-code/hook.js'
-import { runningCalls } from '../client/claude-code/running.js'
-import { createClient } from '../client/client.js'
-import { decodeText } from '../protocol/text.js'
+import { answerHook, OUTCOME_EVENTS } from '../../client/claude-code/hook.js'
+import { runningCalls } from '../../client/claude-code/running.js'
+import { createClient } from '../../client/client.js'
+import { decodeText } from '../../protocol/text.js'
 import { ownCommand, shellQuote } from './own-command.js'
 import { waitOption } from './wait-option.js'
 

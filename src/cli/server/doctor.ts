@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import type { Check } from '../protocol/workspace.js'
-import { type Api, connect } from './api.js'
-import { jsonOption, type Printing, print, table } from './output.js'
+import type { Check } from '../../protocol/workspace.js'
+import { type Api, connect } from '../api.js'
+import { jsonOption, type Printing, print, table } from '../output.js'
 
 export function register(program: Command): void {
   program

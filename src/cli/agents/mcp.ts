@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander'
-import { createClient } from '../client/client.js'
-import { runProxy } from '../client/mcp/proxy.js'
+import { createClient } from '../../client/client.js'
+import { runProxy } from '../../client/mcp/proxy.js'
 import { waitOption } from './wait-option.js'
 
 export function register(program: Command): void {

@@ -2,12 +2,12 @@
 import { pipeline } from 'node:stream/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, Option } from 'commander'
-import { EVENT_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../audit/download.js'
-import { verdict } from '../protocol/call.js'
-import { type EventPage, type EventView, eventType } from '../protocol/event.js'
-import { shorten, visible } from '../protocol/text.js'
-import { type Api, connect, listPath, type Query, timeOf, Unreachable } from './api.js'
-import { remark } from './output.js'
+import { EVENT_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../../audit/download.js'
+import { verdict } from '../../protocol/call.js'
+import { type EventPage, type EventView, eventType } from '../../protocol/event.js'
+import { shorten, visible } from '../../protocol/text.js'
+import { type Api, connect, listPath, type Query, timeOf, Unreachable } from '../api.js'
+import { remark } from '../output.js'
 
 const FOLLOW_MS = 1000
 

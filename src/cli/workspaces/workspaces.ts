@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import type { WorkspaceView } from '../protocol/workspace.js'
-import { connect } from './api.js'
-import { jsonOption, type Printing, print, remark, table } from './output.js'
+import type { WorkspaceView } from '../../protocol/workspace.js'
+import { connect } from '../api.js'
+import { jsonOption, type Printing, print, remark, table } from '../output.js'
 
 const PATH = '/api/workspaces'
 

@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import { z } from 'zod'
-import { policyDocument } from '../policy/document/document.js'
-import { jsonOption, print } from './output.js'
-import { check, explain, replay, test } from './policy-trials.js'
-import { apply, diff, get, history, rollback } from './policy-versions.js'
+import { policyDocument } from '../../policy/document/document.js'
+import { jsonOption, print } from '../output.js'
+import { check, explain, replay, test } from './trials.js'
+import { apply, diff, get, history, rollback } from './versions.js'
 
 const CALL_HELP = `
 A call is the body of an evaluation, with "agent" for the key's name:

@@ -1,13 +1,13 @@
 // The server's policy and its versions. Policies travel as text, so that long numbers stay exact.
 
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff'
-import { lintPolicy } from '../policy/document/lint.js'
-import { loadPolicy } from '../policy/document/load.js'
-import { toYaml } from '../policy/document/yaml.js'
-import { plural, visibleLines } from '../protocol/text.js'
-import type { PolicyVersionView } from '../protocol/workspace.js'
-import { type Api, connect } from './api.js'
-import { type Printing, print, remark, table } from './output.js'
+import { lintPolicy } from '../../policy/document/lint.js'
+import { loadPolicy } from '../../policy/document/load.js'
+import { toYaml } from '../../policy/document/yaml.js'
+import { plural, visibleLines } from '../../protocol/text.js'
+import type { PolicyVersionView } from '../../protocol/workspace.js'
+import { type Api, connect } from '../api.js'
+import { type Printing, print, remark, table } from '../output.js'
 import { formatProblem, parseFile, readSourceFile, type SourceFile } from './source-file.js'
 
 const PATH = '/api/workspace/firewall/policy'

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
-import { readEnvironment } from '../server/settings.js'
-import { creationLink, manifestOf } from '../slack/manifest.js'
-import { jsonOption, type Printing, print, remark } from './output.js'
+import { readEnvironment } from '../../server/settings.js'
+import { creationLink, manifestOf } from '../../slack/manifest.js'
+import { jsonOption, type Printing, print, remark } from '../output.js'
 
 interface Options extends Printing {
   url?: string

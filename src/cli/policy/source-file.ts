@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs'
 import { buffer } from 'node:stream/consumers'
-import { type Policy, withParsers } from '../policy/compile.js'
-import { loadPolicy } from '../policy/document/load.js'
-import { type Format, InvalidSource, type Problem } from '../policy/document/source.js'
-import { MAX_BODY_BYTES } from '../protocol/http.js'
-import { decodeText } from '../protocol/text.js'
+import { type Policy, withParsers } from '../../policy/compile.js'
+import { loadPolicy } from '../../policy/document/load.js'
+import { type Format, InvalidSource, type Problem } from '../../policy/document/source.js'
+import { MAX_BODY_BYTES } from '../../protocol/http.js'
+import { decodeText } from '../../protocol/text.js'
 
 export interface SourceFile {
   name: string
