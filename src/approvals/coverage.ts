@@ -1,4 +1,5 @@
 // What a standing approval covers, in the same words for Slack, the console and the CLI. Pure.
+import { QUARANTINED } from '../policy/ruling.js'
 import type { StandingInForce, StandingView } from '../protocol/approval.js'
 import { formatDuration } from '../protocol/duration.js'
 import { plural, shorten, visible } from '../protocol/text.js'
@@ -45,7 +46,7 @@ export interface StandingOffer {
 /** The gate never covers a call that is held for a limit, a quarantine, an unclear clause or a replay. */
 function isPlainHold({ reasonCode, factors, ranAs }: Approval['ruling']): boolean {
   const byRule = reasonCode === 'rule_matched' || reasonCode === 'default_verdict'
-  return byRule && !ranAs && !factors.includes('its skill is quarantined')
+  return byRule && !ranAs && !factors.includes(QUARANTINED)
 }
 
 /** Undefined where the rule has no standing approvals, or where one could cover no call like this one. */

@@ -19,8 +19,8 @@ export interface AuditLog {
   /** Adds new events to their chains. Callers share one run, and so one connection. */
   catchUp: () => Promise<void>
   list: (workspaceId: string, query: EventsQuery) => Promise<EventPage>
-  /** The lines of an export, a few at a time. */
-  export: (workspaceId: string) => AsyncGenerator<string[]>
+  /** The text of an export, a piece at a time. */
+  export: (workspaceId: string) => AsyncGenerator<string>
   diagnose: (workspaceId: string) => Promise<Check>
   announceCheckpoints: () => Promise<void>
   dropOldEvents: (signal: AbortSignal) => Promise<void>
@@ -72,7 +72,9 @@ export function createAuditLog(store: Store, reads: Store, signer: Signer): Audi
       await catchUp()
       return listEvents(reads, workspaceId, query)
     },
-    export: exportOf,
+    async *export(workspaceId) {
+      for await (const lines of exportOf(workspaceId)) yield lines.map((line) => `${line}\n`).join('')
+    },
     diagnose,
     announceCheckpoints: () => announceCheckpoints(store, checkpoints),
     dropOldEvents: (signal) => dropOldEvents(store, checkpoints, signal),

@@ -1,5 +1,6 @@
 // "Approve with changes" rejects the call as it was sent, and opens an approval for the changed one.
 // A client that knows nothing of this sees only the rejection, and runs nothing.
+import { describeChanges } from '../approvals/amendment.js'
 import { type Approval, lockApproval } from '../approvals/approval.js'
 import { type Decision, voteOf } from '../approvals/decide.js'
 import { objection } from '../approvals/entitlement.js'
@@ -8,11 +9,8 @@ import { approve, expire, reject } from '../approvals/transitions.js'
 import type { Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import { letsRun } from '../policy/ruling.js'
-import type { MadeChange } from '../protocol/approval.js'
 import { Refusal } from '../protocol/errors.js'
 import { newId } from '../protocol/ids.js'
-import { normalize } from '../protocol/json.js'
-import { shorten } from '../protocol/text.js'
 import type { VersionedRuling } from './call.js'
 import type { Reruled } from './changes.js'
 import { evaluated, hold } from './effects.js'
@@ -29,9 +27,7 @@ export async function amend(
   const ranAs = await checkHistory(tx, { call, ruling })
   const id = newId()
   const { actor } = decision.reviewer
-  const reason = [`approved with changes: ${changes.map(describe).join(', ')}`, decision.reason]
-    .filter(Boolean)
-    .join('. ')
+  const reason = [describeChanges(changes), decision.reason].filter(Boolean).join('. ')
   const rejected = await reject(tx, first.id, actor, reason, { approval_id: id, changes })
   if (!rejected) return undefined
 
@@ -42,9 +38,6 @@ export async function amend(
     await approve(tx, amendment, voteOf(decision))
   return rejected
 }
-
-const describe = ({ path, value, was }: MadeChange): string =>
-  `${path} from ${shorten(was, 200)} to ${shorten(normalize(value), 200)}`
 
 /** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */
 function rulingOfAmendment({ id, ruling: first }: Approval, met: VersionedRuling): VersionedRuling {

@@ -74,6 +74,9 @@ interface Finding extends Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'fact
 
 type Context = Pick<Ruling, 'policy' | 'masks' | 'quarantined' | 'terms' | 'charges' | 'caps' | 'evidence'>
 
+/** The factor that a quarantine adds. */
+export const QUARANTINED = 'its skill is quarantined'
+
 const MAX_EVIDENCE = 5
 
 const CONSEQUENCE: Record<Verdict, 'runs' | 'waits' | 'refused'> = {
@@ -111,7 +114,7 @@ export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial
     evidence: evidence.slice(-MAX_EVIDENCE),
   }
   if (!quarantined || refuses(finding.verdict)) return conclude(context, finding)
-  return conclude(context, hold(finding, 'quarantined_skill', 'its skill is quarantined'))
+  return conclude(context, hold(finding, 'quarantined_skill', QUARANTINED))
 }
 
 /** The ruling for a call whose run has cost this much. */

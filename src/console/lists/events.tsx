@@ -75,11 +75,10 @@ export function eventRoutes({ auditLog }: ConsoleServices): Router {
     .get(PATH, pageHandler('readRecords', show))
     .get(SIGNED_PATH, (_request, response) => {
       const { workspaceId } = authorize(response, 'readRecords').principal
-      async function* text(): AsyncGenerator<string> {
-        for await (const lines of auditLog.export(workspaceId))
-          yield lines.map((line) => `${line}\n`).join('')
-      }
-      return sendPieces(response.attachment('holdpoint-audit.jsonl').type('application/jsonl'), text())
+      return sendPieces(
+        response.attachment('holdpoint-audit.jsonl').type('application/jsonl'),
+        auditLog.export(workspaceId),
+      )
     })
     .get(`${PATH}/download/:format`, (request, response) => {
       const { workspaceId } = authorize(response, 'readRecords').principal

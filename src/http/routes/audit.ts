@@ -15,10 +15,7 @@ export function auditRoutes(services: Services): Router {
 
   router.get('/api/workspace/firewall/audit', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'auditor')
-    async function* text(): AsyncGenerator<string> {
-      for await (const lines of auditLog.export(workspaceId)) yield lines.map((line) => `${line}\n`).join('')
-    }
-    await sendPieces(response.type('application/jsonl'), text())
+    await sendPieces(response.type('application/jsonl'), auditLog.export(workspaceId))
   })
 
   router
