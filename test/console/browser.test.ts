@@ -13,7 +13,7 @@ describe.runIf(runsBrowserTests)('in Chromium', () => {
     await signInAt('/console/approvals')
     await sees('Held because policy "starter"')
     async function tabTo(text) {
-      for (let presses = 0; presses < 20; presses++) {
+      for (let presses = 0; presses < 30; presses++) {
         await page.keyboard.press('Tab')
         if (text.test(await page.evaluate(() => document.activeElement.textContent))) return
       }

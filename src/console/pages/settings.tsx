@@ -10,10 +10,11 @@ import { readSettings, updateSettings } from '../../workspaces/settings.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
-import { Confirm, Field, Form, Refused } from '../forms/controls.js'
+import { Field, Form, Refused } from '../forms/controls.js'
 import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
+import { Secret } from './signing-secret.js'
 
 const PATH = '/console/settings'
 
@@ -166,7 +167,7 @@ function Forms({
 }): JSX.Element {
   return (
     <div class="settings">
-      <Secret session={session} isSet={settings.approval_webhook_secret_set} />
+      <Secret session={session} action={PATH} isSet={settings.approval_webhook_secret_set} />
       <Card title="Slack channel">
         <p class="muted">
           Where cards are posted, unless a rule names another channel. Left empty, the workspace{' '}
@@ -257,56 +258,5 @@ function ConfirmShortening({
         </button>
       </div>
     </Form>
-  )
-}
-
-/** This is told only whether there is a secret, so it cannot show one. */
-function Secret({ session, isSet }: { session: ConsoleSession; isSet: boolean }): JSX.Element {
-  return (
-    <Card title="Signing secret">
-      <p class="muted">
-        Signs every decision that arrives by callback, Slack clicks included. Whoever knows it can approve
-        calls in anyone's name.
-      </p>
-      {isSet ? (
-        <p class="note">A secret is set. It is never shown again.</p>
-      ) : (
-        <p class="note warn">No secret is set, so Slack's buttons and signed callbacks decide nothing.</p>
-      )}
-      <Form session={session} action={PATH} class="fields">
-        <Field label="New secret (16 to 255 characters)">
-          <input type="password" name="secret" minlength={16} autocomplete="new-password" required />
-        </Field>
-        <button type="submit" name="change" value="secret">
-          Save secret
-        </button>
-      </Form>
-      <Form session={session} action={PATH} class="buttons">
-        <Confirm
-          id="random-secret"
-          label="Use a random secret"
-          class="plain"
-          title="Use a secret that nobody knows?"
-          consequence="Slack's buttons will work. Callbacks that your own systems sign will be refused."
-        >
-          <button type="submit" class="primary" name="change" value="random_secret">
-            Replace the secret
-          </button>
-        </Confirm>
-        {isSet && (
-          <Confirm
-            id="no-secret"
-            label="Clear"
-            class="danger"
-            title="Clear the signing secret?"
-            consequence="Slack's buttons and signed callbacks will decide nothing until a new one is set."
-          >
-            <button type="submit" class="destroy" name="change" value="no_secret">
-              Clear the secret
-            </button>
-          </Confirm>
-        )}
-      </Form>
-    </Card>
   )
 }
