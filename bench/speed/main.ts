@@ -9,6 +9,7 @@ import { gateway } from './gateway.js'
 import { hookStartUp } from './hook.js'
 import { isolation } from './isolation.js'
 import { lists } from './lists.js'
+import { relay } from './relay.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
 import { rules } from './rules.js'
 import { search } from './search.js'
@@ -29,6 +30,7 @@ const BENCHMARKS = {
   hook: hookStartUp,
   rules,
   gateway,
+  relay,
 }
 
 const { values, positionals } = parseArgs({

@@ -76,7 +76,7 @@ async function receiveStream(
   const { format } = endpoint
   const reply: ModelReply = { format, isStream: true, parts: [] }
   const { parts } = reply
-  const passive = new Set<unknown>([undefined])
+  const opened = new Set<unknown>([undefined])
   let [passed, hasCall, isComplete] = [0, false, false]
   let stopPinging: (() => void) | undefined
   try {
@@ -90,8 +90,8 @@ async function receiveStream(
           if (read.bill) addToBill(bill, read.bill)
           if (read.isError && read.isCall) throw new OutboundError('failed in the middle of a call', true)
           if (read.isError) return { reply: { ...reply, parts: [read.text] }, calls: [], passed: 0 }
-          passive.add(read.opens)
-          hasCall ||= read.isCall || !passive.has(read.continues)
+          opened.add(read.opens)
+          hasCall ||= read.isCall || !opened.has(read.continues)
           isComplete ||= Boolean(read.isLast)
           parts.push(read.text)
           // The last event waits too, so that the agent's next request finds this one's cost recorded.

@@ -1,15 +1,14 @@
-// Runs the real Claude Code behind the hook, with a scripted model on loopback. It is not part of CI.
+// Runs the real Claude Code behind the hook and through the relay, with a scripted model on loopback. It is not part of CI.
 // Usage, after a build: npx tsx test/interop/claude-code.ts PATH_TO_CLAUDE
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
-import { json } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { FIREWALL, newKey, send, startReplica } from '../../bench/deployment.js'
-import { startStandIn } from '../support/agents-gate.js'
+import { startProvider } from '../support/provider.js'
 
 const exec = promisify(execFile)
 const claude = resolve(process.argv[2] ?? assert.fail('give the path of the claude command'))
@@ -19,7 +18,10 @@ const [project, outside] = [join(root, 'project'), join(root, 'outside')]
 for (const directory of [project, outside]) mkdirSync(directory)
 symlinkSync(outside, join(project, 'link'))
 
-const { url } = await startReplica({ HOLDPOINT_DATA_DIR: join(root, 'data') })
+const { url } = await startReplica({
+  HOLDPOINT_DATA_DIR: join(root, 'data'),
+  HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1',
+})
 const api = async (method, path, body?) => (await send(url, method, FIREWALL + path, { body })).body
 await api('PUT', '/policy', {
   rules: [
@@ -38,41 +40,15 @@ await api('PUT', '/policy', {
 /** The model makes the call that its prompt spells out, and then stops. */
 let told = ''
 let callCount = 0
-const model = await startStandIn(async (request, response) => {
-  if (!/^\/v1\/messages(?:\?|$)/.test(request.url)) return response.writeHead(404).end('{}')
-  const { messages, tools } = await json(request)
+const model = await startProvider(({ messages, tools }, response) => {
+  if (!messages) return response.writeHead(404).end('{}')
   const history = JSON.stringify(messages)
   const isFirst = !history.includes('"tool_result"')
   const script = isFirst && tools?.length && /CALL:(\w+)/.exec(history)?.[1]
   if (!isFirst) told += history
-  const { name, input } = script ? JSON.parse(Buffer.from(script, 'hex').toString()) : {}
-  const block = name
-    ? { type: 'tool_use', id: `toolu_${++callCount}`, name, input: {} }
-    : { type: 'text', text: '' }
-  const delta = name
-    ? { type: 'input_json_delta', partial_json: JSON.stringify(input) }
-    : { type: 'text_delta', text: 'done' }
-  const usage = { input_tokens: 1, output_tokens: 1 }
-  const events = [
-    {
-      type: 'message_start',
-      message: {
-        id: `msg_${Math.random()}`,
-        type: 'message',
-        role: 'assistant',
-        model: 'scripted',
-        content: [],
-        usage,
-      },
-    },
-    { type: 'content_block_start', index: 0, content_block: block },
-    { type: 'content_block_delta', index: 0, delta },
-    { type: 'content_block_stop', index: 0 },
-    { type: 'message_delta', delta: { stop_reason: name ? 'tool_use' : 'end_turn' }, usage },
-    { type: 'message_stop' },
-  ]
-  response.writeHead(200, { 'content-type': 'text/event-stream' })
-  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''))
+  if (!script) return { text: 'done' }
+  const { name, input } = JSON.parse(Buffer.from(script, 'hex').toString())
+  return { text: 'On it', calls: [{ id: `toolu_${++callCount}`, name, arguments: JSON.stringify(input) }] }
 })
 
 const promptFor = (name, input) => `CALL:${Buffer.from(JSON.stringify({ name, input })).toString('hex')}`
@@ -104,6 +80,24 @@ async function run(name, input, { hook = ['--authoritative'], flags = [] } = {})
   const running = exec(claude, args, { cwd: project, env, timeout: 90_000 })
   running.child.stdin.end()
   await running
+}
+
+/** Without the hook. Resolves with what Claude Code printed. */
+async function relayed(command, wait_seconds, settings = {}) {
+  const body = { kind: 'anthropic', url: model.url, headers: { 'x-api-key': 'made-up' }, wait_seconds }
+  const { relay_url } = (await send(url, 'PUT', '/api/workspace/upstreams/anthropic', { body })).body
+  const args = [
+    '-p',
+    promptFor('Bash', { command }),
+    '--permission-mode',
+    'default',
+    '--allowedTools',
+    'Bash',
+  ]
+  const own = { ...env, ANTHROPIC_BASE_URL: relay_url, ANTHROPIC_API_KEY: env.HOLDPOINT_KEY, ...settings }
+  const running = exec(claude, args, { cwd: project, env: own, timeout: 90_000 })
+  running.child.stdin.end()
+  return (await running.catch((failure) => failure)).stdout
 }
 const last = async (type) => (await api('GET', `/events?type=${type}&limit=1`)).events[0]
 const contentOf = (name) =>
@@ -166,6 +160,26 @@ const CHECKS = {
     await running
     assert.match(agent_reason, /sub-agent general-purpose/)
     assert.equal(contentOf('e.txt'), undefined)
+  },
+  async "through the relay, a held command waits past a ping, and runs with a reviewer's change"() {
+    const running = relayed('echo 400 > f.txt', 60)
+    const { id } = await held()
+    await sleep(6000)
+    assert.equal(contentOf('f.txt'), undefined)
+    const changes = [{ path: '$.command', value: 'echo 40 > f.txt' }]
+    await api('PATCH', `/approvals/${id}`, { decision: 'approved', changes })
+    assert.match(await running, /done/)
+    assert.equal(contentOf('f.txt'), '40\n')
+  },
+  async 'through the relay, a rejected command does not run, and the user reads why'() {
+    const running = relayed('touch g.txt', 60)
+    await api('PATCH', `/approvals/${(await held()).id}`, { decision: 'rejected', reason: 'not today' })
+    assert.match(await running, /not today/)
+    assert.deepEqual([contentOf('g.txt'), (await api('GET', '/approvals')).approvals], [undefined, []])
+  },
+  async 'through the relay, a wait that runs out leaves one card'() {
+    assert.match(await relayed('touch h.txt', 1), /held for approval/)
+    assert.deepEqual([contentOf('h.txt'), (await api('GET', '/approvals')).approvals.length], [undefined, 1])
   },
 }
 

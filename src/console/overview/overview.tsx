@@ -13,6 +13,8 @@ import { Page, sendPage } from '../components/layout.js'
 import { fieldsOf } from '../forms/fields.js'
 import type { ConsoleServices } from '../services.js'
 import { Bar, Columns, Legend } from './charts.js'
+import { Spending } from './spend.js'
+import { readSpend } from './spend-query.js'
 import { type Cause, type RuleTally, type Tally, tally, tallyByRange, tallyByRule } from './tally.js'
 
 const PATH = '/console/overview'
@@ -53,7 +55,8 @@ export function overviewRoutes({ reads }: ConsoleServices): Router {
     const sinceMs = (Math.floor(Date.now() / step.ms) - steps + 1) * step.ms
     const starts = Array.from({ length: steps }, (_, index) => sinceMs + index * step.ms)
     const { workspaceId } = session.principal
-    const overview = await readOverview(reads.db, { workspaceId, since: new Date(sinceMs) })
+    const span = { workspaceId, since: new Date(sinceMs) }
+    const [overview, spend] = await Promise.all([readOverview(reads.db, span), readSpend(reads.db, span)])
     const tabs = (
       <Tabs
         label="Period"
@@ -82,6 +85,7 @@ export function overviewRoutes({ reads }: ConsoleServices): Router {
             <Rules holds={overview.holds} />
           </>
         )}
+        <Spending {...spend} />
         <Shadow {...overview} />
       </Page>,
     )

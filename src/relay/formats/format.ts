@@ -28,7 +28,7 @@ export interface Meaning {
   isCall?: boolean
   isLast?: boolean
   isError?: boolean
-  /** It begins the item of this index, on which no client acts. */
+  /** It begins the item of this index. */
   opens?: unknown
   /** It continues the item of this index, and counts as a call unless an event opened that item. */
   continues?: unknown
@@ -59,7 +59,7 @@ export const spotAt = ({ document, path }: Place, becomes: Spot['becomes']): Spo
   becomes,
 })
 
-type Arguments = Pick<ToolCall, 'arguments' | 'spots'>
+export type Arguments = Pick<ToolCall, 'arguments' | 'spots'>
 
 export const objectArguments = (place: Place): Arguments => ({
   arguments: sourceOf(place),
@@ -89,7 +89,7 @@ export function itemAsCall(item: Place): ToolCall {
 /** The one value that all of the places that give any agree on. */
 export function agreedText(places: Place[], ...keys: string[]): string {
   const [first = '', ...others] = places.map((place) => textAt(place, ...keys)).filter(Boolean)
-  if (others.some((other) => other !== first)) unreadable(`a call has more than one "${keys.at(-1)}"`)
+  if (others.some((other) => other !== first)) unreadable(`a call has more than one "${keys.at(-1) ?? 'id'}"`)
   return first
 }
 

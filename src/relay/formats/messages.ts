@@ -47,10 +47,10 @@ function callOf(block: Place, deltas: Place[] = []): ToolCall {
 
 function meaningOf(event: Place): Meaning {
   const [type, index] = [typeOf(event), at(event, 'index').value ?? null]
-  if (has(event, 'content_block'))
-    return isCall(at(event, 'content_block')) ? { isCall: true } : { opens: index }
+  const begun = has(event, 'content_block') ? [at(event, 'content_block')] : []
   return {
-    isCall: listAt(event, 'message', 'content').some(isCall),
+    isCall: [...begun, ...listAt(event, 'message', 'content')].some(isCall),
+    opens: begun.length ? index : undefined,
     isLast: type === 'message_stop',
     isError: type === 'error',
     continues: type === 'content_block_delta' ? index : undefined,

@@ -2,6 +2,7 @@
 import { normalize, parseJson } from '../../protocol/json.js'
 import { at, has, indexAt, listAt, type Place, textAt, unreadable } from '../reading/document.js'
 import {
+  type Arguments,
   addTo,
   agreedText,
   type Format,
@@ -49,15 +50,24 @@ function callOf(item: Place): ToolCall {
   return { id, name, skill, ...joinedArguments([at(item, named[0])], named[1]) }
 }
 
+/** Whether an event is part of one call, as opposed to a whole response that has some. */
+const isFragment = (event: Place): boolean =>
+  ARGUMENTS_EVENT.test(typeOf(event)) || (has(event, 'item') && isCall(at(event, 'item')))
+
 function meaningOf(event: Place): Meaning {
   const [type, index] = [typeOf(event), at(event, 'output_index').value]
-  if (has(event, 'item')) return isCall(at(event, 'item')) ? { isCall: true } : { opens: index }
   return {
-    isCall: ARGUMENTS_EVENT.test(type) || listAt(event, 'response', 'output').some(isCall),
+    isCall: isFragment(event) || listAt(event, 'response', 'output').some(isCall),
     isLast: type === 'response.completed' || type === 'response.incomplete',
     isError: type === 'error' || type === 'response.failed',
+    opens: has(event, 'item') ? index : undefined,
     continues: TEXT_EVENT.test(type) ? undefined : index,
   }
+}
+
+function saySame(first: string, second: string): boolean {
+  const normalized = (text: string): string => normalize(parseJson(text || '{}', 'a call'))
+  return first === second || normalized(first) === normalized(second)
 }
 
 /** `events` are all those of one index, and `copies` that item in whole responses. */
@@ -67,47 +77,43 @@ function joinCall(events: Place[], copies: Place[]): ToolCall {
       .filter((event) => has(event, 'item') && typeOf(event).endsWith('.added') === isAdded)
       .map((event) => at(event, 'item'))
   const [begun, finished] = [itemsOf(true), [...itemsOf(false), ...copies]]
+  const [items, progress] = [[...begun, ...finished], events.filter((event) => !has(event, 'item'))]
+  for (const key of ['call_id', 'namespace']) agreedText(items, key)
+  agreedText([...items, ...progress], 'name')
+  // Some clients match a fragment to its call by the item's id, and others by its index.
+  agreedText([...begun.map((item) => at(item, 'id')), ...progress.map((event) => at(event, 'item_id'))])
+
   const [call = unreadable('a call was not finished'), ...repeats] = finished.map(callOf)
-  const [type = ''] = ['type', 'call_id', 'name', 'namespace'].map((key) =>
-    agreedText([...begun, ...finished], key),
-  )
-  const [named, progress] = [NAMED.get(type), events.filter((event) => !has(event, 'item'))]
-  const others: Pick<ToolCall, 'arguments' | 'spots'>[] = repeats
+  const others: Arguments[] = repeats
+  const named = NAMED.get(agreedText(items, 'type'))
   if (named) {
     const [key, kind] = named
-    const deltas = progress.filter((event) => has(event, 'delta')).map((event) => at(event, 'delta'))
-    const pieces = [...begun.map((item) => at(item, key)), ...deltas]
+    const pieces = [...begun.map((item) => at(item, key)), ...progress.map((event) => at(event, 'delta'))]
     if (pieces.some((piece) => textAt(piece))) others.push(joinedArguments(pieces, kind))
     for (const event of progress) if (has(event, key)) others.push(joinedArguments([at(event, key)], kind))
-    agreedText([...finished, ...progress], 'name')
   } else {
-    call.spots.push(
+    if (progress.some(isFragment)) unreadable('a fragment belongs to no call')
+    const spots = [
       ...begun.map((item) => spotAt(item, 'json')),
       ...progress.map((event) => spotAt(event, 'dropped')),
-    )
+    ]
+    others.push({ arguments: call.arguments, spots })
   }
-  const meaning = (text: string): string => normalize(parseJson(text || '{}', 'a call'))
-  if (
-    others.some(
-      (other) => other.arguments !== call.arguments && meaning(other.arguments) !== meaning(call.arguments),
-    )
-  ) {
+  if (others.some((other) => !saySame(other.arguments, call.arguments)))
     unreadable('the copies of a call differ')
-  }
   return { ...call, spots: [call, ...others].flatMap(({ spots }) => spots) }
 }
 
 function callsOfStream(events: Place[]): ToolCall[] {
   const [streamed, copies] = [new Map<number, Place[]>(), new Map<number, Place[]>()]
-  const [calling, passive] = [new Set<number>(), new Set<unknown>([undefined])]
+  const [calling, opened] = [new Set<number>(), new Set<unknown>([undefined])]
   for (const event of events) {
     for (const [index, item] of listAt(event, 'response', 'output').entries()) {
       if (isCall(item)) addTo(copies, index, item)
     }
-    if (has(event, 'response')) continue
-    const meaning = meaningOf(event)
-    passive.add(meaning.opens)
-    if (meaning.isCall || !passive.has(meaning.continues)) calling.add(indexAt(event, 'output_index'))
+    const { opens, continues } = meaningOf(event)
+    opened.add(opens)
+    if (isFragment(event) || !opened.has(continues)) calling.add(indexAt(event, 'output_index'))
     if (has(event, 'output_index')) addTo(streamed, indexAt(event, 'output_index'), event)
   }
   return [...new Set([...calling, ...copies.keys()])].map((index) =>

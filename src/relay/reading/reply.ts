@@ -62,12 +62,14 @@ function checked(calls: ToolCall[]): ToolCall[] {
   return calls
 }
 
+/** For a stream in which some event may be part of a call. */
 export function readStream({ format, parts }: ModelReply): ToolCall[] {
   const events = parts.flatMap((frame, part) => {
     const { data = DONE } = eventOf(frame) ?? {}
     return data === DONE ? [] : [readDocument(data, 'an event', part)]
   })
-  return checked(FORMATS[format].callsOfStream(events))
+  const calls = FORMATS[format].callsOfStream(events)
+  return calls.length ? checked(calls) : unreadable('a fragment belongs to no call')
 }
 
 /** A call that cannot be read is a value here, because its reply must still be paid for. */
