@@ -46,7 +46,7 @@ const SENT = [
   'tracestate',
 ]
 const PASSED_BACK =
-  /^(?:content-type|(?:x-|anthropic-)ratelimit-.*|retry-after(?:-ms)?|x-should-retry|(?:x-)?request-id|openai-(?:model|processing-ms|version))$/
+  /^(?:(?:x-|anthropic-)ratelimit-.*|retry-after(?:-ms)?|x-should-retry|(?:x-)?request-id|openai-(?:model|processing-ms|version))$/
 
 /** `rest` is the part of the request's path after the upstream's name. Throws `not_found`. */
 export function endpointOf(
@@ -75,4 +75,10 @@ export function headersToSend({ headers, method }: Request): Record<string, stri
 export function headersToPassBack({ headers, scrub }: UpstreamResponse): Record<string, string> {
   const passed = Object.entries(headers).filter(([name]) => PASSED_BACK.test(name))
   return Object.fromEntries(passed.map(([name, value]) => [name, scrub(String(value))]))
+}
+
+/** The response's type, if it is one of the two that providers speak. */
+export function mediaTypeOf({ headers }: UpstreamResponse): string {
+  const type = /^(?:application\/json|text\/event-stream)/i.exec(String(headers['content-type']))
+  return type?.[0].toLowerCase() ?? 'text/plain'
 }

@@ -3,6 +3,7 @@ import { readText } from '../outbound/body.js'
 import { OutboundError } from '../outbound/outbound.js'
 import { Refusal } from '../protocol/errors.js'
 import type { UpstreamResponse } from '../workspaces/upstreams-client.js'
+import { mediaTypeOf } from './endpoints.js'
 import { type Exchange, keepAlive } from './exchange.js'
 import type { ToolCall } from './formats/format.js'
 import { FORMATS } from './formats/formats.js'
@@ -33,7 +34,7 @@ export async function receive(
   asked: Asked,
 ): Promise<Received> {
   const bill: Bill = {}
-  const isStream = /^text\/event-stream/i.test(String(response.headers['content-type']))
+  const isStream = mediaTypeOf(response) === 'text/event-stream'
   try {
     return await (isStream
       ? receiveStream(exchange, response, asked, bill)

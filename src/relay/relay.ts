@@ -12,7 +12,7 @@ import { createIntake } from '../threads/intake.js'
 import { createReply, formatEvent } from '../threads/reply.js'
 import { asAgent, unauthorized } from '../workspaces/keyring.js'
 import { type UpstreamResponse, upstreamFailed } from '../workspaces/upstreams-client.js'
-import { endpointOf, headersToPassBack, headersToSend } from './endpoints.js'
+import { endpointOf, headersToPassBack, headersToSend, mediaTypeOf } from './endpoints.js'
 import type { Exchange, RelayServices } from './exchange.js'
 import type { ErrorBody } from './formats/format.js'
 import { FORMATS } from './formats/formats.js'
@@ -33,10 +33,7 @@ export function createRelay(services: RelayServices): Router {
       const { out, upstream } = exchange
       if (out.signal.aborted && (error instanceof OutboundError || error?.name === 'AbortError')) return
       const named = error instanceof OutboundError ? upstreamFailed(upstream, error) : error
-      if (!out.isStreaming()) {
-        response.removeHeader('Content-Type')
-        throw named
-      }
+      if (!out.isStreaming()) throw named
       const { status, code, message } = refusalOf(named)
       if (status >= 500) services.log.error({ err: named }, 'a request to the relay failed')
       return sendError(exchange, status, { error: { code, message } })
@@ -95,7 +92,7 @@ async function relay(exchange: Exchange): Promise<void> {
   setHeaders(exchange, headers)
   if (endpoint.use === 'free' || response.statusCode >= 400) {
     const text = response.scrub(await readText(response.body, MAX_REPLY_BYTES))
-    return out.answer(text, response.statusCode, headers['content-type'])
+    return out.answer(text, response.statusCode, mediaTypeOf(response))
   }
   let received: Received
   try {
@@ -118,7 +115,7 @@ async function send(exchange: Exchange, result: Result, passed: number): Promise
   const { reply, headers } = result.released
   const text = reply.parts.slice(passed).join('')
   setHeaders(exchange, headers)
-  if (!reply.isStream) return out.answer(text, 200, headers['content-type'])
+  if (!reply.isStream) return out.answer(text)
   await out.write(text)
   out.end()
 }
@@ -127,7 +124,7 @@ async function sendError({ out, endpoint }: Exchange, status: number, body: Erro
   const data = JSON.stringify(FORMATS[endpoint.format].wordError(body))
   // The SDKs would repeat a 409 on their own.
   out.setHeader('x-should-retry', 'false')
-  if (!out.isStreaming()) return out.answer(data, status, 'application/json; charset=utf-8')
+  if (!out.isStreaming()) return out.answer(data, status)
   await out.write(formatEvent({ event: 'error', data }))
   out.end()
 }

@@ -84,7 +84,7 @@ describe.each(WAYS)('$format, stream: $stream', (way) => {
     })
     expect([answer.status, await answer.text()]).toEqual([429, '{"error": "slow down, [masked:upstream]"}'])
     expect(Object.keys(headers).map((name) => answer.headers.get(name))).toEqual([
-      'application/json',
+      'application/json; charset=utf-8',
       '7',
       '0',
       null,
@@ -173,7 +173,7 @@ test('models, embeddings and token counts pass, and no other path does', async (
   expect((await anthropic.open({ path: '/v1/messages/batches' })).status).toBe(404)
   expect([openai, anthropic].flatMap(({ provider }) => provider.requests.map(({ url }) => url))).toEqual([
     ...['/v1/models', '/v1/models/ft:gpt-4o:org', '/v1/embeddings', '/v1/responses/input_tokens'],
-    ...['/v1/models?limit=2', '/v1/messages/count_tokens?beta=true'],
+    ...['/v1/models?limit=2', '/v1/messages/count_tokens'],
   ])
 })
 
