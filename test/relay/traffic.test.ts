@@ -138,7 +138,11 @@ test.each([
   ['responses', '{"background": true, "background": false}', 'duplicate key'],
   ['messages', { mcp_servers: [{ type: 'url', url: 'https://example.com' }] }, 'hosted MCP'],
   ['chat', '{"model": ', 'not valid JSON'],
-  ['chat', `{"a":${'['.repeat(20_000)}${']'.repeat(20_000)}}`, 'nested too deeply'],
+  ...[4000, 20_000].map((depth) => [
+    'chat',
+    `{"a":${'['.repeat(depth)}${']'.repeat(depth)}}`,
+    'nested too deeply',
+  ]),
 ])('%s: a request that could go round the gate is refused (%#)', async (format, body, cause) => {
   const relay = await relayTo({ format }, {})
   const answer = await relay.open({ body })
