@@ -119,51 +119,54 @@ async function settle() {
   }
 }
 
-await settle()
 const { history } = world
-const [approvals, log] = [await readApprovals(url), await readLog(url, features.admin)]
 const trialsOf = (name) => features.trials.filter((trial) => trial.name === name)
-const judged = Object.keys(TRIALS).map((name) => [
-  name,
-  trialsOf(name).flatMap(({ number, judge }) =>
+
+async function judgeTrials(name) {
+  const log = await readLog(url, features.admin)
+  return trialsOf(name).flatMap(({ number, judge }) =>
     judge({ log }).map((problem) => `trial ${number} ${problem}`),
-  ),
-])
-const others = (await readApprovals(url, features.admin)).size
-const violations = {
-  claim: checkRuns(history, approvals),
-  deadline: checkDecisions(history, approvals),
-  outbox: checkCards(slack.messages, approvals),
-  ...Object.fromEntries(judged),
-  chain: [...(await checkChain(url, await readLog(url), history.runs)), ...(await checkChain(url, log))],
-  webhook: await checkWebhook(features, log),
-  rotation: await checkRotation(world, readEncrypted),
-  server: history.failures,
+  )
 }
 
+// `rotation` stops the replicas, so it comes after every check that asks them.
+const CHECKS = {
+  claim: async () => checkRuns(history, await readApprovals(url)),
+  deadline: async () => checkDecisions(history, await readApprovals(url)),
+  outbox: () => settle().then(async () => checkCards(slack.messages, await readApprovals(url))),
+  ...Object.fromEntries(Object.keys(TRIALS).map((name) => [name, () => judgeTrials(name)])),
+  chain: async () => [
+    ...(await checkChain(url, await readLog(url), history.runs)),
+    ...(await checkChain(url, await readLog(url, features.admin))),
+  ],
+  webhook: async () => checkWebhook(features, await readLog(url, features.admin)),
+  rotation: () => checkRotation(world, readEncrypted),
+  server: () => history.failures,
+}
+
+const totalOf = async (token?) =>
+  (await send(url, 'GET', `${FIREWALL}/approvals?state=all&limit=1`, { token })).body.total
 const runs = {
   plain: history.runs.length,
   ...Object.fromEntries(
     Object.keys(TRIALS).map((name) => [name, trialsOf(name).reduce((sum, { ran }) => sum + ran, 0)]),
   ),
 }
-console.log(
-  `Seed ${options.seed}: ${approvals.size + others} approvals, ${features.delivered.length} webhook deliveries.`,
-)
+console.log(`Seed ${options.seed}: ${(await totalOf()) + (await totalOf(features.admin))} approvals.`)
 console.log(`Runs: ${JSON.stringify(runs)}\nFaults: ${JSON.stringify(faults)}`)
-for (const [check, found] of Object.entries(violations)) {
+
+let violations = 0
+for (const name of build ? [options.break] : Object.keys(CHECKS)) {
+  const found = await CHECKS[name]()
+  violations += found.length
   console.log(
-    `${check}: ${found.length} violations`,
+    `${name}: ${found.length} violations`,
     ...found.slice(0, 3).map((violation) => `\n  ${violation}`),
   )
 }
 
 // A build that was broken on purpose must be caught by the check of that name.
-if (build) {
-  const isCaught = violations[options.break].length > 0
-  console.log(`The broken ${options.break} was ${isCaught ? '' : 'NOT '}caught.`)
-  process.exit(isCaught ? 0 : 1)
-}
-if (Object.values(runs).includes(0))
+if (build) console.log(`The broken ${options.break} was ${violations ? '' : 'NOT '}caught.`)
+else if (Object.values(runs).includes(0))
   throw new Error('nothing ran in one kind of trial, so it checked nothing')
-process.exit(Object.values(violations).flat().length === 0 ? 0 : 1)
+process.exit(Boolean(violations) === Boolean(build) ? 0 : 1)

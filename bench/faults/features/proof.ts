@@ -48,7 +48,10 @@ export async function checkWebhook({ delivered }, { events }) {
 export async function checkRotation(world, readAll) {
   await Promise.all(world.replicas.map((replica) => replica.kill()))
   const rotating = await world.start()
-  while ((await send(rotating.url, 'GET', '/readyz')).body.old_keys_in_use !== false) await sleep(500)
+  for (let tries = 0; (await send(rotating.url, 'GET', '/readyz')).body.old_keys_in_use !== false; tries++) {
+    if (tries === 600) return ['the old key was still in use after five minutes']
+    await sleep(500)
+  }
   const before = await readAll(rotating.url)
   await rotating.kill()
   const { url } = await world.start(undefined, { HOLDPOINT_OLD_ENCRYPTION_KEYS: '' })
