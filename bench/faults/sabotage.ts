@@ -36,8 +36,12 @@ const BREAKS = {
     'return refuse(pendingText(answer.approvalId))',
     'return forward(services, call, { id: answer.approvalId })',
   ],
-  // A reply whose calls are held is taken for one that may go out.
-  relay: ['gate/locked.js', 'Math.max(...judged.map(', 'Math.min(...judged.map('],
+  // One call that may run releases the whole reply.
+  relay: [
+    'relay/holding/judge.js',
+    "answers.every((answer) => answer && !('error' in answer))",
+    'answers.some((answer) => !answer)',
+  ],
   // Each batch of events begins a chain of its own.
   chain: ['audit/chain.js', 'head?.hash ?? FIRST_HASH', 'FIRST_HASH'],
   // An event whose delivery failed is passed over.
