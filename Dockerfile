@@ -12,6 +12,7 @@ WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force
 COPY drizzle drizzle
+COPY examples/policies examples/policies
 # The stylesheets are read from src/, as they are in the npm package.
 COPY src src
 COPY --from=build /app/dist dist

@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { readFileSync } from 'node:fs'
+import { openSync, readFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -11,6 +11,9 @@ import { freePort } from '../test/support/ports.js'
 
 const ROOT = 'root-token-for-benchmarks-0123456789'
 export const FIREWALL = '/api/workspace/firewall'
+
+/** BENCH_LOG names a file for the servers' logs. */
+const log = process.env.BENCH_LOG ? openSync(process.env.BENCH_LOG, 'a') : 'ignore'
 
 const children = new Set()
 process.on('exit', () => {
@@ -30,7 +33,7 @@ export async function newDatabase() {
 export async function startProcess(args, settings = {}) {
   const PORT = String(settings.PORT ?? (await freePort()))
   const env = { PATH: process.env.PATH, ...settings, PORT }
-  const child = spawn(process.execPath, args, { env, cwd: tmpdir(), stdio: ['ignore', 'ignore', 'inherit'] })
+  const child = spawn(process.execPath, args, { env, cwd: tmpdir(), stdio: ['ignore', log, 'inherit'] })
   children.add(child)
   const exited = once(child, 'exit')
   const url = `http://127.0.0.1:${PORT}`

@@ -1,5 +1,6 @@
 import { pipeline } from 'node:stream/promises'
 import { type Command, Option } from 'commander'
+import { stateInWords } from '../../approvals/amendment.js'
 import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../../audit/download.js'
 import { type ReviewerView, risk } from '../../protocol/approval.js'
 import { listedState } from '../../protocol/approval-list.js'
@@ -50,10 +51,12 @@ async function list(options: Options): Promise<void> {
 
   const approvals: ReviewerView[] = []
   for await (const approval of found) approvals.push(approval)
-  const rows = approvals.map(({ id, state, agent, tool_name, created_at, held_because, arguments: args }) => [
-    ...[id, state, agent, tool_name, created_at],
-    ...[shorten(held_because, 80), args && shorten(args, 80)],
-  ])
+  const rows = approvals.map(
+    ({ id, state, amendment, agent, tool_name, created_at, held_because, arguments: args }) => [
+      ...[id, stateInWords({ state, amendment }), agent, tool_name, created_at],
+      ...[shorten(held_because, 80), args && shorten(args, 80)],
+    ],
+  )
   print(options, { approvals, total: approvals.length }, () =>
     rows.length
       ? table([['ID', 'STATE', 'AGENT', 'TOOL', 'CREATED', 'HELD BECAUSE', 'ARGUMENTS'], ...rows])
