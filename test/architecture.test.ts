@@ -36,7 +36,22 @@ test('a folder imports only from the rows below it', () => {
 })
 
 test('the Slack app can decide only through the signed callback', () => {
-  const deciding = imports.filter(({ target }) => /^approvals.(?:decide|transitions)\./.test(target))
+  const deciding = imports.filter(({ target }) =>
+    /^(?:approvals.(?:review.decide|transitions)\.|gate.review)/.test(target),
+  )
   expect(deciding.length).toBeGreaterThan(0)
   expect(deciding.filter(({ file }) => file.startsWith('slack'))).toEqual([])
+})
+
+test('every task for a worker thread names the module that exports it', async () => {
+  const tasks = readdirSync('src', { recursive: true })
+    .filter((file) => /\.tsx?$/.test(file))
+    .flatMap((file) => [
+      ...readFileSync(join('src', file), 'utf8').matchAll(/threaded\(\s*'([^']+)',\s*(\w+)/g),
+    ])
+  expect(tasks.length).toBeGreaterThan(5)
+  for (const [, module, name] of tasks) {
+    const source = readFileSync(join('src', module.replace(/\.js$/, '.ts')), 'utf8')
+    expect(source, `${module} ${name}`).toMatch(new RegExp(`export (?:async )?(?:function|const) ${name}\\b`))
+  }
 })

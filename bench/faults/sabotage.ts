@@ -20,14 +20,14 @@ const BREAKS = {
   ],
   // The call as it was sent is approved beside the changed one.
   amendment: [
-    'gate/amend.js',
+    'gate/review/amend.js',
     'const rejected = await reject(',
     'const rejected = await approve(tx, first, voteOf(decision)); void (',
   ],
   // A covered call uses nothing up.
   standing: ['approvals/standing.js', 'standingLeft} - 1', 'standingLeft}'],
   // Replicas no longer take turns with an agent's counters.
-  limit: ['gate/locks.js', 'await lockSome(', 'void ('],
+  limit: ['gate/facts/locks.js', 'await lockSome(', 'void ('],
   // The verdict lets the call run as it was sent.
   sanitize: ['gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.
@@ -51,7 +51,7 @@ const BREAKS = {
     'await record(webhook, position + 1, describe(error))',
   ],
   // Only the first columns move to the new key.
-  rotation: ['db/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
+  rotation: ['db/encryption/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
 }
 
 export function sabotagedBuild(name) {

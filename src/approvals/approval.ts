@@ -2,8 +2,8 @@
 import { and, eq, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../db/schema/approvals.js'
 import { clock, type Db } from '../db/store.js'
-import type { Amendment } from '../protocol/call.js'
 import { ID_PATTERN } from '../protocol/ids.js'
+import type { Amendment } from '../protocol/schemas/call.js'
 import type { Agent } from '../workspaces/keyring.js'
 
 const { sealedArguments, sealedView: _, ...stored } = getTableColumns(approvals)

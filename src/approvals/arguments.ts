@@ -5,7 +5,7 @@ import { approvals } from '../db/schema/approvals.js'
 import type { Store } from '../db/store.js'
 import { parseStored } from '../db/stored.js'
 import type { Approval } from './approval.js'
-import { type CallView, callView } from './call-view.js'
+import { type CallView, callView } from './shown/call-view.js'
 
 /** Other requests get a turn between two queries, so each reads about this much at most. */
 const MAX_QUERY_BYTES = 512 * 1024

@@ -1,12 +1,12 @@
 import { sql } from 'drizzle-orm'
-import type { Cipher } from '../db/cipher.js'
+import type { Cipher } from '../db/encryption/cipher.js'
 import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import { enqueue } from '../jobs/outbox.js'
 import type { Approval } from './approval.js'
 import { argumentsContext, viewContext } from './arguments.js'
-import type { CallView } from './call-view.js'
-import { newHoldJobs } from './delivery.js'
+import { newHoldJobs } from './delivery/delivery.js'
+import type { CallView } from './shown/call-view.js'
 
 export type NewApproval = Pick<
   Approval,

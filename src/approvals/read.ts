@@ -4,7 +4,7 @@ import { approvals } from '../db/schema/approvals.js'
 import { type Db, type Store, transaction } from '../db/store.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import { type Approval, columns } from './approval.js'
-import { deliveryColumns } from './delivery.js'
+import { deliveryColumns } from './delivery/delivery.js'
 import { expire } from './transitions.js'
 
 export type TrackedApproval = Approval & { posted: boolean; deliveryError: string | null }

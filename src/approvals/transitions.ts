@@ -10,10 +10,10 @@ import { approvals } from '../db/schema/approvals.js'
 import { clock, notify, type Store, seconds } from '../db/store.js'
 import { agentActor, appendEvents, type CallEntry, type NewEvent, SYSTEM } from '../events/append.js'
 import { enqueue } from '../jobs/outbox.js'
-import type { StoredAmendment, Vote } from '../protocol/approval.js'
-import type { Outcome } from '../protocol/call.js'
+import type { StoredAmendment, Vote } from '../protocol/schemas/approval.js'
+import type { Outcome } from '../protocol/schemas/call.js'
 import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
-import { postJob, refreshCards } from './delivery.js'
+import { postJob, refreshCards } from './delivery/delivery.js'
 
 export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
 

@@ -1,8 +1,8 @@
 // Approvals and events as files. The console and the CLI write the same bytes.
 import { stringify } from 'csv-stringify/sync'
 import { z } from 'zod'
-import type { ReviewerView } from '../protocol/approval.js'
-import type { EventView } from '../protocol/event.js'
+import type { ReviewerView } from '../protocol/schemas/approval.js'
+import type { EventView } from '../protocol/schemas/event.js'
 import { visible } from '../protocol/text.js'
 
 export const exportFormat = z.enum(['csv', 'jsonl'])

@@ -1,6 +1,7 @@
 // The CLI's way to the server.
-import { errorAnswer } from '../protocol/call.js'
+
 import { DURATION_PATTERN, durationSeconds } from '../protocol/duration.js'
+import { errorAnswer } from '../protocol/schemas/call.js'
 import { readDataFile } from '../server/data-dir.js'
 import { type Environment, isLoopback, localUrl, readEnvironment } from '../server/settings.js'
 

@@ -1,8 +1,9 @@
 // A call that runs with other arguments than were proposed: applying a reviewer's changes, and saying so.
-import type { Amendment } from '../protocol/call.js'
+
 import { Refusal } from '../protocol/errors.js'
 import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
 import { parsePath } from '../protocol/path.js'
+import type { Amendment } from '../protocol/schemas/call.js'
 import { isPlainObject } from './snapshot.js'
 
 type Change = Amendment['changes'][number]

@@ -1,8 +1,9 @@
 // The four routes that a gateway key may call.
-import type { ApprovalView } from '../protocol/approval.js'
-import type { Outcome } from '../protocol/call.js'
+
 import { APPROVAL_HEADER, MAX_WAIT_SECONDS } from '../protocol/http.js'
 import { ID_PATTERN, newSecret } from '../protocol/ids.js'
+import type { ApprovalView } from '../protocol/schemas/approval.js'
+import type { Outcome } from '../protocol/schemas/call.js'
 import { type Connection, type Limits, send } from './connection.js'
 import { HoldpointError } from './error.js'
 import { type Answer, readAnswer, readApproval, readOutcome } from './replies.js'

@@ -1,4 +1,4 @@
-import type { Outcome } from '../protocol/call.js'
+import type { Outcome } from '../protocol/schemas/call.js'
 import { visibleLines } from '../protocol/text.js'
 import type { Substitute } from './changes.js'
 

@@ -1,6 +1,6 @@
 // Running a tool that has its permit, and reporting how it went.
 import { AsyncLocalStorage } from 'node:async_hooks'
-import type { Outcome } from '../protocol/call.js'
+import type { Outcome } from '../protocol/schemas/call.js'
 import type { Client } from './client.js'
 import type { Limits } from './connection.js'
 

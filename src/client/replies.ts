@@ -1,8 +1,9 @@
 // Reading the gate's replies. Whatever is not recognised here is a no.
 // The checks do without zod, which would be the largest part of the hook's start-up.
-import type { ApprovalState, ApprovalView } from '../protocol/approval.js'
-import type { Amendment, Outcome, RunVerdict } from '../protocol/call.js'
+
 import { ID_PATTERN } from '../protocol/ids.js'
+import type { ApprovalState, ApprovalView } from '../protocol/schemas/approval.js'
+import type { Amendment, Outcome, RunVerdict } from '../protocol/schemas/call.js'
 import type { Substitute } from './changes.js'
 import type { Reply } from './connection.js'
 import { alreadyRan, HoldpointError, type HoldpointErrorCode } from './error.js'

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url'
 import { inArray, sql } from 'drizzle-orm'
 import { type MigrationConfig, readMigrationFiles } from 'drizzle-orm/migrator'
-import { adoptKey, requireKeys } from './key-check.js'
+import { adoptKey, requireKeys } from './encryption/key-check.js'
 import type { Db, Store } from './store.js'
 
 // Drizzle skips every migration that is older than its table's newest row, so no other app may share the table.

@@ -2,8 +2,8 @@ import { sql } from 'drizzle-orm'
 import { input, statement } from '../db/statement.js'
 import type { Store } from '../db/store.js'
 import type { ArgumentsCopy } from '../policy/secrets/copy.js'
-import type { Verdict } from '../protocol/call.js'
-import type { CallEventType, EventDetail, EventType } from '../protocol/event.js'
+import type { Verdict } from '../protocol/schemas/call.js'
+import type { CallEventType, EventDetail, EventType } from '../protocol/schemas/event.js'
 
 interface Origin {
   workspaceId: string

@@ -10,7 +10,7 @@ import {
   type EventType,
   type EventView,
   eventView,
-} from '../protocol/event.js'
+} from '../protocol/schemas/event.js'
 import { type EventRecord, recordColumns, recordOf } from './record.js'
 
 /** A page of events ends early once it holds this much text. */

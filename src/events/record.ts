@@ -3,7 +3,7 @@
 import { getTableColumns, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
-import type { Cipher } from '../db/cipher.js'
+import type { Cipher } from '../db/encryption/cipher.js'
 import { withinBytes } from '../db/page.js'
 import { events } from '../db/schema/events.js'
 import type { Store } from '../db/store.js'

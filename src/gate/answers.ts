@@ -1,8 +1,8 @@
 // What the gate can answer.
 import { type Approval, amendmentOf } from '../approvals/approval.js'
 import type { Ruling } from '../policy/ruling.js'
-import type { EvaluateAnswer, RunVerdict } from '../protocol/call.js'
 import { APPROVAL_HEADER } from '../protocol/http.js'
+import type { EvaluateAnswer, RunVerdict } from '../protocol/schemas/call.js'
 import type { Call, VersionedRuling } from './call.js'
 
 const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }

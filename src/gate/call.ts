@@ -1,11 +1,16 @@
 // From a request's bytes to a call and its ruling. All the work that grows with a call's size is done here.
-import { sameValues } from '../approvals/choices.js'
+import { sameValues } from '../approvals/review/choices.js'
 import { type PolicyJson, restorePolicy } from '../policy/restore.js'
 import { type Ruling, ruleOn } from '../policy/ruling.js'
 import { parseBody } from '../protocol/body.js'
-import { argumentsOf, type BoundFields, type EvaluateRequest, evaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
 import { normalize } from '../protocol/json.js'
+import {
+  argumentsOf,
+  type BoundFields,
+  type EvaluateRequest,
+  evaluateRequest,
+} from '../protocol/schemas/call.js'
 import { threaded } from '../threads/pool.js'
 import type { Agent } from '../workspaces/keyring.js'
 import { type Disclosure, disclose } from './disclosure.js'

@@ -5,12 +5,12 @@ import type { Approval } from '../approvals/approval.js'
 import { agentActor, SYSTEM } from '../events/append.js'
 import { overruns } from '../policy/limits/limit.js'
 import { asReplay, atCost, chargesOf, pastLimit, refuses, termsStand } from '../policy/ruling.js'
-import type { EvaluateAnswer } from '../protocol/call.js'
 import { notFound, Refusal } from '../protocol/errors.js'
+import type { EvaluateAnswer } from '../protocol/schemas/call.js'
 import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
 import { type Effect, evaluated, hold, notice, retried } from './effects.js'
-import type { Facts, KnownApproval } from './facts.js'
+import type { Facts, KnownApproval } from './facts/facts.js'
 
 export interface Decision {
   /** A refusal comes with no effects. */

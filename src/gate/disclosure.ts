@@ -1,12 +1,17 @@
 // What people and the log may see of a call.
-import { type CallView, viewOfCall } from '../approvals/call-view.js'
+import { type CallView, viewOfCall } from '../approvals/shown/call-view.js'
 import type { Ruling } from '../policy/ruling.js'
 import { type ArgumentsCopy, boundedCopy } from '../policy/secrets/copy.js'
 import { mask } from '../policy/secrets/mask.js'
 import { areDefault, wordMasker, wordMasksOf } from '../policy/secrets/words.js'
-import { type AgentNotes, argumentsOf, type BoundFields, type EvaluateRequest } from '../protocol/call.js'
 import { sha256 } from '../protocol/ids.js'
 import type { JsonObject } from '../protocol/json.js'
+import {
+  type AgentNotes,
+  argumentsOf,
+  type BoundFields,
+  type EvaluateRequest,
+} from '../protocol/schemas/call.js'
 
 export interface Disclosure {
   /** Masked. */

@@ -5,10 +5,10 @@ import type { CancelReason } from '../approvals/transitions.js'
 import { agentActor, type CallEntry, type NewEvent } from '../events/append.js'
 import type { RuleDetails } from '../policy/compile.js'
 import type { Charge } from '../policy/limits/limit.js'
-import type { EvaluateAnswer } from '../protocol/call.js'
-import type { EventDetail } from '../protocol/event.js'
+import type { EvaluateAnswer } from '../protocol/schemas/call.js'
+import type { EventDetail } from '../protocol/schemas/event.js'
 import type { Call, VersionedRuling } from './call.js'
-import type { KnownApproval } from './facts.js'
+import type { KnownApproval } from './facts/facts.js'
 import type { NewNotice } from './notices.js'
 
 export type Effect =

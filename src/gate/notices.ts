@@ -1,6 +1,6 @@
 // `notify` calls wait here until a digest job tells their channel.
 import { and, eq, inArray } from 'drizzle-orm'
-import { type Destination, destinationKey, PRIORITY } from '../approvals/delivery.js'
+import { type Destination, destinationKey, PRIORITY } from '../approvals/delivery/delivery.js'
 import { notices } from '../db/schema/outbox.js'
 import type { Db } from '../db/store.js'
 import { type JobKind, type NewJob, newJob } from '../jobs/job.js'

@@ -10,9 +10,14 @@ import { agentActor, copyContext } from '../events/append.js'
 import { eventsOfCalls } from '../events/list.js'
 import { argumentsCopy } from '../policy/secrets/copy.js'
 import { DEFAULT_WORD_MASKS, maskWords } from '../policy/secrets/words.js'
-import { type Outcome, type OutcomeRequest, outcome as outcomeSchema, runVerdict } from '../protocol/call.js'
 import { Refusal } from '../protocol/errors.js'
 import { ID_PATTERN } from '../protocol/ids.js'
+import {
+  type Outcome,
+  type OutcomeRequest,
+  outcome as outcomeSchema,
+  runVerdict,
+} from '../protocol/schemas/call.js'
 import { threaded } from '../threads/pool.js'
 import type { Agent } from '../workspaces/keyring.js'
 

@@ -3,8 +3,8 @@ import { byId } from '../approvals/approval.js'
 import type { Signer } from '../audit/signer.js'
 import { approvals } from '../db/schema/approvals.js'
 import type { Db } from '../db/store.js'
-import type { EvaluateAnswer } from '../protocol/call.js'
 import { RECEIPT_TYPE, type ReceiptClaims } from '../protocol/receipt.js'
+import type { EvaluateAnswer } from '../protocol/schemas/call.js'
 import type { Call } from './call.js'
 
 const VALID_SECONDS = 300

@@ -4,8 +4,8 @@ import { useStanding } from '../approvals/standing.js'
 import { cancel, claim, expire } from '../approvals/transitions.js'
 import type { Store } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
-import { spend } from './counters.js'
 import { type Effect, ofType } from './effects.js'
+import { spend } from './facts/counters.js'
 import { addNotices } from './notices.js'
 
 /** A deadline passed between the reading of the facts and the writing, so the decision no longer holds. */

@@ -1,6 +1,6 @@
 // The client's interface to the gate, without HTTP, so that the gateway waits, claims and follows a changed
 // call by the same code as every other integration.
-import { agentView } from '../approvals/views.js'
+import { agentView } from '../approvals/shown/views.js'
 import type { Call, Client } from '../client/client.js'
 import { HoldpointError } from '../client/error.js'
 import { readAnswer } from '../client/replies.js'

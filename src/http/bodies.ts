@@ -1,12 +1,12 @@
 // The JSON bodies of requests, by name, because a schema cannot be sent to a worker thread.
 import type { z } from 'zod'
-import { callbackRequest, decisionRequest, endStandingRequest } from '../protocol/approval.js'
-import { decisionsRequest } from '../protocol/approval-list.js'
 import { parseBody } from '../protocol/body.js'
-import { costRequest, outcomeRequest } from '../protocol/call.js'
-import { upstreamRequest } from '../protocol/upstream.js'
-import { webhookRequest } from '../protocol/webhook.js'
-import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/workspace.js'
+import { callbackRequest, decisionRequest, endStandingRequest } from '../protocol/schemas/approval.js'
+import { decisionsRequest } from '../protocol/schemas/approval-list.js'
+import { costRequest, outcomeRequest } from '../protocol/schemas/call.js'
+import { upstreamRequest } from '../protocol/schemas/upstream.js'
+import { webhookRequest } from '../protocol/schemas/webhook.js'
+import { keyRequest, settingsRequest, workspaceRequest } from '../protocol/schemas/workspace.js'
 import { threaded } from '../threads/pool.js'
 
 const BODIES = {

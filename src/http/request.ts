@@ -3,8 +3,8 @@ import type { Request } from 'express'
 import type { z } from 'zod'
 import { Refusal } from '../protocol/errors.js'
 import { sha256 } from '../protocol/ids.js'
+import type { Role } from '../protocol/schemas/workspace.js'
 import { validate } from '../protocol/validate.js'
-import type { Role } from '../protocol/workspace.js'
 import { withBody } from '../threads/intake.js'
 import {
   type Agent,

@@ -1,5 +1,5 @@
 // What a transport gives to the gating of MCP messages, and what it gets back.
-import type { Outcome } from '../protocol/call.js'
+import type { Outcome } from '../protocol/schemas/call.js'
 import type { Load } from '../threads/pool.js'
 import type { ServerMessage } from './skim.js'
 

@@ -1,6 +1,6 @@
-import type { BoundFields } from '../protocol/call.js'
 import { type Json, type JsonObject, normalize } from '../protocol/json.js'
 import { EACH, formatPath, MISSHAPEN, MISSING, type Path, parsePattern, valueAt } from '../protocol/path.js'
+import type { BoundFields } from '../protocol/schemas/call.js'
 import { shorten } from '../protocol/text.js'
 import { combine, type Once, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
 import { OPERATORS, type OperatorName } from './operators/operators.js'

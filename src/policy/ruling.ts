@@ -1,6 +1,7 @@
 // What a policy says about one call. Pure: the gate, `explain`, `test` and `replay` all rule here.
-import type { BoundFields, Verdict } from '../protocol/call.js'
+
 import type { JsonObject } from '../protocol/json.js'
+import type { BoundFields, Verdict } from '../protocol/schemas/call.js'
 import { type Clause, type ClauseReading, formatPlace, type Place } from './clause.js'
 import type { Policy, Review, Rule, RuleDetails } from './compile.js'
 import { type Charge, chargeOf } from './limits/limit.js'

@@ -1,7 +1,7 @@
 // What passes between an agent and a provider: only the listed paths, parameters and headers.
 import type { Request } from 'express'
 import { notFound } from '../protocol/errors.js'
-import type { UpstreamKind } from '../protocol/upstream.js'
+import type { UpstreamKind } from '../protocol/schemas/upstream.js'
 import type { Upstream } from '../workspaces/upstreams.js'
 import type { UpstreamResponse } from '../workspaces/upstreams-client.js'
 import type { FormatName } from './formats/format.js'

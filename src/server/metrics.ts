@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
-import { countWaitingCards } from '../approvals/backlog.js'
+import { countWaitingCards } from '../approvals/delivery/backlog.js'
 import { pendingBacklog } from '../approvals/read.js'
 import type { Db } from '../db/store.js'
 import type { Services } from '../http/services.js'

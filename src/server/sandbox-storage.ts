@@ -1,4 +1,4 @@
-import type { Cipher } from '../db/cipher.js'
+import type { Cipher } from '../db/encryption/cipher.js'
 import type { SandboxStorage } from '../sandbox/team.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
 

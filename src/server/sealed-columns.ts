@@ -2,7 +2,7 @@
 import { argumentsContext, viewContext } from '../approvals/arguments.js'
 import { signingKeyContext } from '../audit/signer.js'
 import { webhookContext } from '../audit/webhooks/delivery.js'
-import { type SealedColumn, sealedColumn } from '../db/rotation.js'
+import { type SealedColumn, sealedColumn } from '../db/encryption/rotation.js'
 import { approvals } from '../db/schema/approvals.js'
 import { signingKeys, webhooks } from '../db/schema/audit.js'
 import { events } from '../db/schema/events.js'

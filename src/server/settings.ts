@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { parse } from 'dotenv'
 import { z } from 'zod'
 import { parseNetwork } from '../outbound/addresses.js'
-import { slackChannelId, trimmed } from '../protocol/fields.js'
+import { slackChannelId, trimmed } from '../protocol/schemas/fields.js'
 
 /** Stops start-up. Its message names the cause and the fix, and never a value. */
 export class StartError extends Error {}

@@ -2,7 +2,7 @@
 import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
 import { Router } from 'express'
 import type { JobHandler } from '../jobs/job.js'
-import type { Check } from '../protocol/workspace.js'
+import type { Check } from '../protocol/schemas/workspace.js'
 import type { SlackUser } from '../workspaces/sessions.js'
 import { createTransport, type Transport } from './api/client.js'
 import { codeOf, OWN_ERROR } from './api/errors.js'

@@ -1,8 +1,8 @@
 // The checks behind `holdpoint doctor` and the admin's App Home.
-import { BACKLOG_CARDS, countWaitingCards } from '../approvals/backlog.js'
+import { BACKLOG_CARDS, countWaitingCards } from '../approvals/delivery/backlog.js'
 import { outboxErrors } from '../jobs/outbox.js'
+import type { Check } from '../protocol/schemas/workspace.js'
 import { plural } from '../protocol/text.js'
-import type { Check } from '../protocol/workspace.js'
 import { readPolicy } from '../workspaces/policies.js'
 import { readSettings } from '../workspaces/settings.js'
 import { codeOf, fixFor, OWN_ERROR } from './api/errors.js'

@@ -7,7 +7,7 @@ import { clock, type Db, type Store } from '../db/store.js'
 import { slackActor } from '../events/append.js'
 import { Refusal } from '../protocol/errors.js'
 import { sha256 } from '../protocol/ids.js'
-import type { Role } from '../protocol/workspace.js'
+import type { Role } from '../protocol/schemas/workspace.js'
 import { type Author, ROOT_NAME, revokeKey } from './keys.js'
 
 /** Under the second within which other replicas must see a revocation or a new policy. */

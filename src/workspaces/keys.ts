@@ -4,7 +4,7 @@ import { clock, type Store, transaction } from '../db/store.js'
 import { appendEvents } from '../events/append.js'
 import { notFound, Refusal } from '../protocol/errors.js'
 import { ID_PATTERN, newId, newSecret, sha256 } from '../protocol/ids.js'
-import type { KeyRequest, KeyView } from '../protocol/workspace.js'
+import type { KeyRequest, KeyView } from '../protocol/schemas/workspace.js'
 
 export const ROOT_NAME = 'root'
 

@@ -7,7 +7,7 @@ import type { CheckedPolicy } from '../policy/document/check.js'
 import type { PolicyJson } from '../policy/restore.js'
 import { notFound } from '../protocol/errors.js'
 import { sha256 } from '../protocol/ids.js'
-import type { PolicyVersionView } from '../protocol/workspace.js'
+import type { PolicyVersionView } from '../protocol/schemas/workspace.js'
 import type { Author } from './keys.js'
 
 export interface StoredPolicy extends PolicyJson {

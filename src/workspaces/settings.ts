@@ -1,10 +1,10 @@
 import { eq } from 'drizzle-orm'
-import type { Cipher } from '../db/cipher.js'
+import type { Cipher } from '../db/encryption/cipher.js'
 import { workspaces } from '../db/schema/workspaces.js'
 import { type Store, transaction } from '../db/store.js'
 import { appendEvents, type NewEvent } from '../events/append.js'
 import { notFound } from '../protocol/errors.js'
-import type { SettingsRequest, SettingsView } from '../protocol/workspace.js'
+import type { SettingsRequest, SettingsView } from '../protocol/schemas/workspace.js'
 import type { Author } from './keys.js'
 
 export const DEFAULT_RETENTION_DAYS = 30

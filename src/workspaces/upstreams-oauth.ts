@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
 import { readText } from '../outbound/body.js'
 import { type Outbound, OutboundError, outboundErrorOf } from '../outbound/outbound.js'
-import type { OAuthClient } from '../protocol/upstream.js'
+import type { OAuthClient } from '../protocol/schemas/upstream.js'
 import type { Upstream } from './upstreams.js'
 
 const TOKEN_MS = 10_000

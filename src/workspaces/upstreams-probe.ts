@@ -3,7 +3,7 @@ import { Readable } from 'node:stream'
 import type { Tool } from '@modelcontextprotocol/client'
 import { OutboundError } from '../outbound/outbound.js'
 import type { Refusal } from '../protocol/errors.js'
-import type { Check } from '../protocol/workspace.js'
+import type { Check } from '../protocol/schemas/workspace.js'
 import type { Upstream, Upstreams } from './upstreams.js'
 import { type UpstreamClient, upstreamFailed } from './upstreams-client.js'
 

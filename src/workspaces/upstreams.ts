@@ -17,7 +17,7 @@ import {
   type UpstreamSettings,
   type UpstreamView,
   upstreamName,
-} from '../protocol/upstream.js'
+} from '../protocol/schemas/upstream.js'
 import { InvalidFields } from '../protocol/validate.js'
 import type { Agent } from './keyring.js'
 import type { Author } from './keys.js'

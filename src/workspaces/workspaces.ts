@@ -4,7 +4,7 @@ import { type Store, transaction } from '../db/store.js'
 import { appendEvents, SYSTEM } from '../events/append.js'
 import { Refusal } from '../protocol/errors.js'
 import { newId, newSecret } from '../protocol/ids.js'
-import type { WorkspaceView } from '../protocol/workspace.js'
+import type { WorkspaceView } from '../protocol/schemas/workspace.js'
 import { createKey } from './keys.js'
 import { sealSecret } from './settings.js'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { editInputs, readEdits } from '../../src/approvals/edits.js'
+import { editInputs, readEdits } from '../../src/approvals/review/edits.js'
 
 /** What a form makes of `typed`, in the input of a value that the agent sent as `text`. */
 function edit(type, text, typed) {

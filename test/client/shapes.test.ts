@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { createClient } from '../../src/client/index.js'
 import { seekPermit } from '../../src/client/permit.js'
-import { agentFilter, id, trimmed } from '../../src/protocol/fields.js'
+import { agentFilter, id, trimmed } from '../../src/protocol/schemas/fields.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()

@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { ruleOnRequest } from '../../src/gate/call.js'
 import { decide } from '../../src/gate/decide.js'
-import { noFacts } from '../../src/gate/facts.js'
+import { noFacts } from '../../src/gate/facts/facts.js'
 import { Refusal } from '../../src/protocol/errors.js'
 
 const NOW = new Date('2030-01-01T12:00:00Z')

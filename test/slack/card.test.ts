@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { createFindApproval } from '../../src/approvals/read.js'
-import { showWithChoices } from '../../src/approvals/views.js'
+import { showWithChoices } from '../../src/approvals/shown/views.js'
 import { cardsFor } from '../../src/slack/views/card.js'
 import { reviewModal } from '../../src/slack/views/review-modal.js'
 import { argumentsIn, buttonsOf, limitBroken, markupIn, partsOf, textOf } from '../support/blocks.js'

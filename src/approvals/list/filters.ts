@@ -1,7 +1,7 @@
 import { and, eq, gte, isNotNull, isNull, lt, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../../db/schema/approvals.js'
 import { hasMember } from '../../db/stored-member.js'
-import type { ApprovalsQuery } from '../../protocol/approval-list.js'
+import type { ApprovalsQuery } from '../../protocol/schemas/approval-list.js'
 
 function inState({ state, unreported }: ApprovalsQuery): SQL | undefined {
   if (unreported) return and(isNotNull(approvals.claimedAt), isNull(approvals.outcome))

@@ -3,7 +3,7 @@ import type { Store } from '../../db/store.js'
 import { shorten } from '../../protocol/text.js'
 import type { Approval } from '../approval.js'
 import { withArguments } from '../arguments.js'
-import { maskedCall } from '../views.js'
+import { maskedCall } from '../shown/views.js'
 import { indexInArguments } from './search.js'
 
 const EXCERPT_LENGTH = 160

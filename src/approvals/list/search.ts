@@ -7,8 +7,8 @@ import type { Store } from '../../db/store.js'
 import { parseStored } from '../../db/stored.js'
 import { columns, isOpen } from '../approval.js'
 import { argumentsContext, viewContext, withArguments } from '../arguments.js'
-import { callView } from '../call-view.js'
-import { maskedCall } from '../views.js'
+import { callView } from '../shown/call-view.js'
+import { maskedCall } from '../shown/views.js'
 import { scan } from './scan.js'
 
 const labelled = z.object({ label: z.string() })

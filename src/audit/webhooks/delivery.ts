@@ -16,7 +16,7 @@ import {
 } from '../../jobs/job.js'
 import { enqueue } from '../../jobs/outbox.js'
 import { type Outbound, OutboundError } from '../../outbound/outbound.js'
-import type { EventView } from '../../protocol/event.js'
+import type { EventView } from '../../protocol/schemas/event.js'
 
 const TIMEOUT_MS = 10_000
 const MAX_BACKOFF_SECONDS = 30

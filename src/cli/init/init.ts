@@ -1,7 +1,7 @@
 // From nothing to a checked install. Each step leaves alone what is already there, so it can be run again.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, InvalidArgumentError, Option } from 'commander'
-import type { Check } from '../../protocol/workspace.js'
+import type { Check } from '../../protocol/schemas/workspace.js'
 import { type Environment, parseSettings, readEnvironment, type Settings } from '../../server/settings.js'
 import { type Api, connect } from '../api.js'
 import { fetchChecks, printChecks } from '../server/doctor.js'

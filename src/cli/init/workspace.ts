@@ -1,7 +1,7 @@
 // What `init` puts into the workspace: a first policy and an agent's key.
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
-import type { KeyView } from '../../protocol/workspace.js'
+import type { KeyView } from '../../protocol/schemas/workspace.js'
 import type { Api } from '../api.js'
 import { STARTERS, type StarterName } from './starters.js'
 

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import type { WebhookView } from '../../protocol/webhook.js'
+import type { WebhookView } from '../../protocol/schemas/webhook.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark, table } from '../output.js'
 

@@ -1,6 +1,6 @@
 // Seeing what a policy would do, before it governs.
 
-import { viewOfCall } from '../../approvals/call-view.js'
+import { viewOfCall } from '../../approvals/shown/call-view.js'
 import { lintPolicy } from '../../policy/document/lint.js'
 import { loadPolicy } from '../../policy/document/load.js'
 import { InvalidSource, type Problem } from '../../policy/document/source.js'
@@ -9,7 +9,7 @@ import { mask } from '../../policy/secrets/mask.js'
 import { readCall, runCases } from '../../policy/trials/cases.js'
 import { createLedger } from '../../policy/trials/ledger.js'
 import { replay as replayCalls } from '../../policy/trials/replay.js'
-import type { EventView } from '../../protocol/event.js'
+import type { EventView } from '../../protocol/schemas/event.js'
 import { plural } from '../../protocol/text.js'
 import { connect, paged, timeOf } from '../api.js'
 import { type Printing, print, table } from '../output.js'

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { Check } from '../../protocol/workspace.js'
+import type { Check } from '../../protocol/schemas/workspace.js'
 import { type Api, connect } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'
 

@@ -1,7 +1,7 @@
 // An upstream's secrets come from a prompt or a variable. An argument would stay in the shell's history,
 // so no error here quotes one: it may be a secret that was given by mistake.
 import password from '@inquirer/password'
-import type { UpstreamRequest } from '../../protocol/upstream.js'
+import type { UpstreamRequest } from '../../protocol/schemas/upstream.js'
 
 export interface CredentialOptions {
   bearer?: string | true

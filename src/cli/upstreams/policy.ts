@@ -1,6 +1,6 @@
 import { Document, isSeq } from 'yaml'
+import type { UpstreamTool } from '../../protocol/schemas/upstream.js'
 import { shorten, visible } from '../../protocol/text.js'
-import type { UpstreamTool } from '../../protocol/upstream.js'
 
 const MAX_DESCRIPTION_LENGTH = 100
 

@@ -6,7 +6,7 @@ import {
   type UpstreamTool,
   type UpstreamView,
   upstreamKind,
-} from '../../protocol/upstream.js'
+} from '../../protocol/schemas/upstream.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark, table } from '../output.js'
 import { type CredentialOptions, credentialsOf } from './credentials.js'

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { type KeyView, role } from '../../protocol/workspace.js'
+import { type KeyView, role } from '../../protocol/schemas/workspace.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark, table } from '../output.js'
 

@@ -2,7 +2,7 @@ import { text } from 'node:stream/consumers'
 import password from '@inquirer/password'
 import type { Command } from 'commander'
 import { newSecret } from '../../protocol/ids.js'
-import type { SettingsView } from '../../protocol/workspace.js'
+import type { SettingsView } from '../../protocol/schemas/workspace.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark } from '../output.js'
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import type { WorkspaceView } from '../../protocol/workspace.js'
+import type { WorkspaceView } from '../../protocol/schemas/workspace.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark, table } from '../output.js'
 

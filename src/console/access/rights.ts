@@ -1,17 +1,17 @@
 // What a session may do. A key has its role's rights, and a Slack admin an admin's. Any other Slack person
 // sees and decides only the calls that they may review.
 import type { Approval } from '../../approvals/approval.js'
+import type { Scope } from '../../approvals/list/list.js'
 import {
   hasVoted,
   keyReviewer,
   objection,
   type Reviewer,
   signedReviewer,
-} from '../../approvals/entitlement.js'
-import type { Scope } from '../../approvals/list/list.js'
-import type { DecisionRequest } from '../../protocol/approval.js'
+} from '../../approvals/review/entitlement.js'
 import { Refusal } from '../../protocol/errors.js'
-import type { Role } from '../../protocol/workspace.js'
+import type { DecisionRequest } from '../../protocol/schemas/approval.js'
+import type { Role } from '../../protocol/schemas/workspace.js'
 import { hasRole, requireRole } from '../../workspaces/keyring.js'
 import { orRefusal } from '../forms/fields.js'
 import type { Visitor } from './visitor.js'

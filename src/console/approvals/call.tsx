@@ -1,9 +1,9 @@
 // A held call is shown whole, in the order of its Slack card.
 import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownCall } from '../../approvals/views.js'
-import type { MadeChange } from '../../protocol/approval.js'
+import type { ShownCall } from '../../approvals/shown/views.js'
 import { normalize } from '../../protocol/json.js'
+import type { MadeChange } from '../../protocol/schemas/approval.js'
 import { visible, visibleLines } from '../../protocol/text.js'
 import { Badge, Card, Facts } from '../components/display.js'
 import { approvalPath } from '../lists/place.js'

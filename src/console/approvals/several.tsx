@@ -2,12 +2,16 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../approvals/approval.js'
-import { decideMany } from '../../approvals/decide-many.js'
 import { glancesAt } from '../../approvals/list/glances.js'
-import { showCall } from '../../approvals/views.js'
-import { MAX_REASON_LENGTH } from '../../protocol/approval.js'
-import { type DecisionsRequest, decisionsRequest, MAX_DECISIONS } from '../../protocol/approval-list.js'
+import { decideMany } from '../../approvals/review/decide-many.js'
+import { showCall } from '../../approvals/shown/views.js'
 import { Refusal } from '../../protocol/errors.js'
+import { MAX_REASON_LENGTH } from '../../protocol/schemas/approval.js'
+import {
+  type DecisionsRequest,
+  decisionsRequest,
+  MAX_DECISIONS,
+} from '../../protocol/schemas/approval-list.js'
 import { plural } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
 import { reviewerOf, whyNot } from '../access/rights.js'

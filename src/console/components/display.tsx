@@ -1,6 +1,6 @@
 // These components show a value the same way on every page.
 import type { ComponentChildren, JSX } from 'preact'
-import { AMENDED } from '../../approvals/amendment.js'
+import { AMENDED } from '../../approvals/review/amendment.js'
 import { visible, visibleLines } from '../../protocol/text.js'
 import { utc } from './format.js'
 

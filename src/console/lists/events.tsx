@@ -1,17 +1,17 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import { AMENDED } from '../../approvals/amendment.js'
+import { AMENDED } from '../../approvals/review/amendment.js'
 import { EVENT_COLUMNS } from '../../audit/download.js'
 import type { AuditLog } from '../../audit/log.js'
-import { verdict } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
+import { verdict } from '../../protocol/schemas/call.js'
 import {
   type EventPage,
   type EventsQuery,
   type EventView,
   eventsQuery,
   eventType,
-} from '../../protocol/event.js'
+} from '../../protocol/schemas/event.js'
 import { plural, visibleLines } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
 import { sendPieces } from '../../threads/outflow.js'

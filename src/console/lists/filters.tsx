@@ -1,7 +1,11 @@
 // The search and the filters that the queue and the history share.
 import type { JSX } from 'preact'
-import { risk } from '../../protocol/approval.js'
-import { type ApprovalsQuery, approvalsQuery, MAX_SEARCH_LENGTH } from '../../protocol/approval-list.js'
+import { risk } from '../../protocol/schemas/approval.js'
+import {
+  type ApprovalsQuery,
+  approvalsQuery,
+  MAX_SEARCH_LENGTH,
+} from '../../protocol/schemas/approval-list.js'
 import { validate } from '../../protocol/validate.js'
 import { Field, Options } from '../forms/controls.js'
 import { type Fields, withUtcPeriod } from '../forms/fields.js'

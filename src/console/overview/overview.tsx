@@ -2,8 +2,14 @@
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { z } from 'zod'
-import { AMENDED } from '../../approvals/amendment.js'
-import { type Hold, MAX_EVENTS, MAX_HOLDS, type Overview, readOverview } from '../../approvals/overview.js'
+import {
+  type Hold,
+  MAX_EVENTS,
+  MAX_HOLDS,
+  type Overview,
+  readOverview,
+} from '../../approvals/list/overview.js'
+import { AMENDED } from '../../approvals/review/amendment.js'
 import { plural } from '../../protocol/text.js'
 import { validate } from '../../protocol/validate.js'
 import { authorize } from '../access/session.js'

@@ -1,7 +1,7 @@
 // These pure functions count holds in the ways that the overview shows them.
 
-import { AMENDED } from '../../approvals/amendment.js'
-import type { Hold } from '../../approvals/overview.js'
+import type { Hold } from '../../approvals/list/overview.js'
+import { AMENDED } from '../../approvals/review/amendment.js'
 
 /** A rule this often approved, over this many decisions, is probably no longer read. */
 const ROUTINE = { rate: 0.95, decisions: 20 }

@@ -1,7 +1,12 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { Refusal } from '../../protocol/errors.js'
-import { agentSnippet, type UpstreamView, upstreamKind, upstreamRequest } from '../../protocol/upstream.js'
+import {
+  agentSnippet,
+  type UpstreamView,
+  upstreamKind,
+  upstreamRequest,
+} from '../../protocol/schemas/upstream.js'
 import { InvalidFields, validate } from '../../protocol/validate.js'
 import { may } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'

@@ -1,6 +1,6 @@
 import { type Request, Router } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
-import { applyPolicy, countVoided } from '../../gate/policy-change.js'
+import { applyPolicy, countVoided } from '../../gate/policy/policy-change.js'
 import { type CheckedPolicy, checkPolicy, yamlOfPolicy } from '../../policy/document/check.js'
 import { InvalidSource } from '../../policy/document/source.js'
 import { Refusal } from '../../protocol/errors.js'

@@ -3,9 +3,15 @@ import { boolean, index, integer, numeric, pgTable, text, uniqueIndex } from 'dr
 import { z } from 'zod'
 import { review } from '../../policy/compile.js'
 import { masks } from '../../policy/secrets/mask.js'
-import { type ApprovalState, reversibility, risk, storedAmendment, vote } from '../../protocol/approval.js'
-import { agentNotes, boundFields, outcome } from '../../protocol/call.js'
-import { pathSteps } from '../../protocol/fields.js'
+import {
+  type ApprovalState,
+  reversibility,
+  risk,
+  storedAmendment,
+  vote,
+} from '../../protocol/schemas/approval.js'
+import { agentNotes, boundFields, outcome } from '../../protocol/schemas/call.js'
+import { pathSteps } from '../../protocol/schemas/fields.js'
 import { createdAt, jsonText, sequence, time } from './columns.js'
 
 /** What the policy said when the call was held. Later versions do not rewrite it. */

@@ -1,7 +1,7 @@
 import { bigint, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
-import { verdict } from '../../protocol/call.js'
-import { eventType } from '../../protocol/event.js'
+import { verdict } from '../../protocol/schemas/call.js'
+import { eventType } from '../../protocol/schemas/event.js'
 import { createdAt, jsonText } from './columns.js'
 
 const position = () => bigint('position', { mode: 'number' }).notNull()

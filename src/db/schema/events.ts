@@ -1,8 +1,8 @@
 import { type SQL, type SQLWrapper, sql } from 'drizzle-orm'
 import { bigint, index, pgTable, primaryKey, text, uniqueIndex } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
-import type { Verdict } from '../../protocol/call.js'
-import type { EventType } from '../../protocol/event.js'
+import type { Verdict } from '../../protocol/schemas/call.js'
+import type { EventType } from '../../protocol/schemas/event.js'
 import { jsonText, sequence, time } from './columns.js'
 
 // An event enters the indexes with this condition only when it gets its position, off the hot path.

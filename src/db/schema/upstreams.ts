@@ -1,5 +1,5 @@
 import { index, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
-import { upstreamSettings } from '../../protocol/upstream.js'
+import { upstreamSettings } from '../../protocol/schemas/upstream.js'
 import { jsonText, time } from './columns.js'
 import { workspaces } from './workspaces.js'
 

@@ -1,6 +1,6 @@
 import { integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
-import type { Role } from '../../protocol/workspace.js'
+import type { Role } from '../../protocol/schemas/workspace.js'
 
 import { createdAt, jsonText, time } from './columns.js'
 

@@ -1,11 +1,11 @@
 // What a workspace's admins call.
 import { z } from 'zod'
 import { policyDocument } from '../../policy/document/document.js'
-import * as call from '../../protocol/call.js'
-import { id } from '../../protocol/fields.js'
-import * as upstream from '../../protocol/upstream.js'
-import { webhookRequest, webhookView } from '../../protocol/webhook.js'
-import * as workspace from '../../protocol/workspace.js'
+import * as call from '../../protocol/schemas/call.js'
+import { id } from '../../protocol/schemas/fields.js'
+import * as upstream from '../../protocol/schemas/upstream.js'
+import { webhookRequest, webhookView } from '../../protocol/schemas/webhook.js'
+import * as workspace from '../../protocol/schemas/workspace.js'
 
 import { FIREWALL, type Operations } from './operation.js'
 

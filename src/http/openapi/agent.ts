@@ -1,9 +1,9 @@
 // What an agent's key calls.
 import { z } from 'zod'
-import * as approval from '../../protocol/approval.js'
-import * as call from '../../protocol/call.js'
-import { id } from '../../protocol/fields.js'
 import { APPROVAL_HEADER } from '../../protocol/http.js'
+import * as approval from '../../protocol/schemas/approval.js'
+import * as call from '../../protocol/schemas/call.js'
+import { id } from '../../protocol/schemas/fields.js'
 
 import { AGENT, type Operations } from './operation.js'
 

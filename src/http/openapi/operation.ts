@@ -1,6 +1,6 @@
 // A route of the API, in terms of the schemas that the route itself uses.
 import type { z } from 'zod'
-import type { Role } from '../../protocol/workspace.js'
+import type { Role } from '../../protocol/schemas/workspace.js'
 
 export type Access = Role | 'root' | 'signature' | 'anyone'
 

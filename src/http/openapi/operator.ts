@@ -1,7 +1,7 @@
 // What the server's operator calls.
 import { z } from 'zod'
-import { id } from '../../protocol/fields.js'
-import * as workspace from '../../protocol/workspace.js'
+import { id } from '../../protocol/schemas/fields.js'
+import * as workspace from '../../protocol/schemas/workspace.js'
 
 import type { Operations } from './operation.js'
 

@@ -1,8 +1,8 @@
 // What reviewers and auditors call.
 import { z } from 'zod'
-import * as approval from '../../protocol/approval.js'
-import * as approvalList from '../../protocol/approval-list.js'
-import * as event from '../../protocol/event.js'
+import * as approval from '../../protocol/schemas/approval.js'
+import * as approvalList from '../../protocol/schemas/approval-list.js'
+import * as event from '../../protocol/schemas/event.js'
 
 import { AGENT, FIREWALL, type Operations } from './operation.js'
 

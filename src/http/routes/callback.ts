@@ -1,9 +1,9 @@
 // What the holder of a workspace's signing secret calls.
 import { type Request, Router } from 'express'
-import { signedReviewer } from '../../approvals/entitlement.js'
 import type { TrackedApproval } from '../../approvals/read.js'
+import { signedReviewer } from '../../approvals/review/entitlement.js'
+import { agentView } from '../../approvals/shown/views.js'
 import { revokeStanding } from '../../approvals/standing.js'
-import { agentView } from '../../approvals/views.js'
 import { Refusal } from '../../protocol/errors.js'
 import { SIGNATURE_HEADER } from '../../protocol/http.js'
 import { ID_PATTERN } from '../../protocol/ids.js'

@@ -1,9 +1,9 @@
 // What a developer key reads and decides.
 import { Router } from 'express'
-import { keyReviewer } from '../../approvals/entitlement.js'
-import { reviewerViews } from '../../approvals/views.js'
-import type { ReviewerView } from '../../protocol/approval.js'
+import { keyReviewer } from '../../approvals/review/entitlement.js'
+import { reviewerViews } from '../../approvals/shown/views.js'
 import { notFound } from '../../protocol/errors.js'
+import type { ReviewerView } from '../../protocol/schemas/approval.js'
 import { authenticate, readBody } from '../request.js'
 import type { Services } from '../services.js'
 

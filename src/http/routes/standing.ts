@@ -1,7 +1,7 @@
 import { Router } from 'express'
-import { keyReviewer } from '../../approvals/entitlement.js'
+import { keyReviewer } from '../../approvals/review/entitlement.js'
+import { standingsInForce } from '../../approvals/shown/views.js'
 import { revokeStanding } from '../../approvals/standing.js'
-import { standingsInForce } from '../../approvals/views.js'
 import { authenticate } from '../request.js'
 import type { Services } from '../services.js'
 

@@ -1,7 +1,7 @@
 // The servers whose credentials Holdpoint holds.
 import { Router } from 'express'
 import { notFound } from '../../protocol/errors.js'
-import type { UpstreamTool } from '../../protocol/upstream.js'
+import type { UpstreamTool } from '../../protocol/schemas/upstream.js'
 import { listTools } from '../../workspaces/upstreams-probe.js'
 import { authenticate, readBody } from '../request.js'
 import type { Services } from '../services.js'

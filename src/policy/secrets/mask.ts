@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import { pathSteps } from '../../protocol/fields.js'
 import { isJsonObject, isNumber, type Json, type JsonObject, sortedEntries } from '../../protocol/json.js'
 import { EACH, type Path } from '../../protocol/path.js'
+import { pathSteps } from '../../protocol/schemas/fields.js'
 import {
   CREDENTIAL_DETECTORS,
   DETECTOR_NAMES,

@@ -1,8 +1,8 @@
 // Calls written by hand, to explain or to test a policy offline.
 
 import { z } from 'zod'
-import { argumentsOf, evaluateRequest, verdict } from '../../protocol/call.js'
 import { durationSeconds } from '../../protocol/duration.js'
+import { argumentsOf, evaluateRequest, verdict } from '../../protocol/schemas/call.js'
 import type { Policy } from '../compile.js'
 import { duration } from '../document/document.js'
 import { checkSource } from '../document/load.js'

@@ -1,8 +1,9 @@
 // What a candidate policy would have said about recorded calls.
-import type { Verdict } from '../../protocol/call.js'
-import type { EventView } from '../../protocol/event.js'
+
 import { isJsonObject, parseJson } from '../../protocol/json.js'
 import { EACH, overlaps, type Path, parsePath } from '../../protocol/path.js'
+import type { Verdict } from '../../protocol/schemas/call.js'
+import type { EventView } from '../../protocol/schemas/event.js'
 import type { Clause } from '../clause.js'
 import type { Policy } from '../compile.js'
 import { sum } from '../limits/decimal.js'

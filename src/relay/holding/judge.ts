@@ -1,9 +1,9 @@
 // Puts a reply's calls to the gate, and proposes again those that it cleans or that a reviewer changed.
 import { applyChanges } from '../../client/changes.js'
 import type { Proposal } from '../../gate/gate.js'
-import type { EvaluateAnswer } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../../protocol/http.js'
+import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import { threaded } from '../../threads/pool.js'
 import type { Exchange } from '../exchange.js'
 import type { ErrorBody, ToolCall } from '../formats/format.js'

@@ -2,7 +2,7 @@
 import { cpSync, mkdtempSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { type SQL, sql } from 'drizzle-orm'
-import { openEmbedded } from '../../db/embedded.js'
+import { openEmbedded } from '../../db/drivers/embedded.js'
 import { withinBytes } from '../../db/page.js'
 import { keyCheck, workspaces } from '../../db/schema/workspaces.js'
 import type { Db } from '../../db/store.js'

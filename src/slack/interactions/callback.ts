@@ -1,9 +1,9 @@
 // The Slack app's only way to decide: the signed callback, over HTTP, like any outside caller.
 import { Agent, fetch, type Response } from 'undici'
-import { type CallbackRequest, decisionAnswer, type SlackReviewer } from '../../protocol/approval.js'
-import { errorAnswer } from '../../protocol/call.js'
 import { Refusal } from '../../protocol/errors.js'
 import { SIGNATURE_HEADER } from '../../protocol/http.js'
+import { type CallbackRequest, decisionAnswer, type SlackReviewer } from '../../protocol/schemas/approval.js'
+import { errorAnswer } from '../../protocol/schemas/call.js'
 import { signCallback } from '../../protocol/signature.js'
 import { readSecret } from '../../workspaces/settings.js'
 import type { Bot } from '../bot.js'

@@ -1,8 +1,8 @@
 // From a Slack user's choice to the signed callback, and the words that they get back.
 import type { Approval } from '../../approvals/approval.js'
-import { objection, signedReviewer } from '../../approvals/entitlement.js'
-import type { DecisionRequest, SlackReviewer } from '../../protocol/approval.js'
+import { objection, signedReviewer } from '../../approvals/review/entitlement.js'
 import { Refusal } from '../../protocol/errors.js'
+import type { DecisionRequest, SlackReviewer } from '../../protocol/schemas/approval.js'
 import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'

@@ -1,10 +1,10 @@
 // "What waits for me", for App Home and `/holdpoint pending`.
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import { cardsOf } from '../../approvals/delivery.js'
-import { hasVoted, objection, signedReviewer } from '../../approvals/entitlement.js'
+import { cardsOf } from '../../approvals/delivery/delivery.js'
 import { listApprovals } from '../../approvals/list/list.js'
-import type { Person } from '../../approvals/person.js'
+import { hasVoted, objection, signedReviewer } from '../../approvals/review/entitlement.js'
+import type { Person } from '../../approvals/review/person.js'
 import { Refusal } from '../../protocol/errors.js'
 import { shorten, visible } from '../../protocol/text.js'
 import type { Bot } from '../bot.js'

@@ -4,8 +4,8 @@ import {
   forgetBacklogMessage,
   readBacklog,
   recordBacklogMessage,
-} from '../../approvals/backlog.js'
-import type { Destination } from '../../approvals/delivery.js'
+} from '../../approvals/delivery/backlog.js'
+import type { Destination } from '../../approvals/delivery/delivery.js'
 import type { Pace } from '../../jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'

@@ -1,6 +1,6 @@
 // The jobs that show an approval. Each makes Slack match the database, so running one twice does no harm.
 import type { Approval } from '../../approvals/approval.js'
-import { noticeBacklog } from '../../approvals/backlog.js'
+import { noticeBacklog } from '../../approvals/delivery/backlog.js'
 import {
   type Card,
   type CardAddress,
@@ -9,8 +9,8 @@ import {
   recordCard,
   replaceCard,
   ruleChannelOf,
-} from '../../approvals/delivery.js'
-import { showWithChoices } from '../../approvals/views.js'
+} from '../../approvals/delivery/delivery.js'
+import { showWithChoices } from '../../approvals/shown/views.js'
 import type { LeasedJob, Pace } from '../../jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'

@@ -1,4 +1,4 @@
-import type { Destination } from '../../approvals/delivery.js'
+import type { Destination } from '../../approvals/delivery/delivery.js'
 import { eventsOfCalls } from '../../events/list.js'
 import { drainNotices } from '../../gate/notices.js'
 import type { Pace } from '../../jobs/job.js'

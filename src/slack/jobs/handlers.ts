@@ -1,7 +1,13 @@
 // The kinds of job that Slack runs, each with its retry rule.
 import { WebAPIRateLimitedError } from '@slack/web-api'
-import { BACKLOG_JOB } from '../../approvals/backlog.js'
-import { CARD_JOB, ESCALATION_JOB, RECHECK_JOB, REMINDER_JOB, UPDATE_JOB } from '../../approvals/delivery.js'
+import { BACKLOG_JOB } from '../../approvals/delivery/backlog.js'
+import {
+  CARD_JOB,
+  ESCALATION_JOB,
+  RECHECK_JOB,
+  REMINDER_JOB,
+  UPDATE_JOB,
+} from '../../approvals/delivery/delivery.js'
 import { DIGEST_JOB } from '../../gate/notices.js'
 import {
   backoffSeconds,

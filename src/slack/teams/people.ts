@@ -1,10 +1,10 @@
 // Who a Slack user is. Slack is asked afresh for every decision, so that a removed admin decides nothing.
 import type { UsersInfoResponse } from '@slack/web-api'
 import { approversOf } from '../../approvals/approval.js'
-import { objection, signedReviewer } from '../../approvals/entitlement.js'
-import type { Person } from '../../approvals/person.js'
-import type { SlackReviewer } from '../../protocol/approval.js'
+import { objection, signedReviewer } from '../../approvals/review/entitlement.js'
+import type { Person } from '../../approvals/review/person.js'
 import { Refusal } from '../../protocol/errors.js'
+import type { SlackReviewer } from '../../protocol/schemas/approval.js'
 import { readPolicy } from '../../workspaces/policies.js'
 import type { SlackUser } from '../../workspaces/sessions.js'
 import { codeOf, OWN_ERROR } from '../api/errors.js'

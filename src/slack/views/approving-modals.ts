@@ -1,9 +1,9 @@
 // The modals that approve with changes, or approve later calls too. Each shows the call above its inputs.
 import type { InputBlock, KnownBlock, ModalView, PlainTextOption } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import { standingOffer } from '../../approvals/coverage.js'
-import { EDIT_HINTS, type EditInput, editInputs } from '../../approvals/edits.js'
-import type { ShownWithChoices } from '../../approvals/views.js'
+import { standingOffer } from '../../approvals/review/coverage.js'
+import { EDIT_HINTS, type EditInput, editInputs } from '../../approvals/review/edits.js'
+import type { ShownWithChoices } from '../../approvals/shown/views.js'
 import { shorten, visible } from '../../protocol/text.js'
 import { bytesOf, context, facts, MAX_TEXT_LENGTH, modal, notice, plain, quote, section } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'

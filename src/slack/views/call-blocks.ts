@@ -2,9 +2,9 @@
 // whether it can be undone come first, and provenance last.
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownCall } from '../../approvals/views.js'
-import type { MadeChange } from '../../protocol/approval.js'
+import type { ShownCall } from '../../approvals/shown/views.js'
 import { normalize } from '../../protocol/json.js'
+import type { MadeChange } from '../../protocol/schemas/approval.js'
 import { plural, shorten, visible, visibleLines } from '../../protocol/text.js'
 import { bold, code, context, facts, paragraph, preformatted, quote, section, text, who } from './blocks.js'
 

@@ -1,6 +1,6 @@
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownWithChoices } from '../../approvals/views.js'
+import type { ShownWithChoices } from '../../approvals/shown/views.js'
 import { shorten } from '../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
 import { callBlocks, type Detail, headline, showsWholeCall } from './call-blocks.js'

@@ -1,6 +1,6 @@
 import type { Button, KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { ShownWithChoices } from '../../approvals/views.js'
+import type { ShownWithChoices } from '../../approvals/shown/views.js'
 import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'
 import { provenance } from './card.js'

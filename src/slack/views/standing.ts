@@ -1,11 +1,11 @@
 // A standing approval, on its card and in App Home.
 import type { Button, KnownBlock } from '@slack/types'
 import type { Approval } from '../../approvals/approval.js'
-import type { Choices } from '../../approvals/choices.js'
-import { coveredBy, describeCovered, isInForce, usesOf } from '../../approvals/coverage.js'
+import type { Choices } from '../../approvals/review/choices.js'
+import { coveredBy, describeCovered, isInForce, usesOf } from '../../approvals/review/coverage.js'
 import { standingOf } from '../../approvals/standing.js'
 import { SYSTEM } from '../../events/append.js'
-import type { StandingInForce, StandingView } from '../../protocol/approval.js'
+import type { StandingInForce, StandingView } from '../../protocol/schemas/approval.js'
 import { plural, shorten } from '../../protocol/text.js'
 import { button, context, facts, header, section, when, who } from './blocks.js'
 

@@ -1,0 +1,120 @@
+// What reviewers are shown of a call's arguments. Pure, so that it can run on a worker thread.
+
+import { z } from 'zod'
+import { formatPlace } from '../../policy/clause.js'
+import type { Evidence } from '../../policy/ruling.js'
+import { MASKED, type Masked, type Masks, mask } from '../../policy/secrets/mask.js'
+import { wordMasker, wordMasksOf } from '../../policy/secrets/words.js'
+import { indent, isJsonObject, type Json, normalize, parseJson, sortedEntries } from '../../protocol/json.js'
+import { formatPath, overlaps, type Path, valueAt } from '../../protocol/path.js'
+import { argumentsOf, type BoundFields } from '../../protocol/schemas/call.js'
+import { shorten, visible } from '../../protocol/text.js'
+import { warningsFor } from './warnings.js'
+
+const MAX_LISTED_MASKS = 50
+const MAX_PASSAGES = 20
+
+/** Worked out once and stored with the hold, so that a list or a card need not parse the arguments. */
+export const callView = z.object({
+  /** The normalized arguments with their masks; null if nothing is masked. */
+  maskedText: z.string().nullable(),
+  /** The masked paths. */
+  masked: z.array(z.string()),
+  /** The value at the rule's `target` path, as opposed to what the agent claims. */
+  target: z.string().nullable(),
+  warnings: z.array(z.string()),
+  /** What the policy's operators found, such as the outside address or the command that is not listed. */
+  found: z.array(z.string()).default([]),
+  /** The call's own `target`, masked. */
+  claimedTarget: z.string().nullable().default(null),
+})
+export type CallView = z.infer<typeof callView>
+
+interface Shaping {
+  masks: Masks
+  target: Path | null
+}
+
+export function viewOfCall(
+  shown: Masked,
+  bound: BoundFields,
+  { masks, target: path }: Shaping,
+  evidence: Evidence[] = [],
+): CallView {
+  const { value, masked, secrets } = shown
+  const maskWords = wordMasker(wordMasksOf(masks.detect, secrets))
+  const claimedTarget = bound.target && maskWords(bound.target)
+
+  /** An operator may have respelled a secret, so from a value with a mask only what is in sight is quoted. */
+  function quote(at: Evidence['at'], text: string): string {
+    const isField = typeof at === 'string'
+    const isTouched = isField ? claimedTarget !== bound.target : masked.some((each) => overlaps(at, each))
+    if (!isTouched) return text
+    const inSight = [isField ? claimedTarget : valueAt(value, at)]
+      .flat()
+      .filter((each) => typeof each === 'string')
+    return inSight.join(' ').includes(maskWords(text)) ? maskWords(text) : MASKED
+  }
+  const found = evidence.map(
+    ({ at, what, text }) =>
+      `${what} in ${formatPlace(at)}${text ? `: ${shorten(quote(at, text), 200)}` : ''}`,
+  )
+
+  const listed = masked.slice(0, MAX_LISTED_MASKS).map((path) => shorten(formatPath(path), 200))
+  const target = path ? valueAt(value, path) : undefined
+  const hasTarget = target !== undefined && typeof target !== 'symbol'
+  return {
+    maskedText: masked.length ? normalize(value) : null,
+    masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
+    target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
+    found: [...new Set(found)],
+    claimedTarget,
+    warnings: warningsFor([value, ...Object.values(bound)]),
+  }
+}
+
+export function viewOfText({
+  text,
+  bound,
+  ruling,
+}: {
+  text: string
+  bound: BoundFields
+  ruling: Shaping
+}): CallView {
+  return viewOfCall(mask(argumentsOf({ arguments: text }), ruling.masks), bound, ruling)
+}
+
+/** A string of several lines, such as SQL or an email, which is hard to read as JSON. */
+interface Passage {
+  label: string
+  text: string
+}
+
+export interface Layout {
+  indented: string
+  passages: Passage[]
+}
+
+export function layOut(text: string): Layout {
+  const value = parseJson(text)
+  return { indented: indent(value), passages: passagesIn(value) }
+}
+
+function passagesIn(value: Json, path: Path = [], found: Passage[] = []): Passage[] {
+  if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
+    const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
+    found.push({ label, text: value.replaceAll('\r\n', '\n').replaceAll('\t', '    ') })
+  }
+  for (const [step, child] of Array.isArray(value)
+    ? value.entries()
+    : isJsonObject(value)
+      ? sortedEntries(value)
+      : []) {
+    if (found.length === MAX_PASSAGES) break
+    path.push(step)
+    passagesIn(child, path, found)
+    path.pop()
+  }
+  return found
+}

@@ -1,0 +1,52 @@
+import { existsSync, renameSync, rmSync } from 'node:fs'
+import { dirname } from 'node:path'
+import { PGlite } from '@electric-sql/pglite'
+import { drizzle } from 'drizzle-orm/pglite'
+import { migrate } from 'drizzle-orm/pglite/migrator'
+import type { Cipher } from '../encryption/cipher.js'
+import { prepare } from '../migrate.js'
+import type { Database } from '../store.js'
+import { DiskFullError, freeBytes, guardDiskSpace, RESERVE_BYTES } from './disk-space.js'
+
+// PGlite never calls fsync, so the log is opened for synchronous writes instead.
+const startParams = [
+  ...PGlite.defaultStartParams.filter((parameter) => parameter !== '-F'),
+  ...['-c', 'wal_sync_method=open_datasync'],
+]
+
+/** The caller holds the lock on `directory`: two processes in one directory lose rows without an error. */
+export async function openEmbedded(directory: string, cipher: Cipher): Promise<Database> {
+  const isNew = !existsSync(directory)
+  // Opening writes before any guard can act. A new database takes less room than the reserve does.
+  const neededBytes = isNew ? 2 * RESERVE_BYTES : RESERVE_BYTES
+  if (freeBytes(dirname(directory)) < neededBytes) throw new DiskFullError(dirname(directory), neededBytes)
+  if (isNew) await create(directory)
+  const client = await PGlite.create(directory, { startParams })
+  const db = drizzle({ client: guardDiskSpace(client, directory) as PGlite })
+  try {
+    await prepare({ db, cipher }, (config) => migrate(db, config))
+  } catch (error) {
+    await client.close()
+    throw error
+  }
+  return {
+    kind: 'embedded',
+    db,
+    readDb: db,
+    listen: (channel, hear) => client.listen(channel, hear),
+    async upkeep() {
+      if (freeBytes(directory) >= RESERVE_BYTES) await client.exec('vacuum analyze')
+      // A checkpoint may use the reserve, because it can give space back by removing old log segments.
+      if (freeBytes(directory) >= RESERVE_BYTES / 2) await client.exec('checkpoint')
+    },
+    close: () => client.close(),
+  }
+}
+
+/** Built aside and renamed, so that a first start which is killed leaves no half-made database. */
+async function create(directory: string): Promise<void> {
+  const draft = `${directory}.new`
+  rmSync(draft, { recursive: true, force: true })
+  await (await PGlite.create(draft)).close()
+  renameSync(draft, directory)
+}

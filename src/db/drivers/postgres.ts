@@ -1,0 +1,95 @@
+import { DrizzleQueryError } from 'drizzle-orm'
+import { drizzle } from 'drizzle-orm/postgres-js'
+import { migrate } from 'drizzle-orm/postgres-js/migrator'
+import postgres from 'postgres'
+import type { Cipher } from '../encryption/cipher.js'
+import { prepare } from '../migrate.js'
+import type { Database, Db } from '../store.js'
+import { acceptsSettings, requireOwnSessions } from './pooler.js'
+
+const CONNECT_TIMEOUT_SECONDS = 4
+
+interface PoolOptions {
+  max: number
+  /** How long a query may wait for a connection, and again for its answer. */
+  timeoutSeconds: number
+  settings: Record<string, string | number>
+}
+
+const READ_POOL: PoolOptions = {
+  max: 3,
+  timeoutSeconds: 20,
+  // A frozen replica must not keep its locks.
+  settings: { idle_in_transaction_session_timeout: 15_000, jit: 'off' },
+}
+
+const GATE_POOL: PoolOptions = {
+  max: 10,
+  timeoutSeconds: 4,
+  // A prepared plan outlives the table size that it was made for, so it must not count on a small one.
+  settings: { ...READ_POOL.settings, enable_seqscan: 'off' },
+}
+
+export async function openPostgres(url: string, cipher: Cipher): Promise<Database> {
+  await requireOwnSessions(url)
+  await migrateAlone(url, cipher)
+  const withSettings = await acceptsSettings(url, GATE_POOL.settings)
+  const openPool = ({ max, timeoutSeconds, settings }: PoolOptions): postgres.Sql =>
+    postgres(url, {
+      max,
+      onnotice: () => {},
+      connect_timeout: CONNECT_TIMEOUT_SECONDS,
+      queue_timeout: timeoutSeconds,
+      query_timeout: timeoutSeconds,
+      cancel_timeout: 1,
+      backoff: () => 0.5,
+      connection: { application_name: 'holdpoint', ...(withSettings && settings) },
+    })
+  const [gatePool, readPool] = [openPool(GATE_POOL), openPool(READ_POOL)]
+  return {
+    kind: 'postgres',
+    db: dbOf(gatePool),
+    readDb: dbOf(readPool),
+    listen: (channel, hear) => gatePool.listen(channel, hear),
+    async close() {
+      await Promise.all([gatePool, readPool].map((pool) => pool.end({ timeout: 1 })))
+    },
+  }
+}
+
+/**
+ * Drizzle marks a failed query as the database's, but not a failure to begin or commit. This marks those
+ * too, so that a bare ECONNREFUSED from here can be told from one that came from anywhere else.
+ */
+function dbOf(pool: postgres.Sql): Db {
+  const db: Db = drizzle(pool)
+  const transaction = db.transaction.bind(db)
+  db.transaction = async (work, config) => {
+    let thrownByWork: unknown
+    try {
+      return await transaction(async (tx) => {
+        try {
+          return await work(tx)
+        } catch (error) {
+          thrownByWork = error
+          throw error
+        }
+      }, config)
+    } catch (error) {
+      throw error === thrownByWork ? error : new DrizzleQueryError('transaction', [], error as Error)
+    }
+  }
+  return db
+}
+
+/** Replicas that start together take turns. The lock ends with the connection. */
+async function migrateAlone(url: string, cipher: Cipher): Promise<void> {
+  const client = postgres(url, { max: 1, max_lifetime: null, connect_timeout: 10, onnotice: () => {} })
+  try {
+    await client`select pg_advisory_lock(hashtextextended('holdpoint migrations', 0))`
+    const db = drizzle(client)
+    await prepare({ db, cipher }, (config) => migrate(db, config))
+  } finally {
+    await client.end({ timeout: 1 })
+  }
+}

@@ -1,0 +1,68 @@
+// "Approve with changes" rejects the call as it was sent, and opens an approval for the changed one.
+// A client that knows nothing of this sees only the rejection, and runs nothing.
+
+import { type Approval, lockApproval } from '../../approvals/approval.js'
+import { holdCalls } from '../../approvals/hold.js'
+import { describeChanges } from '../../approvals/review/amendment.js'
+import { type Decision, voteOf } from '../../approvals/review/decide.js'
+import { objection } from '../../approvals/review/entitlement.js'
+import { approve, expire, reject } from '../../approvals/transitions.js'
+import type { Store } from '../../db/store.js'
+import { appendEvents } from '../../events/append.js'
+import { letsRun } from '../../policy/ruling.js'
+import { Refusal } from '../../protocol/errors.js'
+import { newId } from '../../protocol/ids.js'
+import type { VersionedRuling } from '../call.js'
+import { evaluated, hold } from '../effects.js'
+import { readHistories } from '../facts/history.js'
+import type { Reruled } from './changes.js'
+
+/** Under the agent's lock, for a pending approval and an entitled reviewer. Undefined if its deadline has passed. */
+export async function amend(
+  tx: Store,
+  first: Approval,
+  { call, ruling: met, changes }: Reruled,
+  decision: Decision,
+): Promise<Approval | undefined> {
+  const ruling = rulingOfAmendment(first, met)
+  const ranAs = await checkHistory(tx, { call, ruling })
+  const id = newId()
+  const { actor } = decision.reviewer
+  const reason = [describeChanges(changes), decision.reason].filter(Boolean).join('. ')
+  const rejected = await reject(tx, first.id, actor, reason, { approval_id: id, changes })
+  if (!rejected) return undefined
+
+  await holdCalls(tx, [{ ...hold(call, id, ruling, ranAs).approval, amends: first.id }])
+  await appendEvents(tx, [{ ...evaluated(call, id, ruling, { amends: first.id }).event, actor }])
+  const amendment = await lockApproval(tx.db, id)
+  if (amendment && !objection(amendment, decision.reviewer, 'approved'))
+    await approve(tx, amendment, voteOf(decision))
+  return rejected
+}
+
+/** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */
+function rulingOfAmendment({ id, ruling: first }: Approval, met: VersionedRuling): VersionedRuling {
+  const { label, review, risk, reversibility, compensation, target } = first
+  const wouldRun = letsRun(met.shadowed ?? met.verdict)
+  const because = `a reviewer changed the call of approval ${id}`
+  return {
+    ...met,
+    verdict: 'pending_approval',
+    shadowed: null,
+    reasonCode: 'amended',
+    rule: wouldRun ? { ...met.rule, label, review, risk, reversibility, compensation, target } : met.rule,
+    because: wouldRun || met.shadowed ? because : `${because}; ${met.because}`,
+  }
+}
+
+/** Refuses a changed call that an earlier approval speaks for. Returns the approval under which it ran, if any. */
+async function checkHistory(tx: Store, changed: Omit<Reruled, 'changes'>): Promise<string | null> {
+  const [history] = await readHistories(tx.db, [changed])
+  const { open, rejected, claimed = null } = history ?? {}
+  const problem =
+    (claimed && changed.call.bound.call_id !== null && `already ran under approval ${claimed}`) ||
+    (open && (await expire(tx, [open])).length === 0 && `already has the open approval ${open}`) ||
+    (rejected && `stands rejected, by approval ${rejected}`)
+  if (problem) throw new Refusal('invalid_request', `changes: the changed call ${problem}`)
+  return claimed
+}

@@ -1,0 +1,143 @@
+import { z } from 'zod'
+import { durationSeconds } from '../duration.js'
+import { MAX_WAIT_SECONDS } from '../http.js'
+import { agentNotes, amendment, boundFields, change, outcome } from './call.js'
+import { id, slackUserId, timestamp } from './fields.js'
+
+export const approvalState = z.enum(['pending', 'approved', 'rejected', 'expired', 'cancelled'])
+export type ApprovalState = z.infer<typeof approvalState>
+
+export const risk = z.enum(['low', 'medium', 'high', 'critical'])
+export type Risk = z.infer<typeof risk>
+
+export const reversibility = z.enum(['reversible', 'compensable', 'irreversible'])
+export type Reversibility = z.infer<typeof reversibility>
+
+const text = z.string().nullable()
+
+export const vote = z.object({ actor: z.string(), slack_user_id: text, reason: text, at: timestamp })
+export type Vote = z.infer<typeof vote>
+
+/** A change, with the JSON of the value that it replaced. */
+const madeChange = change.extend({ was: z.string() })
+export type MadeChange = z.infer<typeof madeChange>
+
+export const storedAmendment = amendment.extend({ changes: z.array(madeChange) })
+export type StoredAmendment = z.infer<typeof storedAmendment>
+
+const standingView = z.object({
+  id,
+  granted_by: z.string(),
+  expires_at: timestamp,
+  /** How many calls it may cover, and how many it has. */
+  calls: z.int(),
+  uses: z.int(),
+  ended_by: text,
+})
+export type StandingView = z.infer<typeof standingView>
+
+/** A standing approval in force, with what a call must share to be covered. The values in `same` are masked JSON. */
+export const standingInForce = standingView.extend({
+  agent: z.string(),
+  ...boundFields.omit({ target: true, call_id: true }).shape,
+  rule: z.string(),
+  same: z.array(z.object({ name: z.string(), json: z.string() })),
+})
+export type StandingInForce = z.infer<typeof standingInForce>
+
+/** An approval as its agent sees it. */
+export const approvalView = z.object({
+  id,
+  state: approvalState,
+  agent: z.string(),
+  ...boundFields.shape,
+  args_hash: z.string(),
+  ...agentNotes.shape,
+  held_because: z.string(),
+  policy_version: z.int(),
+  risk: risk.nullable(),
+  reversibility: reversibility.nullable(),
+  compensation: text,
+  approvers: z.array(z.string()),
+  min_approvals: z.int(),
+  created_at: timestamp,
+  expires_at: timestamp.nullable(),
+  use_by: timestamp.nullable(),
+  decided_at: timestamp.nullable(),
+  decided_by: text,
+  reason: text,
+  votes: z.array(vote),
+  claimed_at: timestamp.nullable(),
+  outcome: outcome.nullable(),
+  amendment: amendment.nullable(),
+  /** The approval whose call a reviewer changed into this one's. */
+  amends: id.nullable(),
+  /** The standing approval that this one granted, or that covered its call. */
+  standing_id: id.nullable(),
+  standing: standingView.nullable(),
+  delivery: z.object({ state: z.enum(['queued', 'posted', 'failing']), error: z.string().optional() }),
+})
+export type ApprovalView = z.infer<typeof approvalView>
+
+/** An approval as a reviewer sees it. `arguments` is null once retention has erased them. */
+export const reviewerView = approvalView.extend({
+  arguments: text,
+  masked: z.array(z.string()),
+  warnings: z.array(z.string()),
+  /** What the policy's operators found, such as the outside address. */
+  found: z.array(z.string()),
+})
+export type ReviewerView = z.infer<typeof reviewerView>
+
+export const pollQuery = z.object({
+  wait: z.coerce
+    .number()
+    .min(0)
+    .default(0)
+    .transform((seconds) => Math.min(seconds, MAX_WAIT_SECONDS)),
+})
+
+export const MAX_REASON_LENGTH = 10_000
+
+const STANDING = 'must be a duration such as 15m or 1h'
+
+export const plainDecision = z.strictObject({
+  decision: z.enum(['approved', 'rejected']),
+  reason: z.string().max(MAX_REASON_LENGTH).nullish(),
+})
+
+export const decisionRequest = plainDecision
+  .extend({
+    changes: z.array(change).max(50).nullish(),
+    standing: z
+      .string(STANDING)
+      .refine((text) => durationSeconds(text) > 0, STANDING)
+      .nullish(),
+  })
+  .superRefine(({ decision, changes, standing }, context) => {
+    const refuse = (message: string): void =>
+      context.addIssue({ code: 'custom', path: [standing ? 'standing' : 'changes'], message })
+    if (changes && standing) refuse('cannot go with changes; send one of the two')
+    else if ((changes || standing) && decision !== 'approved') refuse('goes only with the decision approved')
+  })
+export type DecisionRequest = z.infer<typeof decisionRequest>
+
+const reviewer = z.strictObject({
+  slack_user_id: slackUserId,
+  name: z.string().max(1000).nullish(),
+  groups: z.array(z.string().max(100)).max(1000).nullish(),
+  /** Why this account may decide nothing, whatever `approvers` says. */
+  barred: z.enum(['guest', 'deactivated', 'outsider', 'bot']).nullish(),
+})
+export type SlackReviewer = z.infer<typeof reviewer>
+
+export const callbackRequest = decisionRequest.safeExtend({ reviewer: reviewer.nullish() })
+export type CallbackRequest = z.infer<typeof callbackRequest>
+
+/** `end_standing` tells it from any other signed body, so that no signature serves two routes. */
+export const endStandingRequest = z.strictObject({
+  end_standing: z.literal(true),
+  reviewer: reviewer.nullish(),
+})
+
+export const decisionAnswer = approvalView.extend({ applied: z.boolean() })
