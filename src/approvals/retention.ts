@@ -8,14 +8,18 @@ import { DEFAULT_RETENTION_DAYS } from '../workspaces/settings.js'
 
 const cutoff = sql.raw(`now() - make_interval(days => coalesce(retention_days, ${DEFAULT_RETENTION_DAYS}))`)
 
+// An approval with changes is kept while the changed call is open, because its agent has yet to learn them.
 const eraseArguments = statement<null, { erased: true }>(
   'erase_arguments',
   sql`update approvals set sealed_arguments = null, sealed_view = null, agent_notes = ${NO_NOTES},
-      outcome = regexp_replace(outcome, '"summary":".*","at":', '"summary":null,"at":')
+      outcome = regexp_replace(outcome, '"summary":".*","at":', '"summary":null,"at":'),
+      amendment = regexp_replace(amendment, '"changes":.*', '"changes":[]}')
     where id in (
       select due.id from workspaces cross join lateral (
         select id from approvals
         where workspace_id = workspaces.id and ${hasContent} and settled_at <= ${cutoff}
+          and not exists (select from approvals as next
+            where next.id = substring(approvals.amendment from '"approval_id":"([0-9a-f]+)') and next.settled_at is null)
         limit 200 for update skip locked) due
       limit 200)
     returning true as erased`,

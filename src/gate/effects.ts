@@ -97,6 +97,7 @@ export function hold(
       masks,
       review,
       ranAs,
+      maskedTarget: call.logged.target === call.bound.target ? undefined : (call.logged.target ?? undefined),
     },
     ...call,
   }

@@ -8,7 +8,7 @@ import { agentActor } from '../events/append.js'
 import { Refusal } from '../protocol/errors.js'
 import { newId } from '../protocol/ids.js'
 import type { EvaluateAnswer } from '../protocol/schemas/call.js'
-import type { Agent } from '../workspaces/keyring.js'
+import type { Agent, Keyring } from '../workspaces/keyring.js'
 import { cachePolicyVersions } from '../workspaces/policies.js'
 import { type Call, type RuledCall, readCall } from './call.js'
 import { type Decision, decide } from './decide.js'
@@ -42,7 +42,7 @@ export interface Gate {
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
 }
 
-export function createGate(store: Store, signer: Signer): Gate {
+export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate {
   const policyOf = cachePolicyVersions(store.db)
 
   const underLock = (maxBatch?: number) =>
@@ -68,9 +68,14 @@ export function createGate(store: Store, signer: Signer): Gate {
   })
 
   /** Most calls are new, meet no cost cap, and their only effect is an event. Those need no lock and no transaction. */
-  async function answerWithoutLock({ call, ruling }: RuledCall): Promise<Decision['answer'] | undefined> {
+  async function answerWithoutLock(
+    agent: Agent,
+    { call, ruling }: RuledCall,
+  ): Promise<Decision['answer'] | undefined> {
     const { answer, effects } = decide(call, ruling, noFacts(newId()))
     if (ruling.caps.length || effects.some(({ type }) => type !== 'log')) return undefined
+    // The key was read before the call was: a slow body or a model's long reply may lie between.
+    if ((await keyring.verifyCached(agent.tokenHash)).policyVersion > ruling.policyVersion) return undefined
     return (await commitIfNew({ call, ruling, answer, effects })) ? answer : undefined
   }
 
@@ -82,7 +87,7 @@ export function createGate(store: Store, signer: Signer): Gate {
     const policy = await policyOf(agent.workspaceId, agent.policyVersion)
     const { call, ruling } = await readCall({ agent, body, policy })
     const queue = body.length > MAX_SHARED_BYTES ? alone : shared
-    const outright = approvalId === undefined ? await answerWithoutLock({ call, ruling }) : undefined
+    const outright = approvalId === undefined ? await answerWithoutLock(agent, { call, ruling }) : undefined
     for (;;) {
       const result = outright ?? (await queue({ agent, call, ruling, approvalId }))
       if (result instanceof Refusal) throw result

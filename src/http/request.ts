@@ -1,6 +1,6 @@
 // Reading a request: who sent it, and its body.
 import type { Request } from 'express'
-import type { z } from 'zod'
+import { z } from 'zod'
 import { Refusal } from '../protocol/errors.js'
 import { sha256 } from '../protocol/ids.js'
 import type { Role } from '../protocol/schemas/workspace.js'
@@ -55,4 +55,11 @@ export function readQuery<Schema extends z.ZodObject>(schema: Schema, request: R
     ([name, value]) => value !== '' || !(name in schema.shape),
   )
   return validate(schema, Object.fromEntries(given))
+}
+
+const noParameters = z.strictObject({})
+
+/** For a list that has no filter. One that was sent must not seem to have been applied. */
+export function refuseQuery(request: Request): void {
+  readQuery(noParameters, request)
 }

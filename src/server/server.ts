@@ -101,7 +101,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     outbound,
     upstreams: createUpstreams(store, outbound, settings.PUBLIC_URL ?? url),
     upstreamClient: createUpstreamClient(outbound),
-    gate: createGate(store, signer),
+    gate: createGate(store, keyring, signer),
     findApproval,
     recordCost: createRecordCost(store.db),
     browseApprovals: createBrowseApprovals(reads),

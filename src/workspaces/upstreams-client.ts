@@ -7,6 +7,9 @@ import { createTokens } from './upstreams-oauth.js'
 
 /** A shorter value is no credential worth the name, and masking it would garble ordinary text. */
 const MIN_SECRET_LENGTH = 8
+/** Under any other name, a short value such as an account number or `production` would mask ordinary text. */
+const SECRET_NAME = /auth|cookie|cred|key|pass|secret|sig|token/i
+const MIN_UNNAMED_LENGTH = 16
 /** Headers that an upstream is often given, and whose values its answers rightly hold. */
 const PUBLIC_HEADER = /(?:^user-agent|-version|-beta)$/i
 
@@ -53,7 +56,13 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
       const sent = { ...request, timeoutMs, headers: { ...request.headers, ...credentials } }
       const { statusCode, headers, body } = await outbound.request(url, sent)
       if (statusCode !== 401 && (statusCode < 300 || statusCode >= 400)) {
-        return { statusCode, headers, body, scrub: (text) => scrub(text, credentials) }
+        return {
+          statusCode,
+          headers,
+          body,
+          scrub: (text) =>
+            scrub(text, [...Object.entries(credentials), ...new URL(upstream.url).searchParams]),
+        }
       }
       body.destroy()
       if (statusCode !== 401)
@@ -65,10 +74,13 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
 }
 
 /** Finds a value whole or without its scheme, as it is and as JSON or a URL would write it. */
-function scrub(text: string, headers: Record<string, string>): string {
-  return Object.entries(headers)
-    .flatMap(([name, value]) => (PUBLIC_HEADER.test(name) ? [] : [value.replace(/^\S+ +(?=\S{8})/, '')]))
-    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
+function scrub(text: string, sent: [name: string, value: string][]): string {
+  return sent
+    .flatMap(([name, whole]) => {
+      const value = whole.replace(/^\S+ +(?=\S{8})/, '')
+      const minLength = SECRET_NAME.test(name) ? MIN_SECRET_LENGTH : MIN_UNNAMED_LENGTH
+      return PUBLIC_HEADER.test(name) || value.length < minLength ? [] : [value]
+    })
     .flatMap((secret) => {
       const inJson = JSON.stringify(secret).slice(1, -1)
       return [...new Set([inJson, inJson.replaceAll('/', '\\/'), secret, encodeURIComponent(secret)])]

@@ -39,7 +39,8 @@ export interface Upstream extends UpstreamView {
 }
 
 export interface Upstreams {
-  list: (workspaceId: string) => Promise<UpstreamView[]>
+  /** A URL's query can hold a credential, so its values are masked for all but an admin. */
+  list: (workspaceId: string, isAdmin?: boolean) => Promise<UpstreamView[]>
   /** Reads the database. Throws `not_found`. */
   read: (workspaceId: string, name: string) => Promise<Upstream>
   /** For the hot path, so up to `CACHE_MS` old. Throws `not_found` unless the agent may use it. */
@@ -94,9 +95,12 @@ export function createUpstreams(store: Store, outbound: Outbound, serverUrl: str
 
   return {
     read,
-    async list(workspaceId) {
+    async list(workspaceId, isAdmin = false) {
       const rows = store.db.select().from(upstreams).where(eq(upstreams.workspaceId, workspaceId))
-      return (await rows.orderBy(upstreams.name)).map((row) => viewOf(row, serverUrl))
+      const views = (await rows.orderBy(upstreams.name)).map((row) => viewOf(row, serverUrl))
+      return isAdmin
+        ? views
+        : views.map((view) => ({ ...view, url: view.url.replace(/([?&][^=&]*=)[^&]*/g, '$1[masked]') }))
     },
     async findFor(agent, name) {
       const key = `${agent.workspaceId} ${name}`

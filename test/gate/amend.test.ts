@@ -150,3 +150,26 @@ test('of racing edits and approvals, one counts', async () => {
   expect(answers.map(({ body }) => body.applied).sort()).toEqual([false, false, false, true])
   expect(await workspace.approvals({ state: 'approved' })).toHaveLength(1)
 })
+
+test('retention keeps the changes until the changed call is settled, and a masked target stays masked', async () => {
+  const workspace = await app.workspace(POLICY)
+  const agent = await workspace.agent()
+  const call = {
+    tool_name: 'refund',
+    target: 'vault open-sesame',
+    arguments: { amount: 400, password: 'open-sesame' },
+  }
+  const [id, plain] = [await agent.hold(call), await agent.hold({ ...call, run_id: 'other' })]
+  const { body } = await workspace.callback(id, { decision: 'approved', changes: to(40) })
+  expect(body.target).toBe('vault [masked]')
+  await agent.cancel(plain)
+  await workspace.setSettings({ retention_days: 0 })
+  await app.restart()
+  await expect
+    .poll(() => workspace.approval(plain))
+    .toMatchObject({ arguments: null, target: 'vault [masked]' })
+  expect((await agent.poll(id)).amendment.changes).toEqual(to(40))
+  await agent.cancel(body.amendment.approval_id)
+  await app.restart()
+  await expect.poll(async () => (await agent.poll(id)).amendment.changes).toEqual([])
+})

@@ -97,3 +97,18 @@ test('a large call is ruled, masked, hashed and refused on a thread as a small o
   const refused = await workspace.request('PUT', `${FIREWALL}/policy`, { body: { rules: [...others, {}] } })
   expect([refused.status, refused.text]).toEqual([422, expect.stringContaining('rule 201')])
 })
+
+test('a call whose body comes slowly meets the policy and the key as they are when it has come', async () => {
+  const workspace = await app.workspace({ default_verdict: 'allow' })
+  async function statusAfter(change) {
+    await workspace.setPolicy({ default_verdict: 'allow' })
+    const agent = await workspace.agent()
+    const sending = upload(agent.token, {})
+    await agent.evaluate({ tool_name: 'read' })
+    await change(agent)
+    const [response] = await once(sending.end('"tool_name":"read"}'), 'response')
+    return response.statusCode
+  }
+  expect(await statusAfter(() => workspace.setPolicy({ default_verdict: 'deny' }))).toBe(400)
+  expect(await statusAfter(({ keyId }) => workspace.ok('DELETE', `/api/workspace/keys/${keyId}`))).toBe(401)
+})

@@ -2,12 +2,12 @@ import { expect, test } from 'vitest'
 import { openSigner } from '../../src/audit/signer.js'
 import { createGate } from '../../src/gate/gate.js'
 import { sha256 } from '../../src/protocol/ids.js'
-import { asAgent, readKeys } from '../../src/workspaces/keyring.js'
+import { asAgent, createKeyring, readKeys } from '../../src/workspaces/keyring.js'
 import { someCall } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()
-const gate = createGate(app.store(), await openSigner(app.store()))
+const gate = createGate(app.store(), createKeyring(app.store(), 'no root', ''), await openSigner(app.store()))
 
 test('calls that go together claim and spend nothing until all of them may run', async () => {
   const workspace = await app.workspace({

@@ -60,13 +60,18 @@ test('64 levels, NUL and __proto__ are ordinary data', async () => {
   })
 })
 
-test.for(['approvals?agnet=x', 'approvals?agnet=', 'events?agnet=x'])(
-  'a list refuses a parameter that it does not know: %s',
-  async (query) => {
-    const { status, body } = await app.request('GET', `/api/workspace/firewall/${query}`)
-    expect([status, body.error.message]).toEqual([422, expect.stringContaining('agnet')])
-  },
-)
+test.for([
+  'approvals?agnet=x',
+  'approvals?agnet=',
+  'events?agnet=x',
+  'standing?agnet=x',
+  '../keys?agnet=x',
+  '../webhooks?agnet=x',
+  '../upstreams?agnet=x',
+])('a list refuses a parameter that it does not know: %s', async (query) => {
+  const { status, body } = await app.request('GET', `/api/workspace/firewall/${query}`)
+  expect([status, body.error.message]).toEqual([422, expect.stringContaining('agnet')])
+})
 
 test.for([
   ['DELETE', '/api/workspace/keys/%ff', 'no such key'],

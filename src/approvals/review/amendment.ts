@@ -21,6 +21,6 @@ export function describeChanges(changes: MadeChange[]): string {
 
 /** The reason that the reviewer of a rejected or changed call typed. */
 export function ownReasonOf({ amendment, reason }: Pick<Approval, 'amendment' | 'reason'>): string | null {
-  const stated = amendment && describeChanges(amendment.changes)
+  const stated = amendment?.changes.length && describeChanges(amendment.changes)
   return stated && reason?.startsWith(stated) ? reason.slice(`${stated}. `.length) || null : reason
 }

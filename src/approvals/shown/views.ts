@@ -151,5 +151,6 @@ export async function maskedCall(
   const { maskedText, ...view } =
     stored.view ?? (await viewOnAnyThread({ text, bound, ruling }, { owner, size: text.length }))
   const warnings = ruling.ranAs ? [ALREADY_RAN, ...view.warnings] : view.warnings
-  return { ...view, warnings, text: stored.text && (maskedText ?? stored.text) }
+  const claimedTarget = ruling.maskedTarget ?? view.claimedTarget
+  return { ...view, claimedTarget, warnings, text: stored.text && (maskedText ?? stored.text) }
 }

@@ -26,7 +26,7 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
     session: ConsoleSession,
     { edit, typed, refusal }: { edit?: string; typed?: Fields; refusal?: Refusal },
   ): Promise<Reply> {
-    const all = await upstreams.list(session.principal.workspaceId)
+    const all = await upstreams.list(session.principal.workspaceId, may(session, 'admin'))
     const edited = all.find(({ name }) => name === edit)
     const page = (
       <Page session={session} section="Upstreams" title="Upstreams">
@@ -55,7 +55,9 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
     const typed = trimmedFieldsOf(body)
     const { name = '', edit } = typed
     const saved = await orRefusal(async () => {
-      const earlier = (await upstreams.list(session.principal.workspaceId)).find((each) => each.name === name)
+      const earlier = (await upstreams.list(session.principal.workspaceId, true)).find(
+        (each) => each.name === name,
+      )
       if (earlier && !edit)
         throw new InvalidFields([
           { field: 'name', message: 'is taken; edit that upstream, or choose another' },

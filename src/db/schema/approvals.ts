@@ -28,6 +28,8 @@ const storedRuling = z.object({
   review,
   /** The approval under which this same call already ran. */
   ranAs: z.string().nullable(),
+  /** The call's own `target` with its masks, if it has any. They cannot be worked out once the arguments are erased. */
+  maskedTarget: z.string().optional(),
 })
 
 export const NO_NOTES = sql`'{"agent_reason":null,"expected_result":null,"evidence":null}'`

@@ -9,11 +9,12 @@ import { objection } from '../../approvals/review/entitlement.js'
 import { approve, expire, reject } from '../../approvals/transitions.js'
 import type { Store } from '../../db/store.js'
 import { appendEvents } from '../../events/append.js'
-import { letsRun } from '../../policy/ruling.js'
+import { atCost, letsRun, refuses } from '../../policy/ruling.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { VersionedRuling } from '../call.js'
 import { evaluated, hold } from '../effects.js'
+import { readRunCosts } from '../facts/costs.js'
 import { readHistories } from '../facts/history.js'
 import type { Reruled } from './changes.js'
 
@@ -24,6 +25,9 @@ export async function amend(
   { call, ruling: met, changes }: Reruled,
   decision: Decision,
 ): Promise<Approval | undefined> {
+  const capped = atCost(met, (await readRunCosts(tx.db, [{ call, ruling: met }]))(call))
+  if (refuses(capped.verdict))
+    throw new Refusal('invalid_request', `changes: the changed call may not run, by ${capped.because}`)
   const ruling = rulingOfAmendment(first, met)
   const ranAs = await checkHistory(tx, { call, ruling })
   const id = newId()

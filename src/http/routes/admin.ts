@@ -3,7 +3,7 @@ import { Router } from 'express'
 import { createKey, listKeys } from '../../workspaces/keys.js'
 import { readSettings, updateSettings } from '../../workspaces/settings.js'
 import { createWorkspace, listWorkspaces } from '../../workspaces/workspaces.js'
-import { authenticate, authenticateRoot, readBody } from '../request.js'
+import { authenticate, authenticateRoot, readBody, refuseQuery } from '../request.js'
 import type { Services } from '../services.js'
 
 export function adminRoutes({ store, keyring }: Services): Router {
@@ -25,6 +25,7 @@ export function adminRoutes({ store, keyring }: Services): Router {
     .route('/api/workspace/keys')
     .get(async (request, response) => {
       const { workspaceId } = await authenticate(keyring, request, 'admin')
+      refuseQuery(request)
       response.json({ keys: await listKeys(store, workspaceId) })
     })
     .post(async (request, response) => {

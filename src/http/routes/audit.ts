@@ -2,7 +2,7 @@
 import { Router } from 'express'
 import { createWebhook, deleteWebhook, listWebhooks } from '../../audit/webhooks/webhooks.js'
 import { sendPieces } from '../../threads/outflow.js'
-import { authenticate, readBody } from '../request.js'
+import { authenticate, readBody, refuseQuery } from '../request.js'
 import type { Services } from '../services.js'
 
 export function auditRoutes(services: Services): Router {
@@ -22,6 +22,7 @@ export function auditRoutes(services: Services): Router {
     .route('/api/workspace/webhooks')
     .get(async (request, response) => {
       const { workspaceId } = await authenticate(keyring, request, 'admin')
+      refuseQuery(request)
       await auditLog.catchUp()
       response.json({ webhooks: await listWebhooks(store.db, workspaceId) })
     })

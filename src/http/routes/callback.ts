@@ -48,6 +48,7 @@ export function callbackRoutes({ store, findApproval, decide }: Services): Route
 
   const answer = async (approval: TrackedApproval, applied: boolean): Promise<object> => ({
     ...agentView((await findApproval(approval.id)) ?? approval),
+    target: approval.ruling.maskedTarget ?? approval.bound.target,
     applied,
   })
 

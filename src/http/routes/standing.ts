@@ -2,7 +2,7 @@ import { Router } from 'express'
 import { keyReviewer } from '../../approvals/review/entitlement.js'
 import { standingsInForce } from '../../approvals/shown/views.js'
 import { revokeStanding } from '../../approvals/standing.js'
-import { authenticate } from '../request.js'
+import { authenticate, refuseQuery } from '../request.js'
 import type { Services } from '../services.js'
 
 export function standingRoutes({ store, reads, keyring }: Services): Router {
@@ -10,6 +10,7 @@ export function standingRoutes({ store, reads, keyring }: Services): Router {
 
   router.get('/api/workspace/firewall/standing', async (request, response) => {
     const { workspaceId } = await authenticate(keyring, request, 'auditor')
+    refuseQuery(request)
     response.json({ standing: await standingsInForce(reads, workspaceId) })
   })
 

@@ -2,8 +2,9 @@
 import { Router } from 'express'
 import { notFound } from '../../protocol/errors.js'
 import type { UpstreamTool } from '../../protocol/schemas/upstream.js'
+import { hasRole } from '../../workspaces/keyring.js'
 import { listTools } from '../../workspaces/upstreams-probe.js'
-import { authenticate, readBody } from '../request.js'
+import { authenticate, readBody, refuseQuery } from '../request.js'
 import type { Services } from '../services.js'
 
 const PATH = '/api/workspace/upstreams'
@@ -12,8 +13,9 @@ export function upstreamRoutes({ keyring, upstreams, upstreamClient }: Services)
   const router = Router()
 
   router.get(PATH, async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'viewer')
-    response.json({ upstreams: await upstreams.list(workspaceId) })
+    const reader = await authenticate(keyring, request, 'viewer')
+    refuseQuery(request)
+    response.json({ upstreams: await upstreams.list(reader.workspaceId, hasRole(reader, 'admin')) })
   })
 
   router

@@ -3,6 +3,7 @@ import { isNull, sql } from 'drizzle-orm'
 import { endStandings, isStanding } from '../../approvals/standing.js'
 import { expireDue } from '../../approvals/sweep.js'
 import { approvals } from '../../db/schema/approvals.js'
+import { gatewayMemory } from '../../db/schema/upstreams.js'
 import { sessions, workspaces } from '../../db/schema/workspaces.js'
 import { type Store, transaction } from '../../db/store.js'
 import { appendEvents, type NewEvent, SYSTEM } from '../../events/append.js'
@@ -49,6 +50,8 @@ async function endWhatIsOpen(tx: Store): Promise<Ended> {
     'restored',
     SYSTEM,
   )
+  // A continuation of an MCP call passes once, like an approval.
+  await tx.db.delete(gatewayMemory)
   const signedIn = await tx.db.delete(sessions).returning({ tokenHash: sessions.tokenHash })
 
   const logged = (await tx.db.select({ workspaceId: workspaces.id }).from(workspaces)).map(
