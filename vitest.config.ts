@@ -5,7 +5,7 @@ import { defineConfig } from 'vitest/config'
 const onPostgres = process.env.TEST_DATABASE_URL !== undefined
 
 const touchesDatabase = (file: string): boolean =>
-  /support\/(?:holdpoint|database|agents-gate)\.js'/.test(readFileSync(file, 'utf8'))
+  /support\/(?:holdpoint|database|release|agents-gate)\.js'|\buseRelay\b/.test(readFileSync(file, 'utf8'))
 
 // Most tests run on either database, and a few are about one of them.
 const files = readdirSync('test', { recursive: true, encoding: 'utf8' })

@@ -14,8 +14,8 @@ export const BASE_SETTINGS = {
   HOLDPOINT_ENCRYPTION_KEY: 'ab'.repeat(32),
 }
 
-export async function startHoldpoint(overrides = {}) {
-  const [slack, database] = await Promise.all([startFakeSlack(), emptyDatabase()])
+export async function startHoldpoint(overrides = {}, existing?) {
+  const [slack, database] = await Promise.all([startFakeSlack(), existing ?? emptyDatabase()])
   const settings = {
     ...BASE_SETTINGS,
     LOG_LEVEL: 'silent',
@@ -30,7 +30,7 @@ export async function startHoldpoint(overrides = {}) {
     isRunning = false
   }
   const api = apiAt(() => server.url)
-  await api.setSettings({ approval_webhook_secret: SECRET })
+  if (!existing) await api.setSettings({ approval_webhook_secret: SECRET })
 
   const cardsOf = (id) => slack.messages.filter((message) => message.blocks && textOf(message).includes(id))
   async function query(statement) {

@@ -1,16 +1,8 @@
-// What an earlier release stored opens, whole, in this one.
-import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { PGlite } from '@electric-sql/pglite'
-import postgres from 'postgres'
-import { afterAll, expect, test } from 'vitest'
+// What release 0.1 stored opens, whole, in this one.
+import { expect, test } from 'vitest'
 import { verifyLog } from '../../src/audit/verify.js'
-import { startServer } from '../../src/server/server.js'
-import { parseSettings } from '../../src/server/settings.js'
-import { apiAt, FIREWALL } from '../support/api.js'
-import { emptyDatabase } from '../support/database.js'
-import { startFakeSlack } from '../support/fake-slack.js'
-import { BASE_SETTINGS } from '../support/holdpoint.js'
+import { FIREWALL } from '../support/api.js'
+import { useRelease } from '../support/release.js'
 
 const IDS = {
   pending: '64e60d1ce199f5ae0ddd44b3',
@@ -22,29 +14,8 @@ const IDS = {
   unposted: '1a10ad18d1abb88e80f9e7da',
 }
 
-async function restore({ DATABASE_URL, HOLDPOINT_DATA_DIR }, dump) {
-  if (DATABASE_URL) {
-    const client = postgres(DATABASE_URL)
-    await client.unsafe(dump).finally(() => client.end())
-  } else {
-    const client = await PGlite.create(join(HOLDPOINT_DATA_DIR, 'database'))
-    await client.exec(dump).finally(() => client.close())
-  }
-}
-
-const [slack, database] = await Promise.all([startFakeSlack(), emptyDatabase()])
-await restore(database.settings, readFileSync('test/fixtures/release-0.1.sql', 'utf8'))
-const server = await startServer(
-  parseSettings({ ...BASE_SETTINGS, LOG_LEVEL: 'silent', ...slack.settings, ...database.settings }),
-)
-afterAll(async () => {
-  await server.stop()
-  slack.stop()
-  await database.drop()
-})
-
-const app = apiAt(() => server.url)
-const agent = app.agentWith({ token: 'agent-token-for-tests' })
+const app = await useRelease('0.1')
+const { agent, slack } = app
 const argumentsOf = (name, token) =>
   `{"amount":250,"note":"${name} é","order":9007199254740993,"token":"${token}"}`
 const callOf = (name) =>
@@ -72,8 +43,9 @@ test('calls are known again without their ids', async () => {
   expect((await agent.evaluate(callOf('rejected'))).body.error.metadata.reason).toBe('Already refunded')
 })
 
-test('the signing secret still signs, and a revoked key stays revoked', async () => {
-  expect((await app.callback(IDS.pending, { decision: 'approved' })).body.state).toBe('approved')
+test('the pending card can still be clicked and claimed, and a revoked key stays revoked', async () => {
+  await app.approveStoredCard(IDS.pending)
+  expect((await agent.evaluate(callOf('pending'), IDS.pending)).status).toBe(200)
   const revoked = app.agentWith({ token: 'revoked-token-for-tests' })
   expect((await revoked.evaluate({ tool_name: 'db.read' })).status).toBe(401)
 })
