@@ -138,7 +138,7 @@ test.each([
   ['responses', '{"background": true, "background": false}', 'duplicate key'],
   ['messages', { mcp_servers: [{ type: 'url', url: 'https://example.com' }] }, 'hosted MCP'],
   ['chat', '{"model": ', 'not valid JSON'],
-  ...[4000, 20_000].map((depth) => [
+  ...[256, 4000, 20_000].map((depth) => [
     'chat',
     `{"a":${'['.repeat(depth)}${']'.repeat(depth)}}`,
     'nested too deeply',

@@ -25,18 +25,29 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
+/** Room for any real request or reply, and far from the depth at which a recursive reader runs out of stack. */
+const MAX_DOCUMENT_DEPTH = 256
+
+function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false
+  return levels === 0 || Object.values(value).some((child) => isDeeperThan(levels - 1, child))
+}
+
 /** Unlike `parseJson`, this takes half a surrogate pair, which a fragment of a stream may end in. */
 export function readDocument(text: string, what: string, part = 0): Place {
   let value: unknown
-  let isAmbiguous: boolean
   try {
     value = JSON.parse(text)
-    isAmbiguous = JSON.stringify(value) !== text && repeatsKey(text)
   } catch {
-    unreadable(`${what} is not valid JSON, or is nested too deeply`)
+    unreadable(`${what} is not valid JSON`)
   }
   if (!isObject(value)) unreadable(`${what} is not a JSON object`)
-  if (isAmbiguous) unreadable(`${what} has a duplicate key, which readers would take differently`)
+  if (isDeeperThan(MAX_DOCUMENT_DEPTH, value)) {
+    unreadable(`${what} is nested too deeply: the limit is ${MAX_DOCUMENT_DEPTH} levels`)
+  }
+  if (JSON.stringify(value) !== text && repeatsKey(text)) {
+    unreadable(`${what} has a duplicate key, which readers would take differently`)
+  }
   return { value, path: [], document: { text, part } }
 }
 

@@ -15,19 +15,11 @@ export interface ModelRequest {
   withUsage?: Uint8Array
 }
 
-function hashOf(request: Json): string {
-  try {
-    return sha256(normalize(request))
-  } catch {
-    return unreadable('the body is nested too deeply')
-  }
-}
-
 /** Throws `invalid_request` if the request may not go to the provider. */
 export function readRequest({ format, body }: { format: FormatName; body: Uint8Array }): ModelRequest {
   const text = decodeText(body, 'the body')
   const request = readDocument(text, 'the body')
-  const read = { model: textAt(request, 'model'), hash: hashOf(request.value as Json) }
+  const read = { model: textAt(request, 'model'), hash: sha256(normalize(request.value as Json)) }
   const fault = FORMATS[format].faultOf(request)
   if (fault) unreadable(fault)
   const { value: options } = at(request, 'stream_options')
