@@ -101,7 +101,7 @@ export const MAX_REASON_LENGTH = 10_000
 
 const STANDING = 'must be a duration such as 15m or 1h'
 
-export const plainDecision = z.strictObject({
+const plainDecision = z.strictObject({
   decision: z.enum(['approved', 'rejected']),
   reason: z.string().max(MAX_REASON_LENGTH).nullish(),
 })

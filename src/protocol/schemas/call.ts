@@ -88,7 +88,6 @@ export const costRequest = z.strictObject({
   /** A report with an id that this agent used before counts once. */
   id: label.min(1).nullish(),
 })
-export type CostRequest = z.infer<typeof costRequest>
 
 export const outcome = z.object({ status: outcomeStatus, summary: z.string().nullable(), at: timestamp })
 export type Outcome = z.infer<typeof outcome>
