@@ -11,7 +11,9 @@ const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 function mayImport(from, to) {
   if (from === to) return true
   if (from === 'client') return ['mcp', 'protocol'].includes(to)
-  return from === 'sandbox' ? to === 'protocol' : rowOf(to) > rowOf(from)
+  // The policy's large work runs on threads, and the schema names the types of what it stores.
+  if ([from, to].sort().join() === 'platform,policy') return true
+  return rowOf(to) > rowOf(from)
 }
 
 const imports = readdirSync('src', { recursive: true })
@@ -37,10 +39,10 @@ test('a folder imports only from the rows below it', () => {
 
 test('the Slack app can decide only through the signed callback', () => {
   const deciding = imports.filter(({ target }) =>
-    /^(?:approvals.(?:review.decide|transitions)\.|gate.review)/.test(target),
+    /^core.(?:review.(?:decide|review|amend)|approvals.transitions)\./.test(target),
   )
   expect(deciding.length).toBeGreaterThan(0)
-  expect(deciding.filter(({ file }) => file.startsWith('slack'))).toEqual([])
+  expect(deciding.filter(({ file }) => file.startsWith(join('ui', 'slack')))).toEqual([])
 })
 
 test('every task for a worker thread names the module that exports it', async () => {

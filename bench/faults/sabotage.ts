@@ -6,30 +6,30 @@ import { join, resolve } from 'node:path'
 const BREAKS = {
   // A claim no longer spends its approval.
   claim: [
-    'approvals/transitions.js',
+    'core/approvals/transitions.js',
     '{ claimedAt, claimTokenHash, settledAt: claimedAt }',
     '{ claimTokenHash }',
   ],
   // Nothing ever lapses.
-  deadline: ['approvals/approval.js', 'and coalesce(', 'and false and coalesce('],
+  deadline: ['core/approvals/approval.js', 'and coalesce(', 'and false and coalesce('],
   // A job that fails is dropped.
   outbox: [
-    'jobs/worker.js',
+    'platform/jobs/worker.js',
     'return fail(db, job, handler.retry(err, job.failures))',
     'return finish(db, job, { burst: 1, intervalSeconds: 0 })',
   ],
   // The call as it was sent is approved beside the changed one.
   amendment: [
-    'gate/review/amend.js',
+    'core/review/amend.js',
     'const rejected = await reject(',
     'const rejected = await approve(tx, first, voteOf(decision)); void (',
   ],
   // A covered call uses nothing up.
-  standing: ['approvals/standing.js', 'standingLeft} - 1', 'standingLeft}'],
+  standing: ['core/approvals/standing.js', 'standingLeft} - 1', 'standingLeft}'],
   // Replicas no longer take turns with an agent's counters.
-  limit: ['gate/facts/locks.js', 'await lockSome(', 'void ('],
+  limit: ['core/gate/facts/locks.js', 'await lockSome(', 'void ('],
   // The verdict lets the call run as it was sent.
-  sanitize: ['gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
+  sanitize: ['core/gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.
   gateway: [
     'mcp/calls.js',
@@ -38,20 +38,20 @@ const BREAKS = {
   ],
   // One call that may run releases the whole reply.
   relay: [
-    'relay/holding/judge.js',
+    'api/relay/holding/judge.js',
     "answers.every((answer) => answer && !('error' in answer))",
     'answers.some((answer) => !answer)',
   ],
   // Each batch of events begins a chain of its own.
-  chain: ['audit/chain.js', 'head?.hash ?? FIRST_HASH', 'FIRST_HASH'],
+  chain: ['core/log/chain.js', 'head?.hash ?? FIRST_HASH', 'FIRST_HASH'],
   // An event whose delivery failed is passed over.
   webhook: [
-    'audit/webhooks/delivery.js',
+    'core/log/webhooks/delivery.js',
     'await record(webhook, position, describe(error))',
     'await record(webhook, position + 1, describe(error))',
   ],
   // Only the first columns move to the new key.
-  rotation: ['db/encryption/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
+  rotation: ['platform/db/encryption/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
 }
 
 export function sabotagedBuild(name) {

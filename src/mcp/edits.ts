@@ -1,7 +1,7 @@
 // Changes to a message that is passed on.
 import { applyEdits, type JSONPath, modify } from 'jsonc-parser'
+import { threaded } from '../platform/threads/pool.js'
 import { type JsonObject, normalize, parseJson } from '../protocol/json.js'
-import { threaded } from '../threads/pool.js'
 import type { McpServices } from './services.js'
 
 interface Edit {

@@ -1,6 +1,7 @@
 // What a transport gives to the gating of MCP messages, and what it gets back.
+
+import type { Load } from '../platform/threads/pool.js'
 import type { Outcome } from '../protocol/schemas/call.js'
-import type { Load } from '../threads/pool.js'
 import type { ServerMessage } from './skim.js'
 
 export interface ProposedCall {

@@ -1,6 +1,6 @@
 // A lenient reading of the server's messages, to match answers to requests and learn outcomes.
 // It never decides whether a call runs.
-import { threaded } from '../threads/pool.js'
+import { threaded } from '../platform/threads/pool.js'
 import type { McpServices } from './services.js'
 
 /** The fields of a tool's result, and of a task's state, that say how a call went. */

@@ -1,8 +1,8 @@
 // Compiles a stored policy without stalling the thread, however many rules it has.
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { LRUCache } from 'lru-cache'
+import { threaded } from '../platform/threads/pool.js'
 import { isJsonObject, normalize, parseJson } from '../protocol/json.js'
-import { threaded } from '../threads/pool.js'
 import { assemblePolicy, compileRule, type Policy, type Rule, withParsers } from './compile.js'
 import { policyDocument, ruleDocument } from './document/document.js'
 

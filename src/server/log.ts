@@ -1,5 +1,5 @@
 import { type DestinationStream, type Logger, pino } from 'pino'
-import { withoutParameters } from '../db/errors.js'
+import { withoutParameters } from '../platform/db/errors.js'
 
 /** An error's own fields can hold a query's parameters or a request's token, so only these are logged. */
 function serializeError(error: unknown): object {

@@ -1,9 +1,9 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client'
-import { countWaitingCards } from '../approvals/delivery/backlog.js'
-import { pendingBacklog } from '../approvals/read.js'
-import type { Db } from '../db/store.js'
-import type { Services } from '../http/services.js'
-import { outboxBacklog } from '../jobs/outbox.js'
+import type { Services } from '../api/http/services.js'
+import { countWaitingCards } from '../core/approvals/delivery/backlog.js'
+import { pendingBacklog } from '../core/approvals/read.js'
+import type { Db } from '../platform/db/store.js'
+import { outboxBacklog } from '../platform/jobs/outbox.js'
 
 type Metrics = Services['metrics'] & {
   timeDecision: (seconds: number) => void

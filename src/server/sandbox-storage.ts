@@ -1,5 +1,5 @@
-import type { Cipher } from '../db/encryption/cipher.js'
-import type { SandboxStorage } from '../sandbox/team.js'
+import type { Cipher } from '../platform/db/encryption/cipher.js'
+import type { SandboxStorage } from '../ui/sandbox/team.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
 
 const CONTEXT = 'sandbox messages'

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { parse } from 'dotenv'
 import { z } from 'zod'
-import { parseNetwork } from '../outbound/addresses.js'
+import { parseNetwork } from '../platform/outbound/addresses.js'
 import { slackChannelId, trimmed } from '../protocol/schemas/fields.js'
 
 /** Stops start-up. Its message names the cause and the fix, and never a value. */

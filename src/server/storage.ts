@@ -1,8 +1,8 @@
 import { chmodSync, closeSync, existsSync, mkdirSync, openSync } from 'node:fs'
 import { join } from 'node:path'
-import { type Cipher, createCipher } from '../db/encryption/cipher.js'
-import { DISK_FULL, SetupError, withoutParameters } from '../db/errors.js'
-import type { Database } from '../db/store.js'
+import { type Cipher, createCipher } from '../platform/db/encryption/cipher.js'
+import { DISK_FULL, SetupError, withoutParameters } from '../platform/db/errors.js'
+import type { Database } from '../platform/db/store.js'
 import { newSecret } from '../protocol/ids.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
 import { adviceForPostgres } from './database-advice.js'
@@ -32,7 +32,7 @@ export async function openStorage(settings: Settings, opening: Opening = {}): Pr
 }
 
 export async function openDatabaseAt(url: string, cipher: Cipher): Promise<Database> {
-  const { openPostgres } = await import('../db/drivers/postgres.js')
+  const { openPostgres } = await import('../platform/db/drivers/postgres.js')
   return openPostgres(url, cipher).catch(explain('DATABASE_URL', adviceForPostgres))
 }
 
@@ -88,7 +88,7 @@ async function openDataDir(settings: Settings, opening: Opening): Promise<Storag
   const directory = settings.HOLDPOINT_DATA_DIR
   const { databaseDir, cipher, unlock } = await lockDataDir(settings, opening)
   try {
-    const { openEmbedded } = await import('../db/drivers/embedded.js')
+    const { openEmbedded } = await import('../platform/db/drivers/embedded.js')
     const database = await openEmbedded(databaseDir, cipher)
     const rootToken =
       settings.HOLDPOINT_ADMIN_TOKEN ??

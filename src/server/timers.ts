@@ -1,15 +1,15 @@
 // What runs on a timer. Every replica runs all of it.
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { dropStaleMessages, eraseExpiredArguments } from '../approvals/retention.js'
-import { escalateDue, expireDue } from '../approvals/sweep.js'
-import type { Database } from '../db/store.js'
-import { forgetOldCosts } from '../gate/facts/costs.js'
-import { forgetOldUses } from '../gate/facts/counters.js'
-import { forgetExpiredMemory } from '../gateway/memory.js'
-import type { Services } from '../http/services.js'
-import { eraseEndedReplies } from '../relay/holding/kept.js'
-import { forgetEndedSessions } from '../workspaces/sessions.js'
+import { forgetExpiredMemory } from '../api/gateway/memory.js'
+import type { Services } from '../api/http/services.js'
+import { eraseEndedReplies } from '../api/relay/holding/kept.js'
+import { dropStaleMessages, eraseExpiredArguments } from '../core/approvals/retention.js'
+import { escalateDue, expireDue } from '../core/approvals/sweep.js'
+import { forgetOldCosts } from '../core/gate/facts/costs.js'
+import { forgetOldUses } from '../core/gate/facts/counters.js'
+import { forgetEndedSessions } from '../core/workspaces/sessions.js'
+import type { Database } from '../platform/db/store.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
 export function startTimers(

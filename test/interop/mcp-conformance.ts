@@ -10,7 +10,7 @@ import { ResourceTemplate } from '@modelcontextprotocol/sdk/server/mcp.js'
 import * as types from '@modelcontextprotocol/sdk/types.js'
 import { z } from 'zod'
 import { FIREWALL, newKey, send, startReplica } from '../../bench/deployment.js'
-import { startSessionServer } from '../gateway/mcp-servers.js'
+import { startSessionServer } from '../api/gateway/mcp-servers.js'
 import { startStandIn } from '../support/agents-gate.js'
 
 const text = (words) => ({ type: 'text', text: words })

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { get } from 'node:http'
 import { sql } from 'drizzle-orm'
 import { expect, test } from 'vitest'
-import { refusalOf } from '../../src/db/errors.js'
+import { refusalOf } from '../../src/platform/db/errors.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 import { freePort } from '../support/ports.js'
 

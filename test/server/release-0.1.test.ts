@@ -1,6 +1,6 @@
 // What release 0.1 stored opens, whole, in this one.
 import { expect, test } from 'vitest'
-import { verifyLog } from '../../src/audit/verify.js'
+import { verifyLog } from '../../src/core/log/verify.js'
 import { FIREWALL } from '../support/api.js'
 import { useRelease } from '../support/release.js'
 

@@ -1,6 +1,6 @@
 // The checks on the log, its webhook and the encryption key, made once the faults have ended.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { verifyLog } from '../../../src/audit/verify.js'
+import { verifyLog } from '../../../src/core/log/verify.js'
 import { FIREWALL, send } from '../../deployment.js'
 
 export async function readLog(url, token) {

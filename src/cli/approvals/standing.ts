@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { describeCovered, usesOf } from '../../approvals/review/coverage.js'
+import { describeCovered, usesOf } from '../../core/review/coverage.js'
 import type { StandingInForce } from '../../protocol/schemas/approval.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'

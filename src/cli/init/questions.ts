@@ -2,7 +2,7 @@ import input from '@inquirer/input'
 import password from '@inquirer/password'
 import select from '@inquirer/select'
 import { type Environment, parseSettings } from '../../server/settings.js'
-import { creationLink, manifestOf } from '../../slack/manifest.js'
+import { creationLink, manifestOf } from '../../ui/slack/manifest.js'
 import { STARTERS, type StarterName } from './starters.js'
 
 const SLACK_QUESTIONS = [

@@ -1,6 +1,6 @@
 // Seeing what a policy would do, before it governs.
 
-import { viewOfCall } from '../../approvals/shown/call-view.js'
+import { viewOfCall } from '../../core/present/call-view.js'
 import { lintPolicy } from '../../policy/document/lint.js'
 import { loadPolicy } from '../../policy/document/load.js'
 import { InvalidSource, type Problem } from '../../policy/document/source.js'

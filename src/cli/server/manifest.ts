@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { readEnvironment } from '../../server/settings.js'
-import { creationLink, manifestOf } from '../../slack/manifest.js'
+import { creationLink, manifestOf } from '../../ui/slack/manifest.js'
 import { jsonOption, type Printing, print, remark } from '../output.js'
 
 interface Options extends Printing {

@@ -1,7 +1,8 @@
 // What the server does with a policy's text, on a worker thread if it is large.
+
+import { threaded } from '../../platform/threads/pool.js'
 import { sha256 } from '../../protocol/ids.js'
 import { normalize, parseJson } from '../../protocol/json.js'
-import { threaded } from '../../threads/pool.js'
 import type { PolicyJson } from '../restore.js'
 import { lintPolicy } from './lint.js'
 import { loadPolicy } from './load.js'

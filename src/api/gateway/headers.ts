@@ -1,0 +1,90 @@
+// The headers that go upstream. Only listed ones do, and those that mirror a call are written from the call that
+// was permitted, because a server may route or act by them without reading the body.
+import { LRUCache } from 'lru-cache'
+import type { UpstreamClient } from '../../core/upstreams/client.js'
+import { listTools } from '../../core/upstreams/probe.js'
+import type { ClientMessage, ToolCall } from '../../mcp/messages.js'
+import { threaded } from '../../platform/threads/pool.js'
+import { isJsonObject, type Json, parseJson } from '../../protocol/json.js'
+import type { Exchange } from './exchange.js'
+
+type Headers = Record<string, string>
+
+const PASSED = ['accept', 'mcp-protocol-version', 'mcp-method', 'mcp-name', 'traceparent', 'tracestate']
+const SCHEMAS_MS = 30_000
+
+/** An argument that a tool's schema asks to have mirrored in `Mcp-Param-<name>`. */
+interface Mirrored {
+  name: string
+  path: string[]
+}
+
+/** `message` is that of a POST. */
+export function headersFor({ request, sessionId }: Exchange, message?: ClientMessage): Headers {
+  const headers: Headers = {}
+  for (const name of PASSED) {
+    const value = request.get(name)
+    if (value !== undefined) headers[name] = value
+  }
+  if (sessionId !== undefined) headers['mcp-session-id'] = sessionId
+  if (message) headers['content-type'] = 'application/json'
+  const name = message?.kind === 'call' ? message.name : message?.kind === 'task' ? message.taskId : undefined
+  const isMirrored = 'mcp-name' in headers || (message?.kind === 'call' && message.expects === 'typed result')
+  if (message && name !== undefined && isMirrored) {
+    Object.assign(headers, { 'mcp-method': message.method, 'mcp-name': encodeValue(name) })
+  }
+  return headers
+}
+
+/** What is not plain ASCII, or could be taken for this encoding, travels as Base64. */
+function encodeValue(value: string): string {
+  const isPlain = /^[!-~](?:[\t -~]*[!-~])?$/.test(value) && !value.startsWith('=?base64?')
+  return isPlain ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`
+}
+
+function mirroredIn(schema: unknown, path: string[] = []): Mirrored[] {
+  const { properties, 'x-mcp-header': name } = Object(schema)
+  const own = typeof name === 'string' && /^[\w!#$%&'*+.^`|~-]+$/.test(name) ? [{ name, path }] : []
+  return [
+    ...own,
+    ...Object.entries(properties ?? {}).flatMap(([key, member]) => mirroredIn(member, [...path, key])),
+  ]
+}
+
+export function mirrorArguments({ text, mirrored }: { text: string; mirrored: Mirrored[] }): Headers {
+  const message = parseJson(text, 'the message', 2)
+  const member = (parent: Json, key: string): Json => (isJsonObject(parent) ? parent[key] : null) ?? null
+  const headers = mirrored.flatMap(({ name, path }) => {
+    const value = ['params', 'arguments', ...path].reduce(member, message)
+    return typeof value === 'object' ? [] : [[`mcp-param-${name.toLowerCase()}`, encodeValue(String(value))]]
+  })
+  return Object.fromEntries(headers)
+}
+
+const mirrorOnAnyThread = threaded('api/gateway/headers.js', mirrorArguments)
+
+/** `text` is the message as it goes upstream. */
+export type ParamHeaders = (exchange: Exchange, call: ToolCall, text: string) => Promise<Headers>
+
+/** The schemas come from the upstream itself, because the client may have listed the tools on another replica. */
+export function createParamHeaders(client: UpstreamClient): ParamHeaders {
+  const schemas = new LRUCache<string, Promise<Map<string, Mirrored[]>>>({ max: 1000, ttl: SCHEMAS_MS })
+  return async ({ request, upstream, agent }, call, text) => {
+    const isSent = Object.keys(request.headers).some((name) => name.startsWith('mcp-param-'))
+    if (call.expects !== 'typed result' && !isSent) return {}
+    const key = `${upstream.workspaceId} ${upstream.name} ${upstream.updated_at}`
+    const listed =
+      schemas.get(key) ??
+      listTools(client, upstream).then(
+        (tools) => new Map(tools.map(({ name, inputSchema }) => [name, mirroredIn(inputSchema)])),
+        // Without a list, the call goes without these headers, and a server that needs them refuses it.
+        () => new Map<string, Mirrored[]>(),
+      )
+    schemas.set(key, listed, { noUpdateTTL: schemas.has(key) })
+    const mirrored = (await listed).get(call.name)
+    if (!mirrored && isSent) schemas.delete(key)
+    return mirrored?.length
+      ? mirrorOnAnyThread({ text, mirrored }, { owner: agent.tokenHash, size: text.length })
+      : {}
+  }
+}

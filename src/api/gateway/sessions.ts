@@ -1,0 +1,78 @@
+// An upstream's session ids and event ids reach the client sealed. So any replica can read them without a
+// lookup, and no agent can use another's, or guess one.
+import type { PermitRef } from '../../mcp/services.js'
+import { Refusal } from '../../protocol/errors.js'
+import { newId } from '../../protocol/ids.js'
+import { shorten } from '../../protocol/text.js'
+import type { Exchange } from './exchange.js'
+
+const PING_MS = 10_000
+/** The notice comes back in a header. */
+const MAX_NOTICE_LENGTH = 1000
+
+type Scoped = Pick<Exchange, 'store' | 'scope'>
+
+/** Where a stream stood, and the call whose answer it still owes, if there is one. */
+export interface StreamPlace {
+  eventId: string
+  owed: { id: string; ref: PermitRef } | undefined
+}
+
+/** To an MCP client, a 404 means "start a new session". */
+const sessionEnded = (): Refusal =>
+  new Refusal(
+    'not_found',
+    'no such session; start a new one and send the same call, which keeps any approval',
+  )
+
+export function sealSession({ store, scope }: Scoped, sessionId: string): string {
+  return store.cipher.seal(sessionId, `session ${scope}`)
+}
+
+export function openSession({ store, scope }: Scoped, sealed: string): string {
+  try {
+    return store.cipher.open(sealed, `session ${scope}`)
+  } catch {
+    throw sessionEnded()
+  }
+}
+
+export function sealPlace({ store, scope }: Scoped, place: StreamPlace): string {
+  const text = JSON.stringify(place, (key, value) =>
+    key === 'notice' && value ? shorten(value, MAX_NOTICE_LENGTH) : value,
+  )
+  return store.cipher.seal(text, `event ${scope}`)
+}
+
+export function openPlace({ store, scope }: Scoped, sealed: string): StreamPlace {
+  try {
+    return JSON.parse(store.cipher.open(sealed, `event ${scope}`))
+  } catch {
+    throw new Refusal('not_found', 'no such Last-Event-ID')
+  }
+}
+
+/** Throws `not_found` if the upstream has forgotten the client's session, and an `OutboundError` if it is down. */
+export async function confirmSession({
+  upstreamClient,
+  upstream,
+  sessionId,
+  request,
+}: Exchange): Promise<void> {
+  if (sessionId === undefined) return
+  const version = request.get('mcp-protocol-version')
+  const { statusCode, body } = await upstreamClient.send(upstream, {
+    method: 'POST',
+    headers: {
+      accept: 'application/json, text/event-stream',
+      'content-type': 'application/json',
+      'mcp-session-id': sessionId,
+      ...(version && { 'mcp-protocol-version': version }),
+    },
+    body: JSON.stringify({ jsonrpc: '2.0', id: `holdpoint-${newId()}`, method: 'ping' }),
+    timeoutMs: PING_MS,
+  })
+  body.dump().catch(() => {})
+  // The specification says 404, but many servers answer 400.
+  if (statusCode === 404 || statusCode === 400) throw sessionEnded()
+}

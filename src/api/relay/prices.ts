@@ -1,0 +1,72 @@
+// What a reply cost, by the upstream's own prices or else those of a maintained list.
+import type { Provider, Usage } from '@pydantic/genai-prices'
+import { LRUCache } from 'lru-cache'
+import { shorten } from '../../protocol/text.js'
+import type { Exchange } from './exchange.js'
+import type { Bill } from './reading/reply.js'
+
+type Library = typeof import('@pydantic/genai-prices')
+
+const FLAVORS = { chat: 'chat', responses: 'responses', messages: 'default' }
+const MAX_MODEL_LENGTH = 200
+
+/** It holds a megabyte of prices, so only a server that relays loads it. */
+let library: Promise<Library> | undefined
+/** Each is a provider with only the one model, since the search for a model takes longer than its price. */
+const listings = new LRUCache<string, Provider | false>({ max: 1000 })
+
+function listingOf(
+  { calcPrice }: Library,
+  { url, kind }: Exchange['upstream'],
+  model: string,
+): Provider | false {
+  const key = JSON.stringify([url, kind, model])
+  const known = listings.get(key)
+  if (known !== undefined) return known
+  const found =
+    calcPrice({}, model, { providerApiUrl: url }) ??
+    calcPrice({}, model, { providerId: kind }) ??
+    calcPrice({}, model)
+  const listing = found ? { ...found.provider, models: [found.model] } : false
+  listings.set(key, listing)
+  return listing
+}
+
+function tokensOf(prices: Library, { upstream, endpoint }: Exchange, { usage }: Bill): Usage {
+  const provider = prices.findProvider({ providerId: upstream.kind }) as Provider
+  const flavor = endpoint.use === 'priced' ? 'embeddings' : FLAVORS[endpoint.format]
+  return prices.extractUsage(provider, { model: '', usage }, flavor).usage
+}
+
+function dollarsOf(prices: Library, exchange: Exchange, bill: Bill, models: string[]): number | undefined {
+  const { upstream } = exchange
+  const tokens = tokensOf(prices, exchange, bill)
+  const own = models
+    .map((model) => Object.hasOwn(upstream.prices, model) && upstream.prices[model])
+    .find(Boolean)
+  if (own) return ((tokens.input_tokens ?? 0) * own.input + (tokens.output_tokens ?? 0) * own.output) / 1e6
+  const priceContext = typeof bill.service_tier === 'string' ? { service_tier: bill.service_tier } : undefined
+  for (const model of models) {
+    const provider = listingOf(prices, upstream, model)
+    if (provider) return prices.calcPrice(tokens, model, { provider, priceContext })?.total_price
+  }
+  return undefined
+}
+
+/** Adds a reply to its run. One without usage, or of a model without a price, is recorded as unpriced. */
+export async function charge(exchange: Exchange, bill: Bill, requestedModel: string): Promise<void> {
+  library ??= import('@pydantic/genai-prices')
+  const prices = await library
+  const models = [bill.model, requestedModel].flatMap((model) =>
+    typeof model === 'string' && model ? [shorten(model, MAX_MODEL_LENGTH)] : [],
+  )
+  let dollars: number | undefined
+  try {
+    dollars = dollarsOf(prices, exchange, bill, models)
+  } catch {
+    // The library throws for usage that is missing or does not add up.
+  }
+  const cents = dollars !== undefined && dollars >= 0 ? Number((dollars * 100).toPrecision(12)) : null
+  const { services, agent, runId } = exchange
+  await services.recordCost(agent, { runId, cents, id: null, model: models[0] ?? null })
+}

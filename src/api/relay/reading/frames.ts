@@ -1,0 +1,47 @@
+// An event stream as frames: the text of one event each, which can be passed on byte for byte.
+import { createParser, type EventSourceMessage } from 'eventsource-parser'
+import { tooLarge } from '../../../platform/outbound/body.js'
+import { outboundErrorOf } from '../../../platform/outbound/outbound.js'
+import { unreadable } from './document.js'
+
+const BLANK_LINE = /(?:\r\n|\n|\r(?!\n)){2}/g
+/** Some providers leave out the blank line after their last event. Any other remnant is a cut event. */
+const HARMLESS_REMNANT = /^(?:data: ?\[DONE\])?[\r\n]*$/
+
+/** Yields the frames that each chunk completes. Rejects with an `OutboundError`. */
+export async function* framesOf(body: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<string[]> {
+  const decoder = new TextDecoder()
+  let size = 0
+  // The unfinished frame is `searched + tail`. Only its last characters can be part of a blank line.
+  let [searched, tail] = ['', '']
+  try {
+    for await (const chunk of body) {
+      size += chunk.length
+      if (size > maxBytes) throw tooLarge(maxBytes)
+      const text = tail + decoder.decode(chunk, { stream: true })
+      const frames: string[] = []
+      let start = 0
+      for (const { index, 0: blank } of text.matchAll(BLANK_LINE)) {
+        frames.push(searched + text.slice(start, index + blank.length))
+        searched = ''
+        start = index + blank.length
+      }
+      const tailStart = Math.max(start, text.length - 3)
+      searched += text.slice(start, tailStart)
+      tail = text.slice(tailStart)
+      yield frames
+    }
+  } catch (error) {
+    throw outboundErrorOf(error)
+  }
+  if (tail && HARMLESS_REMNANT.test(searched + tail)) yield [searched + tail]
+}
+
+/** Undefined for a frame without data. A line that one client would skip and another read is refused. */
+export function eventOf(frame: string): EventSourceMessage | undefined {
+  const refuse = (): never => unreadable('the stream has a line that is no part of an event')
+  if (/^[\ufeff\u00ef]/.test(frame)) refuse()
+  const events: EventSourceMessage[] = []
+  createParser({ onEvent: (event) => events.push(event), onError: refuse }).feed(`${frame}\n\n`)
+  return events[0]?.data ? events[0] : undefined
+}

@@ -1,0 +1,73 @@
+// Cards that wait for their turn, and the one message that tells their channel so.
+import { and, eq, inArray } from 'drizzle-orm'
+import { backlogMessages, jobs, lanes } from '../../../platform/db/schema/outbox.js'
+import type { Db } from '../../../platform/db/store.js'
+import { type JobKind, laneOf, newJob } from '../../../platform/jobs/job.js'
+import { enqueue } from '../../../platform/jobs/outbox.js'
+import { CARD_JOB, type Destination, destinationKey, ESCALATION_JOB, PRIORITY } from './delivery.js'
+
+/** This many waiting cards are a backlog. Slack takes about as many seconds to post them. */
+export const BACKLOG_CARDS = 20
+
+export type BacklogMessage = Omit<typeof backlogMessages.$inferSelect, 'lane'>
+
+/** Posts or corrects a channel's backlog message. Most runs are updates, so it is paced with those. */
+export const BACKLOG_JOB: JobKind<Destination> = { name: 'backlog', queue: 'update', ...destinationKey }
+
+const cardLaneOf = ({ workspaceId, ruleChannel }: Destination): string =>
+  laneOf(CARD_JOB.queue, workspaceId, ruleChannel)
+
+// The card of a call that was settled unseen has been demoted, and is not counted.
+const isWaitingCard = and(
+  eq(jobs.priority, PRIORITY.hold),
+  inArray(jobs.kind, [CARD_JOB.name, ESCALATION_JOB.name]),
+)
+
+/** How many pending calls wait for a card: in one workspace, or in all. */
+export function countWaitingCards(db: Db, workspaceId?: string): Promise<number> {
+  if (!workspaceId) return db.$count(jobs, isWaitingCard)
+  const itsLanes = db.select({ name: lanes.name }).from(lanes).where(eq(lanes.workspaceId, workspaceId))
+  return db.$count(jobs, and(isWaitingCard, inArray(jobs.lane, itsLanes)))
+}
+
+export function checkBacklog(db: Db, destination: Destination, delaySeconds: number): Promise<void> {
+  const { workspaceId } = destination
+  return enqueue(db, [
+    newJob(BACKLOG_JOB, destination, { workspaceId, priority: PRIORITY.hold, delaySeconds }),
+  ])
+}
+
+/** Queues the backlog message if it is called for. It stops counting early, as it runs for every card. */
+export async function noticeBacklog(db: Db, destination: Destination): Promise<void> {
+  const [beyond] = await db
+    .select({ kind: jobs.kind })
+    .from(jobs)
+    .where(and(eq(jobs.lane, cardLaneOf(destination)), isWaitingCard))
+    .offset(BACKLOG_CARDS)
+    .limit(1)
+  if (beyond) await checkBacklog(db, destination, 0)
+}
+
+export async function readBacklog(
+  db: Db,
+  destination: Destination,
+): Promise<{ waiting: number; message: BacklogMessage | undefined }> {
+  const lane = cardLaneOf(destination)
+  const [message] = await db.select().from(backlogMessages).where(eq(backlogMessages.lane, lane))
+  return { waiting: await db.$count(jobs, and(eq(jobs.lane, lane), isWaitingCard)), message }
+}
+
+export async function recordBacklogMessage(
+  db: Db,
+  destination: Destination,
+  message: BacklogMessage,
+): Promise<void> {
+  await db
+    .insert(backlogMessages)
+    .values({ lane: cardLaneOf(destination), ...message })
+    .onConflictDoNothing()
+}
+
+export async function forgetBacklogMessage(db: Db, destination: Destination): Promise<void> {
+  await db.delete(backlogMessages).where(eq(backlogMessages.lane, cardLaneOf(destination)))
+}

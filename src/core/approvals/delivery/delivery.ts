@@ -1,0 +1,206 @@
+// What Slack is owed for an approval, as outbox jobs, and which messages already show it.
+import { and, eq, inArray, sql } from 'drizzle-orm'
+import { approvals } from '../../../platform/db/schema/approvals.js'
+import { cards } from '../../../platform/db/schema/outbox.js'
+import { type Db, type Store, transaction } from '../../../platform/db/store.js'
+import { type JobKey, type NewJob, newJob } from '../../../platform/jobs/job.js'
+import { demote, enqueue, jobError } from '../../../platform/jobs/outbox.js'
+import type { ApprovalView, Risk } from '../../../protocol/schemas/approval.js'
+import { type Approval, columns, lockApproval } from '../approval.js'
+
+export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
+
+export type CardAddress = Pick<Card, 'approvalId' | 'channel' | 'ts'>
+
+/** A channel as a rule names it. A null `ruleChannel` is the workspace's own channel. */
+export interface Destination {
+  workspaceId: string
+  ruleChannel: string | null
+}
+
+type Subject = Pick<Approval, 'id' | 'workspaceId' | 'agent' | 'ruling'>
+
+const approvalKey = {
+  keyOf: ({ approvalId }: { approvalId: string }): JobKey => ({ subject: approvalId, part: '' }),
+  payloadOf: ({ subject }: JobKey): { approvalId: string } => ({ approvalId: subject }),
+}
+
+const cardKey = {
+  keyOf: ({ approvalId, channel, ts }: CardAddress): JobKey => ({
+    subject: approvalId,
+    part: `${channel} ${ts}`,
+  }),
+  payloadOf({ subject, part }: JobKey): CardAddress {
+    const [channel = '', ts = ''] = part.split(' ')
+    return { approvalId: subject, channel, ts }
+  },
+}
+
+export const destinationKey = {
+  keyOf: ({ workspaceId, ruleChannel }: Destination): JobKey => ({
+    subject: `${workspaceId}:${ruleChannel ?? ''}`,
+    part: '',
+  }),
+  payloadOf({ subject }: JobKey): Destination {
+    const [workspaceId = '', channel] = subject.split(':')
+    return { workspaceId, ruleChannel: channel || null }
+  },
+}
+
+// Slack limits posts for each channel and updates for each workspace, and the lanes follow that.
+export const CARD_JOB = { name: 'card', queue: 'post', ...approvalKey }
+export const ESCALATION_JOB = { name: 'escalation', queue: 'post', ...approvalKey }
+export const REMINDER_JOB = { name: 'reminder', queue: 'post', ...approvalKey }
+export const UPDATE_JOB = { name: 'update', queue: 'update', ...cardKey }
+export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
+
+/** Within a lane, waiting holds go first, then what follows up on them, and then notifications. */
+export const PRIORITY = { hold: 0, followUp: 1, notice: 2 }
+
+const RECHECK_SECONDS = 30
+const TOLERABLE_WAIT_SECONDS: Record<Risk, number> = { critical: 5, high: 30, medium: 120, low: 600 }
+
+/** A card's rank is the seconds that it can afford to wait: what its risk allows, or a tenth of its life. */
+function rankOf({ ruling: { risk, review } }: Subject, escalation: boolean): number {
+  const elapsed = escalation ? (review.escalate?.afterSeconds ?? 0) : 0
+  const life = (review.expiresInSeconds ?? Number.POSITIVE_INFINITY) - elapsed
+  return Math.min(TOLERABLE_WAIT_SECONDS[risk ?? 'medium'], Math.ceil(life / 10))
+}
+
+/** The channel that a rule names for a hold's first card or for its escalation, if it names one. */
+export function ruleChannelOf({ ruling: { review } }: Subject, escalation: boolean): string | null {
+  return (escalation ? review.escalate?.channel : null) ?? review.channel
+}
+
+export function postJob(approval: Subject, escalation: boolean): NewJob {
+  return newJob(
+    escalation ? ESCALATION_JOB : CARD_JOB,
+    { approvalId: approval.id },
+    {
+      workspaceId: approval.workspaceId,
+      laneKey: ruleChannelOf(approval, escalation),
+      priority: PRIORITY.hold,
+      owner: approval.agent,
+      rank: rankOf(approval, escalation),
+    },
+  )
+}
+
+export function newHoldJobs(approval: Subject): NewJob[] {
+  const card = postJob(approval, false)
+  const delaySeconds = approval.ruling.review.remindAfterSeconds
+  return delaySeconds
+    ? [card, { ...card, kind: REMINDER_JOB.name, priority: PRIORITY.followUp, delaySeconds }]
+    : [card]
+}
+
+/** An update makes one card match its approval. Neither a busy agent nor a closed channel holds up the rest. */
+function updateJob({ workspaceId, agent }: Subject, card: Card): NewJob {
+  return newJob(UPDATE_JOB, card, {
+    workspaceId,
+    priority: PRIORITY.followUp,
+    owner: `${card.channel} ${agent}`,
+  })
+}
+
+/** Updates a card once more, later, because Slack may yet carry out an update that was given up on. */
+export function recheckCard(db: Db, approval: Subject, card: Card): Promise<void> {
+  return enqueue(db, [
+    { ...updateJob(approval, card), kind: RECHECK_JOB.name, delaySeconds: RECHECK_SECONDS },
+  ])
+}
+
+/** Queues an update for each card of these approvals. Call it in the transaction that changed them. */
+export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
+  const posted = await cardsOf(
+    tx,
+    changed.map(({ id }) => id),
+  )
+  const ofEach = changed.map((approval) => ({
+    approval,
+    own: posted.filter((card) => card.approvalId === approval.id),
+  }))
+  await enqueue(
+    tx,
+    ofEach.flatMap(({ approval, own }) => own.map((card) => updateJob(approval, card))),
+  )
+  const decidedUnseen = ofEach.filter(({ approval, own }) => own.length === 0 && approval.state !== 'pending')
+  await demote(
+    tx,
+    decidedUnseen.map(({ approval }) => approval.id),
+    PRIORITY.followUp,
+  )
+}
+
+const appearanceOf = ({
+  state,
+  votes,
+  escalated,
+  claimedAt,
+  outcome,
+  standingLeft,
+  standingUntil,
+}: Approval): string =>
+  JSON.stringify([state, votes, escalated, claimedAt, outcome, standingLeft, standingUntil])
+
+/**
+ * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either
+ * that one sees the card, or this sees its change.
+ */
+export function recordCard(store: Store, drawn: Approval, card: Card): Promise<void> {
+  return transaction(store, async ({ db }) => {
+    const now = await lockApproval(db, drawn.id)
+    await db.insert(cards).values(card).onConflictDoNothing()
+    if (now && appearanceOf(now) !== appearanceOf(drawn)) await enqueue(db, [updateJob(now, card)])
+  })
+}
+
+/** Updates a card that was clicked, if it is stale or unknown: a post can succeed unanswered. */
+export function repairCard(store: Store, approval: Approval, card: Card, isStale: boolean): Promise<void> {
+  return transaction(store, async ({ db }) => {
+    await lockApproval(db, approval.id)
+    const added = await db.insert(cards).values(card).onConflictDoNothing().returning({ ts: cards.ts })
+    if (added.length || isStale) await enqueue(db, [updateJob(approval, card)])
+  })
+}
+
+/** Posts a new card for one that is gone, while there is something to decide. */
+export async function replaceCard(store: Store, approval: Approval, card: Card): Promise<void> {
+  if (approval.state !== 'pending') return
+  await transaction(store, async ({ db }) => {
+    await db
+      .delete(cards)
+      .where(and(eq(cards.approvalId, approval.id), eq(cards.channel, card.channel), eq(cards.ts, card.ts)))
+    await enqueue(db, [postJob(approval, card.escalation)])
+  })
+}
+
+/** Posts the pending cards of a team again, because all its messages are gone. */
+export function repostCards(store: Store, teamId: string): Promise<void> {
+  return transaction(store, async ({ db }) => {
+    const inTeam = db.select({ id: cards.approvalId }).from(cards).where(eq(cards.teamId, teamId))
+    const pending = await db
+      .select(columns)
+      .from(approvals)
+      .where(and(eq(approvals.state, 'pending'), inArray(approvals.id, inTeam)))
+    await db.delete(cards).where(eq(cards.teamId, teamId))
+    await enqueue(
+      db,
+      pending.map((approval) => postJob(approval, false)),
+    )
+  })
+}
+
+/** The cards come oldest first. */
+export function cardsOf(db: Db, approvalIds: string[]): Promise<Card[]> {
+  return db.select().from(cards).where(inArray(cards.approvalId, approvalIds)).orderBy(cards.createdAt)
+}
+
+export const deliveryColumns = {
+  posted: sql<boolean>`exists (select from cards where approval_id = approvals.id)`,
+  deliveryError: jobError(sql`approvals.id`),
+}
+
+export function deliveryOf(posted: boolean, error: string | null): ApprovalView['delivery'] {
+  return error ? { state: 'failing', error } : { state: posted ? 'posted' : 'queued' }
+}

@@ -1,0 +1,136 @@
+// Lists of approvals. A cursor is a position, so a queue that drains while it is paged skips nothing.
+import { and, asc, desc, gt, gte, lt, lte, type SQL, sql } from 'drizzle-orm'
+import { withinBytes } from '../../../platform/db/page.js'
+import { approvals } from '../../../platform/db/schema/approvals.js'
+import type { Db, Store } from '../../../platform/db/store.js'
+import type { ReviewerView } from '../../../protocol/schemas/approval.js'
+import type { ApprovalsQuery } from '../../../protocol/schemas/approval-list.js'
+import { reviewerViews } from '../../present/views.js'
+import { type Approval, columns } from '../approval.js'
+import { readApprovals, type TrackedApproval } from '../read.js'
+import { expireDue } from '../sweep.js'
+import { filtersOf } from './filters.js'
+import { scan } from './scan.js'
+import { search } from './search.js'
+import { countApprovals, createCountAll } from './total.js'
+
+/** A page of approvals ends early once it holds this much text. */
+const MAX_PAGE_BYTES = 16 * 1024 * 1024
+
+const ORDERS = {
+  oldest: { forwards: asc, backwards: desc, beyond: gt, notBeyond: lte },
+  newest: { forwards: desc, backwards: asc, beyond: lt, notBeyond: gte },
+}
+
+/** Says which approvals a reader may see, for one who may not see them all. */
+export type Scope = (approval: Approval) => Promise<boolean>
+
+interface Page {
+  approvals: TrackedApproval[]
+  nextCursor: string | null
+}
+
+export interface CountedPage extends Page {
+  total: number
+  /** The cursor of the page before: empty if that is the first, and null if there is none. */
+  previousCursor: string | null
+}
+
+export type BrowseApprovals = (
+  workspaceId: string,
+  query: ApprovalsQuery,
+  scope?: Scope,
+) => Promise<CountedPage>
+
+/** As a constant, the list is looked up by hash or by index, whatever the planner believes of the table. */
+const among = (seqs: number[]): SQL => sql`${approvals.seq} = any(${sql.raw(`'{${seqs.join()}}'`)}::bigint[])`
+
+function inScope(db: Db, where: SQL, scope: Scope): Promise<number[]> {
+  const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling}) + octet_length(${approvals.agentNotes})`
+  return scan(db, where, bytes, async (chunk) => {
+    const rows = await db.select(columns).from(approvals).where(chunk)
+    const isSeen = await Promise.all(rows.map(scope))
+    return rows.filter((_, index) => isSeen[index]).map(({ seq }) => seq)
+  })
+}
+
+/** The condition that the query's approvals meet, on whichever page they are. */
+async function select(store: Store, workspaceId: string, query: ApprovalsQuery, scope?: Scope): Promise<SQL> {
+  await expireDue(store, workspaceId)
+  const filters = filtersOf(workspaceId, query)
+  const found = query.q ? sql`${filters} and ${among(await search(store, filters, query.q))}` : filters
+  return scope ? sql`${filters} and ${among(await inScope(store.db, found, scope))}` : found
+}
+
+async function readPage(db: Db, where: SQL, { order, limit, cursor }: ApprovalsQuery): Promise<Page> {
+  const { forwards, beyond } = ORDERS[order ?? 'oldest']
+  const bytes = sql<number>`${columns.argumentsBytes} + octet_length(${approvals.agentNotes})`
+  const sized = await db
+    .select({ id: approvals.id, seq: approvals.seq, bytes })
+    .from(approvals)
+    .where(and(where, cursor ? beyond(approvals.seq, cursor) : undefined))
+    .orderBy(forwards(approvals.seq))
+    .limit(limit + 1)
+  const page = withinBytes(sized.slice(0, limit), MAX_PAGE_BYTES)
+  const ids = page.map(({ id }) => id)
+  return {
+    approvals: await readApprovals(db, ids, forwards(approvals.seq)),
+    nextCursor: sized.length > page.length ? String(page.at(-1)?.seq) : null,
+  }
+}
+
+async function previousCursorOf(db: Db, where: SQL, query: ApprovalsQuery): Promise<string | null> {
+  const { order, limit, cursor } = query
+  if (!cursor) return null
+  const { backwards, notBeyond } = ORDERS[order ?? 'oldest']
+  const earlier = await db
+    .select({ seq: approvals.seq })
+    .from(approvals)
+    .where(and(where, notBeyond(approvals.seq, cursor)))
+    .orderBy(backwards(approvals.seq))
+    .limit(limit + 1)
+  return earlier.length === 0 ? null : String(earlier[limit]?.seq ?? '')
+}
+
+export async function listApprovals(
+  store: Store,
+  workspaceId: string,
+  query: ApprovalsQuery,
+  scope?: Scope,
+): Promise<Page> {
+  return readPage(store.db, await select(store, workspaceId, query, scope), query)
+}
+
+/** Every approval from the query's cursor on, read a page at a time. A search is made once for them all. */
+export async function* allApprovals(
+  store: Store,
+  workspaceId: string,
+  query: ApprovalsQuery,
+): AsyncGenerator<ReviewerView> {
+  const where = await select(store, workspaceId, query)
+  for (let { cursor } = query; ; ) {
+    const page = await readPage(store.db, where, { ...query, cursor })
+    yield* reviewerViews(store, page.approvals)
+    if (page.nextCursor === null) return
+    cursor = Number(page.nextCursor)
+  }
+}
+
+function isEverything({ state, order, limit, cursor, ...filters }: ApprovalsQuery): boolean {
+  return state === 'all' && !Object.values(filters).some(Boolean)
+}
+
+/** Like `listApprovals`, and also says how many there are and where the page before begins. */
+export function createBrowseApprovals(reads: Store): BrowseApprovals {
+  const { db } = reads
+  const countAll = createCountAll(db)
+  return async (workspaceId, query, scope) => {
+    const where = await select(reads, workspaceId, query, scope)
+    const [page, total, previousCursor] = await Promise.all([
+      readPage(db, where, query),
+      isEverything(query) && !scope ? countAll(workspaceId) : countApprovals(db, where),
+      previousCursorOf(db, where, query),
+    ])
+    return { ...page, total, previousCursor }
+  }
+}

@@ -1,0 +1,67 @@
+import { and, count, eq, isNull, type SQL, sql } from 'drizzle-orm'
+import { batched } from '../../platform/db/batch.js'
+import { approvals } from '../../platform/db/schema/approvals.js'
+import { type Db, type Store, transaction } from '../../platform/db/store.js'
+import { ID_PATTERN } from '../../protocol/ids.js'
+import { type Approval, columns } from './approval.js'
+import { deliveryColumns } from './delivery/delivery.js'
+import { expire } from './transitions.js'
+
+export type TrackedApproval = Approval & { posted: boolean; deliveryError: string | null }
+
+/** Reads one approval of any workspace; the caller checks whose it is. */
+export type FindApproval = (id: string) => Promise<TrackedApproval | undefined>
+
+const tracked = { ...columns, ...deliveryColumns }
+
+const isAmong = (ids: SQL): SQL =>
+  sql`${approvals.id} = any(array(select json_array_elements_text(${ids}::text::json)))`
+
+export function createFindApproval(store: Store): FindApproval {
+  const query = store.db
+    .select(tracked)
+    .from(approvals)
+    .where(isAmong(sql`${sql.placeholder('ids')}`))
+    .prepare('find_approvals')
+  const find = batched(async (ids: string[]) => {
+    const rows = await query.execute({ ids: JSON.stringify(ids) })
+    const found = new Map(rows.map((row) => [row.id, row]))
+    return ids.map((id) => found.get(id))
+  })
+  return async (id) => {
+    const approval = ID_PATTERN.test(id) ? await find(id) : undefined
+    if (!approval?.lapsed) return approval
+    // Written before it is told, so that nobody hears "expired" and later "approved".
+    await transaction(store, (tx) => expire(tx, [id]))
+    return find(id)
+  }
+}
+
+export function readApprovals(db: Db, ids: string[], order: SQL): Promise<TrackedApproval[]> {
+  return db
+    .select(tracked)
+    .from(approvals)
+    .where(isAmong(sql`${JSON.stringify(ids)}`))
+    .orderBy(order)
+}
+
+/** Which of these approvals a poll should no longer wait for. */
+export async function noLongerPending(db: Db, ids: string[]): Promise<string[]> {
+  const rows = await db
+    .select({ id: approvals.id })
+    .from(approvals)
+    .where(and(isAmong(sql`${JSON.stringify(ids)}`), sql`${approvals.state} <> 'pending'`))
+  return rows.map(({ id }) => id)
+}
+
+/** How many approvals are pending in all workspaces, and for how long the oldest has been. */
+export async function pendingBacklog(db: Db): Promise<{ count: number; oldestSeconds: number }> {
+  const oldestSeconds = sql`coalesce(extract(epoch from now() - min(${approvals.createdAt})), 0)`.mapWith(
+    Number,
+  )
+  const [backlog] = await db
+    .select({ count: count(), oldestSeconds })
+    .from(approvals)
+    .where(and(isNull(approvals.settledAt), eq(approvals.state, 'pending')))
+  return backlog ?? { count: 0, oldestSeconds: 0 }
+}

@@ -1,0 +1,168 @@
+// The state machine. Each transition is one conditional UPDATE, committed with its event and its card
+// job, so a race has one winner and nothing changes unrecorded. Call these in a transaction.
+//
+//   pending ─ approved ─ claimed ─ outcome
+//      │          └───── expired | cancelled
+//      └─ rejected | expired | cancelled
+import { and, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
+import type { PgUpdateSetSource } from 'drizzle-orm/pg-core'
+import { approvals } from '../../platform/db/schema/approvals.js'
+import { clock, notify, type Store, seconds } from '../../platform/db/store.js'
+import { enqueue } from '../../platform/jobs/outbox.js'
+import type { StoredAmendment, Vote } from '../../protocol/schemas/approval.js'
+import type { Outcome } from '../../protocol/schemas/call.js'
+import { agentActor, appendEvents, type CallEntry, type NewEvent, SYSTEM } from '../log/append.js'
+import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
+import { postJob, refreshCards } from './delivery/delivery.js'
+
+export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
+
+type Entry = CallEntry & { actor: string }
+
+const isPending = eq(approvals.state, 'pending')
+
+export function eventOf(approval: Approval, entry: Entry): NewEvent {
+  const { workspaceId, id, agent, bound } = approval
+  return { workspaceId, call: id, agent, tool: bound.tool_name, ...entry }
+}
+
+/** Updates the approvals that pass the guards, and commits their event and their cards' jobs with them. */
+export async function change(
+  tx: Store,
+  guards: SQL[],
+  changes: PgUpdateSetSource<typeof approvals>,
+  entry: Entry,
+): Promise<Approval[]> {
+  const changed = await tx.db
+    .update(approvals)
+    .set(changes)
+    .where(and(...guards))
+    .returning(columns)
+  if (changed.length === 0) return changed
+  await Promise.all([
+    appendEvents(
+      tx,
+      changed.map((approval) => eventOf(approval, entry)),
+    ),
+    refreshCards(tx.db, changed),
+    notify(
+      tx.db,
+      'holdpoint_approvals',
+      changed.map(({ id }) => id),
+    ),
+  ])
+  return changed
+}
+
+/** Adds a vote to a locked approval, and approves it with the last one that it needs. */
+export async function approve(tx: Store, approval: Approval, vote: Vote): Promise<Approval | undefined> {
+  const { minApprovals, useWithinSeconds } = approval.ruling.review
+  const votes = [...approval.votes, vote]
+  const entry = { actor: vote.actor, detail: { reason: vote.reason, votes: votes.length } }
+  const guards = [byId(approval.id), isPending, isLive]
+  if (votes.length < minApprovals)
+    return (await change(tx, guards, { votes }, { ...entry, type: 'voted' }))[0]
+  const decidedAt = sql`statement_timestamp()`
+  const decision = {
+    votes,
+    state: 'approved' as const,
+    decidedAt,
+    decidedBy: vote.actor,
+    reason: vote.reason,
+    deadline: sql`${decidedAt} + ${seconds(useWithinSeconds)}`,
+  }
+  return (await change(tx, guards, decision, { ...entry, type: 'approved' }))[0]
+}
+
+export async function reject(
+  tx: Store,
+  id: string,
+  actor: string,
+  reason: string | null,
+  amendment?: StoredAmendment,
+): Promise<Approval | undefined> {
+  const decidedAt = sql`statement_timestamp()`
+  const decision = {
+    state: 'rejected' as const,
+    decidedAt,
+    decidedBy: actor,
+    reason,
+    amendment,
+    settledAt: decidedAt,
+  }
+  const entry: Entry = { type: 'rejected', actor, detail: { reason, amendment_id: amendment?.approval_id } }
+  return (await change(tx, [byId(id), isPending, isLive], decision, entry))[0]
+}
+
+/** Spends an approval. True for one caller, ever. */
+export async function claim(
+  tx: Store,
+  approval: Approval,
+  claimTokenHash: string | null,
+  policyVersion: number,
+): Promise<boolean> {
+  const claimedAt = sql`statement_timestamp()`
+  const claimed = await change(
+    tx,
+    [byId(approval.id), eq(approvals.state, 'approved'), isLive],
+    { claimedAt, claimTokenHash, settledAt: claimedAt },
+    {
+      type: 'claimed',
+      actor: agentActor(approval.agent),
+      verdict: 'allow',
+      detail: {
+        reason: `approved by ${approval.decidedBy}`,
+        args_hash: approval.argsHash,
+        policy_version: policyVersion,
+      },
+    },
+  )
+  return claimed.length === 1
+}
+
+export async function cancel(
+  tx: Store,
+  ids: string[],
+  reason: CancelReason,
+  actor: string,
+): Promise<Approval[]> {
+  if (ids.length === 0) return []
+  const changes = { state: 'cancelled' as const, reason, settledAt: clock }
+  return change(tx, [inArray(approvals.id, ids), isLive], changes, {
+    type: 'cancelled',
+    actor,
+    detail: { reason },
+  })
+}
+
+export async function expire(tx: Store, ids: string[]): Promise<Approval[]> {
+  if (ids.length === 0) return []
+  const changes = { state: 'expired' as const, settledAt: sql`${approvals.deadline}` }
+  return change(tx, [inArray(approvals.id, ids), isLapsed], changes, {
+    type: 'expired',
+    actor: SYSTEM,
+    detail: {},
+  })
+}
+
+export async function escalate(tx: Store, ids: string[]): Promise<Approval[]> {
+  if (ids.length === 0) return []
+  const guards = [inArray(approvals.id, ids), isPending, isLive, eq(approvals.escalated, false)]
+  const escalated = await change(
+    tx,
+    guards,
+    { escalated: true },
+    { type: 'escalated', actor: SYSTEM, detail: {} },
+  )
+  await enqueue(
+    tx.db,
+    escalated.map((approval) => postJob(approval, true)),
+  )
+  return escalated
+}
+
+export async function report(tx: Store, approval: Approval, outcome: Outcome): Promise<void> {
+  const guards = [byId(approval.id), isNotNull(approvals.claimedAt), isNull(approvals.outcome)]
+  const detail = { status: outcome.status, summary: outcome.summary }
+  await change(tx, guards, { outcome }, { type: 'outcome', actor: agentActor(approval.agent), detail })
+}

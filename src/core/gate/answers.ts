@@ -1,0 +1,77 @@
+// What the gate can answer.
+
+import type { Ruling } from '../../policy/ruling.js'
+import { APPROVAL_HEADER } from '../../protocol/http.js'
+import type { EvaluateAnswer, RunVerdict } from '../../protocol/schemas/call.js'
+import { type Approval, amendmentOf } from '../approvals/approval.js'
+import type { Call, VersionedRuling } from './call.js'
+
+const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }
+
+export function run(
+  verdict: RunVerdict,
+  id: string,
+  { policyVersion }: VersionedRuling,
+  leave?: { reason?: string; standing_id?: string },
+): EvaluateAnswer {
+  return { verdict, id, policy_version: policyVersion, ...leave }
+}
+
+export function held({ id, bound, ruling }: Pick<Approval, 'id' | 'bound' | 'ruling'>): EvaluateAnswer {
+  return {
+    verdict: 'pending_approval',
+    approval_id: id,
+    error: {
+      code: 'firewall_approval_pending',
+      message: `tool "${bound.tool_name}" held for approval (${ruling.label}) — resolve approval ${id} and retry with header ${APPROVAL_HEADER}`,
+      metadata: {
+        reason_code: ruling.reasonCode,
+        factors: ruling.factors,
+        risk_score: RISK_SCORE[ruling.risk ?? 'medium'],
+      },
+    },
+  }
+}
+
+export function denied(call: Call, id: string, { because, reasonCode, factors }: Ruling): EvaluateAnswer {
+  const message = `tool "${call.bound.tool_name}" blocked by ${because}`
+  return {
+    verdict: 'deny',
+    id,
+    error: { code: 'firewall_blocked', message, metadata: { reason_code: reasonCode, factors } },
+  }
+}
+
+export function sanitized(call: Call, id: string, { because, factors, cleaned }: Ruling): EvaluateAnswer {
+  if (!cleaned) throw new TypeError('a sanitize ruling has no cleaned arguments')
+  const message = `tool "${call.bound.tool_name}" may not run as it was sent, by ${because}; propose it again with the cleaned arguments`
+  return {
+    verdict: 'sanitize',
+    id,
+    arguments: cleaned.text,
+    error: { code: 'firewall_sanitized', message, metadata: { reason_code: 'firewall_blocked', factors } },
+  }
+}
+
+/** The answer for an approval that was rejected, expired or cancelled. */
+export function ended(call: Call, approval: Approval): EvaluateAnswer {
+  const { id, state, bound, reason: stored } = approval
+  // A rejection also blocks calls that differ in their ids, and an amendment is not theirs to follow.
+  const amendment = (approval.callHash === call.callHash && amendmentOf(approval)) || undefined
+  const reason = state === 'expired' ? null : stored
+  const what = state === 'expired' ? 'has expired' : `was ${state}`
+  return {
+    verdict: 'deny',
+    id,
+    error: {
+      code: 'firewall_blocked',
+      message: `tool "${bound.tool_name}" blocked: approval ${id} ${what}${reason ? `: ${reason}` : ''}`,
+      metadata: { reason_code: `approval_${state}`, approval_id: id, reason, amendment },
+    },
+  }
+}
+
+export function alreadyRan({ id, bound, outcome }: Approval): EvaluateAnswer {
+  const message = `tool "${bound.tool_name}" already ran under approval ${id}, and a call with a call_id runs at most once`
+  return { approval_id: id, outcome, error: { code: 'firewall_already_used', message } }
+}

@@ -1,0 +1,167 @@
+// The gate's one decision: from a call, its ruling and the facts, to an answer and its effects. It is pure.
+// Every way in comes through here, and only the calls of `run` below let a tool run.
+
+import { overruns } from '../../policy/limits/limit.js'
+import { asReplay, atCost, chargesOf, pastLimit, refuses, termsStand } from '../../policy/ruling.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
+import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
+import type { Approval } from '../approvals/approval.js'
+import { agentActor, SYSTEM } from '../log/append.js'
+import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
+import type { Call, VersionedRuling } from './call.js'
+import { type Effect, evaluated, hold, notice, retried } from './effects.js'
+import type { Facts, KnownApproval } from './facts/facts.js'
+
+export interface Decision {
+  /** A refusal comes with no effects. */
+  answer: EvaluateAnswer | Refusal
+  effects: Effect[]
+}
+
+export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Decision {
+  const ruling = atCost(uncapped, facts.runCents)
+  const { presented } = facts
+  if (presented === 'none') return byHistory(call, ruling, facts)
+  if (presented === 'unknown') return { answer: notFound('approval'), effects: [] }
+  return byApproval(call, ruling, facts, presented)
+}
+
+/** The call came with the id of one of the agent's approvals. The first case that fits decides. */
+function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Decision {
+  const { id } = approval
+  const claimAnswer = (): EvaluateAnswer => run('allow', id, ruling, { reason: approval.reason ?? undefined })
+  const again = (answer: EvaluateAnswer): Decision => answerAgain(call, id, answer)
+
+  if (approval.callHash !== call.callHash) {
+    return afterClosing(approval, 'call_changed', facts, (rest) => byHistory(call, ruling, rest))
+  }
+  if (approval.claimedAt) {
+    if (repeatsClaim(call, approval)) return again(claimAnswer())
+    return byHistory(call, asReplay(ruling), { ...facts, standing: null })
+  }
+  switch (approval.state) {
+    case 'cancelled':
+      return approval.reason === 'policy_changed'
+        ? byHistory(call, ruling, facts)
+        : again(ended(call, approval))
+    case 'rejected':
+    case 'expired':
+      return again(ended(call, approval))
+    case 'pending':
+    case 'approved':
+      if (approval.lapsed) {
+        const expired = ended(call, { ...approval, state: 'expired' })
+        return afterClosing(approval, 'policy_changed', facts, () => again(expired))
+      }
+      // It is the call's one open approval, so `byHistory` cancels it.
+      if (!termsStand(approval, ruling)) return byHistory(call, ruling, facts)
+      if (approval.state === 'pending') return again(held(approval))
+      return {
+        answer: claimAnswer(),
+        effects: [
+          {
+            type: 'claim',
+            approval,
+            claimTokenHash: call.claimTokenHash,
+            policyVersion: ruling.policyVersion,
+          },
+        ],
+      }
+  }
+}
+
+/** Earlier approvals of the same call come before the policy's verdict, unless the policy refuses it. */
+function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
+  const { open, claimed, rejected } = facts.history
+  if (claimed && call.bound.call_id !== null) return answerAgain(call, claimed.id, alreadyRan(claimed))
+  if (open && !open.lapsed && termsStand(open, ruling)) return answerAgain(call, open.id, held(open))
+  return afterClosing(open, 'policy_changed', facts, (rest) =>
+    rejected && !refuses(ruling.verdict)
+      ? answerAgain(call, rejected.id, ended(call, rejected))
+      : byPolicy(call, ruling, rest),
+  )
+}
+
+function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
+  const { newId: id } = facts
+  const logged = evaluated(call, id, ruling)
+  switch (ruling.verdict) {
+    case 'deny':
+      return { answer: denied(call, id, ruling), effects: [logged] }
+    case 'sanitize':
+      return { answer: sanitized(call, id, ruling), effects: [logged] }
+    case 'pending_approval': {
+      if (facts.standing && isPlainHold(ruling)) return byStanding(call, ruling, facts.standing, id)
+      const { maxPending } = ruling.rule.review
+      if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }
+      const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
+      return { answer: held(effect.approval), effects: [logged, effect] }
+    }
+    case 'allow':
+    case 'audit':
+    case 'notify': {
+      const charges = chargesOf(ruling)
+      const over = overruns(charges, facts.spent)
+      // In shadow mode the ruling past a limit is `audit`, and it counts against no limit.
+      if (over.length) return byPolicy(call, pastLimit(ruling, over), facts)
+      const effects: Effect[] = [logged]
+      if (charges.length) effects.push({ type: 'spend', call, rule: ruling.rule, charges })
+      if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) effects.push(notice(call, id, ruling))
+      return { answer: run(ruling.verdict, id, ruling), effects }
+    }
+  }
+}
+
+/** Held by a rule or the default as such: not for an unclear clause, a quarantine or a limit. */
+function isPlainHold({ reasonCode, quarantined }: VersionedRuling): boolean {
+  return !quarantined && (reasonCode === 'rule_matched' || reasonCode === 'default_verdict')
+}
+
+/** The one case in which a held call runs that no person saw. */
+function byStanding(call: Call, held: VersionedRuling, granted: Approval, id: string): Decision {
+  const [standing_id, granted_by] = [granted.id, granted.decidedBy ?? '']
+  const because = `${held.because}; covered by the standing approval ${standing_id}, which ${granted_by} granted`
+  const ruling: VersionedRuling = { ...held, verdict: 'notify', reasonCode: 'standing_approval', because }
+  const { approval } = hold(call, id, ruling, null)
+  return {
+    answer: run('notify', id, ruling, { standing_id }),
+    effects: [
+      evaluated(call, id, ruling, { standing_id, granted_by }),
+      { type: 'cover', approval, granted, claimTokenHash: call.claimTokenHash },
+      notice(call, id, ruling),
+    ],
+  }
+}
+
+function answerAgain(call: Call, approvalId: string, answer: EvaluateAnswer): Decision {
+  return { answer, effects: [retried(call, approvalId, answer)] }
+}
+
+/** Ends an approval if it is open, and decides the rest with one hold fewer. A refusal ends nothing. */
+function afterClosing(
+  approval: KnownApproval | null,
+  reason: 'call_changed' | 'policy_changed',
+  facts: Facts,
+  decideRest: (facts: Facts) => Decision,
+): Decision {
+  if (!approval || approval.settledAt) return decideRest(facts)
+  const { answer, effects } = decideRest({ ...facts, openHolds: facts.openHolds - (approval.lapsed ? 0 : 1) })
+  if (answer instanceof Refusal) return { answer, effects }
+  const actor = reason === 'call_changed' ? agentActor(approval.agent) : SYSTEM
+  const closing: Effect = approval.lapsed
+    ? { type: 'expire', approval }
+    : { type: 'cancel', approval, reason, actor }
+  return { answer, effects: [closing, ...effects] }
+}
+
+/** Whether this is the claimant asking again because the first answer was lost. */
+function repeatsClaim({ claimTokenHash }: Call, approval: KnownApproval): boolean {
+  const { claimedAt, readAt, outcome, ruling } = approval
+  if (claimTokenHash === null || claimTokenHash !== approval.claimTokenHash || outcome) return false
+  return Number(readAt) - Number(claimedAt) < ruling.review.useWithinSeconds * 1000
+}
+
+function tooManyPending({ agent }: Call, maxPending: number): Refusal {
+  const message = `agent "${agent}" has reached max_pending (${maxPending} open holds); wait for a decision, or cancel one`
+  return new Refusal('too_many_pending', message)
+}

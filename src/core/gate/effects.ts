@@ -1,0 +1,111 @@
+// What a decision asks to have written. Its answer leaves only once these are committed.
+
+import type { RuleDetails } from '../../policy/compile.js'
+import type { Charge } from '../../policy/limits/limit.js'
+import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
+import type { EventDetail } from '../../protocol/schemas/event.js'
+import type { Approval } from '../approvals/approval.js'
+import type { NewApproval } from '../approvals/hold.js'
+import type { CancelReason } from '../approvals/transitions.js'
+import { agentActor, type CallEntry, type NewEvent } from '../log/append.js'
+import type { Call, VersionedRuling } from './call.js'
+import type { KnownApproval } from './facts/facts.js'
+import type { NewNotice } from './notices.js'
+
+export type Effect =
+  | { type: 'log'; event: NewEvent }
+  | { type: 'hold'; approval: NewApproval }
+  | { type: 'cover'; approval: NewApproval; granted: Approval; claimTokenHash: string | null }
+  | { type: 'claim'; approval: KnownApproval; claimTokenHash: string | null; policyVersion: number }
+  | { type: 'cancel'; approval: KnownApproval; reason: CancelReason; actor: string }
+  | { type: 'expire'; approval: KnownApproval }
+  | { type: 'spend'; call: Call; rule: RuleDetails; charges: Charge[] }
+  | { type: 'notify'; notice: NewNotice }
+
+export type EffectOf<Type extends Effect['type']> = Extract<Effect, { type: Type }>
+
+export function ofType<Type extends Effect['type']>(effects: Effect[], type: Type): EffectOf<Type>[] {
+  return effects.filter((effect): effect is EffectOf<Type> => effect.type === type)
+}
+
+function log({ workspaceId, agent, bound }: Call, id: string, entry: CallEntry): EffectOf<'log'> {
+  const event = { workspaceId, call: id, actor: agentActor(agent), agent, tool: bound.tool_name, ...entry }
+  return { type: 'log', event }
+}
+
+/** Logs that a new call met the policy. */
+export function evaluated(
+  call: Call,
+  id: string,
+  ruling: VersionedRuling,
+  origin?: Pick<EventDetail<'evaluated'>['detail'], 'amends' | 'standing_id' | 'granted_by'>,
+): EffectOf<'log'> {
+  const { tool_version, skill_name, run_id, call_id, on_behalf_of } = call.bound
+  const { argsHash, target, copy } = call.logged
+  return log(call, id, {
+    type: 'evaluated',
+    verdict: ruling.verdict,
+    detail: {
+      reason: ruling.because,
+      reason_code: ruling.reasonCode,
+      rule: ruling.rule.label,
+      shadowed: ruling.shadowed,
+      policy_version: ruling.policyVersion,
+      args_hash: argsHash,
+      tool_version,
+      skill_name,
+      target,
+      run_id,
+      call_id,
+      on_behalf_of,
+      ...origin,
+    },
+    copy,
+  })
+}
+
+/** Logs that a call was sent again, and that its approval gave the answer. */
+export function retried(call: Call, approvalId: string, answer: EvaluateAnswer): Effect {
+  return log(call, approvalId, {
+    type: 'retried',
+    verdict: 'verdict' in answer ? answer.verdict : 'deny',
+    detail: { reason: 'error' in answer ? answer.error.message : 'the claim was answered again' },
+  })
+}
+
+/** `ranAs` is the approval under which the same call already ran. */
+export function hold(
+  call: Call,
+  id: string,
+  ruling: VersionedRuling,
+  ranAs: string | null,
+): EffectOf<'hold'> {
+  const { because, reasonCode, factors, masks, terms, policyVersion } = ruling
+  const { label, risk, reversibility, compensation, target, review } = ruling.rule
+  const approval = {
+    id,
+    terms,
+    policyVersion,
+    ruling: {
+      because,
+      label,
+      reasonCode,
+      factors,
+      risk,
+      reversibility,
+      compensation,
+      target,
+      masks,
+      review,
+      ranAs,
+      maskedTarget: call.logged.target === call.bound.target ? undefined : (call.logged.target ?? undefined),
+    },
+    ...call,
+  }
+  return { type: 'hold', approval }
+}
+
+/** Tells the rule's channel that a call was let through. */
+export function notice({ workspaceId }: Call, id: string, { rule }: VersionedRuling): Effect {
+  return { type: 'notify', notice: { workspaceId, channel: rule.review.channel ?? '', call: id } }
+}

@@ -1,0 +1,85 @@
+// What the database knows that a decision depends on.
+import { and, eq, inArray, sql } from 'drizzle-orm'
+import { approvals } from '../../../platform/db/schema/approvals.js'
+import { clock, type Db } from '../../../platform/db/store.js'
+import { ID_PATTERN } from '../../../protocol/ids.js'
+import { type Approval, columns } from '../../approvals/approval.js'
+import type { RuledCall } from '../call.js'
+import type { HistoryIds } from './history.js'
+
+/** A locked approval, with the database's time as it was read. */
+export type KnownApproval = Approval & { readAt: Date }
+
+export interface Facts {
+  /** The id that the call gets if it is a new one. */
+  newId: string
+  /** The approval that the request's header names; `unknown` if the agent has none by that id. */
+  presented: KnownApproval | 'none' | 'unknown'
+  /** Earlier approvals of the same call. */
+  history: {
+    /** The one that is not settled, though its deadline may have passed. */
+    open: KnownApproval | null
+    /** The latest under which the call ran. */
+    claimed: KnownApproval | null
+    /** One whose rejection still stands in the call's way. */
+    rejected: KnownApproval | null
+  }
+  /** The approval whose standing approval is in force for this call, and has a use left. */
+  standing: Approval | null
+  /** What the call's run has cost; infinite if a reply of it had no price. It is read only where a cap applies. */
+  runCents: number
+  /** How many of the agent's approvals are open. */
+  openHolds: number
+  /** How much the agent has spent of each of the rule's limits, as decimals. */
+  spent: string[]
+}
+
+/** The facts of a call that the gate has never seen, from an agent that has used nothing up. */
+export function noFacts(newId: string): Facts {
+  const history = { open: null, claimed: null, rejected: null }
+  return { newId, presented: 'none', history, standing: null, runCents: 0, openHolds: 0, spent: [] }
+}
+
+export interface Submission extends RuledCall {
+  /** The request's approval header. */
+  approvalId: string | undefined
+}
+
+type ApprovalFacts = Pick<Facts, 'presented' | 'history'>
+
+/** Locks the approvals that these submissions name or follow, so that no reviewer changes one meanwhile. */
+export async function lockApprovalsOf(
+  tx: Db,
+  submissions: Submission[],
+  histories: HistoryIds[],
+): Promise<(submission: Submission, history: HistoryIds) => ApprovalFacts> {
+  const ids = [
+    ...submissions.map(({ approvalId }) => approvalId),
+    ...histories.flatMap(Object.values),
+  ].filter((id): id is string => ID_PATTERN.test(id ?? ''))
+  const rows = ids.length
+    ? await tx
+        .select({ ...columns, readAt: sql`${clock}`.mapWith(approvals.createdAt) })
+        .from(approvals)
+        .where(
+          and(inArray(approvals.id, ids), eq(approvals.workspaceId, submissions[0]?.call.workspaceId ?? '')),
+        )
+        .orderBy(approvals.id)
+        .for('update')
+    : []
+  const byId = new Map<string | null | undefined, KnownApproval>(rows.map((row) => [row.id, row]))
+
+  return ({ call, approvalId }, ids) => {
+    const [named, open] = [byId.get(approvalId), byId.get(ids.open)]
+    const own = named?.agent === call.agent ? named : 'unknown'
+    return {
+      presented: approvalId === undefined ? 'none' : own,
+      history: {
+        // The open approval can have been settled between the reading of the history and its lock.
+        open: open?.settledAt === null ? open : null,
+        rejected: open?.state === 'rejected' ? open : (byId.get(ids.rejected) ?? null),
+        claimed: byId.get(ids.claimed) ?? null,
+      },
+    }
+  }
+}

@@ -1,0 +1,153 @@
+// A new policy, and what it does to the approvals that are open.
+
+import { and, eq, gt, lt } from 'drizzle-orm'
+import { approvals } from '../../../platform/db/schema/approvals.js'
+import { type Store, transaction } from '../../../platform/db/store.js'
+import { type CheckedPolicy, isSamePolicy } from '../../../policy/document/check.js'
+import { type PolicyJson, restorePolicy } from '../../../policy/restore.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { type Approval, columns, isLive } from '../../approvals/approval.js'
+import { withArguments } from '../../approvals/arguments.js'
+import { endStandings, listStandings } from '../../approvals/standing.js'
+import { cancel } from '../../approvals/transitions.js'
+import { rerule } from '../../review/changes.js'
+import type { Keyring } from '../../workspaces/keyring.js'
+import type { Author } from '../../workspaces/keys.js'
+import { readPolicy, savePolicy } from '../../workspaces/policies.js'
+import { labelOldUses } from '../facts/counters.js'
+import { lockWorkspace } from '../facts/locks.js'
+import { stillStands } from './terms.js'
+
+const BATCH = 50
+
+interface Applied {
+  version: number
+  json: string
+  /** False if the policy means what it meant before. Its YAML is kept all the same. */
+  changed: boolean
+  cancelled: number
+}
+
+/**
+ * Puts a policy in force, and cancels the approvals whose terms it ends, so that nobody reviews a dead card.
+ * With `baseVersion`, throws `conflict` unless that version is the one that it replaces.
+ */
+export async function applyPolicy(
+  { store, keyring }: { store: Store; keyring: Keyring },
+  author: Author,
+  policy: CheckedPolicy,
+  baseVersion?: number,
+): Promise<Applied> {
+  const saved = await save(store, author, policy, baseVersion)
+  keyring.forget()
+  // Every hold under an older version now exists, and no claim goes by one. The cancelling can therefore
+  // take its time without holding up the agents.
+  let cancelled = 0
+  for await (const ids of voidedBy(store, author.workspaceId, policy, saved.version)) {
+    cancelled += (await transaction(store, (tx) => cancel(tx, ids, 'policy_changed', author.actor))).length
+  }
+  await endOutdatedStandings(store, author, { json: policy.json, hash: policy.hash }, saved.version)
+  return { ...saved, cancelled }
+}
+
+/** Such a one already covers no call. Ending it says so on its card, and keeps a rollback from reviving it. */
+async function endOutdatedStandings(
+  store: Store,
+  author: Author,
+  policy: PolicyJson,
+  policyVersion: number,
+): Promise<void> {
+  for await (const { approval, text } of withArguments(
+    store,
+    await listStandings(store.db, author.workspaceId),
+  )) {
+    const now =
+      text && (await rerule({ approval, text, changes: undefined, policy, policyVersion }).catch(() => null))
+    if (now && now.call.standingScope === approval.standingScope) continue
+    await transaction(store, (tx) => endStandings(tx, [approval.id], 'policy_changed', author.actor))
+  }
+}
+
+async function save(
+  store: Store,
+  author: Author,
+  policy: CheckedPolicy,
+  baseVersion: number | undefined,
+): Promise<Omit<Applied, 'cancelled'>> {
+  const { workspaceId } = author
+  for (;;) {
+    const current = await readPolicy(store.db, workspaceId)
+    const base = current.version
+    if (baseVersion !== undefined && baseVersion !== base) {
+      const message = `version ${base} is in force, not version ${baseVersion}; read it, and make your change again`
+      throw new Refusal('conflict', message, 412)
+    }
+    const changed = !(await isSamePolicy(workspaceId, current, policy))
+    const result = { changed, version: changed ? base + 1 : base, json: changed ? policy.json : current.json }
+    if (!changed && (policy.source ?? current.source) === current.source) return result
+    await labelOldUses(store.db, workspaceId, () => restorePolicy({ json: current.json, hash: current.hash }))
+    const isSaved = await transaction(store, async (tx) => {
+      await lockWorkspace(tx.db, workspaceId)
+      return savePolicy(tx, author, policy, { base, version: result.version })
+    })
+    if (isSaved) return result
+  }
+}
+
+/** How many open approvals `applyPolicy` would cancel now. */
+export async function countVoided(store: Store, workspaceId: string, policy: PolicyJson): Promise<number> {
+  let count = 0
+  for await (const ids of voidedBy(store, workspaceId, policy)) count += ids.length
+  return count
+}
+
+/** The ids of the open approvals, held before `version`, whose terms this policy ends. */
+async function* voidedBy(
+  store: Store,
+  workspaceId: string,
+  { json, hash }: PolicyJson,
+  version?: number,
+): AsyncGenerator<string[]> {
+  const policy = { json, hash }
+  const { forTool } = await restorePolicy(policy)
+  const readsArguments = ({ bound }: Approval): boolean =>
+    forTool(bound.tool_name).rules.some(({ clauses, sanitize }) => clauses.length > 0 || sanitize)
+
+  for await (const open of openApprovals(store, workspaceId, version)) {
+    const voided: string[] = []
+    for (const approval of open.filter((each) => !readsArguments(each))) {
+      if (!(await stillStands(approval, '{}', policy))) voided.push(approval.id)
+    }
+    for await (const { approval, text } of withArguments(store, open.filter(readsArguments))) {
+      if (text === null || !(await stillStands(approval, text, policy))) voided.push(approval.id)
+    }
+    if (voided.length) yield voided
+  }
+}
+
+async function* openApprovals(
+  { db }: Store,
+  workspaceId: string,
+  before?: number,
+): AsyncGenerator<Approval[]> {
+  for (const state of ['pending', 'approved'] as const) {
+    let open: Approval[] = []
+    do {
+      open = await db
+        .select(columns)
+        .from(approvals)
+        .where(
+          and(
+            eq(approvals.workspaceId, workspaceId),
+            eq(approvals.state, state),
+            isLive,
+            gt(approvals.seq, open.at(-1)?.seq ?? 0),
+            before === undefined ? undefined : lt(approvals.policyVersion, before),
+          ),
+        )
+        .orderBy(approvals.seq)
+        .limit(BATCH)
+      yield open
+    } while (open.length === BATCH)
+  }
+}

@@ -1,0 +1,111 @@
+// The outbox job that brings one webhook up to date. Each webhook has a lane of its own, so a dead one delays no other.
+import { and, eq, inArray, lte } from 'drizzle-orm'
+import { Webhook } from 'standardwebhooks'
+import { webhooks } from '../../../platform/db/schema/audit.js'
+import { events } from '../../../platform/db/schema/events.js'
+import type { Db, Store } from '../../../platform/db/store.js'
+import {
+  backoffSeconds,
+  handlerFor,
+  type JobHandler,
+  type JobKind,
+  type NewJob,
+  newJob,
+  type Pace,
+} from '../../../platform/jobs/job.js'
+import { enqueue } from '../../../platform/jobs/outbox.js'
+import { type Outbound, OutboundError } from '../../../platform/outbound/outbound.js'
+import type { EventView } from '../../../protocol/schemas/event.js'
+import { listEvents } from '../list.js'
+
+const TIMEOUT_MS = 10_000
+const MAX_BACKOFF_SECONDS = 30
+const EVENTS_AT_ONCE = 100
+const UNPACED: Pace = { burst: 1, intervalSeconds: 0 }
+
+type Row = typeof webhooks.$inferSelect
+
+/** The URL is part of it, so that a row which is pointed elsewhere in the database can no longer sign. */
+export const webhookContext = ({ id, url }: Pick<Row, 'id' | 'url'>): string => `webhook ${id} ${url}`
+
+const DELIVERY: JobKind<{ webhookId: string }> = {
+  name: 'webhook',
+  queue: 'webhook',
+  keyOf: ({ webhookId }) => ({ subject: webhookId, part: '' }),
+  payloadOf: ({ subject }) => ({ webhookId: subject }),
+}
+
+const jobFor = ({ id, workspaceId }: Pick<Row, 'id' | 'workspaceId'>): NewJob =>
+  newJob(DELIVERY, { webhookId: id }, { workspaceId, laneKey: id, priority: 0 })
+
+/** In the transaction that gave these workspaces' events their positions. */
+export async function wakeWebhooks(tx: Db, workspaceIds: string[]): Promise<void> {
+  const { id, workspaceId } = webhooks
+  const waiting = await tx
+    .select({ id, workspaceId })
+    .from(webhooks)
+    .where(inArray(workspaceId, workspaceIds))
+  await enqueue(tx, waiting.map(jobFor))
+}
+
+const describe = (error: unknown): string =>
+  error instanceof OutboundError
+    ? `The receiver ${error.message}.`
+    : "Holdpoint failed; the server's log has the cause."
+
+export function webhookHandler(store: Store, reads: Store, outbound: Outbound): JobHandler {
+  async function post({ url }: Row, signer: Webhook, { arguments: _, ...event }: EventView): Promise<void> {
+    const [body, now] = [JSON.stringify(event), new Date()]
+    const headers = {
+      'content-type': 'application/json',
+      'webhook-id': event.hash,
+      'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+      'webhook-signature': signer.sign(event.hash, now, body),
+    }
+    const response = await outbound.request(url, { method: 'POST', headers, body, timeoutMs: TIMEOUT_MS })
+    await response.body.dump({ limit: 64 * 1024, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {})
+    if (response.statusCode >= 300) throw new OutboundError(`answered ${response.statusCode}`, true)
+  }
+
+  /** False if the webhook is deleted, or another run has taken it further. */
+  async function record({ id }: Row, position: number, lastError: string | null): Promise<boolean> {
+    const updated = await store.db
+      .update(webhooks)
+      .set({ position, lastError })
+      .where(and(eq(webhooks.id, id), lte(webhooks.position, position)))
+      .returning({ id: webhooks.id })
+    return updated.length === 1
+  }
+
+  async function deliver({ webhookId }: { webhookId: string }): Promise<Pace> {
+    const [webhook] = await store.db.select().from(webhooks).where(eq(webhooks.id, webhookId))
+    if (!webhook) return UNPACED
+    const { workspaceId, types, verdicts } = webhook
+    let { position } = webhook
+    try {
+      const signer = new Webhook(store.cipher.open(webhook.sealedSecret, webhookContext(webhook)))
+      const isWanted = and(
+        types ? inArray(events.type, types) : undefined,
+        verdicts ? inArray(events.verdict, verdicts) : undefined,
+      )
+      const page = await listEvents(reads, workspaceId, { after: position, limit: EVENTS_AT_ONCE }, isWanted)
+      for (const event of page.events) {
+        await post(webhook, signer, event)
+        position = event.position
+        if (!(await record(webhook, position, null))) return UNPACED
+      }
+      if (page.next_after > position) await record(webhook, page.next_after, null)
+      if (page.next_cursor) await enqueue(store.db, [jobFor(webhook)])
+      return UNPACED
+    } catch (error) {
+      await record(webhook, position, describe(error))
+      throw error
+    }
+  }
+
+  return handlerFor(DELIVERY, deliver, (error, failures) => ({
+    error: describe(error),
+    scope: 'lane',
+    afterSeconds: backoffSeconds(failures, MAX_BACKOFF_SECONDS),
+  }))
+}

@@ -1,0 +1,72 @@
+// "Approve with changes" rejects the call as it was sent, and opens an approval for the changed one.
+// A client that knows nothing of this sees only the rejection, and runs nothing.
+
+import type { Store } from '../../platform/db/store.js'
+import { atCost, letsRun, refuses } from '../../policy/ruling.js'
+import { Refusal } from '../../protocol/errors.js'
+import { newId } from '../../protocol/ids.js'
+import { type Approval, lockApproval } from '../approvals/approval.js'
+import { holdCalls } from '../approvals/hold.js'
+import { approve, expire, reject } from '../approvals/transitions.js'
+import type { VersionedRuling } from '../gate/call.js'
+import { evaluated, hold } from '../gate/effects.js'
+import { readRunCosts } from '../gate/facts/costs.js'
+import { readHistories } from '../gate/facts/history.js'
+import { appendEvents } from '../log/append.js'
+import { describeChanges } from './amendment.js'
+import type { Reruled } from './changes.js'
+import { type Decision, voteOf } from './decide.js'
+import { objection } from './entitlement.js'
+
+/** Under the agent's lock, for a pending approval and an entitled reviewer. Undefined if its deadline has passed. */
+export async function amend(
+  tx: Store,
+  first: Approval,
+  { call, ruling: met, changes }: Reruled,
+  decision: Decision,
+): Promise<Approval | undefined> {
+  const capped = atCost(met, (await readRunCosts(tx.db, [{ call, ruling: met }]))(call))
+  if (refuses(capped.verdict))
+    throw new Refusal('invalid_request', `changes: the changed call may not run, by ${capped.because}`)
+  const ruling = rulingOfAmendment(first, met)
+  const ranAs = await checkHistory(tx, { call, ruling })
+  const id = newId()
+  const { actor } = decision.reviewer
+  const reason = [describeChanges(changes), decision.reason].filter(Boolean).join('. ')
+  const rejected = await reject(tx, first.id, actor, reason, { approval_id: id, changes })
+  if (!rejected) return undefined
+
+  await holdCalls(tx, [{ ...hold(call, id, ruling, ranAs).approval, amends: first.id }])
+  await appendEvents(tx, [{ ...evaluated(call, id, ruling, { amends: first.id }).event, actor }])
+  const amendment = await lockApproval(tx.db, id)
+  if (amendment && !objection(amendment, decision.reviewer, 'approved'))
+    await approve(tx, amendment, voteOf(decision))
+  return rejected
+}
+
+/** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */
+function rulingOfAmendment({ id, ruling: first }: Approval, met: VersionedRuling): VersionedRuling {
+  const { label, review, risk, reversibility, compensation, target } = first
+  const wouldRun = letsRun(met.shadowed ?? met.verdict)
+  const because = `a reviewer changed the call of approval ${id}`
+  return {
+    ...met,
+    verdict: 'pending_approval',
+    shadowed: null,
+    reasonCode: 'amended',
+    rule: wouldRun ? { ...met.rule, label, review, risk, reversibility, compensation, target } : met.rule,
+    because: wouldRun || met.shadowed ? because : `${because}; ${met.because}`,
+  }
+}
+
+/** Refuses a changed call that an earlier approval speaks for. Returns the approval under which it ran, if any. */
+async function checkHistory(tx: Store, changed: Omit<Reruled, 'changes'>): Promise<string | null> {
+  const [history] = await readHistories(tx.db, [changed])
+  const { open, rejected, claimed = null } = history ?? {}
+  const problem =
+    (claimed && changed.call.bound.call_id !== null && `already ran under approval ${claimed}`) ||
+    (open && (await expire(tx, [open])).length === 0 && `already has the open approval ${open}`) ||
+    (rejected && `stands rejected, by approval ${rejected}`)
+  if (problem) throw new Refusal('invalid_request', `changes: the changed call ${problem}`)
+  return claimed
+}

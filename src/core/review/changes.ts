@@ -1,0 +1,109 @@
+// Rules on a held call again, as it is and with a reviewer's changes. Pure, so that it can run on a worker thread.
+
+import { threaded } from '../../platform/threads/pool.js'
+import type { PolicyJson } from '../../policy/restore.js'
+import { refuses, termsStand } from '../../policy/ruling.js'
+import { mask } from '../../policy/secrets/mask.js'
+import { Refusal } from '../../protocol/errors.js'
+import { MAX_BODY_BYTES } from '../../protocol/http.js'
+import { type Json, type JsonObject, normalize } from '../../protocol/json.js'
+import { formatPath, type Path, parsePath, valueAt } from '../../protocol/path.js'
+import type { MadeChange } from '../../protocol/schemas/approval.js'
+import { argumentsOf, type Change } from '../../protocol/schemas/call.js'
+import { shorten } from '../../protocol/text.js'
+import type { Approval } from '../approvals/approval.js'
+import { type RuledCall, ruleOnCall } from '../gate/call.js'
+import { editableAt, typeOf } from './choices.js'
+
+interface Question {
+  approval: Pick<Approval, 'workspaceId' | 'agent' | 'bound' | 'agentNotes' | 'terms' | 'ruling'>
+  /** The approval's normalized arguments. */
+  text: string
+  changes: Change[] | undefined
+  policy: PolicyJson
+  policyVersion: number
+}
+
+/** The held call under the policy in force, after the changes that made a difference. */
+export interface Reruled extends RuledCall {
+  changes: MadeChange[]
+}
+
+function refuse(message: string): never {
+  throw new Refusal('invalid_request', message)
+}
+
+function refuseAt(path: string, problem: string): never {
+  refuse(`changes: ${shorten(path, 200)} ${problem}`)
+}
+
+function readPath(text: string): Path {
+  try {
+    return parsePath(text)
+  } catch (error) {
+    refuseAt(text, (error as Error).message)
+  }
+}
+
+/** Throws `invalid_request` for changes that may not be made. */
+export async function reruleCall({
+  approval,
+  text,
+  changes,
+  policy,
+  policyVersion,
+}: Question): Promise<Reruled> {
+  const { workspaceId, agent: name, bound, agentNotes } = approval
+  const { agent_reason: reason, ...notes } = agentNotes
+  const ruleWith = (args: JsonObject): Promise<RuledCall> =>
+    ruleOnCall(
+      { workspaceId, name, slackUserId: null, policyVersion },
+      { ...bound, ...notes, reason, arguments: args },
+      policy,
+    )
+
+  const args = argumentsOf({ arguments: text })
+  const held = await ruleWith(args)
+  if (!termsStand(approval, held.ruling)) refuse('the policy has changed since this call was held')
+  if (!changes) return { ...held, changes: [] }
+
+  // A path must be editable both on the card that the reviewer saw and under the policy in force.
+  const editable = approval.ruling.review.editable
+    .map(formatPath)
+    .filter((path) => held.ruling.rule.review.editable.some((other) => formatPath(other) === path))
+  const shown = mask(args, approval.ruling.masks).value
+  const changed = argumentsOf({ arguments: text })
+  const made = changes.map(({ path: typed, value }): MadeChange => {
+    const path = readPath(typed)
+    if (!editable.includes(formatPath(path))) {
+      refuseAt(typed, `is not editable; this call's rule lets you change ${editable.join(', ') || 'nothing'}`)
+    }
+    const old = editableAt(args, shown, path)
+    if ('problem' in old) refuseAt(typed, old.problem)
+    if (typeOf(value) !== old.type) refuseAt(typed, `must stay a ${old.type}`)
+    Reflect.set(valueAt(changed, path.slice(0, -1)) as object, path.at(-1) ?? '', value)
+    return { path: old.path, value, was: normalize(valueAt(args, path) as Json) }
+  })
+  const twice = made.find(({ path }, index) => made.findIndex((other) => other.path === path) !== index)
+  if (twice) refuseAt(twice.path, 'is given twice')
+
+  const { call, ruling } = await ruleWith(changed)
+  if (call.callHash === held.call.callHash)
+    refuse('changes: nothing differs from the call as it is; approve it instead')
+  if (refuses(ruling.shadowed ?? ruling.verdict))
+    refuse(`changes: the changed call may not run, by ${ruling.because}`)
+  if (Buffer.byteLength(call.normalizedArguments) > MAX_BODY_BYTES)
+    refuse('changes: the changed call is larger than 1 MiB')
+  // A change is told to the agent and written in the log, so it must not hold a secret.
+  const shownAfter = mask(changed, ruling.masks).value
+  const secret = made.find(({ path, value }) => valueAt(shownAfter, parsePath(path)) !== value)
+  if (secret) refuseAt(secret.path, 'would be masked with this value')
+  return { call, ruling, changes: made.filter(({ value, was }) => normalize(value) !== was) }
+}
+
+const reruleOnAnyThread = threaded('core/review/changes.js', reruleCall)
+
+export function rerule(question: Question): Promise<Reruled> {
+  const size = question.text.length + JSON.stringify(question.changes ?? []).length
+  return reruleOnAnyThread(question, { owner: question.approval.workspaceId, size })
+}

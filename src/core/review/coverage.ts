@@ -1,0 +1,70 @@
+// What a standing approval covers, in the same words for Slack, the console and the CLI. Pure.
+import { QUARANTINED } from '../../policy/ruling.js'
+import { formatDuration } from '../../protocol/duration.js'
+import type { StandingInForce, StandingView } from '../../protocol/schemas/approval.js'
+import { plural, shorten, visible } from '../../protocol/text.js'
+import type { Approval } from '../approvals/approval.js'
+import type { Choices } from './choices.js'
+
+const SHARED_FIELDS = ['tool_version', 'skill_name', 'run_id', 'on_behalf_of'] as const
+const USUAL_SECONDS = [300, 900, 3600, 14_400]
+const DEFAULT_SECONDS = 900
+const UNITS: Record<string, string> = { s: 'second', m: 'minute', h: 'hour' }
+
+type Covered = Pick<StandingInForce, 'agent' | 'tool_name' | 'same' | (typeof SHARED_FIELDS)[number]>
+
+/** Reads on from "calls", as in "calls of db.write by biller with $.table = "carts"". */
+export function describeCovered(covered: Covered): string {
+  const fields = SHARED_FIELDS.flatMap((name) =>
+    covered[name] === null ? [] : [{ name, json: JSON.stringify(covered[name]) }],
+  )
+  const shared = [...covered.same, ...fields].map(({ name, json }) => `${name} = ${shorten(json, 200)}`)
+  const condition = shared.length ? ` with ${new Intl.ListFormat('en').format(shared)}` : ''
+  return visible(`of ${covered.tool_name} by ${covered.agent}${condition}`)
+}
+
+export const coveredBy = ({ agent, bound }: Approval, { same }: Choices): string =>
+  describeCovered({ agent, ...bound, same: same ?? [] })
+
+export interface Duration {
+  /** As the API takes it, such as `15m`. */
+  value: string
+  label: string
+}
+
+export function durationOf(seconds: number): Duration {
+  const value = formatDuration(seconds)
+  return { value, label: plural(Number.parseInt(value, 10), UNITS[value.slice(-1)] ?? 'day') }
+}
+
+export interface StandingOffer {
+  sentence: string
+  durations: Duration[]
+  preselected: Duration
+}
+
+/** The gate never covers a call that is held for a limit, a quarantine, an unclear clause or a replay. */
+function isPlainHold({ reasonCode, factors, ranAs }: Approval['ruling']): boolean {
+  const byRule = reasonCode === 'rule_matched' || reasonCode === 'default_verdict'
+  return byRule && !ranAs && !factors.includes(QUARANTINED)
+}
+
+/** Undefined where the rule has no standing approvals, or where one could cover no call like this one. */
+export function standingOffer(approval: Approval, choices: Choices): StandingOffer | undefined {
+  const { standing } = approval.ruling.review
+  if (!standing || !choices.same || !isPlainHold(approval.ruling)) return undefined
+  const { calls, maxSeconds } = standing
+  const what = `up to ${plural(calls, 'more call')} ${coveredBy(approval, choices)}`
+  const howLong = `For the time that you choose (${durationOf(maxSeconds).label} at most)`
+  return {
+    sentence: `${howLong}, ${what} will run without asking, whatever their other arguments are. No person will see them first.`,
+    durations: [...USUAL_SECONDS.filter((seconds) => seconds < maxSeconds), maxSeconds].map(durationOf),
+    preselected: durationOf(Math.min(DEFAULT_SECONDS, maxSeconds)),
+  }
+}
+
+export function isInForce({ ended_by, uses, calls, expires_at }: StandingView): boolean {
+  return ended_by === null && uses < calls && Date.parse(expires_at) > Date.now()
+}
+
+export const usesOf = ({ uses, calls }: StandingView): string => `${uses} of ${plural(calls, 'call')}`

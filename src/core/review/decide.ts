@@ -1,0 +1,56 @@
+// Recording a reviewer's vote or decision. `gate/review/review.ts` puts these steps together.
+import { eq } from 'drizzle-orm'
+import { approvals } from '../../platform/db/schema/approvals.js'
+import type { Store } from '../../platform/db/store.js'
+import { describeApprovers } from '../../protocol/approvers.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
+import type { DecisionRequest, Vote } from '../../protocol/schemas/approval.js'
+import { type Approval, approversOf, lockApproval } from '../approvals/approval.js'
+import { approve, eventOf, reject } from '../approvals/transitions.js'
+import { appendEvents } from '../log/append.js'
+import { hasVoted, objection, type Reviewer } from './entitlement.js'
+
+export interface Decision extends DecisionRequest {
+  workspaceId: string
+  id: string
+  reviewer: Reviewer
+}
+
+/** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden` or `invalid_request`. */
+export type Decide = (decision: Decision) => Promise<boolean>
+
+/** The approval as a decision left it; a refusal, which is logged; or nothing, if the decision came too late. */
+export type Recorded = Approval | Refusal | undefined
+
+/** In a transaction: locks the approval, and calls `record` if it is pending and the reviewer may decide it. */
+export async function ifEntitled(
+  tx: Store,
+  { id, workspaceId, decision, reviewer }: Decision,
+  record: (approval: Approval) => Promise<Approval | undefined>,
+): Promise<Recorded> {
+  const approval = await lockApproval(tx.db, id, eq(approvals.workspaceId, workspaceId))
+  if (!approval) throw notFound('approval')
+  if (approval.state !== 'pending' || approval.lapsed) return undefined
+
+  const reason = objection(approval, reviewer, decision)
+  if (!reason) return record(approval)
+  await appendEvents(tx, [
+    eventOf(approval, { type: 'refused', actor: reviewer.actor, detail: { decision, reason } }),
+  ])
+  return new Refusal('forbidden', `${reason} (approvers: ${describeApprovers(approversOf(approval))})`)
+}
+
+export function voteOf({ reviewer, reason }: Decision): Vote {
+  const { actor, slackUserId } = reviewer
+  return { actor, slack_user_id: slackUserId, reason: reason || null, at: new Date().toISOString() }
+}
+
+export async function recordDecision(
+  tx: Store,
+  approval: Approval,
+  decision: Decision,
+): Promise<Approval | undefined> {
+  const { reviewer, reason } = decision
+  if (decision.decision === 'rejected') return reject(tx, approval.id, reviewer.actor, reason || null)
+  return hasVoted(approval, reviewer) ? undefined : approve(tx, approval, voteOf(decision))
+}

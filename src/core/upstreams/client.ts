@@ -1,0 +1,89 @@
+// Requests to an upstream. Its credentials are added here, and must not come back to the agent.
+import type { Dispatcher } from 'undici'
+import { type Outbound, OutboundError, type OutboundRequest } from '../../platform/outbound/outbound.js'
+import { Refusal } from '../../protocol/errors.js'
+import { createTokens } from './oauth.js'
+import type { Upstream } from './upstreams.js'
+
+/** A shorter value is no credential worth the name, and masking it would garble ordinary text. */
+const MIN_SECRET_LENGTH = 8
+/** Under any other name, a short value such as an account number or `production` would mask ordinary text. */
+const SECRET_NAME = /auth|cookie|cred|key|pass|secret|sig|token/i
+const MIN_UNNAMED_LENGTH = 16
+/** Headers that an upstream is often given, and whose values its answers rightly hold. */
+const PUBLIC_HEADER = /(?:^user-agent|-version|-beta)$/i
+
+export interface UpstreamRequestOptions extends Omit<OutboundRequest, 'timeoutMs'> {
+  /** Added to the path of the upstream's `url`. It begins with a slash. */
+  path?: string
+  /** Default: the upstream's `timeout_seconds`. */
+  timeoutMs?: number
+}
+
+export interface UpstreamResponse extends Pick<Dispatcher.ResponseData, 'statusCode' | 'headers' | 'body'> {
+  /** Masks the credentials in text from this response. Everything that reaches an agent must pass through it. */
+  scrub: (text: string) => string
+}
+
+export interface UpstreamClient {
+  /** Sends once. Rejects with an `OutboundError`, which a redirect and a 401 are too. */
+  send: (upstream: Upstream, request: UpstreamRequestOptions) => Promise<UpstreamResponse>
+  /** Gets a token if one is needed, so that a failure to get one can come before a claim. */
+  prepare: (upstream: Upstream) => Promise<unknown>
+}
+
+/** The 502 that an agent or an admin gets for an upstream's failure. */
+export function upstreamFailed({ name }: Pick<Upstream, 'name'>, { message }: OutboundError): Refusal {
+  return new Refusal('upstream_failed', `the upstream "${name}" ${message}`)
+}
+
+export function createUpstreamClient(outbound: Outbound): UpstreamClient {
+  const tokens = createTokens(outbound)
+
+  async function headersOf(upstream: Upstream): Promise<Record<string, string>> {
+    const { headers, oauth } = upstream.credentials
+    const fixed = Object.fromEntries(
+      Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]),
+    )
+    return oauth ? { ...fixed, authorization: `Bearer ${await tokens.get(upstream, oauth)}` } : fixed
+  }
+
+  return {
+    prepare: headersOf,
+    async send(upstream, { path, timeoutMs = upstream.timeout_seconds * 1000, ...request }) {
+      const credentials = await headersOf(upstream)
+      const url = path ? upstream.url.replace(/\/*(?=[?#]|$)/, () => path) : upstream.url
+      const sent = { ...request, timeoutMs, headers: { ...request.headers, ...credentials } }
+      const { statusCode, headers, body } = await outbound.request(url, sent)
+      if (statusCode !== 401 && (statusCode < 300 || statusCode >= 400)) {
+        return {
+          statusCode,
+          headers,
+          body,
+          scrub: (text) =>
+            scrub(text, [...Object.entries(credentials), ...new URL(upstream.url).searchParams]),
+        }
+      }
+      body.destroy()
+      if (statusCode !== 401)
+        throw new OutboundError(`answered with a redirect (${statusCode}), which is not followed`, true)
+      tokens.forget(upstream)
+      throw new OutboundError("refused Holdpoint's credentials (401); an admin must renew them", false)
+    },
+  }
+}
+
+/** Finds a value whole or without its scheme, as it is and as JSON or a URL would write it. */
+function scrub(text: string, sent: [name: string, value: string][]): string {
+  return sent
+    .flatMap(([name, whole]) => {
+      const value = whole.replace(/^\S+ +(?=\S{8})/, '')
+      const minLength = SECRET_NAME.test(name) ? MIN_SECRET_LENGTH : MIN_UNNAMED_LENGTH
+      return PUBLIC_HEADER.test(name) || value.length < minLength ? [] : [value]
+    })
+    .flatMap((secret) => {
+      const inJson = JSON.stringify(secret).slice(1, -1)
+      return [...new Set([inJson, inJson.replaceAll('/', '\\/'), secret, encodeURIComponent(secret)])]
+    })
+    .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, '[masked:upstream]'), text)
+}

@@ -1,0 +1,82 @@
+// What Holdpoint asks an upstream on its own account: its tools, and whether it works.
+import { Readable } from 'node:stream'
+import type { Tool } from '@modelcontextprotocol/client'
+import { OutboundError } from '../../platform/outbound/outbound.js'
+import type { Refusal } from '../../protocol/errors.js'
+import type { Check } from '../../protocol/schemas/workspace.js'
+import { type UpstreamClient, upstreamFailed } from './client.js'
+import type { Upstream, Upstreams } from './upstreams.js'
+
+const PROBE_MS = 10_000
+
+const MODELS = {
+  openai: { path: '/models' },
+  anthropic: { path: '/v1/models', headers: { 'anthropic-version': '2023-06-01' } },
+}
+
+/** Lists an MCP upstream's tools, in whichever revision it speaks. Throws `upstream_failed`. */
+export async function listTools(client: UpstreamClient, upstream: Upstream): Promise<Tool[]> {
+  const { Client, StreamableHTTPClientTransport } = await import('@modelcontextprotocol/client')
+  const deadline = AbortSignal.timeout(PROBE_MS)
+  let failure = new OutboundError('did not answer as an MCP server does', true)
+  let scrub = (text: string): string => text
+
+  // Whatever address the library asks for, the request goes to the upstream's own.
+  async function fetch(
+    _url: unknown,
+    { method = 'GET', headers, body }: RequestInit = {},
+  ): Promise<Response> {
+    if (method === 'GET') return new Response(null, { status: 405 })
+    const request = { method, headers: Object.fromEntries(new Headers(headers)), body: body?.toString() }
+    const response = await client.send(upstream, { ...request, signal: deadline }).catch((error) => {
+      failure = deadline.aborted ? new OutboundError('did not answer in time', true) : error
+      throw error
+    })
+    const { statusCode: status } = response
+    if (status >= 400) failure = new OutboundError(`answered ${status}`, true)
+    scrub = response.scrub
+    const stream = status === 204 ? null : (Readable.toWeb(response.body) as ReadableStream)
+    return new Response(stream, { status, headers: response.headers as Record<string, string> })
+  }
+
+  const mcp = new Client({ name: 'holdpoint', version: '1' }, { versionNegotiation: { mode: 'auto' } })
+  const transport = new StreamableHTTPClientTransport(new URL(upstream.url), { fetch })
+  try {
+    await mcp.connect(transport, { signal: deadline })
+    const { tools } = await mcp.listTools(undefined, { signal: deadline })
+    return JSON.parse(scrub(JSON.stringify(tools)))
+  } catch {
+    throw upstreamFailed(upstream, failure)
+  } finally {
+    await transport.terminateSession().catch(() => {})
+    await mcp.close()
+  }
+}
+
+async function describe(client: UpstreamClient, upstream: Upstream): Promise<string> {
+  if (upstream.kind === 'mcp')
+    return `It answers, and has ${(await listTools(client, upstream)).length} tools.`
+  const { statusCode, body } = await client
+    .send(upstream, { method: 'GET', ...MODELS[upstream.kind], timeoutMs: PROBE_MS })
+    .catch((error) => Promise.reject(upstreamFailed(upstream, error)))
+  body.destroy()
+  if (statusCode === 200) return 'It answers, and lists its models.'
+  throw upstreamFailed(upstream, new OutboundError(`answered ${statusCode} when asked for its models`, true))
+}
+
+/** One finding for each of a workspace's upstreams. */
+export async function diagnoseUpstreams(
+  { upstreams, upstreamClient }: { upstreams: Upstreams; upstreamClient: UpstreamClient },
+  workspaceId: string,
+): Promise<Check[]> {
+  const checks = (await upstreams.list(workspaceId)).map(async ({ name }) => {
+    const upstream = await upstreams.read(workspaceId, name)
+    const fix = `Check its URL and credentials, and correct them with \`holdpoint upstreams set ${name}\`.`
+    const finding = await describe(upstreamClient, upstream).then(
+      (detail) => ({ ok: true, detail }),
+      ({ message }: Refusal) => ({ ok: false, detail: `${message.replace(/^t/, 'T')}.`, fix }),
+    )
+    return { name: `upstream ${name}`, ...finding }
+  })
+  return Promise.all(checks)
+}

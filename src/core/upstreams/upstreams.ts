@@ -1,0 +1,209 @@
+// The servers whose credentials Holdpoint holds, so that an agent can reach them only through the gate.
+import { and, eq, type SQL } from 'drizzle-orm'
+import { LRUCache } from 'lru-cache'
+import { upstreams } from '../../platform/db/schema/upstreams.js'
+import { workspaces } from '../../platform/db/schema/workspaces.js'
+import { type Store, transaction } from '../../platform/db/store.js'
+import type { Outbound } from '../../platform/outbound/outbound.js'
+import { compileGlob, type Glob } from '../../policy/glob.js'
+import { notFound } from '../../protocol/errors.js'
+import {
+  MCP_PATH,
+  type OAuthClient,
+  RELAY_PATH,
+  type UpstreamKind,
+  type UpstreamRequest,
+  type UpstreamSettings,
+  type UpstreamView,
+  upstreamName,
+} from '../../protocol/schemas/upstream.js'
+import { InvalidFields } from '../../protocol/validate.js'
+import { appendEvents } from '../log/append.js'
+import type { Agent } from '../workspaces/keyring.js'
+import type { Author } from '../workspaces/keys.js'
+
+/** Under the second within which other replicas must see a change. */
+const CACHE_MS = 750
+const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0 }
+const DEFAULT_TIMEOUT_SECONDS = 600
+
+interface Credentials {
+  headers: Record<string, string>
+  oauth: OAuthClient | null
+}
+
+/** With its secrets, so it must never be logged or sent. */
+export interface Upstream extends UpstreamView {
+  workspaceId: string
+  credentials: Credentials
+}
+
+export interface Upstreams {
+  /** A URL's query can hold a credential, so its values are masked for all but an admin. */
+  list: (workspaceId: string, isAdmin?: boolean) => Promise<UpstreamView[]>
+  /** Reads the database. Throws `not_found`. */
+  read: (workspaceId: string, name: string) => Promise<Upstream>
+  /** For the hot path, so up to `CACHE_MS` old. Throws `not_found` unless the agent may use it. */
+  findFor: (agent: Agent, name: string) => Promise<Upstream>
+  put: (author: Author, name: string, request: UpstreamRequest) => Promise<UpstreamView>
+  remove: (author: Author, name: string) => Promise<void>
+}
+
+type Row = typeof upstreams.$inferSelect
+type Opened = Row & { credentials: Credentials }
+
+/** The URL is part of the context, so credentials do not open for an address that was changed in the database. */
+export const credentialsContext = ({
+  workspaceId,
+  name,
+  settings,
+}: Pick<Row, 'workspaceId' | 'name' | 'settings'>): string =>
+  `upstream ${workspaceId} ${name} ${settings.url}`
+
+const named = (workspaceId: string, name: string): SQL | undefined =>
+  and(eq(upstreams.workspaceId, workspaceId), eq(upstreams.name, name))
+
+const viewOf = (
+  { name, settings, updatedAt }: Omit<Row, 'sealedCredentials'>,
+  serverUrl: string,
+): UpstreamView => ({
+  name,
+  ...settings,
+  gateway_url: settings.kind === 'mcp' ? `${serverUrl}${MCP_PATH}/${name}` : null,
+  relay_url: settings.kind === 'mcp' ? null : `${serverUrl}${RELAY_PATH}/${name}`,
+  updated_at: updatedAt.toISOString(),
+})
+
+async function find({ db, cipher }: Store, workspaceId: string, name: string): Promise<Opened | undefined> {
+  if (!upstreamName.safeParse(name).success) return undefined
+  const [row] = await db.select().from(upstreams).where(named(workspaceId, name))
+  const credentials = row && JSON.parse(cipher.open(row.sealedCredentials, credentialsContext(row)))
+  return row && { ...row, credentials }
+}
+
+/** `serverUrl` is where agents reach this server. */
+export function createUpstreams(store: Store, outbound: Outbound, serverUrl: string): Upstreams {
+  async function read(workspaceId: string, name: string): Promise<Upstream> {
+    const row = await find(store, workspaceId, name)
+    if (!row) throw notFound('upstream')
+    return { ...viewOf(row, serverUrl), workspaceId, credentials: row.credentials }
+  }
+  const cache = new LRUCache<string, Promise<{ upstream: Upstream; globs: Glob[] }>>({
+    max: 10_000,
+    ttl: CACHE_MS,
+  })
+
+  return {
+    read,
+    async list(workspaceId, isAdmin = false) {
+      const rows = store.db.select().from(upstreams).where(eq(upstreams.workspaceId, workspaceId))
+      const views = (await rows.orderBy(upstreams.name)).map((row) => viewOf(row, serverUrl))
+      return isAdmin
+        ? views
+        : views.map((view) => ({ ...view, url: view.url.replace(/([?&][^=&]*=)[^&]*/g, '$1[masked]') }))
+    },
+    async findFor(agent, name) {
+      const key = `${agent.workspaceId} ${name}`
+      const found =
+        cache.get(key) ??
+        read(agent.workspaceId, name).then((upstream) => ({
+          upstream,
+          globs: upstream.agents.map(compileGlob),
+        }))
+      if (!cache.has(key)) cache.set(key, found)
+      const { upstream, globs } = await found
+      if (!globs.some((matches) => matches(agent.name))) throw notFound('upstream')
+      return upstream
+    },
+    async put(author, name, request) {
+      const [issue] = upstreamName.safeParse(name).error?.issues ?? []
+      if (issue) throw new InvalidFields([{ field: 'name', message: issue.message }])
+      outbound.checkUrl(request.url, 'url')
+      if (request.oauth) outbound.checkUrl(request.oauth.token_url, 'oauth.token_url')
+      const row = await transaction(store, (tx) => save(tx, author, name, request))
+      cache.clear()
+      return viewOf(row, serverUrl)
+    },
+    async remove({ workspaceId, actor }, name) {
+      if (!upstreamName.safeParse(name).success) throw notFound('upstream')
+      await transaction(store, async (tx) => {
+        const [row] = await tx.db.delete(upstreams).where(named(workspaceId, name)).returning()
+        if (!row) throw notFound('upstream')
+        await appendEvents(tx, [{ workspaceId, actor, type: 'upstream_deleted', detail: { name } }])
+      })
+      cache.clear()
+    },
+  }
+}
+
+async function save(
+  tx: Store,
+  { workspaceId, actor }: Author,
+  name: string,
+  request: UpstreamRequest,
+): Promise<Row> {
+  // Saves take turns, so that one which keeps the credentials cannot bring back those that another just replaced.
+  await tx.db
+    .select({ id: workspaces.id })
+    .from(workspaces)
+    .where(eq(workspaces.id, workspaceId))
+    .for('no key update')
+  const credentials = credentialsOf(request, await find(tx, workspaceId, name))
+  const row = { workspaceId, name, settings: settingsOf(request, credentials), updatedAt: new Date() }
+  const sealed = {
+    ...row,
+    sealedCredentials: tx.cipher.seal(JSON.stringify(credentials), credentialsContext(row)),
+  }
+  await tx.db
+    .insert(upstreams)
+    .values(sealed)
+    .onConflictDoUpdate({ target: [upstreams.workspaceId, upstreams.name], set: sealed })
+  const { kind, url, agents, header_names } = row.settings
+  const credentials_changed = request.headers !== undefined || request.oauth !== undefined
+  // Some servers take a key in the query, and the log is permanent.
+  const detail = { name, kind, url: url.replace(/[?#].*/, ''), agents, header_names, credentials_changed }
+  await appendEvents(tx, [{ workspaceId, actor, type: 'upstream_changed', detail }])
+  return sealed
+}
+
+/** Stored credentials never follow a new URL, or an admin who cannot read them could have them sent anywhere. */
+function credentialsOf({ url, headers, oauth }: UpstreamRequest, earlier: Opened | undefined): Credentials {
+  const kept = earlier?.credentials ?? { headers: {}, oauth: null }
+  const carried = [
+    headers === undefined && Object.keys(kept.headers).length > 0 && 'headers',
+    oauth === undefined && kept.oauth && 'oauth',
+  ].filter((field) => typeof field === 'string')
+  if (earlier?.settings.url !== url && carried.length > 0) {
+    throw new InvalidFields(
+      carried.map((field) => ({ field, message: 'must be given again, or removed, when the url changes' })),
+    )
+  }
+  const credentials = {
+    headers: headers === undefined ? kept.headers : (headers ?? {}),
+    oauth: oauth === undefined ? kept.oauth : oauth,
+  }
+  if (credentials.oauth && Object.keys(credentials.headers).some((name) => /^authorization$/i.test(name))) {
+    throw new InvalidFields([
+      { field: 'headers', message: 'cannot have Authorization beside oauth, which sets it' },
+    ])
+  }
+  return credentials
+}
+
+function settingsOf(request: UpstreamRequest, { headers, oauth }: Credentials): UpstreamSettings {
+  return {
+    kind: request.kind,
+    url: request.url,
+    header_names: Object.keys(headers),
+    oauth: oauth && {
+      token_url: oauth.token_url,
+      client_id: oauth.client_id,
+      scope: oauth.scope,
+      audience: oauth.audience,
+    },
+    agents: request.agents ?? ['*'],
+    wait_seconds: request.wait_seconds ?? DEFAULT_WAIT_SECONDS[request.kind],
+    timeout_seconds: request.timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS,
+    prices: request.prices ?? {},
+  }
+}

@@ -1,0 +1,76 @@
+import { and, eq, isNull } from 'drizzle-orm'
+import { keys } from '../../platform/db/schema/workspaces.js'
+import { clock, type Store, transaction } from '../../platform/db/store.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
+import { ID_PATTERN, newId, newSecret, sha256 } from '../../protocol/ids.js'
+import type { KeyRequest, KeyView } from '../../protocol/schemas/workspace.js'
+import { appendEvents } from '../log/append.js'
+
+export const ROOT_NAME = 'root'
+
+/** Who changes something, and in which workspace. */
+export interface Author {
+  workspaceId: string
+  actor: string
+}
+
+export function createKey(
+  store: Store,
+  { workspaceId, actor }: Author,
+  request: KeyRequest,
+): Promise<KeyView & { token: string }> {
+  if (request.name === ROOT_NAME) {
+    throw new Refusal('invalid_request', `name: "${ROOT_NAME}" stands for the root token; choose another`)
+  }
+  const token = `hp_${newSecret()}`
+  const row = {
+    id: newId(),
+    workspaceId,
+    name: request.name,
+    role: request.role,
+    tokenHash: sha256(token),
+    slackUserId: request.slack_user_id ?? null,
+    createdAt: new Date(),
+    expiresAt: request.expires_at ?? null,
+    revokedAt: null,
+  }
+  return transaction(store, async (tx) => {
+    await tx.db.insert(keys).values(row)
+    await appendEvents(tx, [{ workspaceId, type: 'key_created', actor, detail: { key: viewOf(row) } }])
+    return { ...viewOf(row), token }
+  })
+}
+
+export async function listKeys({ db }: Store, workspaceId: string): Promise<KeyView[]> {
+  const rows = await db
+    .select()
+    .from(keys)
+    .where(and(eq(keys.workspaceId, workspaceId), isNull(keys.revokedAt)))
+    .orderBy(keys.createdAt)
+  return rows.map(viewOf)
+}
+
+/** Use `Keyring.revoke`, which also drops the cached key. */
+export function revokeKey(store: Store, { workspaceId, actor }: Author, id: string): Promise<void> {
+  if (!ID_PATTERN.test(id)) throw notFound('key')
+  return transaction(store, async (tx) => {
+    const [row] = await tx.db
+      .update(keys)
+      .set({ revokedAt: clock })
+      .where(and(eq(keys.id, id), eq(keys.workspaceId, workspaceId), isNull(keys.revokedAt)))
+      .returning()
+    if (!row) throw notFound('key')
+    await appendEvents(tx, [{ workspaceId, type: 'key_revoked', actor, detail: { key: viewOf(row) } }])
+  })
+}
+
+function viewOf(row: typeof keys.$inferSelect): KeyView {
+  return {
+    id: row.id,
+    name: row.name,
+    role: row.role,
+    slack_user_id: row.slackUserId,
+    created_at: row.createdAt.toISOString(),
+    expires_at: row.expiresAt?.toISOString() ?? null,
+  }
+}

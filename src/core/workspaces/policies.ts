@@ -1,0 +1,99 @@
+import { and, desc, eq, type SQL } from 'drizzle-orm'
+import { LRUCache } from 'lru-cache'
+import { policies, workspaces } from '../../platform/db/schema/workspaces.js'
+import type { Db, Store } from '../../platform/db/store.js'
+import type { CheckedPolicy } from '../../policy/document/check.js'
+import type { PolicyJson } from '../../policy/restore.js'
+import { notFound } from '../../protocol/errors.js'
+import { sha256 } from '../../protocol/ids.js'
+import type { PolicyVersionView } from '../../protocol/schemas/workspace.js'
+import { appendEvents } from '../log/append.js'
+import type { Author } from './keys.js'
+
+export interface StoredPolicy extends PolicyJson {
+  version: number
+  /** The YAML as it was written; null if the policy came as JSON. */
+  source: string | null
+}
+
+const isVersion = (workspaceId: string, version?: number): SQL | undefined =>
+  and(
+    eq(policies.workspaceId, workspaceId),
+    version === undefined ? undefined : eq(policies.version, version),
+  )
+
+/** A version of a workspace's policy; without `version`, the one in force. */
+export async function readPolicy(db: Db, workspaceId: string, version?: number): Promise<StoredPolicy> {
+  const [row] = await db
+    .select({ version: policies.version, json: policies.json, source: policies.source })
+    .from(policies)
+    .where(isVersion(workspaceId, version))
+    .orderBy(desc(policies.version))
+    .limit(1)
+  if (!row) throw notFound('policy version')
+  return { ...row, hash: sha256(row.json) }
+}
+
+/** Newest first. */
+export async function listPolicyVersions(db: Db, workspaceId: string): Promise<PolicyVersionView[]> {
+  const rows = await db
+    .select({ version: policies.version, createdAt: policies.createdAt, createdBy: policies.createdBy })
+    .from(policies)
+    .where(eq(policies.workspaceId, workspaceId))
+    .orderBy(desc(policies.version))
+  return rows.map((row) => ({
+    version: row.version,
+    created_at: row.createdAt.toISOString(),
+    created_by: row.createdBy,
+  }))
+}
+
+/**
+ * In a transaction: saves a policy as `version`, which is `base` itself if only its text changed.
+ * False, and nothing changes, if `base` is no longer in force.
+ */
+export async function savePolicy(
+  tx: Store,
+  { workspaceId, actor }: Author,
+  { json, source }: CheckedPolicy,
+  { base, version }: { base: number; version: number },
+): Promise<boolean> {
+  const moved = await tx.db
+    .update(workspaces)
+    .set({ policyVersion: version })
+    .where(and(eq(workspaces.id, workspaceId), eq(workspaces.policyVersion, base)))
+    .returning({ id: workspaces.id })
+  if (moved.length === 0) return false
+  if (version === base) await tx.db.update(policies).set({ source }).where(isVersion(workspaceId, version))
+  else await tx.db.insert(policies).values({ workspaceId, version, json, source, createdBy: actor })
+  await appendEvents(tx, [
+    { workspaceId, actor, type: 'policy_changed', detail: { policy_version: version } },
+  ])
+  return true
+}
+
+export type PolicyVersions = (workspaceId: string, version: number) => Promise<PolicyJson>
+
+/** The JSON of a version never changes, so each is read once. */
+export function cachePolicyVersions(db: Db): PolicyVersions {
+  const cache = new LRUCache<string, PolicyJson, { workspaceId: string; version: number }>({
+    max: 200,
+    ignoreFetchAbort: true,
+    async fetchMethod(_key, _stale, { context }) {
+      const { json, hash } = await readPolicy(db, context.workspaceId, context.version)
+      return { json, hash }
+    },
+  })
+  return async (workspaceId, version) => {
+    const key = `${workspaceId}:${version}`
+    return cache.get(key) ?? cache.forceFetch(key, { context: { workspaceId, version } })
+  }
+}
+
+export async function versionInForce(db: Db, workspaceId: string): Promise<number | undefined> {
+  const [row] = await db
+    .select({ version: workspaces.policyVersion })
+    .from(workspaces)
+    .where(eq(workspaces.id, workspaceId))
+  return row?.version
+}

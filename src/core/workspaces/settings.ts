@@ -1,0 +1,74 @@
+import { eq } from 'drizzle-orm'
+import type { Cipher } from '../../platform/db/encryption/cipher.js'
+import { workspaces } from '../../platform/db/schema/workspaces.js'
+import { type Store, transaction } from '../../platform/db/store.js'
+import { notFound } from '../../protocol/errors.js'
+import type { SettingsRequest, SettingsView } from '../../protocol/schemas/workspace.js'
+import { appendEvents, type NewEvent } from '../log/append.js'
+import type { Author } from './keys.js'
+
+export const DEFAULT_RETENTION_DAYS = 30
+
+export const secretContext = (workspaceId: string): string => `secret ${workspaceId}`
+
+export function sealSecret(cipher: Cipher, workspaceId: string, secret: string): string {
+  return cipher.seal(secret, secretContext(workspaceId))
+}
+
+async function readWorkspace(
+  { db }: Store,
+  workspaceId: string,
+): Promise<typeof workspaces.$inferSelect | undefined> {
+  const [row] = await db.select().from(workspaces).where(eq(workspaces.id, workspaceId))
+  return row
+}
+
+export async function readSettings(store: Store, workspaceId: string): Promise<SettingsView> {
+  const row = await readWorkspace(store, workspaceId)
+  if (!row) throw notFound('workspace')
+  return {
+    approval_webhook_secret_set: row.sealedSecret !== null,
+    slack_channel: row.slackChannel,
+    retention_days: row.retentionDays ?? DEFAULT_RETENTION_DAYS,
+    event_retention_days: row.eventRetentionDays,
+  }
+}
+
+/** The signing secret, for signing and checking callbacks only. Null when it is cleared. */
+export async function readSecret(store: Store, workspaceId: string): Promise<string | null> {
+  const sealed = (await readWorkspace(store, workspaceId))?.sealedSecret
+  return sealed ? store.cipher.open(sealed, secretContext(workspaceId)) : null
+}
+
+/** A field left out stays as it is; null clears it. */
+export function updateSettings(
+  store: Store,
+  author: Author,
+  request: SettingsRequest,
+): Promise<SettingsView> {
+  const { workspaceId, actor } = author
+  const { approval_webhook_secret: secret, ...others } = request
+  const events: NewEvent[] = []
+  if (secret !== undefined) {
+    events.push({
+      workspaceId,
+      actor,
+      type: 'secret_changed',
+      detail: { change: secret ? 'set' : 'cleared' },
+    })
+  }
+  if (Object.values(others).some((value) => value !== undefined)) {
+    events.push({ workspaceId, actor, type: 'settings_changed', detail: others })
+  }
+  return transaction(store, async (tx) => {
+    const changes = {
+      sealedSecret: secret && sealSecret(tx.cipher, workspaceId, secret),
+      slackChannel: others.slack_channel,
+      retentionDays: others.retention_days,
+      eventRetentionDays: others.event_retention_days,
+    }
+    if (events.length) await tx.db.update(workspaces).set(changes).where(eq(workspaces.id, workspaceId))
+    await appendEvents(tx, events)
+    return readSettings(tx, workspaceId)
+  })
+}

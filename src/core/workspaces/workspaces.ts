@@ -1,0 +1,58 @@
+import { eq } from 'drizzle-orm'
+import { policies, workspaces } from '../../platform/db/schema/workspaces.js'
+import { type Store, transaction } from '../../platform/db/store.js'
+import { Refusal } from '../../protocol/errors.js'
+import { newId, newSecret } from '../../protocol/ids.js'
+import type { WorkspaceView } from '../../protocol/schemas/workspace.js'
+import { appendEvents, SYSTEM } from '../log/append.js'
+import { createKey } from './keys.js'
+import { sealSecret } from './settings.js'
+
+const STARTER_POLICY = { name: 'starter', default_verdict: 'pending_approval', rules: [] }
+
+/** Makes a workspace that holds every call and has a random secret. Undefined if the name is taken. */
+export function addWorkspace(store: Store, name: string, actor: string): Promise<string | undefined> {
+  return transaction(store, async (tx) => {
+    const id = newId()
+    const made = await tx.db
+      .insert(workspaces)
+      .values({ id, name, policyVersion: 1, sealedSecret: sealSecret(tx.cipher, id, newSecret()) })
+      .onConflictDoNothing()
+      .returning({ id: workspaces.id })
+    if (made.length === 0) return undefined
+    await tx.db
+      .insert(policies)
+      .values({ workspaceId: id, version: 1, json: JSON.stringify(STARTER_POLICY), createdBy: actor })
+    await appendEvents(tx, [{ workspaceId: id, type: 'workspace_created', actor, detail: { name } }])
+    return id
+  })
+}
+
+export function createWorkspace(
+  store: Store,
+  name: string,
+  actor: string,
+): Promise<{ id: string; name: string; admin_token: string }> {
+  return transaction(store, async (tx) => {
+    const id = await addWorkspace(tx, name, actor)
+    if (!id) throw new Refusal('conflict', `a workspace named "${name}" already exists`)
+    const { token } = await createKey(tx, { workspaceId: id, actor }, { name: 'admin', role: 'admin' })
+    return { id, name, admin_token: token }
+  })
+}
+
+/** The id of the workspace `default`, which the first start creates. */
+export async function ensureDefaultWorkspace(store: Store): Promise<string> {
+  await addWorkspace(store, 'default', SYSTEM)
+  const [row] = await store.db
+    .select({ id: workspaces.id })
+    .from(workspaces)
+    .where(eq(workspaces.name, 'default'))
+  if (!row) throw new Error('the default workspace could not be created')
+  return row.id
+}
+
+export async function listWorkspaces({ db }: Store): Promise<WorkspaceView[]> {
+  const rows = await db.select().from(workspaces).orderBy(workspaces.createdAt)
+  return rows.map(({ id, name, createdAt }) => ({ id, name, created_at: createdAt.toISOString() }))
+}

@@ -1,0 +1,57 @@
+// These handlers keep other sites from framing, scripting or posting to the console.
+import type { RequestHandler } from 'express'
+import { Refusal } from '../../../protocol/errors.js'
+import { sameSecret } from '../../../protocol/signature.js'
+import { fieldsOf } from '../forms/fields.js'
+import { formTokenOf, isRead, sessionTokenOf } from './session.js'
+
+const CONTENT_SECURITY_POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "form-action 'self'",
+  "base-uri 'none'",
+  "frame-ancestors 'none'",
+].join('; ')
+
+export const securityHeaders: RequestHandler = (_request, response, next) => {
+  response.set({
+    'Content-Security-Policy': CONTENT_SECURITY_POLICY,
+    'Cross-Origin-Opener-Policy': 'same-origin',
+    'Cross-Origin-Resource-Policy': 'same-origin',
+    'Referrer-Policy': 'same-origin',
+    'X-Content-Type-Options': 'nosniff',
+  })
+  next()
+}
+
+/** This covers the sign-in form too, which has no session to tie a token to. */
+export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandler {
+  const publicOrigin = publicUrl && new URL(publicUrl).origin
+  return ({ method, headers }, _response, next) => {
+    const { origin, host, 'sec-fetch-site': site } = headers
+    // Browsers send Sec-Fetch-Site only over HTTPS and to loopback, and Origin with every form.
+    const isOurs = site
+      ? site === 'same-origin'
+      : [undefined, publicOrigin, `http://${host}`, `https://${host}`].includes(origin)
+    if (!isRead(method) && !isOurs) throw new Refusal('forbidden', 'this form was sent from another site')
+    next()
+  }
+}
+
+/** A browser without a session has nothing to protect, and is led to sign in by what follows. */
+export function requireFormToken(publicUrl: string | undefined): RequestHandler {
+  return (request, _response, next) => {
+    const token = sessionTokenOf(request, publicUrl)
+    if (
+      token &&
+      !isRead(request.method) &&
+      !sameSecret(formTokenOf(token), fieldsOf(request.body).form_token ?? '')
+    ) {
+      throw new Refusal('forbidden', 'this form is from another session; reload its page and try again')
+    }
+    next()
+  }
+}

@@ -1,0 +1,84 @@
+// What a session may do. A key has its role's rights, and a Slack admin an admin's. Any other Slack person
+// sees and decides only the calls that they may review.
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { Scope } from '../../../core/approvals/list/list.js'
+import {
+  hasVoted,
+  keyReviewer,
+  objection,
+  type Reviewer,
+  signedReviewer,
+} from '../../../core/review/entitlement.js'
+import { hasRole, requireRole } from '../../../core/workspaces/keyring.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { DecisionRequest } from '../../../protocol/schemas/approval.js'
+import type { Role } from '../../../protocol/schemas/workspace.js'
+import { orRefusal } from '../forms/fields.js'
+import type { Visitor } from './visitor.js'
+
+const RIGHTS = {
+  enter: { role: 'viewer', isEveryPersons: true },
+  readCalls: { role: 'auditor', isEveryPersons: true },
+  decide: { role: 'developer', isEveryPersons: true },
+  /** The history, the overview and the events, which cover every call of the workspace. */
+  readRecords: { role: 'auditor', isEveryPersons: false },
+  viewer: { role: 'viewer', isEveryPersons: false },
+  developer: { role: 'developer', isEveryPersons: false },
+  admin: { role: 'admin', isEveryPersons: false },
+} satisfies Record<string, { role: Role; isEveryPersons: boolean }>
+
+export type Right = keyof typeof RIGHTS
+
+export function may({ principal, person }: Visitor, right: Right): boolean {
+  const { role, isEveryPersons } = RIGHTS[right]
+  return person ? isEveryPersons || person.isAdmin : hasRole(principal, role)
+}
+
+export function requireRight(visitor: Visitor, right: Right): void {
+  if (!visitor.person) requireRole(visitor.principal, RIGHTS[right].role)
+  else if (!may(visitor, right)) throw new Refusal('forbidden', 'only Slack admins and owners can open this')
+}
+
+type Verdict = DecisionRequest['decision']
+
+/** Throws a `Refusal` if the answer depends on a user group that Slack cannot name. */
+export async function reviewerOf(
+  { principal, person }: Visitor,
+  approval: Approval,
+  decision: Verdict,
+): Promise<Reviewer> {
+  return person ? signedReviewer(await person.reviewerOf(approval, decision)) : keyReviewer(principal)
+}
+
+/** A changed call can meet another rule, so its editor counts with every user group that they are in. */
+export async function editorOf(visitor: Visitor, approval: Approval): Promise<Reviewer> {
+  const reviewer = await reviewerOf(visitor, approval, 'approved')
+  return {
+    ...reviewer,
+    coveredBy: [...reviewer.coveredBy, ...((await visitor.person?.policyGroups()) ?? [])],
+  }
+}
+
+/** Why this decision would not count; undefined if it would. */
+export async function whyNot(
+  visitor: Visitor,
+  approval: Approval,
+  decision: Verdict,
+): Promise<string | undefined> {
+  if (!may(visitor, 'decide')) return 'you may read calls, but not decide them'
+  const reviewer = await orRefusal(() => reviewerOf(visitor, approval, decision))
+  if (reviewer instanceof Refusal) return reviewer.message
+  const isRepeat = decision === 'approved' && hasVoted(approval, reviewer)
+  return (
+    objection(approval, reviewer, decision) ?? (isRepeat ? 'you have already approved this call' : undefined)
+  )
+}
+
+/**
+ * Undefined for those who see every call. The others see the calls that they could reject: as an approver, or
+ * as the person on whose behalf it was made. It throws as `reviewerOf` does.
+ */
+export function scopeOf(visitor: Visitor): Scope | undefined {
+  if (may(visitor, 'readRecords')) return undefined
+  return async (approval) => !objection(approval, await reviewerOf(visitor, approval, 'rejected'), 'rejected')
+}

@@ -1,0 +1,65 @@
+// Who is behind a session. A session holds no rights of its own, so each use asks about its key or its person.
+import { LRUCache } from 'lru-cache'
+import { slackActor } from '../../../core/log/append.js'
+import type { Principal } from '../../../core/workspaces/keyring.js'
+import { findSession, type SlackUser, workspaceName } from '../../../core/workspaces/sessions.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { ConsoleServices, SignedInPerson } from '../services.js'
+
+/** An open page refreshes every two seconds, which is more often than Slack may be asked. */
+const REMEMBER_PERSON_MS = 30_000
+
+export interface Visitor {
+  principal: Principal
+  /** Set if the session began with a link from Slack. */
+  person: SignedInPerson | undefined
+  workspaceName: string
+}
+
+function principalOf(
+  { workspaceId, slackUserId }: SlackUser,
+  person: SignedInPerson,
+  tokenHash: string,
+): Principal {
+  return {
+    workspaceId,
+    actor: slackActor(slackUserId),
+    name: person.reviewer.name ?? slackUserId,
+    role: person.isAdmin ? 'admin' : 'viewer',
+    slackUserId,
+    isRoot: false,
+    tokenHash,
+    policyVersion: 0,
+    expiresAtMs: null,
+  }
+}
+
+/** Throws `unauthorized` if the session has ended. Whatever changes something asks Slack `afresh`. */
+type IdentifyVisitor = (token: string, afresh: boolean) => Promise<Visitor>
+
+export function createIdentifyVisitor({ store, keyring, slack }: ConsoleServices): IdentifyVisitor {
+  const people = new LRUCache<string, SignedInPerson>({ max: 1000, ttl: REMEMBER_PERSON_MS })
+
+  async function personOf(user: SlackUser, tokenHash: string, afresh: boolean): Promise<SignedInPerson> {
+    const remembered = afresh ? undefined : people.get(tokenHash)
+    const person = remembered ?? (await slack.identify(user, afresh))
+    if (!remembered) people.set(tokenHash, person)
+    if (person.reviewer.barred) throw new Refusal('unauthorized', 'this Slack account may not review calls')
+    return person
+  }
+
+  return async (token, afresh) => {
+    const { tokenHash, holder } = await findSession(store.db, token)
+    if ('keyHash' in holder) {
+      const principal = await keyring.verify(holder.keyHash)
+      return {
+        principal,
+        person: undefined,
+        workspaceName: await workspaceName(store.db, principal.workspaceId),
+      }
+    }
+    const person = await personOf(holder, tokenHash, afresh)
+    const principal = principalOf(holder, person, tokenHash)
+    return { principal, person, workspaceName: await workspaceName(store.db, holder.workspaceId) }
+  }
+}

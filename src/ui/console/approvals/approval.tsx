@@ -1,0 +1,185 @@
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import { deliveryOf } from '../../../core/approvals/delivery/delivery.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { standingOf } from '../../../core/approvals/standing.js'
+import { choicesOf, showCall } from '../../../core/present/views.js'
+import { stateInWords } from '../../../core/review/amendment.js'
+import { isInForce } from '../../../core/review/coverage.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { decisionRequest } from '../../../protocol/schemas/approval.js'
+import { validate } from '../../../protocol/validate.js'
+import { may, reviewerOf, whyNot } from '../access/rights.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Badge, Card, Facts } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { Refused } from '../forms/controls.js'
+import { fieldsOf, orRefusal } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { approvalPath, Onwards, type Place } from '../lists/place.js'
+import type { ConsoleServices } from '../services.js'
+import { Call, CallHeading } from './call.js'
+import { DecisionForm, Result, requireConfirmed, whyUnchanged } from './decision.js'
+import { Standing } from './standing.js'
+import { readSteps, Timeline } from './timeline.js'
+import { findVisible } from './visible.js'
+
+type ApprovalRequest = Request<{ id: string }>
+
+interface View {
+  queue: Place
+  refusal?: Refusal
+  reason?: string
+  /** The script that keeps the page fresh has no use for the call, which never changes and can be large. */
+  withoutCall?: boolean
+}
+
+export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleServices): Router {
+  const findOwn = (session: ConsoleSession, id: string): Promise<TrackedApproval> =>
+    findVisible(findApproval, session, id)
+
+  async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
+    const { id, bound, state, outcome } = approval
+    const { queue } = view
+    const [shown, choices, steps, cannotApprove, cannotReject] = await Promise.all([
+      view.withoutCall ? undefined : showCall(reads, approval),
+      choicesOf(reads, approval),
+      readSteps(reads.db, approval),
+      whyNot(session, approval, 'approved'),
+      whyNot(session, approval, 'rejected'),
+    ])
+    const isPending = state === 'pending'
+    const standing = standingOf(approval)
+    const canChange = isPending || (state === 'approved' && !outcome) || (standing && isInForce(standing))
+    // The form and the result share an id, so on an open page the result takes the form's place. The form
+    // has a fixed revision, so that it is not replaced while someone types in it.
+    const decision = (
+      <div id="decision" data-live={isPending ? 'form' : ''}>
+        {isPending ? (
+          <DecisionForm
+            session={session}
+            approval={approval}
+            choices={choices}
+            typedReason={view.reason}
+            objections={{ cannotApprove, cannotReject }}
+            queue={queue}
+          />
+        ) : (
+          <Result approval={approval} queue={queue} />
+        )}
+      </div>
+    )
+    const page = (
+      <Page
+        session={session}
+        section="Queue"
+        title={bound.tool_name}
+        heading={<CallHeading approval={approval} />}
+        aside={
+          <p id="state" data-live>
+            <Badge of={stateInWords(approval)} />
+          </p>
+        }
+        refreshFrom={canChange ? `${approvalPath(id)}?refresh=true` : undefined}
+      >
+        <Refused refusal={view.refusal} />
+        <Onwards
+          approval={approval}
+          queue={queue}
+          isFocused={!!session.notice || (!!view.refusal && !isPending)}
+        />
+        <div class="columns">
+          <div>
+            {!isPending && decision}
+            <div id="standing" data-live={standing ? (isInForce(standing) ? 'in force' : 'over') : 'none'}>
+              {standing && (
+                <Standing session={session} approval={approval} standing={standing} choices={choices} />
+              )}
+            </div>
+            {shown && <Call approval={approval} shown={shown} />}
+            {isPending && decision}
+          </div>
+          <div id="history" data-live>
+            <Timeline id={id} steps={steps} linksToEvents={may(session, 'readRecords')} />
+            <Provenance session={session} approval={approval} hasSlack={slack.state() !== 'not configured'} />
+          </div>
+        </div>
+      </Page>
+    )
+    return { page, refusal: view.refusal }
+  }
+
+  async function show(session: ConsoleSession, { params, query }: ApprovalRequest): Promise<Reply> {
+    const { queue, refresh } = fieldsOf(query)
+    return pageFor(session, await findOwn(session, params.id), { queue, withoutCall: refresh === 'true' })
+  }
+
+  async function submit(session: ConsoleSession, { params, query, body }: ApprovalRequest): Promise<Reply> {
+    const { principal } = session
+    const before = await findOwn(session, params.id)
+    const { id, workspaceId } = before
+    const { decision, reason, queue } = fieldsOf(body)
+    const applied = await orRefusal(async () => {
+      const chosen = validate(decisionRequest, { decision, reason })
+      if (chosen.decision === 'approved') requireConfirmed(before, query)
+      return decide({
+        ...chosen,
+        id,
+        workspaceId,
+        reviewer: await reviewerOf(session, before, chosen.decision),
+      })
+    })
+    if (applied === true) {
+      const recorded = decision === 'approved' ? 'approval' : 'rejection'
+      return { redirect: approvalPath(id, queue), notice: `Your ${recorded} is recorded.` }
+    }
+    const after = await findOwn(session, id)
+    const refusal =
+      applied || new Refusal('conflict', `nothing changed: ${whyUnchanged(after, principal.actor)}`)
+    return pageFor(session, after, { queue, refusal, reason })
+  }
+
+  const router = Router()
+  router
+    .route('/console/approvals/:id')
+    .get(pageHandler('readCalls', show))
+    .post(formHandler('decide', submit))
+  return router
+}
+
+interface ProvenanceProps {
+  session: ConsoleSession
+  approval: TrackedApproval
+  hasSlack: boolean
+}
+
+function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Element {
+  const { id, policyVersion, argsHash, posted, deliveryError } = approval
+  const { state, error } = deliveryOf(posted, deliveryError)
+  const version = `Version ${policyVersion}`
+  const card = error ? `failing (${error.replaceAll('_', ' ')})` : state
+  const noCard = approval.coveredBy
+    ? 'none, as nobody was asked'
+    : hasSlack || posted
+      ? null
+      : 'none, as Slack is not connected'
+  return (
+    <Card title="Record">
+      <Facts
+        rows={[
+          ['Approval', <code>{id}</code>],
+          [
+            'Policy',
+            may(session, 'viewer') ? (
+              <a href={`/console/policy/versions/${policyVersion}`}>{version}</a>
+            ) : (
+              version
+            ),
+          ],
+          ['Arguments hash', <code>{argsHash}</code>],
+          ['Slack card', noCard ?? card],
+        ]}
+      />
+    </Card>
+  )
+}

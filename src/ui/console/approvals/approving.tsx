@@ -1,0 +1,221 @@
+// The pages that approve with changes, or approve later calls too. Each shows the whole call above its form.
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { choicesOf, showWithChoices } from '../../../core/present/views.js'
+import type { Choices } from '../../../core/review/choices.js'
+import { standingOffer } from '../../../core/review/coverage.js'
+import { EDIT_HINTS, type EditInput, editInputs, readEdits } from '../../../core/review/edits.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { decisionRequest } from '../../../protocol/schemas/approval.js'
+import { visible } from '../../../protocol/text.js'
+import { validate } from '../../../protocol/validate.js'
+import { editorOf, reviewerOf } from '../access/rights.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Card } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { DraftForm, Field, Options, Refused } from '../forms/controls.js'
+import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { approvalPath, type Place, QUEUE_PATH } from '../lists/place.js'
+import type { ConsoleServices } from '../services.js'
+import { Call, CallHeading } from './call.js'
+import { ApproveButton, ReasonField, Reasons, requireConfirmed, whyUnchanged } from './decision.js'
+import { findVisible } from './visible.js'
+
+type ApprovalRequest = Request<{ id: string }>
+
+interface Way {
+  path: string
+  title: string
+  /** Nothing if this call cannot be approved in this way. */
+  fields: (approval: Approval, choices: Choices, typed: Fields) => JSX.Element | undefined
+  /** What the form adds to the decision. */
+  read: (choices: Choices, typed: Fields) => object
+}
+
+const nameOf = (index: number): string => `value_${index}`
+
+const WITH_CHANGES: Way = {
+  path: 'edit',
+  title: 'Approve with changes',
+  fields(_approval, { editable }, typed) {
+    const { inputs, tooLong } = editInputs(editable)
+    if (inputs.length === 0) return undefined
+    return (
+      <>
+        <p>The call will run with the values below, and with the rest as the agent sent it.</p>
+        {inputs.map((input, index) => (
+          <EditField input={input} name={nameOf(index)} value={typed[nameOf(index)] ?? input.initial} />
+        ))}
+        {tooLong.length > 0 && <p class="muted">Too long to change: {visible(tooLong.join(', '))}</p>}
+      </>
+    )
+  },
+  read({ editable }, typed) {
+    const { inputs } = editInputs(editable)
+    const { changes, faults } = readEdits(
+      inputs,
+      inputs.map((_, index) => typed[nameOf(index)]),
+    )
+    if (faults.length) throw new Refusal('invalid_request', faults.map(({ message }) => message).join('. '))
+    return { changes }
+  },
+}
+
+const STANDING: Way = {
+  path: 'standing',
+  title: 'Approve more like this',
+  fields(approval, choices, typed) {
+    const offer = standingOffer(approval, choices)
+    if (!offer) return undefined
+    return (
+      <>
+        <p class="note warn">You approve this call, and later ones too. {offer.sentence}</p>
+        <Field label="For how long?">
+          <select name="duration" data-draft>
+            {offer.durations.map(({ value, label }) => (
+              <option value={value} selected={value === (typed.duration ?? offer.preselected.value)}>
+                {label}
+              </option>
+            ))}
+          </select>
+        </Field>
+      </>
+    )
+  },
+  read: (_choices, { duration = '' }) => ({ standing: duration }),
+}
+
+function EditField({
+  input: { path, kind },
+  name,
+  value,
+}: {
+  input: EditInput
+  name: string
+  value: string
+}): JSX.Element {
+  const field = { name, 'data-draft': true, spellcheck: false }
+  const isLong = kind === 'lines' || kind === 'escaped'
+  return (
+    <Field label={visible(path)}>
+      {kind === 'boolean' ? (
+        <select {...field}>
+          <Options values={['true', 'false']} chosen={value} />
+        </select>
+      ) : isLong ? (
+        <textarea {...field} rows={5} value={value} />
+      ) : (
+        <input {...field} value={value} autocapitalize="off" />
+      )}
+      {EDIT_HINTS[kind] && <small class="muted">{EDIT_HINTS[kind]}</small>}
+    </Field>
+  )
+}
+
+/** Unlike `fieldsOf`, this keeps a field that was emptied, which is an edit like any other. */
+const typedIn = (body: object): Fields =>
+  Object.fromEntries(Object.entries(body).filter(([, value]) => typeof value === 'string'))
+
+interface Attempt {
+  queue: Place
+  typed?: Fields
+  refusal?: Refusal
+}
+
+export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices): Router {
+  async function pageFor(
+    way: Way,
+    session: ConsoleSession,
+    approval: Approval,
+    { queue, typed, refusal }: Attempt,
+  ): Promise<Reply> {
+    const back = approvalPath(approval.id, queue)
+    const shown = await showWithChoices(reads, approval)
+    const fields = approval.state === 'pending' && way.fields(approval, shown.choices, typed ?? {})
+    if (!fields && !refusal) return { redirect: back }
+    const goBack = (
+      <a class="button" href={back}>
+        Back to the call
+      </a>
+    )
+    const page = (
+      <Page session={session} section="Queue" title={way.title} heading={<CallHeading approval={approval} />}>
+        <Refused refusal={refusal} />
+        {fields ? (
+          <>
+            <Call approval={approval} shown={shown} />
+            <Card title={way.title}>
+              <Reasons approval={approval} />
+              <DraftForm
+                session={session}
+                action={approvalPath(`${approval.id}/${way.path}`)}
+                class="stack"
+                isEdited={typed !== undefined}
+              >
+                {fields}
+                <ReasonField typed={typed?.reason} />
+                {queue && <input type="hidden" name="queue" value={queue} />}
+                <div class="buttons">
+                  <ApproveButton approval={approval} label={way.title} />
+                  {goBack}
+                </div>
+              </DraftForm>
+            </Card>
+          </>
+        ) : (
+          <p>{goBack}</p>
+        )}
+      </Page>
+    )
+    return { page, refusal }
+  }
+
+  async function submit(
+    way: Way,
+    session: ConsoleSession,
+    { params, query, body }: ApprovalRequest,
+  ): Promise<Reply> {
+    const before = await findVisible(findApproval, session, params.id)
+    const { id, workspaceId } = before
+    const [{ reason, queue }, typed] = [fieldsOf(body), typedIn(body)]
+    const applied = await orRefusal(async () => {
+      if (before.state !== 'pending') return false
+      const chosen = validate(decisionRequest, {
+        decision: 'approved',
+        reason,
+        ...way.read(await choicesOf(reads, before), typed),
+      })
+      requireConfirmed(before, query)
+      const reviewer = await (chosen.changes
+        ? editorOf(session, before)
+        : reviewerOf(session, before, 'approved'))
+      return decide({ ...chosen, id, workspaceId, reviewer })
+    })
+    const after = await findVisible(findApproval, session, id)
+    if (applied === true) {
+      const changed = after.amendment?.approval_id
+      const notice = changed
+        ? 'Your changes are recorded. This is the changed call.'
+        : 'Your approval is recorded.'
+      return { redirect: approvalPath(changed ?? id, queue), notice }
+    }
+    const refusal =
+      applied || new Refusal('conflict', `nothing changed: ${whyUnchanged(after, session.principal.actor)}`)
+    return pageFor(way, session, after, { queue, typed, refusal })
+  }
+
+  const router = Router()
+  for (const way of [WITH_CHANGES, STANDING]) {
+    const show = async (session: ConsoleSession, { params, query }: ApprovalRequest): Promise<Reply> =>
+      pageFor(way, session, await findVisible(findApproval, session, params.id), {
+        queue: fieldsOf(query).queue,
+      })
+    router
+      .route(`${QUEUE_PATH}/:id/${way.path}`)
+      .get(pageHandler('decide', show))
+      .post(formHandler('decide', (session, request: ApprovalRequest) => submit(way, session, request)))
+  }
+  return router
+}

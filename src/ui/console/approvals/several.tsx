@@ -1,0 +1,230 @@
+// Deciding the calls that were ticked in the queue. To approve them, a reviewer first gets every one in full.
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { glancesAt } from '../../../core/approvals/list/glances.js'
+import { showCall } from '../../../core/present/views.js'
+import { decideMany } from '../../../core/review/decide-many.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { MAX_REASON_LENGTH } from '../../../protocol/schemas/approval.js'
+import {
+  type DecisionsRequest,
+  decisionsRequest,
+  MAX_DECISIONS,
+} from '../../../protocol/schemas/approval-list.js'
+import { plural } from '../../../protocol/text.js'
+import { validate } from '../../../protocol/validate.js'
+import { reviewerOf, whyNot } from '../access/rights.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Card } from '../components/display.js'
+import { sentence } from '../components/format.js'
+import { Page } from '../components/layout.js'
+import { pathWith } from '../components/paging.js'
+import { Confirm, DraftForm, Field } from '../forms/controls.js'
+import { fieldsOf, orRefusal } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
+import { Summary } from '../lists/row.js'
+import type { ConsoleServices } from '../services.js'
+import { Call, CallHeading, MAX_SHOWN_BYTES } from './call.js'
+import { needsConfirming, Reasons, requireConfirmed, whyUnchanged } from './decision.js'
+import { findVisible } from './visible.js'
+
+interface Selection extends DecisionsRequest {
+  queue: Place
+}
+
+interface Omission {
+  id: string
+  why: string
+}
+
+function selectionOf({ query, body }: Request): Selection {
+  const { decision, queue } = fieldsOf(query)
+  const ids = [...new Set([query.id ?? []].flat())]
+  if (ids.length === 0 || ids.length > MAX_DECISIONS)
+    throw new Refusal('invalid_request', `go back, and tick from 1 to ${MAX_DECISIONS} calls`)
+  return { ...validate(decisionsRequest, { ids, decision, reason: fieldsOf(body).reason }), queue }
+}
+
+export function severalRoutes({ reads, findApproval, decide }: ConsoleServices): Router {
+  /** Returns the approval if this decision of it would count, and otherwise the reason. */
+  async function examine(
+    session: ConsoleSession,
+    id: string,
+    { decision }: Selection,
+  ): Promise<Approval | Omission> {
+    const approval = await orRefusal(() => findVisible(findApproval, session, id))
+    if (approval instanceof Refusal) return { id, why: approval.message }
+    const why =
+      approval.state === 'pending'
+        ? await whyNot(session, approval, decision)
+        : whyUnchanged(approval, session.principal.actor)
+    return why ? { id, why } : approval
+  }
+
+  async function inFull(approvals: Approval[]): Promise<JSX.Element[]> {
+    if (approvals.reduce((sum, { argumentsBytes }) => sum + argumentsBytes, 0) > MAX_SHOWN_BYTES)
+      throw new Refusal('too_large', 'these calls are too large to show together; go back, and tick fewer')
+    const calls: JSX.Element[] = []
+    for (const approval of approvals) {
+      calls.push(
+        <li class="stack">
+          <h2>
+            {calls.length + 1} of {approvals.length}: <CallHeading approval={approval} />
+          </h2>
+          <Call
+            approval={approval}
+            shown={await showCall(reads, approval)}
+            argumentsId={`arguments-${approval.id}`}
+          />
+          <Reasons approval={approval} />
+        </li>,
+      )
+    }
+    return calls
+  }
+
+  async function inBrief(approvals: Approval[]): Promise<JSX.Element[]> {
+    return (await glancesAt(reads, approvals)).map((glance) => (
+      <li class="card">
+        <Summary glance={glance} />
+      </li>
+    ))
+  }
+
+  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+    const selection = selectionOf(request)
+    const examined = await Promise.all(selection.ids.map((id) => examine(session, id, selection)))
+    const approvals = examined.filter((each): each is Approval => !('why' in each))
+    const isApproving = selection.decision === 'approved'
+    const title = `${isApproving ? 'Approve' : 'Reject'} ${plural(approvals.length, 'call')}`
+    const page = (
+      <Page
+        session={session}
+        section="Queue"
+        title={approvals.length ? title : 'Nothing to decide'}
+        aside={<Back queue={selection.queue} />}
+      >
+        <Omissions
+          title="Left out"
+          omissions={examined.filter((each) => 'why' in each)}
+          queue={selection.queue}
+        />
+        <ol class="stack">{await (isApproving ? inFull : inBrief)(approvals)}</ol>
+        {approvals.length > 0 && (
+          <Decision session={session} label={title} approvals={approvals} selection={selection} />
+        )}
+      </Page>
+    )
+    return { page }
+  }
+
+  async function submit(session: ConsoleSession, request: Request): Promise<Reply> {
+    const { ids, queue, ...chosen } = selectionOf(request)
+    const { workspaceId, actor } = session.principal
+    const results = await decideMany(ids, async (id) => {
+      const approval = await findVisible(findApproval, session, id)
+      if (chosen.decision === 'approved') requireConfirmed(approval, fieldsOf(request.body))
+      const reviewer = await reviewerOf(session, approval, chosen.decision)
+      if (await decide({ ...chosen, id, workspaceId, reviewer })) return true
+      throw new Refusal('conflict', whyUnchanged(await findVisible(findApproval, session, id), actor))
+    })
+    const omissions = results.flatMap(({ id, error }) => (error ? [{ id, why: error.message }] : []))
+    const noun = chosen.decision === 'approved' ? 'approval' : 'rejection'
+    const recorded = `Recorded ${plural(ids.length - omissions.length, noun)}`
+    if (omissions.length === 0) return { redirect: queuePath(queue), notice: `${recorded}.` }
+    const page = (
+      <Page
+        session={session}
+        section="Queue"
+        title={`${recorded} of ${ids.length}`}
+        aside={<Back queue={queue} />}
+      >
+        <Omissions title="Unchanged" omissions={omissions} queue={queue} />
+      </Page>
+    )
+    return { page }
+  }
+
+  const router = Router()
+  router.route(SEVERAL_PATH).get(pageHandler('decide', show)).post(formHandler('decide', submit))
+  return router
+}
+
+function Back({ queue }: { queue: Place }): JSX.Element {
+  return (
+    <a class="button" href={queuePath(queue)}>
+      Back to the queue
+    </a>
+  )
+}
+
+function Omissions({
+  title,
+  omissions,
+  queue,
+}: {
+  title: string
+  omissions: Omission[]
+  queue: Place
+}): JSX.Element | null {
+  if (omissions.length === 0) return null
+  return (
+    <Card title={title}>
+      <ul>
+        {omissions.map(({ id, why }) => (
+          <li>
+            <a href={approvalPath(encodeURIComponent(id), queue)}>
+              <code>{id}</code>
+            </a>{' '}
+            {sentence(why)}
+          </li>
+        ))}
+      </ul>
+    </Card>
+  )
+}
+
+interface DecisionProps {
+  session: ConsoleSession
+  label: string
+  approvals: Approval[]
+  selection: Selection
+}
+
+/** The form names only the calls that stand above it. */
+function Decision({ session, label, approvals, selection: { decision, queue } }: DecisionProps): JSX.Element {
+  const action = [pathWith(SEVERAL_PATH, { decision, queue }), ...approvals.map(({ id }) => `id=${id}`)].join(
+    '&',
+  )
+  const irreversible = decision === 'approved' ? approvals.filter(needsConfirming).length : 0
+  return (
+    <Card title="Your decision">
+      <DraftForm session={session} action={action} class="stack" isEdited={false}>
+        <Field label="Reason (optional; each agent can read it)">
+          <textarea name="reason" rows={2} maxlength={MAX_REASON_LENGTH} data-draft />
+        </Field>
+        <div class="buttons">
+          {irreversible ? (
+            <Confirm
+              id="confirm-approval"
+              label={label}
+              class="approve"
+              title="This cannot be undone"
+              consequence={`The policy marks ${irreversible} of these calls as irreversible. Once you approve, they may run.`}
+            >
+              <button type="submit" class="destroy" name="confirmed" value="true">
+                Approve anyway
+              </button>
+            </Confirm>
+          ) : (
+            <button type="submit" class={decision === 'approved' ? 'approve' : 'danger'}>
+              {label}
+            </button>
+          )}
+        </div>
+      </DraftForm>
+    </Card>
+  )
+}

@@ -1,0 +1,120 @@
+// Standing approvals: those in force, and the one that an approval granted.
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { revokeStanding } from '../../../core/approvals/standing.js'
+import { standingsInForce } from '../../../core/present/views.js'
+import type { Choices } from '../../../core/review/choices.js'
+import { coveredBy, describeCovered, isInForce, usesOf } from '../../../core/review/coverage.js'
+import type { StandingView } from '../../../protocol/schemas/approval.js'
+import { may, reviewerOf } from '../access/rights.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Card, Empty, Facts, Time } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { Form } from '../forms/controls.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { approvalPath, QueueTabs, STANDING_PATH } from '../lists/place.js'
+import { lenientScopeOf } from '../lists/queue.js'
+import type { ConsoleServices } from '../services.js'
+import { findVisible } from './visible.js'
+
+export function standingRoutes({ store, reads, findApproval }: ConsoleServices): Router {
+  async function show(session: ConsoleSession): Promise<Reply> {
+    const inForce = await standingsInForce(reads, session.principal.workspaceId, lenientScopeOf(session))
+    const page = (
+      <Page
+        session={session}
+        section="Queue"
+        title="Standing approvals"
+        aside={<QueueTabs current={STANDING_PATH} />}
+        refreshFrom={STANDING_PATH}
+      >
+        <div id="in-force" class="stack" data-live={JSON.stringify(inForce.map(({ id }) => id))}>
+          {inForce.length === 0 && (
+            <Empty title="None is in force">
+              Where a rule allows it, a reviewer can let calls like one that they approve run unseen for a
+              while.
+            </Empty>
+          )}
+          {inForce.map((standing) => (
+            <Card title={standing.rule}>
+              <Terms session={session} standing={standing} covered={describeCovered(standing)} />
+              <p>
+                <a href={approvalPath(standing.id)}>Open the call that was approved</a>
+              </p>
+            </Card>
+          ))}
+        </div>
+      </Page>
+    )
+    return { page }
+  }
+
+  async function end(session: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+    const approval = await findVisible(findApproval, session, params.id)
+    const reviewer = await reviewerOf(session, approval, 'rejected')
+    const notice = (await revokeStanding(store, approval.workspaceId, approval.id, reviewer))
+      ? 'The standing approval has ended. Calls like this one are held again.'
+      : 'This standing approval was already over.'
+    return { redirect: approvalPath(approval.id), notice }
+  }
+
+  const router = Router().get(STANDING_PATH, pageHandler('readCalls', show))
+  router
+    .route(`${STANDING_PATH}/:id/end`)
+    // Whoever had to sign in again after sending this form comes back to its address.
+    .get(pageHandler('readCalls', async () => ({ redirect: STANDING_PATH })))
+    .post(formHandler('decide', end))
+  return router
+}
+
+interface StandingProps {
+  session: ConsoleSession
+  approval: Approval
+  standing: StandingView
+  choices: Choices
+}
+
+export function Standing({ session, approval, standing, choices }: StandingProps): JSX.Element {
+  return (
+    <Card title={isInForce(standing) ? 'Standing approval' : 'Standing approval (over)'}>
+      <Terms session={session} standing={standing} covered={choices.same && coveredBy(approval, choices)} />
+    </Card>
+  )
+}
+
+interface TermsProps {
+  session: ConsoleSession
+  standing: StandingView
+  /** Null once the arguments that it required are erased. */
+  covered: string | null
+}
+
+function Terms({ session, standing, covered }: TermsProps): JSX.Element {
+  return (
+    <>
+      <Facts
+        rows={[
+          ['Without asking', covered && `Calls ${covered}`],
+          // The count is updated apart, so that the button stays pressable while an agent keeps it rising.
+          [
+            'Used',
+            <span id={`uses-${standing.id}`} data-live>
+              {usesOf(standing)}
+            </span>,
+          ],
+          ['Granted by', standing.granted_by],
+          ['Until', <Time at={standing.expires_at} />],
+          ['Ended by', standing.ended_by],
+        ]}
+      />
+      {isInForce(standing) && may(session, 'decide') && (
+        <Form session={session} action={`${STANDING_PATH}/${standing.id}/end`}>
+          <button type="submit" class="danger">
+            End the standing approval
+          </button>
+        </Form>
+      )}
+    </>
+  )
+}

@@ -1,0 +1,116 @@
+// In the console's router, order is the access rule: everything after `requireSession` needs a session.
+import cookieParser from 'cookie-parser'
+import { type ErrorRequestHandler, Router, urlencoded } from 'express'
+import { refusalOf } from '../../platform/db/errors.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
+import { refuseOtherOrigins, requireFormToken, securityHeaders } from './access/protection.js'
+import { may } from './access/rights.js'
+import { authorize, requireSession, SIGN_IN_PATH, sessionOf } from './access/session.js'
+import { signInRoutes, signOutRoutes } from './access/sign-in.js'
+import { slackLinkRoutes } from './access/slack-link.js'
+import { approvalRoutes } from './approvals/approval.js'
+import { approvingRoutes } from './approvals/approving.js'
+import { severalRoutes } from './approvals/several.js'
+import { standingRoutes } from './approvals/standing.js'
+import { assetRoutes } from './assets.js'
+import { Empty } from './components/display.js'
+import { sentence } from './components/format.js'
+import { Page, sendPage } from './components/layout.js'
+import { eventRoutes } from './lists/events.js'
+import { historyRoutes } from './lists/history.js'
+import { queueRoutes } from './lists/queue.js'
+import { overviewRoutes } from './overview/overview.js'
+import { keyRoutes } from './pages/keys.js'
+import { settingsRoutes } from './pages/settings.js'
+import { upstreamRoutes } from './pages/upstreams.js'
+import { webhookRoutes } from './pages/webhooks.js'
+import { policyRoutes } from './policy/editor.js'
+import { policyVersionRoutes } from './policy/versions.js'
+import { acceptPrefix, redirect } from './prefix.js'
+import type { ConsoleServices } from './services.js'
+
+/** A policy of 1 MiB, in which every byte is escaped and every line break doubled. */
+const MAX_FORM_BYTES = 7 * 1024 * 1024
+
+const ERROR_TITLES: Record<number, string | undefined> = {
+  401: 'Not signed in',
+  403: 'Not allowed',
+  404: 'Not found',
+  500: 'Something went wrong',
+  503: 'Unavailable for now',
+}
+
+export function createConsole(services: ConsoleServices): Router {
+  const router = Router()
+  router.use(acceptPrefix(services.publicUrl))
+  router.use('/console', securityHeaders, refuseOtherOrigins(services.publicUrl), cookieParser())
+  router.use(assetRoutes(), signInRoutes(services), slackLinkRoutes(services), signOutRoutes(services))
+  router.use(
+    '/console',
+    requireSession(services),
+    urlencoded({ limit: MAX_FORM_BYTES }),
+    requireFormToken(services.publicUrl),
+  )
+
+  router.get('/console', (_request, response) => {
+    redirect(
+      response,
+      may(authorize(response, 'enter'), 'readCalls') ? '/console/approvals' : '/console/policy',
+    )
+  })
+  router.use(
+    [
+      queueRoutes,
+      severalRoutes,
+      approvalRoutes,
+      approvingRoutes,
+      standingRoutes,
+      historyRoutes,
+      overviewRoutes,
+      eventRoutes,
+      policyRoutes,
+      policyVersionRoutes,
+      upstreamRoutes,
+      keyRoutes,
+      webhookRoutes,
+      settingsRoutes,
+    ].map((routes) => routes(services)),
+  )
+  router.use('/console', () => {
+    throw notFound('page')
+  })
+  router.use('/console', showError(services))
+  return router
+}
+
+function showError({ log }: ConsoleServices): ErrorRequestHandler {
+  return (error, _request, response, _next) => {
+    const refusal = error instanceof Refusal ? error : (refusalOfParser(error) ?? refusalOf(error))
+    const { status } = refusal
+    const requestId = response.get('X-Request-Id')
+    if (status >= 500) log.error({ request_id: requestId, err: error }, 'a console request failed')
+    if (response.headersSent || response.destroyed) return void response.destroy()
+    const title = ERROR_TITLES[status] ?? 'That did not work'
+    sendPage(
+      response.status(status),
+      <Page session={sessionOf(response)} title={title}>
+        <Empty title={sentence(refusal.message)}>
+          {status >= 500 && `Request ${requestId}. `}
+          <a href="/console">Back to the console</a>
+          {!sessionOf(response) && (
+            <>
+              , or <a href={SIGN_IN_PATH}>sign in with a key</a>
+            </>
+          )}
+        </Empty>
+      </Page>,
+    )
+  }
+}
+
+/** The form parser marks a bad request with a 4xx `status`. */
+function refusalOfParser({ status = 500 }: { status?: number }): Refusal | undefined {
+  if (status >= 500) return undefined
+  if (status === 413) return new Refusal('too_large', 'the form is too large')
+  return new Refusal('invalid_request', 'the form could not be read')
+}

@@ -1,0 +1,144 @@
+import type { JSX } from 'preact'
+import type { Refusal } from '../../../protocol/errors.js'
+import { newId } from '../../../protocol/ids.js'
+import { visible } from '../../../protocol/text.js'
+import { InvalidFields } from '../../../protocol/validate.js'
+import type { ConsoleSession } from '../access/session.js'
+import type { Parent } from '../components/display.js'
+import { sentence } from '../components/format.js'
+
+/** These fields of the API go by other names on a page. */
+const LABELS: Record<string, string | undefined> = {
+  approval_webhook_secret: 'the secret',
+  slack_channel: 'the channel',
+  retention_days: 'the retention period',
+  event_retention_days: 'the retention period of events',
+  url: 'the address',
+  slack_user_id: 'the Slack user id',
+  expires_at: 'the expiry',
+  until: 'the end of the period',
+  q: 'the search',
+  call: 'the call or approval id',
+}
+
+function messagesOf(refusal: Refusal): string[] {
+  if (!(refusal instanceof InvalidFields)) return [refusal.message]
+  return refusal.faults.map(({ field, message }) =>
+    field ? `${LABELS[field] ?? `${field}:`} ${message}` : message,
+  )
+}
+
+export function Refused({ refusal }: { refusal: Refusal | undefined }): JSX.Element | null {
+  if (!refusal) return null
+  return (
+    <p class="note bad" role="alert">
+      {visible(messagesOf(refusal).map(sentence).join(' '))}
+    </p>
+  )
+}
+
+export function FormToken({ session }: { session: ConsoleSession }): JSX.Element {
+  return <input type="hidden" name="form_token" value={session.formToken} />
+}
+
+interface FormProps extends Parent {
+  session: ConsoleSession
+  action: string
+  class?: string
+}
+
+/**
+ * A form for a `formHandler`. Autocomplete is off because, after Back, a browser would put what was typed
+ * beside hidden fields that it has fetched anew.
+ */
+export function Form({ session, children, ...form }: FormProps): JSX.Element {
+  return (
+    <form method="post" autocomplete="off" {...form}>
+      <FormToken session={session} />
+      <input type="hidden" name="form_id" value={newId()} />
+      {children}
+    </form>
+  )
+}
+
+/**
+ * The script keeps this form's `data-draft` fields in the tab until they are saved. `isEdited` says that
+ * they already hold what the person sent, which is then newer than any draft.
+ */
+export function DraftForm({ isEdited, children, ...form }: FormProps & { isEdited: boolean }): JSX.Element {
+  const { workspaceId, actor } = form.session.principal
+  return (
+    <Form
+      {...form}
+      data-draft-key={`${workspaceId} ${actor} ${form.action}`}
+      data-edited={isEdited || undefined}
+    >
+      <p class="note warn" role="status" data-restored hidden>
+        This is your unsaved draft.{' '}
+        <b data-outdated hidden>
+          A newer version has been saved since you began it.{' '}
+        </b>
+        <a href={form.action}>Discard the draft</a>
+      </p>
+      {children}
+    </Form>
+  )
+}
+
+export function Field({ label, children }: { label: string } & Parent): JSX.Element {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child
+    <label class="field">
+      <span>{label}</span>
+      {children}
+    </label>
+  )
+}
+
+export function Options({
+  values,
+  chosen,
+}: {
+  values: readonly string[]
+  chosen: string | undefined
+}): JSX.Element {
+  return (
+    <>
+      {values.map((value) => (
+        <option value={value} selected={value === chosen}>
+          {value || 'any'}
+        </option>
+      ))}
+    </>
+  )
+}
+
+interface ConfirmProps extends Parent {
+  id: string
+  /** The label and class are those of the button that asks. The child is the button that submits. */
+  label: string
+  class: string
+  title: string
+  consequence: string
+}
+
+/** A button that asks, in a modal dialog, before its form is sent. The safe answer comes first, and so has the focus. */
+export function Confirm({ id, label, title, consequence, children, ...button }: ConfirmProps): JSX.Element {
+  return (
+    <>
+      <button type="button" command="show-modal" commandfor={id} {...button}>
+        {label}
+      </button>
+      <dialog id={id} class="confirm" role="alertdialog" aria-label={title}>
+        <h2>{title}</h2>
+        <p>{consequence}</p>
+        <div class="buttons">
+          <button type="button" command="close" commandfor={id}>
+            Go back
+          </button>
+          {children}
+        </div>
+      </dialog>
+    </>
+  )
+}

@@ -1,0 +1,48 @@
+// A page's code returns a reply instead of sending it, so that a form which arrives twice can act once.
+import type { Request, RequestHandler, Response } from 'express'
+import { LRUCache } from 'lru-cache'
+import type { JSX } from 'preact'
+import type { Refusal } from '../../protocol/errors.js'
+import { sha256 } from '../../protocol/ids.js'
+import type { Right } from './access/rights.js'
+import { authorize, type ConsoleSession, redirectWithNotice } from './access/session.js'
+import { sendPage } from './components/layout.js'
+import { fieldsOf } from './forms/fields.js'
+import { redirect } from './prefix.js'
+
+const REMEMBER_MS = 10_000
+const MAX_REMEMBERED = 100
+
+export type Reply = { page: JSX.Element; refusal?: Refusal } | { redirect: string; notice?: string }
+
+type Responder<Params> = (session: ConsoleSession, request: Request<Params>) => Promise<Reply>
+
+function send(response: Response, reply: Reply): void {
+  if ('page' in reply) sendPage(response, reply.page, reply.refusal)
+  else if (reply.notice) redirectWithNotice(response, reply.redirect, reply.notice)
+  else redirect(response, reply.redirect)
+}
+
+export function pageHandler<Params>(right: Right, respond: Responder<Params>): RequestHandler<Params> {
+  return async (request, response) => send(response, await respond(authorize(response, right), request))
+}
+
+/**
+ * A browser that sends a form twice shows only the second answer, so the second request gets the reply of
+ * the first. Each rendering of a form has its own `form_id`, which tells a repeat from a new request.
+ */
+export function formHandler<Params>(right: Right, act: Responder<Params>): RequestHandler<Params> {
+  const replies = new LRUCache<string, Promise<Reply>>({
+    max: MAX_REMEMBERED,
+    ttl: REMEMBER_MS,
+    ttlAutopurge: true,
+  })
+  return pageHandler(right, (session, request) => {
+    const fields = fieldsOf(request.body)
+    if (!fields.form_id) return act(session, request)
+    const key = sha256(JSON.stringify([request.originalUrl, fields]))
+    const reply = replies.get(key) ?? act(session, request)
+    replies.set(key, reply, { noUpdateTTL: true })
+    return reply
+  })
+}

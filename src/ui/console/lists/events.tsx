@@ -1,0 +1,202 @@
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import { EVENT_COLUMNS } from '../../../core/log/download.js'
+import type { AuditLog } from '../../../core/log/log.js'
+import { AMENDED } from '../../../core/review/amendment.js'
+import { sendPieces } from '../../../platform/threads/outflow.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { verdict } from '../../../protocol/schemas/call.js'
+import {
+  type EventPage,
+  type EventsQuery,
+  type EventView,
+  eventsQuery,
+  eventType,
+} from '../../../protocol/schemas/event.js'
+import { plural, visibleLines } from '../../../protocol/text.js'
+import { validate } from '../../../protocol/validate.js'
+import { authorize, type ConsoleSession } from '../access/session.js'
+import { Badge, Empty, Facts, Time } from '../components/display.js'
+import { Downloads, sendDownload } from '../components/download.js'
+import { cancellation, number } from '../components/format.js'
+import { Page } from '../components/layout.js'
+import { pathWith } from '../components/paging.js'
+import { Field, Options, Refused } from '../forms/controls.js'
+import { type Fields, orRefusal, trimmedFieldsOf, withUtcPeriod } from '../forms/fields.js'
+import { pageHandler, type Reply } from '../handlers.js'
+import type { ConsoleServices } from '../services.js'
+import { Period } from './filters.js'
+
+const PATH = '/console/events'
+const SIGNED_PATH = `${PATH}/signed`
+
+const eventsQueryOf = (filters: Fields): EventsQuery => validate(eventsQuery, withUtcPeriod(filters))
+
+/** Oldest first. Pages are followed by position, so none is skipped or repeated while the log grows. */
+async function* allEvents(
+  auditLog: AuditLog,
+  workspaceId: string,
+  query: EventsQuery,
+): AsyncGenerator<EventView> {
+  for (let after = query.after ?? 0; ; ) {
+    const page = await auditLog.list(workspaceId, { ...query, after, limit: 500 })
+    yield* page.events
+    if (page.next_cursor === null) return
+    after = page.next_after
+  }
+}
+
+export function eventRoutes({ auditLog }: ConsoleServices): Router {
+  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+    const filters = trimmedFieldsOf(request.query)
+    const found = await orRefusal(() => auditLog.list(session.principal.workspaceId, eventsQueryOf(filters)))
+    const refusal = found instanceof Refusal ? found : undefined
+    const downloads = !refusal && (
+      <Downloads path={PATH} filters={filters}>
+        <a
+          class="button"
+          href={SIGNED_PATH}
+          title="The whole log, whatever the filters, for holdpoint audit verify"
+        >
+          Download the signed log
+        </a>
+      </Downloads>
+    )
+    const page = (
+      <Page session={session} section="Events" title="Events" aside={downloads}>
+        <Filters filters={filters} />
+        {found instanceof Refusal ? <Refused refusal={found} /> : <Events page={found} filters={filters} />}
+      </Page>
+    )
+    return { page, refusal }
+  }
+
+  return Router()
+    .get(PATH, pageHandler('readRecords', show))
+    .get(SIGNED_PATH, (_request, response) => {
+      const { workspaceId } = authorize(response, 'readRecords').principal
+      return sendPieces(
+        response.attachment('holdpoint-audit.jsonl').type('application/jsonl'),
+        auditLog.export(workspaceId),
+      )
+    })
+    .get(`${PATH}/download/:format`, (request, response) => {
+      const { workspaceId } = authorize(response, 'readRecords').principal
+      const items = allEvents(auditLog, workspaceId, eventsQueryOf(trimmedFieldsOf(request.query)))
+      return sendDownload(request, response, { name: 'events', columns: EVENT_COLUMNS, items })
+    })
+}
+
+function Filters({ filters }: { filters: Fields }): JSX.Element {
+  return (
+    <form class="card fields" action={PATH} aria-label="Filters">
+      <Field label="Type">
+        <select name="type">
+          <Options values={['', ...eventType.options]} chosen={filters.type} />
+        </select>
+      </Field>
+      <Field label="Verdict">
+        <select name="verdict">
+          <Options values={['', ...verdict.options]} chosen={filters.verdict} />
+        </select>
+      </Field>
+      <Field label="Agent">
+        <input name="agent" value={filters.agent} />
+      </Field>
+      <Field label="Tool">
+        <input name="tool" value={filters.tool} />
+      </Field>
+      <Field label="Call or approval id">
+        <input name="call" value={filters.call} />
+      </Field>
+      <Field label="Own call_id">
+        <input name="call_id" value={filters.call_id} />
+      </Field>
+      <Period fields={filters} />
+      <div class="buttons">
+        <button type="submit" class="primary">
+          Filter
+        </button>
+        {Object.keys(filters).length > 0 && <a href={PATH}>Clear</a>}
+      </div>
+    </form>
+  )
+}
+
+function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.Element {
+  if (page.events.length === 0) {
+    return <Empty title="No event matches">Agent and tool names must match exactly.</Empty>
+  }
+  return (
+    <>
+      <ol class="events">
+        {page.events.map((event) => (
+          <li>
+            <Event event={event} />
+          </li>
+        ))}
+      </ol>
+      {page.next_cursor && (
+        <p>
+          <a class="button" href={pathWith(PATH, { ...filters, cursor: page.next_cursor })}>
+            Next page
+          </a>
+        </p>
+      )}
+    </>
+  )
+}
+
+function Event({ event }: { event: EventView }): JSX.Element {
+  const { id: _, workspace: _workspace, at, type, actor, call, ...details } = event
+  if (type === 'cancelled') details.reason = cancellation(details.reason)
+  const hasApproval =
+    type === 'evaluated' ? event.verdict === 'pending_approval' || event.standing_id : type !== 'outcome'
+  const changedTo = type === 'rejected' && event.amendment_id
+  const result = type === 'outcome' ? String(event.status) : event.verdict
+  return (
+    <details>
+      <summary>
+        <Time at={at} />
+        <span>
+          <Badge of={changedTo ? AMENDED : type} /> {result && <Badge of={result} />}
+        </span>
+        <span>
+          {event.tool && <code>{event.tool}</code>} {gistOf(event)}
+        </span>
+        <bdi class="muted">{actor}</bdi>
+      </summary>
+      <Facts rows={Object.entries({ call, ...details }).map(([name, value]) => [name, textOf(value)])} />
+      {call && (
+        <p class="buttons">
+          {hasApproval && <a href={`/console/approvals/${call}`}>Open the approval</a>}
+          {changedTo && <a href={`/console/approvals/${changedTo}`}>Open the changed call</a>}
+          <a href={`${PATH}?call=${call}`}>All events of this call</a>
+        </p>
+      )}
+    </details>
+  )
+}
+
+/** What the type alone does not say. */
+function gistOf(event: EventView): string | null {
+  switch (event.type) {
+    case 'evaluated':
+      return event.standing_id ? 'seen by no person' : null
+    case 'webhook_created':
+    case 'webhook_deleted':
+      return event.host
+    case 'checkpoint':
+    case 'events_dropped':
+      return `up to position ${number(event.up_to)}`
+    case 'restored':
+      return `ended ${plural(event.approvals, 'approval')} and ${plural(event.standing, 'standing approval')}`
+    default:
+      return null
+  }
+}
+
+function textOf(value: unknown): JSX.Element | null {
+  if (value === null || (Array.isArray(value) && value.length === 0)) return null
+  return <bdi>{visibleLines(typeof value === 'string' ? value : JSON.stringify(value))}</bdi>
+}

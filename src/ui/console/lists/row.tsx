@@ -1,0 +1,79 @@
+// A call in a list: enough to tell it from its neighbours, and never enough to approve it.
+import type { JSX } from 'preact'
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { Glance } from '../../../core/approvals/list/glances.js'
+import { visible } from '../../../protocol/text.js'
+import { Badge } from '../components/display.js'
+import { brief, duration } from '../components/format.js'
+import { approvalPath, type Place } from './place.js'
+
+export function Summary({ glance }: { glance: Glance }): JSX.Element {
+  const { approval, target, claimedTarget, excerpt } = glance
+  const { agent, bound, ruling } = approval
+  return (
+    <div class="summary">
+      <p class="call">
+        <code>{bound.tool_name}</code>
+        <span>
+          by <bdi>{agent}</bdi>
+        </span>
+        {ruling.risk && <Badge of={ruling.risk}>{ruling.risk} risk</Badge>}
+        {ruling.reversibility === 'irreversible' && <Badge of="irreversible" />}
+      </p>
+      {(target ?? claimedTarget) && (
+        <p>
+          {target === null ? 'Claimed target' : 'Target'}:{' '}
+          <bdi>{brief(target ?? claimedTarget ?? '', 120)}</bdi>
+        </p>
+      )}
+      <p>
+        <code>{visible(excerpt)}</code>
+      </p>
+      <p class="muted">Held because {brief(ruling.because, 300)}</p>
+    </div>
+  )
+}
+
+interface RowProps {
+  glance: Glance
+  queue: Place
+  canTick: boolean
+}
+
+export function Row({ glance, queue, canTick }: RowProps): JSX.Element {
+  const { id, seq, claimedAt } = glance.approval
+  return (
+    <li id={`approval-${id}`} data-position={seq}>
+      {canTick && (
+        <label class="tick">
+          <input type="checkbox" name="id" value={id} aria-labelledby={`link-${id}`} />
+        </label>
+      )}
+      <a id={`link-${id}`} href={approvalPath(id, queue)}>
+        <Summary glance={glance} />
+        <p
+          class="timing"
+          id={`timing-${id}`}
+          data-live
+          data-gone={claimedAt ? 'Outcome reported' : 'Left the queue'}
+        >
+          {timingOf(glance.approval).map((line) => (
+            <span>{line}</span>
+          ))}
+        </p>
+        <span class="button">Review</span>
+      </a>
+    </li>
+  )
+}
+
+function timingOf({ createdAt, claimedAt, expiresAt, votes, ruling }: Approval): string[] {
+  const secondsUntil = (time: Date): number => (time.getTime() - Date.now()) / 1000
+  if (claimedAt) return [`Claimed ${duration(-secondsUntil(claimedAt))} ago`]
+  const { minApprovals } = ruling.review
+  return [
+    `Held ${duration(-secondsUntil(createdAt))} ago`,
+    expiresAt ? `Expires in ${duration(secondsUntil(expiresAt))}` : 'Never expires',
+    ...(minApprovals > 1 ? [`${votes.length} of ${minApprovals} approvals`] : []),
+  ]
+}

@@ -1,0 +1,91 @@
+// These pure functions count holds in the ways that the overview shows them.
+
+import type { Hold } from '../../../core/approvals/list/overview.js'
+import { AMENDED } from '../../../core/review/amendment.js'
+
+/** A rule this often approved, over this many decisions, is probably no longer read. */
+const ROUTINE = { rate: 0.95, decisions: 20 }
+
+export interface Tally {
+  total: number
+  counts: Record<Hold['result'], number>
+  /** The share of decisions that approved the call as it was sent. Like the median, undefined without a decision. */
+  approvalRate: number | undefined
+  medianSeconds: number | undefined
+  isRoutine: boolean
+}
+
+/** Why calls were held under a rule. Each cause is counted apart, because each has its own remedy. */
+export type Cause = 'rule' | 'limit' | 'quarantine' | 'unclear' | 'replay'
+
+const CAUSES: Record<string, Cause | undefined> = {
+  limit_exceeded: 'limit',
+  quarantined_skill: 'quarantine',
+  unclear_clause: 'unclear',
+  already_ran: 'replay',
+}
+
+export interface RuleTally extends Tally {
+  /** The label and the version are those of the rule's newest hold. */
+  rule: string
+  policyVersion: number
+  cause: Cause
+  tools: string[]
+}
+
+const causeOf = ({ reasonCode }: Hold): Cause => CAUSES[reasonCode] ?? 'rule'
+
+function median(sorted: number[]): number | undefined {
+  const middle = (sorted.length - 1) / 2
+  const [lower, upper] = [sorted[Math.floor(middle)], sorted[Math.ceil(middle)]]
+  return lower === undefined || upper === undefined ? undefined : (lower + upper) / 2
+}
+
+export function tally(holds: Hold[]): Tally {
+  const counts = { approved: 0, [AMENDED]: 0, rejected: 0, expired: 0, cancelled: 0, pending: 0 }
+  for (const { result } of holds) counts[result]++
+  const waits = holds.flatMap(({ waitedSeconds }) => waitedSeconds ?? []).sort((a, b) => a - b)
+  const decisions = counts.approved + counts[AMENDED] + counts.rejected
+  return {
+    total: holds.length,
+    counts,
+    approvalRate: decisions ? counts.approved / decisions : undefined,
+    medianSeconds: median(waits),
+    isRoutine: decisions >= ROUTINE.decisions && counts.approved / decisions >= ROUTINE.rate,
+  }
+}
+
+/** Takes holds with the newest first, and returns the busiest rule first. */
+export function tallyByRule(holds: Hold[]): RuleTally[] {
+  const groups = new Map<string, [Hold, ...Hold[]]>()
+  for (const hold of holds) {
+    const key = `${hold.terms} ${causeOf(hold)}`
+    if (!groups.get(key)?.push(hold)) groups.set(key, [hold])
+  }
+  return [...groups.values()]
+    .map((held) => ({
+      ...tally(held),
+      rule: held[0].rule,
+      policyVersion: held[0].policyVersion,
+      cause: causeOf(held[0]),
+      tools: [...new Set(held.map(({ tool }) => tool))],
+    }))
+    .sort((a, b) => b.total - a.total)
+}
+
+/** One tally for each range from `bounds[n]` up to `bounds[n + 1]`. The last range has no end. */
+export function tallyByRange(
+  holds: Hold[],
+  measure: (hold: Hold) => number | null,
+  bounds: number[],
+): Tally[] {
+  return bounds.map((from, index) => {
+    const to = bounds[index + 1] ?? Number.POSITIVE_INFINITY
+    return tally(
+      holds.filter((hold) => {
+        const value = measure(hold)
+        return value !== null && value >= from && value < to
+      }),
+    )
+  })
+}

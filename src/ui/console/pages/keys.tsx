@@ -1,0 +1,150 @@
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import { createKey, listKeys } from '../../../core/workspaces/keys.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { type KeyView, keyRequest, role } from '../../../protocol/schemas/workspace.js'
+import { validate } from '../../../protocol/validate.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Badge, Card, Empty, Time } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { Confirm, Field, Form, Options, Refused } from '../forms/controls.js'
+import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
+import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import type { ConsoleServices } from '../services.js'
+
+const PATH = '/console/keys'
+
+interface Attempt {
+  created?: KeyView & { token: string }
+  refusal?: Refusal
+  typed?: Fields
+}
+
+export function keyRoutes({ store, keyring }: ConsoleServices): Router {
+  const router = Router()
+
+  async function pageFor(
+    session: ConsoleSession,
+    { created, refusal, typed = {} }: Attempt = {},
+  ): Promise<Reply> {
+    const keys = await listKeys(store, session.principal.workspaceId)
+    const page = (
+      <Page session={session} section="Keys" title="Keys">
+        <Refused refusal={refusal} />
+        {created && (
+          <div class="note good" role="status">
+            Copy the key for <b>{created.name}</b> now. It is not shown again.
+            <pre id="token">{created.token}</pre>
+          </div>
+        )}
+        <NewKey session={session} typed={typed} />
+        {keys.length === 0 ? (
+          <Empty title="No keys yet">Give each agent a gateway key, and each reviewer a developer key.</Empty>
+        ) : (
+          <ul class="keys">
+            {keys.map((key) => (
+              <Key session={session} of={key} />
+            ))}
+          </ul>
+        )}
+      </Page>
+    )
+    return { page, refusal }
+  }
+
+  async function create(session: ConsoleSession, { body }: Request): Promise<Reply> {
+    const typed = trimmedFieldsOf(body)
+    const fields = {
+      name: typed.name,
+      role: typed.role,
+      // The log shows a person as `slack:U…`, so the id may be pasted in that form.
+      slack_user_id: typed.slack_user_id?.replace(/^slack:/, ''),
+      expires_at: asUtc(typed.expires_at),
+    }
+    const created = await orRefusal(() => createKey(store, session.principal, validate(keyRequest, fields)))
+    return pageFor(session, created instanceof Refusal ? { refusal: created, typed } : { created })
+  }
+
+  async function revoke({ principal }: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+    await keyring.revoke(principal, params.id)
+    return { redirect: PATH, notice: 'The key is revoked.' }
+  }
+
+  router
+    .route(PATH)
+    .get(pageHandler('admin', (session) => pageFor(session)))
+    .post(formHandler('admin', create))
+  router
+    .route(`${PATH}/:id/revoke`)
+    // Whoever had to sign in again after sending this form comes back to its address.
+    .get((_request, response) => response.redirect(303, PATH))
+    .post(formHandler('admin', revoke))
+
+  return router
+}
+
+function NewKey({ session, typed }: { session: ConsoleSession; typed: Fields }): JSX.Element {
+  return (
+    <Card title="New key">
+      <p class="muted">
+        A gateway key is an agent. A viewer reads the policy and settings. An auditor also reads every call
+        and the log, and changes nothing. A developer also decides calls, and an admin changes everything. A
+        key with a Slack user id counts as that person.
+      </p>
+      <Form session={session} action={PATH} class="fields">
+        <Field label="Name">
+          <input name="name" value={typed.name} maxlength={100} autocomplete="off" required />
+        </Field>
+        <Field label="Role">
+          <select name="role">
+            <Options values={role.options} chosen={typed.role} />
+          </select>
+        </Field>
+        <Field label="Slack user id (optional)">
+          <input name="slack_user_id" value={typed.slack_user_id} placeholder="U012AB3CD" />
+        </Field>
+        <Field label="Expires (UTC, optional)">
+          <input type="datetime-local" name="expires_at" value={typed.expires_at} />
+        </Field>
+        <div class="buttons">
+          <button type="submit" class="primary">
+            Create key
+          </button>
+        </div>
+      </Form>
+    </Card>
+  )
+}
+
+function Key({ session, of: key }: { session: ConsoleSession; of: KeyView }): JSX.Element {
+  return (
+    <li>
+      <div>
+        <p>
+          <b>{key.name}</b> <Badge of={key.role} /> {key.slack_user_id && <code>{key.slack_user_id}</code>}
+        </p>
+        <p class="muted">
+          Created <Time at={key.created_at} />
+        </p>
+        {key.expires_at && (
+          <p class="muted">
+            {Date.parse(key.expires_at) > Date.now() ? 'Expires' : 'Expired'} <Time at={key.expires_at} />
+          </p>
+        )}
+      </div>
+      <Form session={session} action={`${PATH}/${key.id}/revoke`}>
+        <Confirm
+          id={`revoke-${key.id}`}
+          label="Revoke"
+          class="danger"
+          title={`Revoke ${key.name}?`}
+          consequence="It stops working at once, and whoever signed in with it is signed out."
+        >
+          <button type="submit" class="destroy">
+            Revoke the key
+          </button>
+        </Confirm>
+      </Form>
+    </li>
+  )
+}

@@ -1,0 +1,36 @@
+import type { Logger } from 'pino'
+import type { BrowseApprovals } from '../../core/approvals/list/list.js'
+import type { FindApproval } from '../../core/approvals/read.js'
+import type { AuditLog } from '../../core/log/log.js'
+import type { Decide } from '../../core/review/decide.js'
+import type { Person } from '../../core/review/person.js'
+import type { Upstreams } from '../../core/upstreams/upstreams.js'
+import type { Keyring } from '../../core/workspaces/keyring.js'
+import type { SlackUser } from '../../core/workspaces/sessions.js'
+import type { Store } from '../../platform/db/store.js'
+import type { Outbound } from '../../platform/outbound/outbound.js'
+
+export interface SignedInPerson extends Person {
+  /** The policy's user groups that they are known to be in. */
+  policyGroups: () => Promise<string[]>
+}
+
+/** What the console's pages call. */
+export interface ConsoleServices {
+  store: Store
+  /** For lists and reports, which must never take the gate's connections. */
+  reads: Store
+  auditLog: AuditLog
+  keyring: Keyring
+  outbound: Outbound
+  upstreams: Upstreams
+  findApproval: FindApproval
+  browseApprovals: BrowseApprovals
+  decide: Decide
+  slack: {
+    state: () => string
+    identify: (user: SlackUser, afresh: boolean) => Promise<SignedInPerson>
+  }
+  log: Logger
+  publicUrl: string | undefined
+}

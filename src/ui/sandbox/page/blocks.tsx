@@ -1,0 +1,122 @@
+// Block Kit becomes HTML here, as far as Holdpoint uses it. JSX escapes every text.
+import type { AnyBlock, Button, InputBlock, KnownBlock } from '@slack/types'
+import type { JSX } from 'preact'
+import { newId } from '../../../protocol/ids.js'
+import type { OpenView } from '../team.js'
+import { Mrkdwn, RichText } from './text.js'
+
+/** A form names the button that was pressed by this value. */
+export const pressOf = ({ action_id, value }: Button): string => `${action_id} ${value}`
+
+/** Submits the surrounding form, after Slack's confirmation dialog if the button has one. */
+function Press({ button }: { button: Button }): JSX.Element {
+  const { confirm, text, style } = button
+  const press = { type: 'submit', name: 'press', value: pressOf(button) } as const
+  if (!confirm)
+    return (
+      <button {...press} class={style}>
+        {text.text}
+      </button>
+    )
+  const id = `confirm-${newId()}`
+  return (
+    <>
+      <button type="button" class={style} command="show-modal" commandfor={id}>
+        {text.text}
+      </button>
+      <dialog id={id} class="confirm" role="alertdialog" aria-label={confirm.title?.text}>
+        <h2>{confirm.title?.text}</h2>
+        <p>{confirm.text.text}</p>
+        <footer>
+          <button type="button" command="close" commandfor={id}>
+            {confirm.deny?.text}
+          </button>
+          <button {...press} class={confirm.style}>
+            {confirm.confirm?.text}
+          </button>
+        </footer>
+      </dialog>
+    </>
+  )
+}
+
+function Field({ block, typed }: { block: InputBlock; typed: string | undefined }): JSX.Element | null {
+  const { block_id: name, element, optional } = block
+  const field = { id: name, name, required: !optional }
+  switch (element.type) {
+    case 'plain_text_input': {
+      const { initial_value, min_length, max_length, multiline } = element
+      const text = { ...field, value: typed ?? initial_value, minlength: min_length, maxlength: max_length }
+      return multiline ? <textarea {...text} rows={3} /> : <input {...text} />
+    }
+    case 'conversations_select':
+      return <input {...field} value={typed ?? element.initial_conversation} />
+    case 'radio_buttons': {
+      const chosen = typed ?? element.initial_option?.value
+      const choices = element.options.map(({ value, text }) => (
+        <label class="choice">
+          <input type="radio" name={name} value={value} checked={value === chosen} required={!optional} />{' '}
+          {text.text}
+        </label>
+      ))
+      return <div>{choices}</div>
+    }
+    default:
+      return null
+  }
+}
+
+type BlockProps = Pick<OpenView, 'errors' | 'typed'>
+
+function Block({ block, errors, typed }: BlockProps & { block: KnownBlock }): JSX.Element | null {
+  switch (block.type) {
+    case 'header':
+      return <h3>{block.text.text}</h3>
+    case 'divider':
+      return <hr />
+    case 'rich_text':
+      return <RichText block={block} />
+    case 'section':
+      return (
+        <div class="section">
+          <p>
+            <Mrkdwn text={block.text?.text ?? ''} />
+          </p>
+          {block.accessory?.type === 'button' && <Press button={block.accessory} />}
+        </div>
+      )
+    case 'context':
+      return (
+        <p class="context">{block.elements.map((part) => 'text' in part && <Mrkdwn text={part.text} />)}</p>
+      )
+    case 'actions':
+      return (
+        <div class="actions">
+          {block.elements.map((part) => part.type === 'button' && <Press button={part} />)}
+        </div>
+      )
+    case 'input':
+      return (
+        <div class="input">
+          <label for={block.block_id}>
+            <b>{block.label.text}</b>
+          </label>
+          <Field block={block} typed={typed?.[block.block_id ?? '']} />
+          <p class="error">{errors?.[block.block_id ?? '']}</p>
+          <p class="context">{block.hint?.text}</p>
+        </div>
+      )
+    default:
+      return null
+  }
+}
+
+export function Blocks({ blocks, ...props }: BlockProps & { blocks: AnyBlock[] }): JSX.Element {
+  return (
+    <div class="blocks">
+      {(blocks as KnownBlock[]).map((block) => (
+        <Block block={block} {...props} />
+      ))}
+    </div>
+  )
+}

@@ -1,0 +1,200 @@
+import { readFileSync } from 'node:fs'
+import type { ComponentChildren, JSX } from 'preact'
+import { render } from 'preact-render-to-string'
+import { inputsOf } from '../inputs.js'
+import { type Message, type OpenView, SANDBOX_CHANNEL, type Team, USERS } from '../team.js'
+import { Blocks } from './blocks.js'
+import { Mrkdwn } from './text.js'
+import { pathOf, useViewer, type Viewer, ViewerContext } from './viewer.js'
+
+const STYLE = ['sandbox/page/page.css', 'browser/click-guard.css']
+  .map((path) => readFileSync(new URL(`../../../../src/ui/${path}`, import.meta.url), 'utf8'))
+  .join('\n')
+
+const NEEDS_NEW_LINK =
+  'Each start of the server makes a new link to the sandbox. Open the one that it printed last.'
+
+function Post({ message }: { message: Message }): JSX.Element {
+  const { ts, blocks, text, onlyFor, thread_ts, channel, revision } = message
+  const notes = [
+    onlyFor && 'Only visible to you',
+    thread_ts && 'In a thread',
+    channel !== SANDBOX_CHANNEL && `In ${channel}`,
+  ]
+  return (
+    <form
+      id={ts}
+      class={onlyFor ? 'message private' : 'message'}
+      method="post"
+      action={pathOf(useViewer(), '/click')}
+      data-live={revision}
+    >
+      <input type="hidden" name="surface" value={ts} />
+      <div class="avatar">H</div>
+      <div>
+        <p>
+          <b>Holdpoint</b> <span class="badge">APP</span>{' '}
+          <span class="context">{notes.filter(Boolean).join(' · ')}</span>
+        </p>
+        {blocks ? (
+          <Blocks blocks={blocks} />
+        ) : (
+          <p class="blocks">
+            <span>
+              <Mrkdwn text={text} />
+            </span>
+          </p>
+        )}
+      </div>
+    </form>
+  )
+}
+
+function Channel({ messages }: { messages: Message[] }): JSX.Element {
+  const viewer = useViewer()
+  return (
+    <>
+      <main class="channel">
+        <div data-list>
+          {messages
+            .filter(({ onlyFor }) => !onlyFor || onlyFor === viewer.user)
+            .map((message) => (
+              <Post message={message} />
+            ))}
+        </div>
+        <p class="empty">No cards yet. A held call shows up here.</p>
+      </main>
+      <div class="unread" role="status">
+        <button id="unread" type="button" hidden />
+      </div>
+      <form class="command" method="post" action={pathOf(viewer, '/command')} autocomplete="off">
+        <input name="text" aria-label="Slash command" placeholder="/holdpoint pending, settings or help" />
+        <button type="submit">Send</button>
+      </form>
+    </>
+  )
+}
+
+function Home({ view }: { view: OpenView | undefined }): JSX.Element {
+  return (
+    <main class="home">
+      <form
+        id="home"
+        method="post"
+        action={pathOf(useViewer(), '/click')}
+        data-live={view?.revision ?? 'none'}
+      >
+        <input type="hidden" name="surface" value="home" />
+        <Blocks blocks={view?.blocks ?? []} />
+      </form>
+    </main>
+  )
+}
+
+function Modal({ view }: { view: OpenView }): JSX.Element | null {
+  const viewer = useViewer()
+  if (view.type !== 'modal') return null
+  return (
+    <dialog id="modal" aria-labelledby="modal-title">
+      <form class="modal" method="post" action={pathOf(viewer, '/click')}>
+        <input type="hidden" name="surface" value="modal" />
+        <input type="hidden" name="view_revision" value={view.revision} />
+        {/* Without an input the title takes the focus, so that a repeated Enter cannot press a button. */}
+        <h2 id="modal-title" tabindex={inputsOf(view).length > 0 ? undefined : -1}>
+          {view.title.text}
+        </h2>
+        <Blocks blocks={view.blocks} errors={view.errors} typed={view.typed} />
+        <footer>
+          {view.submit && (
+            <button type="submit" class="primary" formaction={pathOf(viewer, '/submit')}>
+              {view.submit.text}
+            </button>
+          )}
+          <button id="close-modal" type="submit" formaction={pathOf(viewer, '/close')} formnovalidate>
+            {view.close?.text}
+          </button>
+        </footer>
+      </form>
+    </dialog>
+  )
+}
+
+function Navigation(): JSX.Element {
+  const viewer = useViewer()
+  const { user, tab } = viewer
+  return (
+    <nav>
+      <a href={pathOf({ ...viewer, tab: 'channel' })} aria-current={tab === 'channel'}>
+        # approvals
+      </a>
+      <a href={pathOf({ ...viewer, tab: 'home' }, '/open-home')} aria-current={tab === 'home'}>
+        App Home
+      </a>
+      <span class="users">
+        Act as
+        {Object.entries(USERS).map(([id, { name }]) => (
+          <a
+            href={pathOf({ ...viewer, user: id }, tab === 'home' ? '/open-home' : '')}
+            title={id}
+            aria-current={id === user}
+          >
+            {name}
+          </a>
+        ))}
+      </span>
+    </nav>
+  )
+}
+
+function renderDocument(body: ComponentChildren): string {
+  const page = (
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <title>Holdpoint sandbox</title>
+        <style dangerouslySetInnerHTML={{ __html: STYLE }} />
+      </head>
+      {body}
+    </html>
+  )
+  return `<!doctype html>${render(page)}`
+}
+
+export function renderPage(team: Team, viewer: Viewer): string {
+  const modal = team.modals.get(viewer.user)
+  return renderDocument(
+    <ViewerContext.Provider value={viewer}>
+      <body data-base={viewer.base} data-revision={team.revision}>
+        <p class="banner">
+          <b>Holdpoint sandbox.</b> This is not Slack, but its clicks decide real approvals on this server.
+        </p>
+        <Navigation />
+        {viewer.tab === 'home' ? (
+          <Home view={team.homes.get(viewer.user)} />
+        ) : (
+          <Channel messages={team.messages} />
+        )}
+        <div id="modal-holder" data-live={modal?.revision ?? 'none'}>
+          {modal && <Modal view={modal} />}
+        </div>
+        <div class="connection" role="alert">
+          <p class="offline">The server is not answering, so nothing here can be decided.</p>
+          <p class="restarted">The server has restarted. {NEEDS_NEW_LINK}</p>
+        </div>
+        <script type="module" src={`${viewer.base}/scripts/sandbox.js`} />
+      </body>
+    </ViewerContext.Provider>,
+  )
+}
+
+export function renderWrongLink(): string {
+  return renderDocument(
+    <body>
+      <main class="empty">
+        <h1>This link does not open the sandbox</h1>
+        <p>{NEEDS_NEW_LINK}</p>
+      </main>
+    </body>,
+  )
+}

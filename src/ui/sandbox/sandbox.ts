@@ -1,0 +1,137 @@
+// The sandbox stands in for Slack's side, on the server's own listener: the real Bolt app posts to it and gets
+// its signed clicks. It can approve, so everything here needs a token that is made at start-up.
+import { fileURLToPath } from 'node:url'
+import express, { type Request, type RequestHandler, Router } from 'express'
+import { Refusal } from '../../protocol/errors.js'
+import { newSecret } from '../../protocol/ids.js'
+import { sameSecret } from '../../protocol/signature.js'
+import { checkInputs, readInputs } from './inputs.js'
+import { pressOf } from './page/blocks.js'
+import { renderPage, renderWrongLink } from './page/page.js'
+import { pathOf, type Viewer } from './page/viewer.js'
+import { createSender } from './payloads.js'
+import {
+  addMessage,
+  buttonsIn,
+  closeModal,
+  createTeam,
+  SANDBOX_CHANNEL,
+  type SandboxStorage,
+  showView,
+  type Typed,
+  USERS,
+  updateMessage,
+} from './team.js'
+import { callMethod } from './web-api.js'
+
+const SCRIPTS = fileURLToPath(new URL('../../../dist/ui/browser', import.meta.url))
+
+interface Sandbox {
+  router: Router
+  pageUrl: string
+  /** The settings that point the Bolt app at it. */
+  slack: { apiUrl: string; botToken: string; signingSecret: string; channel: string }
+}
+
+const needsLink = (): Refusal =>
+  new Refusal('unauthorized', 'open the sandbox with the link that the server printed when it started')
+
+export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandbox {
+  const [token, botToken, signingSecret] = [newSecret().slice(0, 32), `xoxb-${newSecret()}`, newSecret()]
+  const base = `/sandbox/${token}`
+  const team = createTeam(storage)
+  const sender = createSender(
+    `${serverUrl}/slack/events`,
+    signingSecret,
+    (user, ts = '') => `${serverUrl}${base}/respond?user=${user}&ts=${ts}`,
+  )
+  const form = express.urlencoded({ limit: '1mb' })
+  const router = Router()
+
+  const viewerOf = ({ query }: Request): Viewer => ({
+    base,
+    user: Object.keys(USERS).find((id) => id === query.user) ?? 'U0ADMIN',
+    tab: query.tab === 'home' ? 'home' : 'channel',
+  })
+  /** Does something as the visiting user, then shows the page again. */
+  const acting =
+    (act: (user: string, fields: Typed) => unknown): RequestHandler =>
+    async (request, response) => {
+      const viewer = viewerOf(request)
+      await act(viewer.user, request.body ?? {})
+      response.redirect(303, pathOf(viewer))
+    }
+
+  router.post('/sandbox/api/:method', form, (request, response) => {
+    if (!sameSecret(request.get('authorization') ?? '', `Bearer ${botToken}`)) throw needsLink()
+    const result = callMethod(team, request.params.method, request.body ?? {})
+    response.json({ ok: !('error' in result), ...result })
+  })
+
+  router.use('/sandbox{/:token}', (request, response, next) => {
+    response.set({ 'Referrer-Policy': 'no-referrer', 'X-Frame-Options': 'DENY' })
+    if (sameSecret(request.params.token ?? '', token)) return next()
+    if (request.accepts('json', 'html') !== 'html') throw needsLink()
+    response.status(401).type('html').send(renderWrongLink())
+  })
+  router.use('/sandbox/:token/scripts', express.static(SCRIPTS))
+
+  router.get('/sandbox/:token', (request, response) => {
+    response.type('html').send(renderPage(team, viewerOf(request)))
+  })
+  router.get('/sandbox/:token/revision', (_request, response) => {
+    response.type('text').send(String(team.revision))
+  })
+  router.post('/sandbox/:token/respond', express.json({ limit: '1mb' }), (request, response) => {
+    const { text = '', blocks, replace_original } = request.body ?? {}
+    const content = { text: String(text), blocks }
+    const isReplaced = replace_original && updateMessage(team, request.query.ts, content)
+    if (!isReplaced)
+      addMessage(team, { ...content, channel: SANDBOX_CHANNEL, onlyFor: viewerOf(request).user })
+    response.end()
+  })
+
+  function click(user: string, { surface, press }: Typed): unknown {
+    const message = team.messages.find(({ ts }) => ts === surface)
+    const view = (surface === 'home' ? team.homes : team.modals).get(user)
+    const button = buttonsIn((message ?? view)?.blocks).find((each) => pressOf(each) === press)
+    const where = message ? { message } : view && { view }
+    return button && where && sender.click(user, button, where)
+  }
+
+  async function submit(user: string, fields: Typed): Promise<void> {
+    const open = team.modals.get(user)
+    // Another tab can have opened a modal about another call, which this form must not answer.
+    if (!open || String(open.revision) !== fields.view_revision) return
+    const typed = readInputs(open, fields)
+    const faults = checkInputs(open, typed)
+    const { view, errors } = faults
+      ? { view: undefined, errors: faults }
+      : await sender.submit(user, open, typed)
+    if (view || errors) showView(team, user, view ?? { ...open, errors, typed })
+    else closeModal(team, user)
+  }
+
+  const command = (user: string, { text }: Typed): unknown =>
+    sender.command(
+      user,
+      String(text)
+        .trim()
+        .replace(/^\/holdpoint/, ''),
+    )
+
+  router.post('/sandbox/:token/click', form, acting(click))
+  router.post('/sandbox/:token/submit', form, acting(submit))
+  router.post('/sandbox/:token/command', form, acting(command))
+  router.post(
+    '/sandbox/:token/close',
+    acting((user) => closeModal(team, user)),
+  )
+  router.get('/sandbox/:token/open-home', acting(sender.openHome))
+
+  return {
+    router,
+    pageUrl: serverUrl + base,
+    slack: { apiUrl: `${serverUrl}/sandbox/api/`, botToken, signingSecret, channel: SANDBOX_CHANNEL },
+  }
+}

@@ -1,0 +1,123 @@
+// Socket Mode. The library's own reconnection ends in an unhandled rejection when Slack cannot be reached,
+// so it is turned off, and each connection here has a client of its own.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { type App, type Receiver, SocketModeReceiver } from '@slack/bolt'
+import type { Logger } from 'pino'
+import { z } from 'zod'
+import { backoffSeconds } from '../../../platform/jobs/job.js'
+import type { Transport } from './client.js'
+import { codeOf } from './errors.js'
+
+const MAX_BACKOFF_SECONDS = 30
+const HELLO_TIMEOUT_MS = 15_000
+/** A connection that ends sooner than this counts as a failure, so that refusals never become a storm. */
+const STABLE_MS = 10_000
+
+export type SocketStatus = { state: 'connected' } | { state: 'connecting'; lastError?: string }
+
+export interface Socket extends Receiver {
+  status: () => SocketStatus
+}
+
+const disconnectMessage = z.object({ type: z.literal('disconnect'), reason: z.string().regex(/^\w{1,60}$/) })
+const REFRESH_REASONS = ['warning', 'refresh_requested']
+
+type Client = SocketModeReceiver['client']
+
+/**
+ * Calls `onReason` when Slack says that the connection will end. The library would then close it at once,
+ * and lose the clicks that Slack sends until the next one opens, so it is not told of a refresh.
+ */
+function hearDisconnects(client: Client, onReason: (reason: string) => void): void {
+  const [deliver] = client.listeners('ws_message')
+  client.removeAllListeners('ws_message').on('ws_message', (data: unknown, ...rest: unknown[]) => {
+    const reason = disconnectReasonIn(data)
+    if (reason) onReason(reason)
+    if (!reason || !REFRESH_REASONS.includes(reason)) deliver?.(data, ...rest)
+  })
+}
+
+function disconnectReasonIn(data: unknown): string | undefined {
+  try {
+    return disconnectMessage.safeParse(JSON.parse(String(data))).data?.reason
+  } catch {
+    return undefined
+  }
+}
+
+export function createSocket(appToken: string, transport: Transport, log: Logger): Socket {
+  const stopping = new AbortController()
+  const { signal } = stopping
+  const clients = new Set<Client>()
+  const connected = new Set<Client>()
+  let app: App
+  let lastError: string | undefined
+
+  /** Opens a connection. It resolves with the reason once that connection needs a successor. */
+  function connect(): Promise<string> {
+    const { logger, dispatcher, clientOptions } = transport
+    const installerOptions = { clientOptions: clientOptions() }
+    const receiver = new SocketModeReceiver({
+      appToken,
+      logger,
+      dispatcher,
+      installerOptions,
+      autoReconnectEnabled: false,
+    })
+    receiver.init(app)
+    const { client } = receiver
+    clients.add(client)
+    const silence = setTimeout(() => client.disconnect(), HELLO_TIMEOUT_MS).unref()
+    return new Promise((resolve) => {
+      const end = (reason: string): void => {
+        clearTimeout(silence)
+        clients.delete(client)
+        connected.delete(client)
+        resolve(reason)
+      }
+      hearDisconnects(client, resolve)
+      client.once('disconnected', () => end('connection_closed'))
+      client.start().then(
+        () => {
+          clearTimeout(silence)
+          connected.add(client)
+          for (const older of connected) if (older !== client) retire(older)
+        },
+        (error) => end(error ? codeOf(error) : 'connection_closed'),
+      )
+    })
+  }
+
+  /** Slack closes a refreshed connection itself. Until then, clicks on it can still be acknowledged. */
+  function retire(client: Client): void {
+    setTimeout(() => clients.has(client) && client.disconnect(), STABLE_MS).unref()
+  }
+
+  async function stayConnected(): Promise<void> {
+    let failures = 0
+    while (!signal.aborted) {
+      const startedAt = Date.now()
+      const reason = await connect()
+      failures = Date.now() - startedAt < STABLE_MS ? failures + 1 : 0
+      if (signal.aborted) return
+      lastError = REFRESH_REASONS.includes(reason) ? undefined : reason
+      if (lastError) log.warn({ reason }, 'Socket Mode has no connection; `holdpoint doctor` names the fix')
+      if (failures < 2) continue
+      await sleep(backoffSeconds(failures - 2, MAX_BACKOFF_SECONDS) * 1000, undefined, { signal }).catch(
+        () => {},
+      )
+    }
+  }
+
+  return {
+    init(initialized) {
+      app = initialized
+    },
+    status: () => (connected.size ? { state: 'connected' } : { state: 'connecting', lastError }),
+    start: async () => void stayConnected(),
+    async stop() {
+      stopping.abort()
+      await Promise.all([...clients].map((client) => client.disconnect()))
+    },
+  }
+}

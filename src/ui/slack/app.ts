@@ -1,0 +1,117 @@
+// The Bolt app: its receiver, its listeners and the outbox jobs that it can run.
+import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
+import { Router } from 'express'
+import type { SlackUser } from '../../core/workspaces/sessions.js'
+import type { JobHandler } from '../../platform/jobs/job.js'
+import type { Check } from '../../protocol/schemas/workspace.js'
+import { createTransport, type Transport } from './api/client.js'
+import { codeOf, OWN_ERROR } from './api/errors.js'
+import { createSocket } from './api/socket.js'
+import type { Bot } from './bot.js'
+import { diagnose } from './doctor.js'
+import { listenToClicks } from './interactions/clicks.js'
+import { listenToCommand } from './interactions/command.js'
+import { listenToHome } from './interactions/home.js'
+import { listenToKeyModal } from './interactions/key-modal.js'
+import { listenToSettings } from './interactions/settings-modal.js'
+import { listenToSubmissions } from './interactions/submissions.js'
+import { slackJobHandlers } from './jobs/handlers.js'
+import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
+import { identifyUser, type SlackPerson } from './teams/people.js'
+import { createTeams } from './teams/teams.js'
+import { createUserGroups } from './teams/user-groups.js'
+
+const LISTENERS = [
+  listenToClicks,
+  listenToSubmissions,
+  listenToCommand,
+  listenToSettings,
+  listenToKeyModal,
+  listenToHome,
+  listenToRemoval,
+]
+
+interface SlackApp {
+  router: Router
+  /** This is empty while Slack is not configured, so that its jobs wait until it is. */
+  jobHandlers: JobHandler[]
+  /** What `/readyz` says of Slack. */
+  state: () => string
+  diagnose: (workspaceId: string) => Promise<Check[]>
+  identify: (user: SlackUser, afresh: boolean) => Promise<SlackPerson>
+  /** It never waits for Slack, which may be down. */
+  start: () => void
+  /** Finishes the clicks in flight. The server's listener must stay open until then. */
+  stop: () => Promise<void>
+}
+
+export function createSlackApp(
+  parts: Pick<Bot, 'config' | 'store' | 'findApproval' | 'log'>,
+  onSlackError: (code: string) => void,
+): SlackApp {
+  const { config, store, log } = parts
+  const { appToken, signingSecret, oauth } = config
+  const transport = createTransport(config, log)
+  const socket = appToken ? createSocket(appToken, transport, log) : undefined
+  const teams = createTeams(store, config, transport.clientOptions)
+  const bot: Bot = { ...parts, teams, readUserGroup: createUserGroups(), socketStatus: socket?.status }
+
+  const router = Router()
+  if (oauth) router.use(oauthRoutes(bot, oauth, transport.clientOptions))
+  const receiver =
+    socket ?? (signingSecret && new ExpressReceiver({ signingSecret, router, logger: transport.logger }))
+  const inFlight = receiver ? listen(bot, receiver, transport) : []
+
+  let state = receiver ? 'ok' : 'not configured'
+  function noteFailure(error: unknown): void {
+    const code = codeOf(error)
+    // Neither a workspace without a Slack team nor a fault of ours says anything about Slack.
+    if (code === 'not_installed' || code === OWN_ERROR) return
+    state = `failing: ${code}`
+    onSlackError(code)
+  }
+  function observe<T>(run: Promise<T>): Promise<T> {
+    run.then(() => {
+      state = 'ok'
+    }, noteFailure)
+    return run
+  }
+
+  return {
+    router,
+    jobHandlers: receiver ? slackJobHandlers(bot, observe) : [],
+    state: () => (socket?.status().state === 'connecting' ? 'connecting' : state),
+    diagnose: (workspaceId) => diagnose(bot, workspaceId),
+    identify: (user, afresh) => identifyUser(bot, user, afresh),
+    start() {
+      socket?.start()
+      if (config.botToken) teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)
+    },
+    async stop() {
+      await Promise.allSettled(inFlight)
+      await socket?.stop()
+    },
+  }
+}
+
+/** Attaches the listeners, and returns a live set of those that are running. */
+function listen(bot: Bot, receiver: Receiver, { logger, clientOptions }: Transport): Set<Promise<void>> {
+  const app = new App({
+    receiver,
+    // Listeners find their team themselves, because Bolt would do it before they could acknowledge.
+    authorize: async () => ({}),
+    logger,
+    clientOptions: clientOptions(),
+    convoStore: false,
+    ignoreSelf: false,
+  })
+  const inFlight = new Set<Promise<void>>()
+  app.use(({ next }) => {
+    const work: Promise<void> = next().finally(() => inFlight.delete(work))
+    inFlight.add(work)
+    return work
+  })
+  app.error(async (error) => bot.log.error({ err: error.original ?? error }, 'a Slack listener failed'))
+  for (const attach of LISTENERS) attach(app, bot)
+  return inFlight
+}

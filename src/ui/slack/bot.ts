@@ -1,0 +1,19 @@
+import type { Logger } from 'pino'
+import type { FindApproval } from '../../core/approvals/read.js'
+import type { Store } from '../../platform/db/store.js'
+import type { SocketStatus } from './api/socket.js'
+import type { SlackConfig } from './config.js'
+import type { Teams } from './teams/teams.js'
+import type { ReadUserGroup } from './teams/user-groups.js'
+
+/** What every part of the Slack app works with. It can read approvals, and has no way to decide one. */
+export interface Bot {
+  config: SlackConfig
+  store: Store
+  teams: Teams
+  readUserGroup: ReadUserGroup
+  findApproval: FindApproval
+  /** This is set only in Socket Mode. */
+  socketStatus: (() => SocketStatus) | undefined
+  log: Logger
+}

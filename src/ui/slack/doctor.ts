@@ -1,0 +1,149 @@
+// The checks behind `holdpoint doctor` and the admin's App Home.
+import { BACKLOG_CARDS, countWaitingCards } from '../../core/approvals/delivery/backlog.js'
+import { readPolicy } from '../../core/workspaces/policies.js'
+import { readSettings } from '../../core/workspaces/settings.js'
+import { outboxErrors } from '../../platform/jobs/outbox.js'
+import type { Check } from '../../protocol/schemas/workspace.js'
+import { plural } from '../../protocol/text.js'
+import { codeOf, fixFor, OWN_ERROR } from './api/errors.js'
+import type { Bot } from './bot.js'
+import { postSigned } from './interactions/callback.js'
+import { BOT_SCOPES } from './manifest.js'
+import { isOrgWide, type Team } from './teams/teams.js'
+import { userGroupsIn } from './teams/user-groups.js'
+
+const pass = (name: string, detail: string): Check => ({ name, ok: true, detail })
+const fail = (name: string, detail: string, fix: string): Check => ({ name, ok: false, detail, fix })
+
+const REACH_SLACK = 'Check that this server can reach Slack, through HTTPS_PROXY if it needs one.'
+const APP_TOKEN =
+  "Set SLACK_APP_TOKEN to one of this app's app-level tokens, with the connections:write scope."
+
+const SOCKET_FIXES: Record<string, string | undefined> = {
+  invalid_auth: APP_TOKEN,
+  not_authed: APP_TOKEN,
+  token_revoked: APP_TOKEN,
+  missing_scope: APP_TOKEN,
+  not_allowed_token_type: APP_TOKEN,
+  link_disabled: "Turn Socket Mode on in the app's settings.",
+  too_many_websockets: 'Slack allows an app ten sockets. Run at most five replicas, or use HTTP mode.',
+}
+
+/** Each group costs one of the 20 or so requests that Slack allows a minute, which clicks need too. */
+const MAX_CHECKED_GROUPS = 10
+
+function failBy(name: string, what: string, code: string): Check {
+  if (code === 'ratelimited')
+    return fail(name, `${what}.`, 'Slack is limiting our requests. Try again in a minute.')
+  const fix = code === OWN_ERROR ? "The server's log has the cause." : (fixFor(code) ?? REACH_SLACK)
+  return fail(name, `${what}.`, fix)
+}
+
+export async function diagnose(bot: Bot, workspaceId: string): Promise<Check[]> {
+  const checks = [
+    checkSlack(bot, workspaceId),
+    checkSocket(bot),
+    checkCallback(bot, workspaceId),
+    checkDelivery(bot, workspaceId),
+    checkBacklog(bot, workspaceId),
+  ]
+  return (await Promise.all(checks)).flat()
+}
+
+async function checkSlack(bot: Bot, workspaceId: string): Promise<Check[]> {
+  try {
+    const team = await bot.teams.ofWorkspace(workspaceId)
+    const { team: name, response_metadata } = await team.client.auth.test()
+    const token = pass('token', `The bot token works, for ${name ?? team.teamId}.`)
+    const [channel, groups] = await Promise.all([checkChannel(bot, team), checkUserGroups(bot, team)])
+    return [token, checkScopes(response_metadata?.scopes), channel, ...groups]
+  } catch (error) {
+    if (codeOf(error) === OWN_ERROR) throw error
+    return [failBy('token', 'There is no working bot token', codeOf(error))]
+  }
+}
+
+/** This speaks for one replica. Clicks arrive for as long as any replica has a socket. */
+function checkSocket({ socketStatus }: Bot): Check[] {
+  const status = socketStatus?.()
+  if (!status) return []
+  if (status.state === 'connected') return [pass('socket', 'Socket Mode is connected.')]
+  const fix = SOCKET_FIXES[status.lastError ?? ''] ?? REACH_SLACK
+  return [fail('socket', 'Socket Mode is not connected, so no click can reach this server.', fix)]
+}
+
+async function checkUserGroups({ store, readUserGroup }: Bot, team: Team): Promise<Check[]> {
+  const groups = userGroupsIn((await readPolicy(store.db, team.workspaceId)).json)
+  if (groups.length === 0) return []
+  const { teams = [] } = isOrgWide(team) ? await team.client.auth.teams.list() : {}
+  const teamIds = teams.flatMap(({ id }) => id ?? [])
+  const checked = groups.slice(0, MAX_CHECKED_GROUPS)
+  const failures: Check[] = []
+  for (const group of checked) {
+    const answer = await readUserGroup(team, group, teamIds)
+    if ('fault' in answer)
+      failures.push(failBy('groups', `The user group ${group} cannot be read`, answer.fault))
+  }
+  const share = `${checked.length} of the policy's ${plural(groups.length, 'user group')}`
+  return failures.length ? failures : [pass('groups', `Checked ${share}, and found no fault.`)]
+}
+
+function checkScopes(granted: string[] | undefined): Check {
+  if (!granted) return pass('scopes', 'Slack did not list the scopes, so they were not checked.')
+  const missing = BOT_SCOPES.filter((scope) => !granted.includes(scope))
+  if (missing.length === 0) return pass('scopes', 'The app has every scope that it needs.')
+  return fail(
+    'scopes',
+    `The app lacks ${missing.join(', ')}.`,
+    'Add that under OAuth & Permissions, and reinstall the app.',
+  )
+}
+
+/** A message that only the bot itself can see proves membership, without a scope to read channels. */
+async function checkChannel({ teams }: Bot, { client, workspaceId, botUserId }: Team): Promise<Check> {
+  try {
+    const channel = await teams.channelOf(workspaceId, null)
+    await client.chat.postEphemeral({
+      channel,
+      user: botUserId ?? '',
+      text: 'Holdpoint checked this channel.',
+    })
+    return pass('channel', `The app is in the channel ${channel}.`)
+  } catch (error) {
+    return failBy('channel', 'The app cannot post in its channel', codeOf(error))
+  }
+}
+
+async function checkCallback(bot: Bot, workspaceId: string): Promise<Check[]> {
+  if (!(await readSettings(bot.store, workspaceId)).approval_webhook_secret_set) {
+    const fix = 'Run `holdpoint secret rotate`, or use /holdpoint settings.'
+    return [fail('secret', 'No signing secret is set, so clicks decide nothing.', fix)]
+  }
+  const path = `/api/workspaces/${workspaceId}/callback-check`
+  const answered = await postSigned(bot, workspaceId, path, workspaceId, '{}').then(
+    ({ ok }) => ok,
+    () => false,
+  )
+  const fix = `Let this process connect to its own listener, ${bot.config.selfUrl}.`
+  return [
+    pass('secret', 'The signing secret is set.'),
+    answered
+      ? pass('callback', 'A signed callback makes the round trip.')
+      : fail('callback', 'A signed callback did not come back.', fix),
+  ]
+}
+
+async function checkDelivery({ store }: Bot, workspaceId: string): Promise<Check[]> {
+  const errors = await outboxErrors(store.db, workspaceId, ['post', 'update'])
+  if (errors.length === 0) return [pass('delivery', 'No card is held up by an error.')]
+  // A stored error is a code for programs, and then its fix.
+  return errors.map((error) => fail('delivery', 'An error is holding cards up.', error.replace(/^\w+: /, '')))
+}
+
+async function checkBacklog({ store }: Bot, workspaceId: string): Promise<Check[]> {
+  const waiting = await countWaitingCards(store.db, workspaceId)
+  if (waiting < BACKLOG_CARDS) return [pass('backlog', 'There is no backlog of cards.')]
+  const fix =
+    'Slack takes one card a second in a channel. Decide them in the console, lower max_pending, or give a busy rule its own channel.'
+  return [fail('backlog', `${plural(waiting, 'pending call')} wait for a card.`, fix)]
+}

@@ -1,0 +1,164 @@
+// The buttons of cards, lists and modals.
+import type { App, BlockButtonAction, RespondFn } from '@slack/bolt'
+import type { KnownBlock, ModalView } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { repairCard } from '../../../core/approvals/delivery/delivery.js'
+import { showWithChoices } from '../../../core/present/views.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { editModal, standingModal } from '../views/approving-modals.js'
+import { notice } from '../views/blocks.js'
+import { unchangedReply } from '../views/replies.js'
+import { decidedModal, reasonModal, reviewModal } from '../views/review-modal.js'
+import { decide, endStanding, findInTeam, type Result } from './decision.js'
+import { publishHome } from './home.js'
+import { acknowledgeAfter, explain, openModal } from './interaction.js'
+import { teamOf } from './origin.js'
+import { nextWaiting, pendingList } from './queue.js'
+
+interface Click {
+  team: Team
+  body: BlockButtonAction
+  approvalId: string
+  /** The page of the review modal that the button leads to, or the place in the queue that it leads on from. */
+  position: number
+  /** Tells the person who clicked, and nobody else. */
+  tell: (mrkdwn: string, blocks?: KnownBlock[]) => Promise<void>
+}
+
+type Handle = (bot: Bot, click: Click) => Promise<void>
+
+const BUTTONS: Record<string, Handle> = {
+  approve: deciding((...who) => decide(...who, { decision: 'approved' })),
+  reject: deciding((...who) => decide(...who, { decision: 'rejected' })),
+  end_standing: deciding(endStanding),
+  reject_with_reason: asking((_bot, approval) => reasonModal(approval)),
+  edit: asking(async ({ store }, approval) => editModal(approval, await showWithChoices(store, approval))),
+  approve_standing: asking(async ({ store }, approval) =>
+    standingModal(approval, await showWithChoices(store, approval)),
+  ),
+  review: fromCard(review),
+  review_next: review,
+  review_previous: review,
+  // A list is not a card, and repairing it as one would replace the list.
+  review_listed: reviewListed,
+  review_queue: reviewNext,
+  list_pending: async (bot, { team, body, tell }) =>
+    tell('Waiting for you', await pendingList(bot, team, body.user.id)),
+}
+
+export function listenToClicks(app: App, bot: Bot): void {
+  for (const [actionId, handle] of Object.entries(BUTTONS)) {
+    app.action<BlockButtonAction>(actionId, ({ ack, body, action, respond }) =>
+      acknowledgeAfter(ack, handleClick(bot, body, action.value ?? '', respond, handle)),
+    )
+  }
+}
+
+async function handleClick(
+  bot: Bot,
+  body: BlockButtonAction,
+  value: string,
+  respond: RespondFn | undefined,
+  handle: Handle,
+): Promise<void> {
+  const [approvalId = '', position = '1'] = value.split(':')
+  const team = teamOf(bot, body, approvalId)
+  const tell: Click['tell'] = async (text, blocks) => {
+    if (respond) await respond({ text, blocks, response_type: 'ephemeral', replace_original: false })
+    else await present(bot, await team, body, Promise.resolve(notice(text)))
+  }
+  try {
+    await handle(bot, { team: await team, body, approvalId, position: Number(position), tell })
+  } catch (error) {
+    await tell(explain(bot, error))
+  }
+}
+
+function deciding(act: (bot: Bot, team: Team, userId: string, id: string) => Promise<Result>): Handle {
+  return async (bot, click) => {
+    const { team, body } = click
+    const { status, approval, reply } = await act(bot, team, body.user.id, click.approvalId)
+    if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
+    if (body.view?.type === 'modal')
+      await present(bot, team, body, Promise.resolve(decidedModal(approval, reply)))
+    else if (status !== 'recorded' || body.view) await click.tell(reply)
+    // App Home may lie under the modal, and Slack sends no event when it shows again.
+    if (body.view) await refreshHome(bot, click)
+  }
+}
+
+/** The click has had its answer by now, so a failure here is only logged. */
+function refreshHome(bot: Bot, { team, body }: Click): Promise<void> {
+  return publishHome(bot, team, body.user.id).catch((err) =>
+    bot.log.warn({ err }, 'App Home was not refreshed'),
+  )
+}
+
+async function repairClickedCard(
+  { store }: Bot,
+  { team, body }: Click,
+  approval: Approval,
+  isStale: boolean,
+): Promise<void> {
+  const [channel, ts] = [body.channel?.id, body.message?.ts]
+  if (!channel || !ts) return
+  const card = { approvalId: approval.id, teamId: team.teamId, channel, ts, escalation: false }
+  await repairCard(store, approval, card, isStale)
+}
+
+/** A card that opens a modal for a settled approval may be a stale twin. The modal goes first, for its trigger. */
+function fromCard(open: Handle): Handle {
+  return async (bot, click) => {
+    await open(bot, click)
+    const approval = await bot.findApproval(click.approvalId)
+    if (approval?.workspaceId === click.team.workspaceId && approval.state !== 'pending')
+      await repairClickedCard(bot, click, approval, true)
+  }
+}
+
+/** Opens a modal that decides on submission, unless the call has been decided meanwhile. */
+function asking(draw: (bot: Bot, approval: Approval) => ModalView | Promise<ModalView>): Handle {
+  return fromCard((bot, { team, body, approvalId }) => {
+    const content = findInTeam(bot, team, approvalId).then((approval) =>
+      approval.state === 'pending'
+        ? draw(bot, approval)
+        : decidedModal(approval, unchangedReply(approval, body.user.id)),
+    )
+    return present(bot, team, body, content)
+  })
+}
+
+async function drawReview({ store, config }: Bot, approval: Approval, page: number): Promise<ModalView> {
+  return reviewModal(approval, await showWithChoices(store, approval), page, config.publicUrl)
+}
+
+function review(bot: Bot, { team, body, approvalId, position }: Click): Promise<void> {
+  const content = findInTeam(bot, team, approvalId).then((approval) => drawReview(bot, approval, position))
+  return present(bot, team, body, content)
+}
+
+function reviewNext(bot: Bot, { team, body, position }: Click): Promise<void> {
+  const content = nextWaiting(bot, team, body.user.id, position).then((next) =>
+    typeof next === 'string' ? notice(next) : drawReview(bot, next, 1),
+  )
+  return present(bot, team, body, content)
+}
+
+async function reviewListed(bot: Bot, click: Click): Promise<void> {
+  await review(bot, click)
+  const isInHome = click.body.view?.type === 'home'
+  if (isInHome && (await bot.findApproval(click.approvalId))?.state !== 'pending')
+    await refreshHome(bot, click)
+}
+
+/** Replaces the modal that was clicked in, or opens one. */
+async function present(
+  bot: Bot,
+  team: Team,
+  body: BlockButtonAction,
+  content: Promise<ModalView>,
+): Promise<void> {
+  if (body.view?.type !== 'modal') return openModal(team, body.trigger_id, content, bot)
+  await team.client.views.update({ view_id: body.view.id, view: await content })
+}

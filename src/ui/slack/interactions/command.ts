@@ -1,0 +1,68 @@
+// The slash command, /holdpoint.
+import type { App, RespondFn, SlashCommand } from '@slack/bolt'
+import type { KnownBlock } from '@slack/types'
+import { createSignInLink, LINK_MINUTES } from '../../../core/workspaces/sessions.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { Bot } from '../bot.js'
+import { identify } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { context, section } from '../views/blocks.js'
+import { explain, openModal } from './interaction.js'
+import { keyModal } from './key-modal.js'
+import { teamOfIds } from './origin.js'
+import { pendingList } from './queue.js'
+import { settingsModal } from './settings-modal.js'
+
+const HELP = [
+  "*Holdpoint* holds an agent's risky tool calls until a person approves them.",
+  '`/holdpoint pending` lists what is waiting for you.',
+  '`/holdpoint console` gives you a link that signs you in to the console.',
+  '`/holdpoint settings` sets the signing secret and the channel (Slack admins).',
+  '`/holdpoint key` makes a first API key after an OAuth install (Slack admins).',
+].join('\n')
+
+export function listenToCommand(app: App, bot: Bot): void {
+  app.command('/holdpoint', async ({ ack, command, respond }) => {
+    await ack()
+    await runCommand(bot, command, respond).catch((error) => reply(respond, explain(bot, error)))
+  })
+}
+
+async function reply(
+  respond: RespondFn,
+  text: string,
+  blocks: KnownBlock[] = [section(text)],
+): Promise<void> {
+  await respond({ response_type: 'ephemeral', text, blocks })
+}
+
+async function consoleLink(bot: Bot, team: Team, slackUserId: string): Promise<KnownBlock[]> {
+  if ((await identify(bot, team, slackUserId)).reviewer.barred)
+    throw new Refusal('forbidden', 'only full members of this Slack workspace can sign in to the console')
+  const { publicUrl, selfUrl } = bot.config
+  const path = await createSignInLink(bot.store.db, { workspaceId: team.workspaceId, slackUserId })
+  return [
+    section(`<${publicUrl ?? selfUrl}${path}|Sign in to the console>`),
+    context(
+      `The link works once, within ${LINK_MINUTES} minutes. Whoever uses it acts as you, so do not share it.`,
+    ),
+    ...(publicUrl ? [] : [context("`PUBLIC_URL` is not set, so it opens only on the server's own machine.")]),
+  ]
+}
+
+async function runCommand(bot: Bot, command: SlashCommand, respond: RespondFn): Promise<void> {
+  const team = await teamOfIds(bot, command.team_id, command.enterprise_id)
+  const { user_id: userId, trigger_id: triggerId } = command
+  switch (command.text.trim().toLowerCase()) {
+    case 'settings':
+      return openModal(team, triggerId, settingsModal(bot, team, userId), bot)
+    case 'key':
+      return openModal(team, triggerId, keyModal(bot, team, userId), bot)
+    case 'pending':
+      return reply(respond, 'Waiting for you', await pendingList(bot, team, userId))
+    case 'console':
+      return reply(respond, 'Your link to the console', await consoleLink(bot, team, userId))
+    default:
+      return reply(respond, HELP)
+  }
+}

@@ -1,0 +1,57 @@
+import type { App } from '@slack/bolt'
+import type { KnownBlock } from '@slack/types'
+import { standingsInForce } from '../../../core/present/views.js'
+import { objection, signedReviewer } from '../../../core/review/entitlement.js'
+import type { Person } from '../../../core/review/person.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { Bot } from '../bot.js'
+import { diagnose } from '../doctor.js'
+import { identify } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { escapeMarkup, header, section } from '../views/blocks.js'
+import { standingList } from '../views/standing.js'
+import { explain } from './interaction.js'
+import { teamOfIds } from './origin.js'
+import { queueBlocks } from './queue.js'
+
+const MAX_LISTED = 30
+
+export function listenToHome(app: App, bot: Bot): void {
+  app.event('app_home_opened', async ({ event, context }) => {
+    if (event.tab !== 'home') return
+    await publishHome(bot, await teamOfIds(bot, context.teamId, context.enterpriseId), event.user)
+  })
+}
+
+export async function publishHome(bot: Bot, team: Team, userId: string): Promise<void> {
+  const blocks = await homeBlocks(bot, team, userId).catch((error) => [section(explain(bot, error))])
+  await team.client.views.publish({ user_id: userId, view: { type: 'home', blocks } })
+}
+
+/** An admin sees every standing approval, and anyone else those that they could end. */
+async function standings({ store }: Bot, team: Team, person: Person): Promise<KnownBlock[]> {
+  const inForce = await standingsInForce(store, team.workspaceId, async (approval) => {
+    if (person.isAdmin) return true
+    const reviewer = await person.reviewerOf(approval, 'rejected').catch((error) => {
+      if (!(error instanceof Refusal)) throw error
+      return person.reviewer
+    })
+    return !objection(approval, signedReviewer(reviewer), 'rejected')
+  })
+  return standingList(inForce)
+}
+
+async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
+  const person = await identify(bot, team, userId)
+  const queue = [
+    header('Waiting for you'),
+    ...(await queueBlocks(bot, team, person, MAX_LISTED)),
+    ...(await standings(bot, team, person)),
+  ]
+  if (!person.isAdmin) return queue
+  const checks = (await diagnose(bot, team.workspaceId)).map(({ ok, detail, fix }) =>
+    section(escapeMarkup(ok ? `✅ ${detail}` : `❌ ${detail} ${fix}`)),
+  )
+  const hint = section('Change the secret or the channel with `/holdpoint settings`.')
+  return [...queue, { type: 'divider' }, header('Set-up'), ...checks, hint]
+}

@@ -1,0 +1,87 @@
+// What every click, command and submission shares: Slack's three-second deadlines, and words for errors.
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { AckFn, ViewResponseAction } from '@slack/bolt'
+import type { ModalView } from '@slack/types'
+import { Refusal } from '../../../protocol/errors.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { escapeMarkup, notice } from '../views/blocks.js'
+import { type Origin, teamOf } from './origin.js'
+
+const ACK_BY_MS = 2500
+const OPEN_BY_MS = 1000
+
+const LATE = Symbol('late')
+
+function within<T>(ms: number, work: Promise<T>): Promise<T | typeof LATE> {
+  return Promise.race([work, sleep(ms, LATE, { ref: false })])
+}
+
+/** Puts any error into mrkdwn for the person who met it. */
+export function explain({ log }: Bot, error: unknown): string {
+  if (!(error instanceof Refusal)) {
+    log.error({ err: error }, 'a Slack interaction failed')
+    return 'Holdpoint could not finish that. Look at the card to see where things stand, and try again in a moment.'
+  }
+  const reason = escapeMarkup(error.message.slice(0, 500))
+  return `Nothing was changed: ${reason}.`
+}
+
+/** Acknowledges once `work` is done, so that an acknowledged click is normally a stored one, but never late. */
+export async function acknowledgeAfter(ack: () => Promise<void>, work: Promise<void>): Promise<void> {
+  await within(ACK_BY_MS, Promise.allSettled([work]))
+  await ack()
+  await work
+}
+
+/** Opens a modal before its trigger expires: with a placeholder, if its content is slow. */
+export async function openModal(
+  { client }: Team,
+  triggerId: string,
+  content: Promise<ModalView>,
+  bot: Bot,
+): Promise<void> {
+  const ready = await within(OPEN_BY_MS, content)
+  const opened = await client.views.open({
+    trigger_id: triggerId,
+    view: ready === LATE ? notice('Loading…') : ready,
+  })
+  if (ready !== LATE) return
+  const view = await content.catch((error) => notice(explain(bot, error)))
+  await client.views.update({ view_id: opened.view?.id ?? '', view })
+}
+
+export type Submitted =
+  /** `view` is the modal to show next. `afterwards` is work that the person need not wait for. */
+  | { view: ModalView; afterwards?: () => Promise<void> }
+  /**
+   * `errors` has a message for each input at fault, by its block's id. Slack takes those only in the
+   * acknowledgement, so `redrawn` is the modal with them and with what was typed, for when that has gone.
+   */
+  | { errors: Record<string, string>; redrawn?: ModalView }
+
+/** Answers a modal's submission in the acknowledgement, or, if `work` is slow, in an update after it. */
+export async function answerSubmission(
+  bot: Bot,
+  {
+    ack,
+    body,
+  }: { ack: AckFn<ViewResponseAction>; body: Origin & { view: { id: string; private_metadata: string } } },
+  work: (team: Team) => Promise<Submitted>,
+): Promise<void> {
+  const team = teamOf(bot, body, body.view.private_metadata)
+  const result = team.then(work).catch((error): Submitted => ({ view: notice(explain(bot, error)) }))
+  const ready = await within(ACK_BY_MS, result)
+  if (ready === LATE) await ack({ response_action: 'update', view: notice('Working…') })
+  const submitted = await result
+  if ('errors' in submitted && ready !== LATE)
+    return ack({ response_action: 'errors', errors: submitted.errors })
+  const view =
+    'view' in submitted
+      ? submitted.view
+      : (submitted.redrawn ??
+        notice(`Nothing was changed. ${escapeMarkup(Object.values(submitted.errors).join(' '))}`))
+  if (ready === LATE) await (await team).client.views.update({ view_id: body.view.id, view })
+  else await ack({ response_action: 'update', view })
+  if ('view' in submitted) await submitted.afterwards?.()
+}

@@ -1,0 +1,109 @@
+// "What waits for me", for App Home and `/holdpoint pending`.
+import type { KnownBlock } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { cardsOf } from '../../../core/approvals/delivery/delivery.js'
+import { listApprovals } from '../../../core/approvals/list/list.js'
+import { hasVoted, objection, signedReviewer } from '../../../core/review/entitlement.js'
+import type { Person } from '../../../core/review/person.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { shorten, visible } from '../../../protocol/text.js'
+import type { Bot } from '../bot.js'
+import { identify } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import {
+  actions,
+  bold,
+  button,
+  code,
+  context,
+  escapeMarkup,
+  paragraph,
+  section,
+  text,
+  who,
+} from '../views/blocks.js'
+import { reviewNextButton } from '../views/review-modal.js'
+import { deadlineOf } from '../views/status.js'
+
+const MAX_IN_MESSAGE = 8
+
+interface Queue {
+  /** What this person could approve, oldest first. It has one more than was asked for, if there is one. */
+  waiting: Approval[]
+  /** Why other approvals may be theirs too: a user group could not be read. */
+  doubt: string | undefined
+}
+
+async function queueOf({ store }: Bot, team: Team, person: Person, max: number, after = 0): Promise<Queue> {
+  let doubt: string | undefined
+  const waiting: Approval[] = []
+  let cursor: string | null = person.reviewer.barred ? null : String(after)
+  while (cursor !== null && waiting.length <= max) {
+    const query = { state: 'pending', unreported: false, limit: 200, cursor: Number(cursor) } as const
+    const page = await listApprovals(store, team.workspaceId, query)
+    for (const approval of page.approvals) {
+      const withGroups = await person.reviewerOf(approval, 'approved').catch((error) => {
+        if (!(error instanceof Refusal)) throw error
+        doubt ??= error.message
+        return person.reviewer
+      })
+      const reviewer = signedReviewer(withGroups)
+      if (!objection(approval, reviewer, 'approved') && !hasVoted(approval, reviewer)) waiting.push(approval)
+    }
+    cursor = page.nextCursor
+  }
+  return { waiting: waiting.slice(0, max + 1), doubt }
+}
+
+const doubtful = (doubt: string): string => `⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`
+
+/** The call that waits for this person after the position `after`, and after the last the first; or why none does, as mrkdwn. */
+export async function nextWaiting(
+  bot: Bot,
+  team: Team,
+  userId: string,
+  after: number,
+): Promise<Approval | string> {
+  const person = await identify(bot, team, userId)
+  const later = await queueOf(bot, team, person, 0, after)
+  const {
+    waiting: [next],
+    doubt,
+  } = later.waiting.length ? later : await queueOf(bot, team, person, 0)
+  if (next && next.seq !== after) return next
+  return doubt ? doubtful(doubt) : 'No other call is waiting for you.'
+}
+
+/** The list as it is sent in a private message. */
+export async function pendingList(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
+  return queueBlocks(bot, team, await identify(bot, team, userId), MAX_IN_MESSAGE)
+}
+
+export async function queueBlocks(bot: Bot, team: Team, person: Person, max: number): Promise<KnownBlock[]> {
+  const { waiting, doubt } = await queueOf(bot, team, person, max)
+  const warning = doubt ? [section(doubtful(doubt))] : []
+  const [first] = waiting
+  if (!first) return doubt ? warning : [section('Nothing is waiting for you.')]
+  const cards = await cardsOf(
+    bot.store.db,
+    waiting.map(({ id }) => id),
+  )
+  const rows = waiting.slice(0, max).flatMap((approval): KnownBlock[] => {
+    const card = cards.find(({ approvalId }) => approvalId === approval.id)
+    const link = card
+      ? `<https://slack.com/archives/${card.channel}/p${card.ts.replace('.', '')}|Open the card>`
+      : 'The card is not posted yet'
+    const [agent, tool, label] = [approval.agent, approval.bound.tool_name, approval.ruling.label].map(
+      (name) => shorten(visible(name), 60),
+    ) as [string, string, string]
+    const voters = approval.votes.map(({ actor }) => who(actor)).join(', ')
+    const notes = [voters && `Approved so far by ${voters}`, deadlineOf(approval), link].filter(Boolean)
+    return [
+      paragraph(bold(agent), text(' wants to run '), code(tool), text(` (${label})`)),
+      section(notes.join(' · '), button('Review', 'review_listed', approval.id)),
+    ]
+  })
+  const more = waiting.length > max ? [context(`These are the oldest ${max}. More are waiting.`)] : []
+  const start = actions([reviewNextButton({ id: first.id, seq: 0 }, { style: 'primary' })])
+  return [...warning, start, ...rows, ...more]
+}

@@ -1,0 +1,117 @@
+// The channel and the signing secret, for Slack admins. Their role is checked again on submit.
+import type { App, ViewOutput, ViewSubmitAction } from '@slack/bolt'
+import type { KnownBlock, ModalView, PlainTextOption } from '@slack/types'
+import { slackActor } from '../../../core/log/append.js'
+import { readSettings, updateSettings } from '../../../core/workspaces/settings.js'
+import { newSecret } from '../../../protocol/ids.js'
+import { settingsRequest } from '../../../protocol/schemas/workspace.js'
+import { plainMessage } from '../../../protocol/validate.js'
+import type { Bot } from '../bot.js'
+import { requireAdmin } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { modal, notice, plain } from '../views/blocks.js'
+import { answerSubmission, type Submitted } from './interaction.js'
+
+const SECRET_CHANGES = {
+  set: 'The signing secret is now the one that you typed. No earlier one works.',
+  rotate: 'The signing secret was rotated to a random one. No earlier one works.',
+  clear: 'The signing secret was cleared, so clicks decide nothing.',
+}
+
+const option = (value: string, label: string): PlainTextOption => ({ value, text: plain(label) })
+
+export function listenToSettings(app: App, bot: Bot): void {
+  app.view<ViewSubmitAction>('settings', ({ ack, body, view }) =>
+    answerSubmission(bot, { ack, body }, (team) => saveSettings(bot, team, body.user.id, view)),
+  )
+}
+
+export async function settingsModal(bot: Bot, team: Team, userId: string): Promise<ModalView> {
+  await requireAdmin(bot, team, userId)
+  const { approval_webhook_secret_set: isSet } = await readSettings(bot.store, team.workspaceId)
+  const channel = await bot.teams.channelOf(team.workspaceId, null).catch(() => undefined)
+  const keep = option('keep', 'Keep it, or set the one typed below')
+  const blocks: KnownBlock[] = [
+    {
+      type: 'input',
+      block_id: 'channel',
+      optional: true,
+      label: plain('Channel for approvals'),
+      hint: plain('Invite @Holdpoint to it. A rule can name another.'),
+      element: {
+        type: 'conversations_select',
+        action_id: 'channel',
+        filter: { include: ['public', 'private'] },
+        ...(channel && { initial_conversation: channel }),
+      },
+    },
+    {
+      type: 'input',
+      block_id: 'change',
+      optional: true,
+      label: plain(isSet ? 'Signing secret: set' : 'Signing secret: not set, so clicks decide nothing'),
+      element: {
+        type: 'radio_buttons',
+        action_id: 'change',
+        initial_option: keep,
+        options: [
+          keep,
+          option('rotate', 'Rotate it to a random one'),
+          option('clear', 'Clear it: clicks decide nothing'),
+        ],
+      },
+    },
+    {
+      type: 'input',
+      block_id: 'secret',
+      optional: true,
+      label: plain('New signing secret'),
+      hint: plain('16 to 255 characters. It is never shown again.'),
+      element: { type: 'plain_text_input', action_id: 'secret', max_length: 255 },
+    },
+  ]
+  return modal('Holdpoint settings', blocks, {
+    callback_id: 'settings',
+    submit: plain('Save'),
+    private_metadata: channel,
+  })
+}
+
+async function saveSettings(bot: Bot, team: Team, userId: string, view: ViewOutput): Promise<Submitted> {
+  // The input is checked first: Slack keeps what was typed only if errors come with the acknowledgement.
+  const { values } = view.state
+  const typed = values.secret?.secret?.value?.trim()
+  const choice = values.change?.change?.selected_option?.value
+  const chosen = choice === 'rotate' || choice === 'clear' ? choice : undefined
+  if (typed && chosen) return { errors: { secret: `Type a secret or ${chosen} it, not both.` } }
+  if (values.secret?.secret?.value && !typed) return { errors: { secret: 'It cannot be only spaces.' } }
+  const change = typed ? 'set' : chosen
+  const channel = values.channel?.channel?.selected_conversation?.trim()
+
+  const request = settingsRequest.safeParse(
+    {
+      approval_webhook_secret: change && { set: typed, rotate: newSecret(), clear: null }[change],
+      slack_channel: channel && channel !== view.private_metadata ? channel : undefined,
+    },
+    { error: plainMessage },
+  )
+  if (!request.success) {
+    const blockOf = (field: unknown): string => (field === 'slack_channel' ? 'channel' : 'secret')
+    const faults = request.error.issues.map(({ path, message }) => [blockOf(path[0]), `It ${message}.`])
+    return { errors: Object.fromEntries(faults) }
+  }
+
+  await requireAdmin(bot, team, userId)
+  const author = { workspaceId: team.workspaceId, actor: slackActor(userId) }
+  const saved = await updateSettings(bot.store, author, request.data)
+  const newChannel = request.data.slack_channel
+  const kept = saved.approval_webhook_secret_set
+    ? 'is unchanged'
+    : 'is still not set, so clicks decide nothing'
+  const lines = [
+    change || newChannel ? '*Saved.*' : '*Nothing was changed.*',
+    newChannel ? `New cards go to <#${newChannel}>.` : 'The channel is unchanged.',
+    change ? SECRET_CHANGES[change] : `The signing secret ${kept}.`,
+  ]
+  return { view: notice(lines.join('\n')) }
+}

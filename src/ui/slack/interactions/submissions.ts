@@ -1,0 +1,119 @@
+// The modals that decide a call when they are submitted.
+import type { App, ViewOutput, ViewSubmitAction } from '@slack/bolt'
+import type { ModalView } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import { type ShownWithChoices, showWithChoices } from '../../../core/present/views.js'
+import { editInputs, readEdits } from '../../../core/review/edits.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { DecisionRequest } from '../../../protocol/schemas/approval.js'
+import { shorten, visible } from '../../../protocol/text.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { type Attempt, editBlockId, editModal, standingModal } from '../views/approving-modals.js'
+import { MAX_TEXT_LENGTH } from '../views/blocks.js'
+import { decidedModal } from '../views/review-modal.js'
+import { decide, findInTeam } from './decision.js'
+import { publishHome } from './home.js'
+import { answerSubmission, type Submitted } from './interaction.js'
+
+interface Submission {
+  bot: Bot
+  team: Team
+  userId: string
+  approval: Approval
+  typed: Attempt['typed']
+}
+
+const MODALS: Record<string, (submission: Submission) => Promise<Submitted>> = {
+  reject_with_reason: (submission) => submit(submission, { decision: 'rejected' }),
+  edit: approveWithChanges,
+  approve_standing: approveStanding,
+}
+
+export function listenToSubmissions(app: App, bot: Bot): void {
+  for (const [callbackId, handle] of Object.entries(MODALS)) {
+    app.view<ViewSubmitAction>(callbackId, ({ ack, body, view }) =>
+      answerSubmission(bot, { ack, body }, async (team) => {
+        const approval = await findInTeam(bot, team, view.private_metadata)
+        return handle({ bot, team, userId: body.user.id, approval, typed: typedIn(view) })
+      }),
+    )
+  }
+}
+
+/** Slack sends null for a text input that is empty. */
+function typedIn({ state }: ViewOutput): Attempt['typed'] {
+  return Object.fromEntries(
+    Object.entries(state.values).map(([id, { [id]: input }]) => [
+      id,
+      input?.type === 'radio_buttons' ? input.selected_option?.value : input && (input.value ?? ''),
+    ]),
+  )
+}
+
+async function submit(
+  { bot, team, userId, approval, typed }: Submission,
+  request: DecisionRequest,
+): Promise<Submitted> {
+  const decided = await decide(bot, team, userId, approval.id, {
+    ...request,
+    reason: typed.reason?.trim() || undefined,
+  })
+  return {
+    view: decidedModal(decided.approval, decided.reply),
+    afterwards: () => publishHome(bot, team, userId),
+  }
+}
+
+type Draw = (approval: Approval, shown: ShownWithChoices, attempt: Attempt) => ModalView
+
+function refuse(
+  { approval, typed }: Submission,
+  draw: Draw,
+  shown: ShownWithChoices,
+  faults: [blockId: string, message: string][],
+): Submitted {
+  const errors = Object.fromEntries(
+    faults.map(([id, message]) => {
+      const words = shorten(visible(message.replace(/^(?:changes|standing): /, '')), 500)
+      return [id, `${words.replace(/^./, (first) => first.toUpperCase())}.`]
+    }),
+  )
+  return { errors, redrawn: draw(approval, shown, { typed, problem: Object.values(errors).join(' ') }) }
+}
+
+async function approveWithChanges(submission: Submission): Promise<Submitted> {
+  const { bot, approval, typed } = submission
+  // A decided call has no editable values left, and the reply says who was first.
+  if (approval.state !== 'pending') return submit(submission, { decision: 'approved' })
+  const shown = await showWithChoices(bot.store, approval)
+  const { inputs } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)
+  const { changes, faults } = readEdits(
+    inputs,
+    inputs.map((_, index) => typed[editBlockId(index)]),
+  )
+  if (faults.length)
+    return refuse(
+      submission,
+      editModal,
+      shown,
+      faults.map(({ index, message }) => [editBlockId(index), message]),
+    )
+  return submit(submission, { decision: 'approved', changes }).catch((error) => {
+    if (!(error instanceof Refusal)) throw error
+    const named = changes.find(({ path }) => error.message.startsWith(`changes: ${path} `)) ?? changes[0]
+    const index = inputs.findIndex(({ path }) => path === named?.path)
+    return refuse(submission, editModal, shown, [[editBlockId(index), error.message]])
+  })
+}
+
+function approveStanding(submission: Submission): Promise<Submitted> {
+  const { bot, approval, typed } = submission
+  // Without a duration this must be refused, and not become a plain approval.
+  return submit(submission, { decision: 'approved', standing: typed.duration ?? '' }).catch(async (error) => {
+    if (!(error instanceof Refusal)) throw error
+    return refuse(submission, standingModal, await showWithChoices(bot.store, approval), [
+      ['duration', error.message],
+    ])
+  })
+}

@@ -1,0 +1,100 @@
+// The jobs that show an approval. Each makes Slack match the database, so running one twice does no harm.
+import type { Approval } from '../../../core/approvals/approval.js'
+import { noticeBacklog } from '../../../core/approvals/delivery/backlog.js'
+import {
+  type Card,
+  type CardAddress,
+  cardsOf,
+  recheckCard,
+  recordCard,
+  replaceCard,
+  ruleChannelOf,
+} from '../../../core/approvals/delivery/delivery.js'
+import { showWithChoices } from '../../../core/present/views.js'
+import type { LeasedJob, Pace } from '../../../platform/jobs/job.js'
+import { messageIsGone } from '../api/errors.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { cardsFor, MAX_SETTLED_BYTES, type Message, reminderFor } from '../views/card.js'
+import { INERT, NOTHING_SENT, POST_PACE, sendWhatFits, UPDATE_PACE } from './send.js'
+
+function load(bot: Bot, approvalId: string): Promise<[Approval | undefined, Card[]]> {
+  return Promise.all([bot.findApproval(approvalId), cardsOf(bot.store.db, [approvalId])])
+}
+
+async function render({ store, config }: Bot, approval: Approval): Promise<[Message, Message]> {
+  return cardsFor(approval, await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
+}
+
+export async function postFirstCard(
+  bot: Bot,
+  team: Team,
+  { approvalId }: { approvalId: string },
+): Promise<Pace> {
+  const [approval, cards] = await load(bot, approvalId)
+  if (!approval || cards.some((card) => !card.escalation)) return NOTHING_SENT
+  return postCard(bot, team, approval, false)
+}
+
+export async function postEscalation(
+  bot: Bot,
+  team: Team,
+  { approvalId }: { approvalId: string },
+): Promise<Pace> {
+  const [approval, cards] = await load(bot, approvalId)
+  if (approval?.state !== 'pending' || cards.some((card) => card.escalation)) return NOTHING_SENT
+  return postCard(bot, team, approval, true)
+}
+
+async function postCard(bot: Bot, team: Team, approval: Approval, escalation: boolean): Promise<Pace> {
+  const { workspaceId, teamId, client } = team
+  const ruleChannel = ruleChannelOf(approval, escalation)
+  const wanted = await bot.teams.channelOf(workspaceId, ruleChannel)
+  const { channel = wanted, ts } = await sendWhatFits(await render(bot, approval), (message) =>
+    client.chat.postMessage({ channel: wanted, ...message, ...INERT }),
+  )
+  if (!ts) throw new Error('Slack did not name the message that it posted')
+  await recordCard(bot.store, approval, { approvalId: approval.id, teamId, channel, ts, escalation })
+  await noticeBacklog(bot.store.db, { workspaceId, ruleChannel })
+  return POST_PACE
+}
+
+export async function updateCard(
+  bot: Bot,
+  { client }: Team,
+  { approvalId, channel, ts }: CardAddress,
+  { failures }: LeasedJob,
+): Promise<Pace> {
+  const [approval, cards] = await load(bot, approvalId)
+  const card = cards.find((each) => each.channel === channel && each.ts === ts)
+  if (!approval || !card) return NOTHING_SENT
+  if (failures > 0) await recheckCard(bot.store.db, approval, card)
+  try {
+    await sendWhatFits(await render(bot, approval), (message) =>
+      client.chat.update({ channel, ts, ...message, parse: 'none' }),
+    )
+  } catch (error) {
+    if (!messageIsGone(error)) throw error
+    await replaceCard(bot.store, approval, card)
+  }
+  return UPDATE_PACE
+}
+
+export async function postReminder(
+  bot: Bot,
+  { client }: Team,
+  { approvalId }: { approvalId: string },
+): Promise<Pace> {
+  const [approval, cards] = await load(bot, approvalId)
+  const card = cards.find(({ escalation }) => !escalation)
+  if (approval?.state !== 'pending' || !card) return NOTHING_SENT
+  // Slack does not refuse a reply to a deleted message. It posts the reply outside any thread.
+  const cardExists = await client.chat
+    .postMessage({ channel: card.channel, thread_ts: card.ts, ...reminderFor(approval), ...INERT })
+    .then(
+      ({ message }) => !message || message.thread_ts === card.ts,
+      (error) => (messageIsGone(error) ? false : Promise.reject(error)),
+    )
+  if (!cardExists) await replaceCard(bot.store, approval, card)
+  return POST_PACE
+}

@@ -1,0 +1,68 @@
+// The kinds of job that Slack runs, each with its retry rule.
+import { WebAPIRateLimitedError } from '@slack/web-api'
+import { BACKLOG_JOB } from '../../../core/approvals/delivery/backlog.js'
+import {
+  CARD_JOB,
+  ESCALATION_JOB,
+  RECHECK_JOB,
+  REMINDER_JOB,
+  UPDATE_JOB,
+} from '../../../core/approvals/delivery/delivery.js'
+import { DIGEST_JOB } from '../../../core/gate/notices.js'
+import {
+  backoffSeconds,
+  handlerFor,
+  type JobHandler,
+  type JobKind,
+  type LeasedJob,
+  type Pace,
+  type Retry,
+  type RetryRule,
+} from '../../../platform/jobs/job.js'
+import { codeOf, fixFor, isRateLimit, OWN_ERROR } from '../api/errors.js'
+import type { Bot } from '../bot.js'
+import type { Team } from '../teams/teams.js'
+import { showBacklog } from './backlog.js'
+import { postEscalation, postFirstCard, postReminder, updateCard } from './cards.js'
+import { postDigest } from './digest.js'
+
+/** `setupErrorScope` says what an error that needs an admin, such as `not_in_channel`, holds up. */
+function retryRule(setupErrorScope: Retry['scope'], maxWaitSeconds: number): RetryRule {
+  return (error, failures) => {
+    const code = codeOf(error)
+    const fix = fixFor(code)
+    const cause = code === OWN_ERROR ? "The server's log has the cause. " : ''
+    // An unclear failure may be this job's own fault, so the jobs behind it go first.
+    const scope = fix ? setupErrorScope : 'job'
+    return {
+      error: `${code}: ${fix ?? `${cause}Holdpoint keeps trying.`}`,
+      scope: isRateLimit(error) ? 'lane' : scope,
+      afterSeconds:
+        error instanceof WebAPIRateLimitedError ? error.retryAfter : backoffSeconds(failures, maxWaitSeconds),
+    }
+  }
+}
+
+/** `observe` is shown every run, and passes its result on. */
+export function slackJobHandlers(bot: Bot, observe: (run: Promise<Pace>) => Promise<Pace>): JobHandler[] {
+  function handle<Payload>(
+    kind: JobKind<Payload>,
+    run: (bot: Bot, team: Team, payload: Payload, job: LeasedJob) => Promise<Pace>,
+    retry: RetryRule,
+  ): JobHandler {
+    const inTeam = async (payload: Payload, job: LeasedJob): Promise<Pace> =>
+      run(bot, await bot.teams.ofWorkspace(job.workspaceId), payload, job)
+    return handlerFor(kind, (payload, job) => observe(inTeam(payload, job)), retry)
+  }
+  return [
+    // These post to their lane's channel, so what stops one would stop the rest of the lane.
+    handle(CARD_JOB, postFirstCard, retryRule('lane', 15)),
+    handle(ESCALATION_JOB, postEscalation, retryRule('lane', 15)),
+    handle(DIGEST_JOB, postDigest, retryRule('lane', 15)),
+    // These go to an earlier message's channel, which the other jobs in the lane need not share.
+    handle(REMINDER_JOB, postReminder, retryRule('job', 60)),
+    handle(UPDATE_JOB, updateCard, retryRule('job', 15)),
+    handle(RECHECK_JOB, updateCard, retryRule('job', 15)),
+    handle(BACKLOG_JOB, showBacklog, retryRule('job', 60)),
+  ]
+}

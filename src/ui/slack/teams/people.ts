@@ -1,0 +1,135 @@
+// Who a Slack user is. Slack is asked afresh for every decision, so that a removed admin decides nothing.
+import type { UsersInfoResponse } from '@slack/web-api'
+import { approversOf } from '../../../core/approvals/approval.js'
+import { objection, signedReviewer } from '../../../core/review/entitlement.js'
+import type { Person } from '../../../core/review/person.js'
+import { readPolicy } from '../../../core/workspaces/policies.js'
+import type { SlackUser } from '../../../core/workspaces/sessions.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { SlackReviewer } from '../../../protocol/schemas/approval.js'
+import { codeOf, OWN_ERROR } from '../api/errors.js'
+import type { Bot } from '../bot.js'
+import type { Team } from './teams.js'
+import { createUserGroups, isUserGroup, type ReadUserGroup, userGroupsIn } from './user-groups.js'
+
+/** Slack allows about 20 look-ups of a group a minute, which other clicks need too. */
+const MAX_ASKED_GROUPS = 10
+
+type User = NonNullable<UsersInfoResponse['user']>
+
+export interface SlackPerson extends Person {
+  /**
+   * The policy's user groups that they are known to be in. A changed call can meet any rule, so an edit is
+   * signed with all of these. One that Slack cannot name is left out, and that call then waits for a vote.
+   */
+  policyGroups: () => Promise<string[]>
+}
+
+function cannotSay(what: string, code: string): Refusal {
+  const advice =
+    code === 'ratelimited' ? 'it is limiting our requests, so try again in a minute' : 'try again'
+  return new Refusal('unavailable', `Slack could not say ${what}; ${advice}`)
+}
+
+function unreadableGroup(usergroup: string, code: string): Refusal {
+  const needsAdmin = (cause: string, fix: string): Refusal =>
+    new Refusal(
+      'forbidden',
+      `the policy names the user group ${usergroup}, but ${cause}; an admin must ${fix}`,
+    )
+  switch (code) {
+    case 'no_such_subteam':
+      return needsAdmin('your Slack workspace has no such group', 'correct the policy')
+    case 'plan_upgrade_required':
+      return needsAdmin('your Slack plan has no user groups', 'name people in the policy instead')
+    case 'missing_scope':
+      return needsAdmin('the app may not read user groups', 'reinstall it with the scopes of its manifest')
+    default:
+      return cannotSay('which user groups you are in', code)
+  }
+}
+
+function barOf(user: User, teamId: string): SlackReviewer['barred'] {
+  const grid = user.enterprise_user
+  const belongs = user.team_id === teamId || grid?.enterprise_id === teamId || grid?.teams?.includes(teamId)
+  if (user.deleted) return 'deactivated'
+  if (user.is_stranger || !belongs) return 'outsider'
+  if (user.is_restricted || user.is_ultra_restricted) return 'guest'
+  return user.is_bot ? 'bot' : undefined
+}
+
+export async function identify(
+  { store, readUserGroup }: Bot,
+  team: Team,
+  userId: string,
+): Promise<SlackPerson> {
+  const { user } = await team.client.users.info({ user: userId }).catch((error) => {
+    throw codeOf(error) === OWN_ERROR ? error : cannotSay('who you are', codeOf(error))
+  })
+  if (!user) throw cannotSay('who you are', 'user_not_found')
+  const barred = barOf(user, team.teamId)
+  // On Enterprise Grid, the organization's admins and owners govern each of its workspaces.
+  const isAdmin =
+    !barred &&
+    [user, user.enterprise_user].some((role) => role?.is_admin || role?.is_owner || role?.is_primary_owner)
+  const groups = barred ? [] : ['members', ...(isAdmin ? ['admins'] : [])]
+  const reviewer = { slack_user_id: userId, name: user.name, groups, barred }
+
+  // A list asks about one group for many approvals, and must not repeat a question that failed.
+  const asked = new Map<string, ReturnType<ReadUserGroup>>()
+  const teamIds = user.enterprise_user?.teams ?? (user.team_id ? [user.team_id] : [])
+  function read(usergroup: string): ReturnType<ReadUserGroup> {
+    const answer = asked.get(usergroup) ?? readUserGroup(team, usergroup, teamIds)
+    asked.set(usergroup, answer)
+    return answer
+  }
+
+  const reviewerOf: Person['reviewerOf'] = async (approval, decision) => {
+    if (barred || !objection(approval, signedReviewer(reviewer), decision)) return reviewer
+    let unreadable: Refusal | undefined
+    for (const usergroup of approversOf(approval).filter(isUserGroup)) {
+      const answer = await read(usergroup)
+      if ('fault' in answer) unreadable ??= unreadableGroup(usergroup, answer.fault)
+      else if (answer.members.includes(userId)) return { ...reviewer, groups: [...groups, usergroup] }
+    }
+    if (unreadable) throw unreadable
+    return reviewer
+  }
+
+  async function policyGroups(): Promise<string[]> {
+    const named = barred ? [] : userGroupsIn((await readPolicy(store.db, team.workspaceId)).json)
+    const answers = await Promise.all(named.slice(0, MAX_ASKED_GROUPS).map(read))
+    return answers.flatMap(
+      (answer, index) => ('members' in answer && answer.members.includes(userId) && named[index]) || [],
+    )
+  }
+
+  return { reviewer, isAdmin, reviewerOf, policyGroups }
+}
+
+export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {
+  if (!(await identify(bot, team, userId)).isAdmin)
+    throw new Refusal('forbidden', 'only Slack admins and owners can do this')
+}
+
+/** Asks Slack itself. Only when Slack limits our requests does the answer of the last half minute stand in. */
+function readAfresh(remembered: ReadUserGroup): ReadUserGroup {
+  return async (...question) => {
+    const answer = await createUserGroups()(...question)
+    return 'fault' in answer && answer.fault === 'ratelimited' ? remembered(...question) : answer
+  }
+}
+
+/** Who is behind a console session. With `afresh`, not even their user groups come from memory. */
+export async function identifyUser(
+  bot: Bot,
+  { workspaceId, slackUserId }: SlackUser,
+  afresh: boolean,
+): Promise<SlackPerson> {
+  const team = await bot.teams.ofWorkspace(workspaceId).catch((error) => {
+    if (codeOf(error) === 'not_installed')
+      throw new Refusal('unauthorized', 'this workspace is no longer connected to Slack')
+    throw codeOf(error) === OWN_ERROR ? error : cannotSay('who you are', codeOf(error))
+  })
+  return identify(afresh ? { ...bot, readUserGroup: readAfresh(bot.readUserGroup) } : bot, team, slackUserId)
+}

@@ -1,0 +1,122 @@
+// Block Kit builders. Text from an agent, a policy or a reviewer goes only into rich-text elements,
+// which Slack shows literally; `mrkdwn` takes our own words and Slack ids.
+import type {
+  Button,
+  KnownBlock,
+  ModalView,
+  PlainTextElement,
+  RichTextElement,
+  RichTextText,
+} from '@slack/types'
+import { slackUserOf } from '../../../core/log/append.js'
+import { visible, visibleLines } from '../../../protocol/text.js'
+
+export const MAX_TEXT_LENGTH = 3000
+
+export const plain = (text: string): PlainTextElement => ({ type: 'plain_text', text, emoji: false })
+
+export const header = (text: string): KnownBlock => ({ type: 'header', text: plain(text) })
+
+export const section = (mrkdwn: string, accessory?: Button): KnownBlock => ({
+  type: 'section',
+  text: { type: 'mrkdwn', text: mrkdwn, verbatim: true },
+  ...(accessory && { accessory }),
+})
+
+export const context = (mrkdwn: string): KnownBlock => ({
+  type: 'context',
+  elements: [{ type: 'mrkdwn', text: mrkdwn, verbatim: true }],
+})
+
+export const actions = (elements: Button[]): KnownBlock => ({ type: 'actions', elements })
+
+export function button(label: string, actionId: string, value: string, more: Partial<Button> = {}): Button {
+  return { type: 'button', text: plain(label), action_id: actionId, value, ...more }
+}
+
+export const text = (literal: string): RichTextText => ({ type: 'text', text: literal })
+export const bold = (literal: string): RichTextText => ({ ...text(literal), style: { bold: true } })
+export const code = (literal: string): RichTextText => ({ ...text(literal), style: { code: true } })
+
+export const paragraph = (...elements: RichTextElement[]): KnownBlock => ({
+  type: 'rich_text',
+  elements: [{ type: 'rich_text_section', elements }],
+})
+
+/** Labelled values, one a line, in as few blocks as they fit. Null values are left out. */
+export function facts(rows: [label: string, value: string | null][]): KnownBlock[] {
+  const paragraphs: RichTextText[][] = []
+  let room = 0
+  for (const [label, value] of rows) {
+    for (const [index, piece] of (value === null ? [] : split(visible(value) || '""')).entries()) {
+      const line = index === 0 ? [bold(`${label}: `), text(piece)] : [text(piece)]
+      const fits = index === 0 && label.length + piece.length + 3 <= room
+      if (fits) paragraphs.at(-1)?.push(text('\n'), ...line)
+      else paragraphs.push(line)
+      room = (fits ? room : MAX_TEXT_LENGTH) - label.length - piece.length - 3
+    }
+  }
+  return paragraphs.map((elements) => paragraph(...elements))
+}
+
+/** The blocks' texts, put together, equal the text with its invisible characters escaped. */
+export function preformatted(literal: string): KnownBlock[] {
+  return split(visibleLines(literal)).map((piece) => ({
+    type: 'rich_text',
+    elements: [{ type: 'rich_text_preformatted', elements: [text(piece)] }],
+  }))
+}
+
+export function quote(label: string | null, literal: string): KnownBlock[] {
+  return split(visibleLines(literal)).map((piece, index) => ({
+    type: 'rich_text',
+    elements: [
+      ...(index === 0 && label ? [{ type: 'rich_text_section' as const, elements: [bold(label)] }] : []),
+      { type: 'rich_text_quote', elements: [text(piece)] },
+    ],
+  }))
+}
+
+/** Each piece fits a block beside a label. It ends with a line if one ends near, and never inside a character. */
+function split(whole: string): string[] {
+  const max = MAX_TEXT_LENGTH - 200
+  const pieces: string[] = []
+  for (let start = 0; start < whole.length; ) {
+    let piece = whole.slice(start, start + max)
+    if (start + max < whole.length) {
+      const lineEnd = piece.lastIndexOf('\n') + 1
+      piece = lineEnd > max / 2 ? piece.slice(0, lineEnd) : piece.replace(/[\ud800-\udbff]$/, '')
+    }
+    pieces.push(piece)
+    start += piece.length
+  }
+  return pieces
+}
+
+export function modal(title: string, blocks: KnownBlock[], more: Partial<ModalView> = {}): ModalView {
+  return { type: 'modal', title: plain(title), close: plain('Close'), blocks, ...more }
+}
+
+/** A modal that only says something. */
+export const notice = (mrkdwn: string): ModalView => modal('Holdpoint', [section(mrkdwn)])
+
+export function escapeMarkup(literal: string): string {
+  return visible(literal).replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')
+}
+
+/** Slack shows it in each reader's time zone. */
+export function when(date: Date): string {
+  const fallback = `${date.toISOString().slice(0, 16).replace('T', ' ')} UTC`
+  return `<!date^${Math.floor(date.getTime() / 1000)}^{date_short_pretty} at {time}|${fallback}>`
+}
+
+/** An event's actor, as mrkdwn. */
+export function who(actor: string | null): string {
+  const user = slackUserOf(actor ?? '')
+  if (user) return `<@${user}>`
+  return actor === 'callback'
+    ? 'a signed callback'
+    : escapeMarkup(actor?.replace(/^key:/, 'the key ') ?? 'nobody')
+}
+
+export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value))

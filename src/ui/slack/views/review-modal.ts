@@ -1,0 +1,85 @@
+import type { Button, KnownBlock, ModalView } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { ShownWithChoices } from '../../../core/present/views.js'
+import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
+import { callBlocks, headline } from './call-blocks.js'
+import { provenance } from './card.js'
+import { decidingButtons, followingButtons, statusBlocks } from './status.js'
+
+// Slack allows a view 100 blocks and 250 kB.
+const PAGE_BLOCKS = 80
+export const PAGE_BYTES = 50_000
+
+/** Leads to the call that waits for this person next after the position `seq`. */
+export const reviewNextButton = ({ id, seq }: Pick<Approval, 'id' | 'seq'>, more?: Partial<Button>): Button =>
+  button('Review next', 'review_queue', `${id}:${seq}`, more)
+
+/**
+ * What a modal shows after a decision. The next call is one more click away, because a second click on
+ * Approve would otherwise land on a call that nobody has read.
+ */
+export function decidedModal(approval: Approval, reply: string): ModalView {
+  return modal('Holdpoint', [
+    section(reply),
+    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(approval)]),
+  ])
+}
+
+function paginate(blocks: KnownBlock[]): KnownBlock[][] {
+  const pages: KnownBlock[][] = []
+  let bytes = 0
+  for (const block of blocks) {
+    const page = pages.at(-1)
+    const size = bytesOf(block)
+    const fits = page && page.length < PAGE_BLOCKS && bytes + size <= PAGE_BYTES
+    if (fits) page.push(block)
+    else pages.push([block])
+    bytes = fits ? bytes + size : size
+  }
+  return pages
+}
+
+/** One page of the whole call, counted from 1. Pages turn one at a time, and only the last offers Approve. */
+export function reviewModal(
+  approval: Approval,
+  shown: ShownWithChoices,
+  wanted: number,
+  publicUrl: string | undefined,
+): ModalView {
+  const pages = paginate([
+    ...callBlocks(approval, shown, 'whole'),
+    ...statusBlocks(approval, shown.choices, 'whole'),
+  ])
+  const page = Math.min(wanted, pages.length)
+  const isLast = page === pages.length
+  const buttons = [
+    ...(page > 1 ? [button('Previous page', 'review_previous', `${approval.id}:${page - 1}`)] : []),
+    ...(isLast
+      ? []
+      : [button('Next page', 'review_next', `${approval.id}:${page + 1}`, { style: 'primary' })]),
+    ...decidingButtons(approval, shown.choices, isLast),
+    ...followingButtons(approval),
+  ]
+  const hint = isLast || approval.state !== 'pending' ? '' : ' · Approve is on the last page'
+  return modal('Review the whole call', [
+    section(`Page ${page} of ${pages.length}${hint}`, reviewNextButton(approval)),
+    ...(pages[page - 1] ?? []),
+    ...(buttons.length ? [actions(buttons)] : []),
+    provenance(approval, publicUrl),
+  ])
+}
+
+export function reasonModal(approval: Approval): ModalView {
+  const input: KnownBlock = {
+    type: 'input',
+    block_id: 'reason',
+    label: plain('Why not?'),
+    hint: plain('The agent is given these words.'),
+    element: { type: 'plain_text_input', action_id: 'reason', multiline: true, max_length: 3000 },
+  }
+  return modal('Reject this call', [headline(approval, 'wants to run'), input], {
+    callback_id: 'reject_with_reason',
+    private_metadata: approval.id,
+    submit: plain('Reject'),
+  })
+}

@@ -1,0 +1,117 @@
+import { Validator } from '@seriousme/openapi-schema-validator'
+import express from 'express'
+import { expect, test, vi } from 'vitest'
+import { z } from 'zod'
+import { FIREWALL, someCall } from '../../support/api.js'
+import { useHoldpoint } from '../../support/holdpoint.js'
+
+const routesOf = (router) =>
+  router.stack.flatMap(({ route, handle }) => route ?? (handle.stack ? routesOf(handle) : []))
+
+const mounting = vi.spyOn(express.application, 'use')
+const app = await useHoldpoint()
+const server = mounting.mock.contexts.find(({ router }) =>
+  routesOf(router).some(({ path }) => path === '/readyz'),
+)
+mounting.mockRestore()
+
+const served = await app.request('GET', '/openapi.json', { token: '' })
+const validator = new Validator()
+const validity = await validator.validate(structuredClone(served.body))
+const { paths } = validator.resolveRefs()
+
+const operations = Object.entries(paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([method, operation]) => ({
+    ...operation,
+    path,
+    method: method.toUpperCase(),
+  })),
+)
+
+/** Fails unless the answer is one that the document gives for this route and status. */
+function expectDocumented(method, path, { status, body }) {
+  const { responses } = paths[path][method.toLowerCase()]
+  const { schema } = (responses[status] ?? responses.default).content['application/json']
+  expect(z.fromJSONSchema(schema).safeParse(body).error, `${method} ${path} ${status}`).toBeUndefined()
+}
+
+test('the document needs no key and is valid OpenAPI 3.1', () => {
+  expect(served.status).toBe(200)
+  expect(validity).toEqual({ valid: true })
+  expect(validator.version).toBe('3.1')
+})
+
+test('it lists exactly the routes that the server has, apart from those for browsers and Slack', () => {
+  const served = routesOf(server.router)
+    .filter(({ path }) => !/^\/(?:console|slack)\b/.test(path))
+    .map(({ path, methods }) => ({
+      methods,
+      pattern: new RegExp(`^${path.replace(/:\w+/g, '\\{\\w+\\}').replace(/\{?\/?\*\w+\}?/, '.+')}$`),
+    }))
+  const fits = ({ methods, pattern }, { method, path }) =>
+    pattern.test(path) && (methods._all || methods[method.toLowerCase()])
+  const each = served.flatMap(({ methods, pattern }) =>
+    Object.keys(methods).map((name) => ({ methods: { [name]: true }, pattern })),
+  )
+  expect(each.filter((route) => !operations.some((operation) => fits(route, operation)))).toEqual([])
+  expect(
+    operations.filter((operation) => !served.some((route) => fits(route, operation))).map(({ path }) => path),
+  ).toEqual([])
+})
+
+test('a route refuses a stranger exactly when the document says that it is secured', async () => {
+  for (const { method, path, security } of operations) {
+    const { status } = await app.request(method, path.replace(/\{\w+\}/, '1'), { token: '' })
+    expect(status, `${method} ${path}`).toBe(security.length ? 401 : 200)
+  }
+})
+
+test('the schema of a call takes what the server takes', () => {
+  const call = served.body.components.schemas.Call
+  expect(call).toMatchObject({ required: ['tool_name'], additionalProperties: false })
+  expect(call.properties.arguments.type).toEqual(['object', 'string', 'null'])
+})
+
+test("the answers along a call's way match the document", async () => {
+  const [agent, call] = [await app.agent(), someCall({ call_id: 'one' })]
+  const evaluate = '/api/v1/firewall/evaluate'
+  const held = await agent.evaluate(call)
+  const id = held.body.approval_id
+  const withdrawn = await agent.hold()
+  const answers = [
+    ['POST', evaluate, held],
+    ['POST', '/api/v1/firewall/approvals/{id}/callback', await app.callback(id, { decision: 'approved' })],
+    ['PATCH', `${FIREWALL}/approvals/{id}`, await app.decide(id, 'approved')],
+    ['POST', evaluate, await agent.evaluate(call, id)],
+    ['POST', '/api/v1/firewall/outcomes', await agent.report({ id, status: 'succeeded' })],
+    ['POST', evaluate, await agent.evaluate(call, id)],
+    ['POST', '/api/v1/firewall/approvals/{id}/cancel', await agent.cancel(withdrawn)],
+    ['POST', evaluate, await agent.evaluate({})],
+  ]
+  expect(answers.map(([, , { status }]) => status)).toEqual([400, 200, 200, 200, 200, 409, 200, 422])
+  for (const answer of answers) expectDocumented(...answer)
+})
+
+test('what is read and written by key matches the document', async () => {
+  const agent = await app.agent()
+  const id = await agent.hold()
+  const writes = [
+    ['POST', '/api/workspaces', { name: 'documented' }],
+    ['POST', '/api/workspace/keys', { name: 'documented', role: 'viewer' }],
+    ['PUT', `${FIREWALL}/settings`, { retention_days: 7 }],
+    ['PUT', `${FIREWALL}/policy`, { rules: [{ tool_name_glob: 'shell.*', verdict: 'deny' }] }],
+  ]
+  // An upstream's tools need an upstream, so the gateway's tests read them. Two other answers are not JSON.
+  const reads = operations.filter(
+    ({ method, path }) => method === 'GET' && !/\/(?:metrics|audit)$|\{name\}/.test(path),
+  )
+  for (const [method, path, body] of [...writes, ...reads.map(({ path }) => ['GET', path])]) {
+    const token = path.startsWith('/api/v1/') ? agent.token : app.admin
+    const answer = await app.request(method, path.replace('{id}', id).replace('{version}', '1'), {
+      token,
+      body,
+    })
+    expect(answer.status, `${method} ${path}`).toBeLessThan(300)
+    expectDocumented(method, path, answer)
+  }
+})

@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest'
+import { useHoldpoint } from '../../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const TOKEN = ['ghp', 'a1B2'.repeat(9)].join('_')
+const PASSWORD = 'correct "horse" battery'
+
+test('sanitize answers with the cleaned call, which meets the policy afresh, and logs only that', async () => {
+  const workspace = await app.workspace({
+    default_verdict: 'allow',
+    quarantined_skills: ['community.*'],
+    rules: [
+      {
+        verdict: 'sanitize',
+        sanitize: { presets: ['email', 'secret_assignment'], custom: ['T-\\d+', 'red'] },
+      },
+    ],
+  })
+  const agent = await workspace.agent()
+  const call = {
+    tool_name: 'post',
+    arguments: '{"n":9007199254740993,"text":["ada@example.com T-12 TOKEN=abc"]}',
+  }
+  const cleaned =
+    '{"n":9007199254740993,"text":["[redacted:email] [redacted:custom] TOKEN=[redacted:secret_assignment]"]}'
+  expect(await agent.evaluate({ ...call, skill_name: 'community.x' })).toMatchObject({
+    status: 400,
+    body: {
+      verdict: 'sanitize',
+      arguments: cleaned,
+      error: { code: 'firewall_sanitized', metadata: { reason_code: 'firewall_blocked' } },
+    },
+  })
+  expect((await agent.evaluate({ ...call, arguments: cleaned })).status).toBe(200)
+  const [first, second] = await workspace.events({ type: 'evaluated' })
+  expect(first).toMatchObject({ verdict: 'sanitize', arguments: cleaned, args_hash: second.args_hash })
+})
+
+test.for(['allow', 'pending_approval'])(
+  "under %s, a secret is masked in the agent's words and the outcome",
+  async (verdict) => {
+    const workspace = await app.workspace({ default_verdict: verdict })
+    const agent = await workspace.agent()
+    const call = {
+      tool_name: 'login',
+      arguments: { password: PASSWORD, body: `use ${TOKEN}` },
+      target: 'postgres://app:FAKEPASS@db/prod',
+      reason: `with ${PASSWORD}`,
+      evidence: [TOKEN],
+    }
+    const { body } = await agent.evaluate(call)
+    const id = body.id ?? body.approval_id
+    if (body.approval_id) {
+      expect(await workspace.approval(id)).toMatchObject({
+        arguments: '{"body":"use [masked:github_token]","password":"[masked]"}',
+        agent_reason: 'with [masked]',
+        evidence: ['[masked:github_token]'],
+      })
+      await workspace.decide(id, 'approved')
+      await agent.evaluate(call, id)
+    }
+    await agent.report({
+      id,
+      status: 'failed',
+      summary: `${JSON.stringify(PASSWORD)} or ${TOKEN} ${'.'.repeat(5000)}`,
+    })
+    const events = await workspace.events({ call: id })
+    expect(events.at(-1).summary).toMatch(/^"\[masked\]" or \[masked:github_token\] \.+$/)
+    expect(JSON.stringify(events)).not.toMatch(/horse|a1B2|FAKEPASS/)
+  },
+)
+
+test('the card names the outside address, and masks the target that the agent claims', async () => {
+  const clauses = [{ path: '$.to', op: 'email_domain', value: ['example.com'] }]
+  await app.setPolicy({ rules: [{ verdict: 'allow', args_match: { clauses } }] })
+  const call = { tool_name: 'mail', arguments: { to: 'out@example.net' }, target: 'smtp://app:FAKEPASS@mail' }
+  const card = await app.card(await (await app.agent()).hold(call), /Outside address in .*out@example/)
+  expect(JSON.stringify(card)).not.toContain('FAKEPASS')
+})

@@ -1,0 +1,117 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { text } from 'node:stream/consumers'
+import { Webhook } from 'standardwebhooks'
+import { expect, onTestFinished, test } from 'vitest'
+import { lastCheckpointIn } from '../../../src/core/log/verify.js'
+import { useHoldpoint } from '../../support/holdpoint.js'
+import { holdpoint } from '../../support/process.js'
+
+const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1/32' })
+const PATH = '/api/workspace/webhooks'
+const POLICY = { rules: [{ tool_name_glob: 'drop', verdict: 'deny' }] }
+
+/** A receiver that keeps what it answered with 200. `answer` may return another status, or never return. */
+async function subscribe(workspace, filters = {}) {
+  const receiver = { requests: [], answer: () => 200 }
+  const server = createServer(async (request, response) => {
+    const body = await text(request)
+    const status = await receiver.answer()
+    if (status === 200) receiver.requests.push({ body, headers: request.headers })
+    response.writeHead(status, { location: '/elsewhere' }).end()
+  })
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  onTestFinished(() => server.close().closeAllConnections())
+  const url = `http://127.0.0.1:${server.address().port}/token-in-the-path`
+  const { id, secret } = await workspace.ok('POST', PATH, { body: { url, ...filters } })
+  return Object.assign(receiver, {
+    id,
+    events: () => receiver.requests.map(({ body, headers }) => new Webhook(secret).verify(body, headers)),
+    state: async () => (await workspace.ok('GET', PATH)).webhooks.find((each) => each.id === id),
+  })
+}
+
+test('each later event is posted in order, signed, without its arguments, and a checkpoint follows', async () => {
+  const workspace = await app.workspace(POLICY)
+  const agent = await workspace.agent()
+  const receiver = await subscribe(workspace)
+  await workspace.decide(await agent.hold(), 'approved')
+  await expect
+    .poll(() => receiver.events().map(({ type }) => type))
+    .toEqual(expect.arrayContaining(['approved', 'checkpoint']))
+
+  const received = receiver.events()
+  const logged = (await workspace.events({ after: received[0].position - 1 })).map(
+    ({ arguments: _, ...event }) => event,
+  )
+  expect(received).toEqual(logged)
+  expect(received[0]).toMatchObject({ type: 'webhook_created' })
+  expect(JSON.stringify(logged)).not.toContain('token-in-the-path')
+  expect(receiver.requests.map(({ headers }) => headers['webhook-id'])).toEqual(
+    logged.map(({ hash }) => hash),
+  )
+  const keys = await app.ok('GET', '/.well-known/jwks.json')
+  const { position, hash } = await lastCheckpointIn(
+    receiver.requests.map(({ body }) => body),
+    keys,
+  )
+  expect((await workspace.events({ after: position - 1 }))[0].hash).toBe(hash)
+})
+
+test('a failing receiver misses nothing, through a restart too, and a silent one delays no other', async () => {
+  const workspace = await app.workspace(POLICY)
+  const agent = await workspace.agent()
+  const filters = { types: ['evaluated'], verdicts: ['deny'] }
+  const [silent, failing, healthy] = [
+    await subscribe(workspace, filters),
+    await subscribe(workspace, filters),
+    await subscribe(workspace, filters),
+  ]
+  const silence = {}
+  silent.answer = () => new Promise((resolve) => Object.assign(silence, { resolve }))
+  failing.answer = () => 302
+  await agent.hold()
+  const ids = []
+  while (ids.length < 120) ids.push((await agent.evaluate({ tool_name: 'drop' })).body.id)
+  const callsOf = (receiver) => () => receiver.events().map(({ call }) => call)
+
+  await expect.poll(callsOf(healthy)).toEqual(ids)
+  await expect.poll(failing.state).toMatchObject({ last_error: 'The receiver answered 302.' })
+  expect((await failing.state()).lag).toBeGreaterThanOrEqual(120)
+  const { checks } = await workspace.ok('GET', '/api/workspace/doctor')
+  expect(JSON.stringify(checks.filter(({ name }) => name === 'delivery'))).not.toContain('302')
+
+  await workspace.ok('DELETE', `${PATH}/${silent.id}`)
+  silence.resolve(200)
+  await app.restart(() => {
+    failing.answer = () => 200
+  })
+  await expect.poll(callsOf(failing)).toEqual(ids)
+  await expect.poll(failing.state).toMatchObject({ lag: 0, last_error: null })
+  expect(silent.requests.length).toBeLessThanOrEqual(1)
+})
+
+test('a URL that is not allowed, or a filter that matches nothing, is refused', async () => {
+  for (const [body, cause] of [
+    [{ url: 'http://127.0.0.2/' }, 'HOLDPOINT_PRIVATE_NETWORKS'],
+    [{ url: 'ftp://127.0.0.1/' }, 'must be a URL'],
+    [{ url: 'http://127.0.0.1/', types: [] }, 'is empty'],
+    [{ url: 'http://127.0.0.1/', types: ['aproved'] }, 'types'],
+  ]) {
+    const { status, text } = await app.request('POST', PATH, { body })
+    expect([status, text]).toEqual([422, expect.stringContaining(cause)])
+  }
+})
+
+test('the command creates, lists and deletes webhooks, in its own workspace only', async () => {
+  const workspace = await app.workspace()
+  const run = (...args) =>
+    holdpoint(['webhooks', ...args], { env: { HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: workspace.admin } })
+  expect((await run('create', `${app.url()}/hook`, '--types', 'approved, rejected')).stdout).toMatch(
+    /^whsec_\S+\n$/,
+  )
+  const [id] = /^[0-9a-f]{24}(?=.*approved,rejected)/m.exec((await run('list')).stdout)
+  expect((await app.request('DELETE', `${PATH}/${id}`)).status).toBe(404)
+  await run('delete', id)
+  expect(await workspace.ok('GET', PATH)).toEqual({ webhooks: [] })
+})

@@ -1,0 +1,70 @@
+import { execFile } from 'node:child_process'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { expect, test } from 'vitest'
+import { scratchDir } from '../../support/database.js'
+import { BIN, holdpoint, launch, serve } from '../../support/process.js'
+
+const SANDBOX_LINK = /http\S+\/sandbox\/\w+/
+
+/** Waits for the first card, and returns its page and a function that sends one of its forms. */
+async function firstCard(output) {
+  await expect.poll(() => output.stdout, { timeout: 50_000 }).toMatch(SANDBOX_LINK)
+  const [link] = SANDBOX_LINK.exec(output.stdout)
+  const read = async () => (await fetch(link)).text()
+  await expect.poll(read).toContain('value="approve ')
+  const html = await read()
+  const [[, surface], [, id]] = [
+    /name="surface" value="([\d.]+)"/.exec(html),
+    /value="approve (\w+)"/.exec(html),
+  ]
+  const post = (url, fields) =>
+    fetch(url, { method: 'POST', body: new URLSearchParams({ surface, ...fields }) })
+  return { link, html, id, read, post }
+}
+
+test('with no settings it starts a sandbox, where what it prints to paste gives a full card', async () => {
+  const cwd = scratchDir()
+  const { output, url } = await serve({ PORT: '0' }, cwd)
+  await expect.poll(() => output.stdout).toContain('curl')
+  const [pasted] = /^npx holdpoint.*^ +-d [^\n]*/ms.exec(output.stdout)
+  const script = pasted
+    .replaceAll('npx holdpoint', `"${process.execPath}" "${BIN}"`)
+    .replace('1042 was', '<img src=x>')
+  await promisify(execFile)('sh', ['-ec', script], { cwd, env: { PATH: process.env.PATH } })
+  const { link, html, id, read, post } = await firstCard(output)
+  expect(html).toMatch(/This is not Slack.*compensa.*\$\.connection.*&lt;img src=x>/is)
+  expect(output.stdout).not.toContain(readFileSync(join(cwd, '.holdpoint/admin-token'), 'utf8').trim())
+
+  const approve = (base, user) => post(`${base}/click?user=${user}`, { press: `approve ${id}` })
+  const refused = [
+    await fetch(`${url}/sandbox`),
+    await approve(`${url}/sandbox/wrong`, 'U0ADMIN'),
+    await fetch(`${url}/sandbox/api/auth.test`, { method: 'POST' }),
+  ]
+  expect(refused.map(({ status }) => status)).toEqual([401, 401, 401])
+  expect(await (await approve(link, 'U0GUEST')).text()).toContain('guests cannot decide')
+  await approve(link, 'U0ADMIN')
+  await expect.poll(read).toContain('Approved')
+})
+
+test("the demo prints a rejection's reason, and stays open until it is stopped", async () => {
+  const { output, kill } = launch(['demo'])
+  const { link, id, read, post } = await firstCard(output)
+  const modal = await (await post(`${link}/click`, { press: `reject_with_reason ${id}` })).text()
+  const [, view_revision] = /name="view_revision" value="(\d+)"/.exec(modal)
+  await post(`${link}/submit`, { view_revision, reason: 'Refund 40, not 400.' })
+  await expect.poll(() => output.stdout).toMatch(/rejected.*Refund 40, not 400\..*Ctrl\+C/s)
+  await expect.poll(read).toContain('Rejected')
+  expect((await kill('SIGINT')).code).toBe(0)
+})
+
+test('demo --auto runs the whole story, whatever .env says', async () => {
+  const cwd = scratchDir()
+  writeFileSync(join(cwd, '.env'), 'DATABASE_URL=not-for-the-demo\n')
+  expect(await holdpoint(['demo', '--auto'], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/held.*approved.*wrote one row.*replay was held again/s),
+  })
+})

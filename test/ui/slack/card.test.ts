@@ -1,0 +1,163 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { createFindApproval } from '../../../src/core/approvals/read.js'
+import { showWithChoices } from '../../../src/core/present/views.js'
+import { cardsFor } from '../../../src/ui/slack/views/card.js'
+import { reviewModal } from '../../../src/ui/slack/views/review-modal.js'
+import { argumentsIn, buttonsOf, limitBroken, markupIn, partsOf, textOf } from '../../support/blocks.js'
+import { useHoldpoint } from '../../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const workspace = await app.workspace({
+  review: { max_pending: 1000 },
+  rules: [{ verdict: 'pending_approval', target: '$.a', redact: ['$.b'] }],
+})
+const agent = await workspace.agent({ name: '<!channel> *EVIL*' })
+
+/** Everything that Slack would be sent for an approval as it stands, without waiting for Slack's pace. */
+async function surfacesOf(id) {
+  const approval = await createFindApproval(app.store())(id)
+  const shown = await showWithChoices(app.store(), approval)
+  const pages = [reviewModal(approval, shown, 1)]
+  while (buttonsOf(pages.at(-1)).includes('review_next'))
+    pages.push(reviewModal(approval, shown, pages.length + 1))
+  const [card, fallback] = cardsFor(approval, shown)
+  return { card, fallback, pages }
+}
+
+const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
+const escaped = (character) =>
+  character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`)
+
+const piece = fc.oneof(
+  fc.constantFrom(
+    '<!channel>',
+    '<@U0EVIL>',
+    '<https://evil.example|EVIL>',
+    '```',
+    '&amp;',
+    '\n',
+    '"\\',
+    '\u202e',
+    '\u{e0041}',
+    '😀',
+    '\0',
+    '界',
+  ),
+  fc.string({ unit: 'binary', maxLength: 8 }),
+)
+const text = (maxLength) =>
+  fc
+    .tuple(fc.array(piece, { maxLength: 6 }), fc.constantFrom(1, 1, 1, 1, 30, 1000))
+    .map(([pieces, times]) => pieces.join('').repeat(times).slice(0, maxLength).toWellFormed())
+const anyCall = fc.record(
+  {
+    tool_name: fc.constantFrom('t', '<!channel>', '界'.repeat(200), '😀'.repeat(200)),
+    arguments: fc.dictionary(
+      fc.oneof(fc.constantFrom('a', 'b', 'token'), text(300)),
+      fc.oneof(text(40_000), fc.jsonValue()),
+      { maxKeys: 4 },
+    ),
+    target: text(10_000),
+    skill_name: text(1000),
+    tool_version: text(1000),
+    run_id: text(1000),
+    reason: text(20_000),
+    evidence: fc.array(text(3000), { maxLength: 3 }),
+  },
+  { requiredKeys: ['tool_name', 'arguments'] },
+)
+
+test('for any call: blocks fit, the pages make up the masked normalized text, and nothing is live markup', async () => {
+  const kinds = new Set()
+  const property = fc.asyncProperty(anyCall, text(10_000), async (call, words) => {
+    const args = JSON.stringify({ ...call.arguments, 9: 'exact', 10: 1 }).replace(
+      '"exact"',
+      '9007199254740993',
+    )
+    const sent = { ...call, arguments: args, call_id: crypto.randomUUID() }
+    const id = await agent.hold(sent)
+    const { card, fallback, pages } = await surfacesOf(id)
+    const whole = pages.map(argumentsIn).join('')
+    const withoutLayout = whole.replace(/("(?:[^"\\]|\\.)*")|\s/g, '$1')
+    expect(withoutLayout).toBe((await workspace.approval(id)).arguments.replace(INVISIBLE, escaped))
+    expect(whole).toContain('"10": 1,')
+    expect(whole).toContain('"9": 9007199254740993')
+    expect(pages.map((page) => buttonsOf(page).includes('approve'))).toEqual(
+      pages.map((_, at) => at === pages.length - 1),
+    )
+    const approves = buttonsOf(card).includes('approve')
+    kinds.add(approves)
+    expect(approves ? argumentsIn(card) : buttonsOf(card)[0]).toBe(approves ? whole : 'review')
+    expect(buttonsOf(fallback)).toEqual(['review', 'reject', 'reject_with_reason'])
+
+    await workspace.decide(id, 'approved', { reason: words })
+    await agent.evaluate(sent, id)
+    await agent.report({ id, status: 'failed', summary: words })
+    const settled = await surfacesOf(id)
+    if (approves) expect(argumentsIn(settled.card)).toBe(whole)
+    for (const surface of [card, fallback, ...pages, settled.card, settled.fallback, ...settled.pages]) {
+      expect(limitBroken(surface)).toBeUndefined()
+      expect(markupIn(surface).replace(/<!date\^[^>]+>/g, '')).not.toContain('<')
+      expect(JSON.stringify(partsOf(surface.blocks, 'mrkdwn'))).not.toContain('EVIL')
+    }
+  })
+  await fc.assert(property, { seed: 7, numRuns: 80 })
+  expect(kinds.size, 'both whole and partial cards were generated').toBe(2)
+})
+
+test.each([
+  [{ to: 'pay\u202elap' }, /invisible/],
+  [{ to: 'billing@p\u0430ypal.example' }, /mixes Latin and Cyrillic/],
+  [{ command: `ls${' '.repeat(200)}; rm x` }, /blank space/],
+])('%j gets the warning %s', async (args, warning) => {
+  expect(textOf((await surfacesOf(await agent.hold({ tool_name: 't', arguments: args }))).card)).toMatch(
+    warning,
+  )
+})
+
+test('ordinary text gets no warning, and its line breaks get a readable view', async () => {
+  const sql = "SELECT 'Привет', 'café', '東京Tower'\n\tFROM greetings\nWHERE id = 1"
+  const { card } = await surfacesOf(await agent.hold({ tool_name: 't', arguments: { sql } }))
+  expect(textOf(card)).not.toMatch(/Warning/)
+  expect(textOf(card)).toContain(sql.replace('\t', '    '))
+})
+
+test('long words from the agent are shortened openly, and never cost a small call its Approve', async () => {
+  const reason = 'because '.repeat(3000)
+  const { card, pages } = await surfacesOf(await agent.hold({ tool_name: 'wordy', reason }))
+  expect(buttonsOf(card)).toEqual(['approve', 'reject', 'reject_with_reason', 'review'])
+  expect(pages.map(textOf).join('')).toContain(reason)
+})
+
+test('deep nesting is shown without its layout rather than as a thousand pages of blanks', async () => {
+  const text = `{"a":${'['.repeat(62)}${Array(100_000).fill(0)}${']'.repeat(62)}}`
+  const { pages } = await surfacesOf(await agent.hold({ tool_name: 'deep', arguments: text }))
+  expect(pages.map(argumentsIn).join('')).toBe(text)
+})
+
+test.each([
+  ['on the card', 100],
+  ['behind a button', 3000],
+])("every voter's reason and the outcome can be read to the end, %s", async (where, words) => {
+  const quorum = await app.workspace({ review: { min_approvals: 2 } })
+  const [caller, call] = [await quorum.agent(), { tool_name: 't' }]
+  const [first, second, summary] = ['ONLY IF BACKUP DONE', 'AGREED', 'RESTORED'].map(
+    (end) => `${'so '.repeat(words)}\n${end}`,
+  )
+  const id = await caller.hold(call)
+  for (const [slack_user_id, reason] of [
+    ['U0DBA1', first],
+    ['U0DBA2', second],
+  ])
+    await quorum.decide(id, 'approved', {
+      reason,
+      token: (await quorum.key('developer', { slack_user_id })).token,
+    })
+  await caller.evaluate(call, id)
+  await caller.report({ id, status: 'succeeded', summary })
+  const { card, pages } = await surfacesOf(id)
+  expect(buttonsOf(card)).toEqual(where === 'on the card' ? [] : ['review'])
+  const text = where === 'on the card' ? textOf(card) : pages.map(textOf).join('')
+  for (const whole of [first, second, summary]) expect(text).toContain(whole)
+})

@@ -1,0 +1,182 @@
+import { afterEach, expect, test } from 'vitest'
+import { buttonsOf, partsOf, textOf } from '../../support/blocks.js'
+import { unique } from '../../support/database.js'
+import { useHoldpoint } from '../../support/holdpoint.js'
+
+const app = await useHoldpoint()
+const { slack } = app
+afterEach(() => {
+  slack.intercept = undefined
+})
+
+const STANDING = { max: '1h', calls: 2, same: ['$.order'] }
+const refund = (args = {}, fields = {}) => ({
+  tool_name: 'refund',
+  arguments: { amount: 400, note: 'a\r\nb', order: 'A-1', nonce: unique(), ...args },
+  ...fields,
+})
+const amount = (op, value) => ({ args_match: { clauses: [{ path: '$.amount', op, value }] } })
+
+async function posted(review, { call = refund(), rules = [], policy = {} } = {}) {
+  const rule = { verdict: 'pending_approval', review: { channel: `C${unique()}`, ...review } }
+  await app.setPolicy({ ...policy, rules: [...rules, rule] })
+  const agent = await app.agent()
+  const id = await agent.hold(call)
+  return { id, call, agent, card: await app.card(id) }
+}
+const lastView = (kind) => slack.views.findLast(({ type }) => type === kind)
+async function open(surface, actionId, user = 'U0ADMIN') {
+  await app.click(surface, actionId, user)
+  return lastView('modal')
+}
+async function home(user) {
+  const before = lastView('home')
+  await app.deliver(slack.event({ type: 'app_home_opened', user, tab: 'home' }))
+  await expect.poll(() => lastView('home')).not.toBe(before)
+  return lastView('home')
+}
+/** The submission of a modal as it opened, but for what is `typed`. */
+function submission(modal, typed = {}, user = 'U0ADMIN') {
+  const inputs = partsOf(modal.blocks, 'input').map(({ block_id, element }) => {
+    const value = typed[block_id] ?? element.initial_value ?? element.initial_option?.value ?? null
+    return [block_id, { type: element.type, value, selected_option: { value } }]
+  })
+  return slack.submission(modal, user, Object.fromEntries(inputs))
+}
+const submit = async (...filled: [unknown, object?, string?]) =>
+  (await app.deliver(submission(...filled))).body
+
+test('a reviewer changes one value, and only that call can run', async () => {
+  const { id, call, agent, card } = await posted({ editable: ['$.amount', '$.note', '$.absent'] })
+  const modal = await open(card, 'edit')
+  expect(textOf(modal)).toMatch(/"amount": 400.*\$\.amount.*\$\.note.*Reason/s)
+  const { view } = await submit(modal, { value_0: ' 40 ', reason: 'one item only' })
+  expect(textOf(view)).toMatch(/Your changes are recorded.*Approved by <@U0ADMIN>/s)
+
+  const { amendment } = await agent.poll(id)
+  expect(amendment.changes).toEqual([{ path: '$.amount', value: 40 }])
+  const settled = await app.card(
+    id,
+    /Approved with changes by <@U0ADMIN>.*\$\.amount: 400 → 40.*>one item only/s,
+  )
+  expect(textOf(settled)).not.toMatch(/rejected/i)
+  expect(textOf(await open(settled, 'review_listed'))).toMatch(/"amount": 40,.*<@U0ADMIN> changed.*400 → 40/s)
+  expect(textOf((await submit(modal, { value_0: '50' }, 'U0OWNER')).view)).toContain(
+    'Someone else has already approved this call with changes',
+  )
+  const changed = { ...call, arguments: { ...call.arguments, amount: 40 } }
+  expect((await agent.evaluate(changed, amendment.approval_id)).body.verdict).toBe('allow')
+})
+
+test('a refused change is explained at its input, and kept even when the answer is late', async () => {
+  const rules = [{ verdict: 'deny', label: 'too much', ...amount('gt', 1000) }]
+  const { id, agent, card } = await posted({ editable: ['$.note', '$.amount'] }, { rules })
+  const modal = await open(card, 'edit')
+  expect((await submit(modal)).errors.value_0).toContain('No value differs')
+  expect((await submit(modal, { value_1: '40,00' })).errors.value_1).toContain('40 or 4000')
+  expect((await submit(modal, { value_1: '5000' })).errors.value_1).toMatch(/may not run.*too much/)
+
+  let release
+  const held = new Promise((resolve) => {
+    release = resolve
+  })
+  slack.intercept = (method) => (method === 'users.info' ? held : undefined)
+  expect(textOf((await submit(modal, { value_1: '6000', reason: 'mine' })).view)).toBe('Working…')
+  release()
+  await expect.poll(() => textOf(lastView('modal'))).toContain('may not run')
+  expect(partsOf(lastView('modal'), 'plain_text_input').map((input) => input.initial_value)).toEqual([
+    'a\nb',
+    '6000',
+    'mine',
+  ])
+  expect((await agent.poll(id)).state).toBe('pending')
+})
+
+test("an edit is the editor's vote under the rule that the changed call meets, through their user group", async () => {
+  const rules = [{ verdict: 'pending_approval', ...amount('lt', 100), review: { approvers: ['S0DBA'] } }]
+  for (const [editor, state] of [
+    ['U0DBA1', 'approved'],
+    ['U0MEMBER', 'pending'],
+  ]) {
+    const { id, agent, card } = await posted({ approvers: ['members'], editable: ['$.amount'] }, { rules })
+    const { view } = await submit(await open(card, 'edit', editor), { value_0: '40' }, editor)
+    expect((await agent.poll((await agent.poll(id)).amendment.approval_id)).state).toBe(state)
+    expect(textOf(view).includes('still needs approval')).toBe(state === 'pending')
+  }
+})
+
+test('a standing approval says what it covers, counts its uses, and ends by its button', async () => {
+  const { id, agent, card } = await posted({ standing: STANDING })
+  const modal = await open(card, 'approve_standing')
+  expect(textOf(modal)).toContain(
+    `(1 hour at most), up to 2 more calls of refund by ${agent.name} with $.order = "A-1" will run without asking`,
+  )
+  expect((await submit(modal, { duration: '2h' })).errors.duration).toContain('max of 1h')
+  await submit(modal)
+  expect((await agent.evaluate(refund())).body.standing_id).toBe(id)
+  const counting = await app.card(id, /1 of 2 calls used/)
+  expect(textOf(await home('U0ADMIN'))).toMatch(/Standing approvals.*"A-1".*1 of 2 calls/s)
+  expect(textOf(await home('U0MEMBER'))).not.toContain('Standing')
+
+  await app.click(counting, 'end_standing', 'U0MEMBER')
+  expect(slack.replies.at(-1).text).toContain('not one of the approvers')
+  await app.click(counting, 'end_standing', 'U0OWNER')
+  expect(buttonsOf(await app.card(id, /ended .* by <@U0OWNER>/))).toEqual([])
+  await agent.hold(refund())
+  await expect
+    .poll(() => slack.messages.map(textOf).join())
+    .toContain('No person saw this call. <@U0ADMIN> granted')
+})
+
+test('neither choice is offered without Approve, nor a standing approval that could cover nothing', async () => {
+  const review = { editable: ['$.amount'], standing: STANDING }
+  const large = await posted(review, { call: refund({ note: 'x'.repeat(20_000) }) })
+  expect(buttonsOf(large.card)).toEqual(['review', 'reject', 'reject_with_reason'])
+  expect(buttonsOf(await open(large.card, 'review'))).toEqual(
+    expect.arrayContaining(['approve', 'edit', 'approve_standing']),
+  )
+
+  const missing = await posted(review, { call: refund({ order: undefined }) })
+  const quarantined = await posted(review, {
+    call: refund({}, { skill_name: 'new' }),
+    policy: { quarantined_skills: ['new'] },
+  })
+  const { id, call, agent } = await posted(review)
+  await app.decide(id, 'approved')
+  await agent.evaluate(call, id)
+  const replay = await app.card(await agent.hold(call, id))
+  for (const card of [missing.card, quarantined.card, replay])
+    expect(buttonsOf(card)).toEqual(['approve', 'edit', 'reject', 'reject_with_reason'])
+})
+
+test('"Review next" steps through the queue in one modal, and shows who has voted and why', async () => {
+  const { id, agent } = await posted({ approvers: ['U0DBA1', 'U0DBA2'], min_approvals: 2 })
+  const second = await agent.hold(refund())
+  await app.callback(id, {
+    decision: 'approved',
+    reason: 'checked it',
+    reviewer: { slack_user_id: 'U0DBA1' },
+  })
+  const step = (surface, actionId = 'review_queue') => open(surface, actionId, 'U0DBA2')
+  const first = await step(await home('U0DBA2'))
+  expect(textOf(first)).toMatch(new RegExp(`1 of 2 \\(<@U0DBA1>\\).*checked it.*${id}`, 's'))
+  const skippedTo = await step(first)
+  expect([skippedTo.id, textOf(skippedTo)]).toEqual([first.id, expect.stringContaining(second)])
+  const decided = await step(skippedTo, 'reject')
+  expect(buttonsOf(decided)).toEqual(['review_queue'])
+  const last = await step(await step(await step(decided), 'approve'))
+  expect([last.id, textOf(last)]).toEqual([first.id, 'No other call is waiting for you.'])
+  expect((await agent.poll(id)).state).toBe('approved')
+})
+
+test("a secret in the agent's own target is masked on the card and in the modal", async () => {
+  const secret = `sesame-${unique()}`
+  const { card } = await posted(
+    { editable: ['$.amount'] },
+    { call: refund({ password: secret }, { target: `db ${secret}` }) },
+  )
+  for (const surface of [card, await open(card, 'edit')]) {
+    expect(textOf(surface)).toContain('own claim: db ')
+    expect(JSON.stringify(surface)).not.toContain(secret)
+  }
+})
