@@ -1,8 +1,17 @@
 import { type Json, type JsonObject, normalize } from '../protocol/json.js'
-import { EACH, formatPath, MISSHAPEN, MISSING, type Path, parsePattern, valueAt } from '../protocol/path.js'
+import {
+  AMBIGUOUS,
+  EACH,
+  formatPath,
+  MISSHAPEN,
+  MISSING,
+  type Path,
+  parsePattern,
+  valueAt,
+} from '../protocol/path.js'
 import type { BoundFields } from '../protocol/schemas/call.js'
 import { shorten } from '../protocol/text.js'
-import { combine, type Once, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
+import { combine, type Once, OTHER_CASE, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
 import { OPERATORS, type OperatorName } from './operators/operators.js'
 
 export const CLAUSE_FIELDS = ['target', 'on_behalf_of'] as const
@@ -58,6 +67,7 @@ export function compileClause(source: ClauseSource): Clause {
     once: Once,
     isElement = false,
   ): ClauseReading {
+    if (found === AMBIGUOUS) return OTHER_CASE
     if (op === 'exists') return readingOf((typeof found !== 'symbol') !== not)
     if (found === MISSHAPEN) return WRONG_TYPE
     if (found === MISSING) return not || required || isElement ? WRONG_TYPE : readingOf(false)
@@ -71,7 +81,7 @@ export function compileClause(source: ClauseSource): Clause {
     const [toList, rest] = [path.slice(0, star), path.slice(star + 1)]
     const list = valueAt(root, toList)
     const listAt = [...at, ...toList]
-    if (list === MISSHAPEN) return readValue(list, listAt, once)
+    if (list === MISSHAPEN || list === AMBIGUOUS) return readValue(list, listAt, once)
     if (list === MISSING || list === null || (Array.isArray(list) && list.length === 0)) {
       return optional ? readingOf(quantifier === 'all') : readValue(MISSING, listAt, once, isElement)
     }

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from './json.js'
+import { isJsonObject, type Json, type JsonObject } from './json.js'
 
 /** A place in the arguments: object keys and list indexes, outermost first. */
 export type Path = (string | number)[]
@@ -39,17 +39,49 @@ export const MISSING = Symbol('missing')
 /** The path leads through a value of the wrong type, such as a list where it names a key. */
 export const MISSHAPEN = Symbol('misshapen')
 
-export function valueAt(root: Json, path: Path): Json | typeof MISSING | typeof MISSHAPEN {
+/** The path names a key that the object also has, or only has, in another case. Some decoders would read that one. */
+export const AMBIGUOUS = Symbol('ambiguous')
+
+/** Equal for two names that a decoder which ignores case could take for one, such as `k`, `K` and the Kelvin sign. */
+export const foldCase = (name: string): string =>
+  name.toLowerCase().toUpperCase().toLowerCase().replaceAll('i\u0307', 'i')
+
+/** Kept for each object, because every clause of a policy may read the same large one. */
+const spellingCounts = new WeakMap<JsonObject, Map<string, number>>()
+
+function countSpellings(object: JsonObject, key: string): number {
+  let counts = spellingCounts.get(object)
+  if (!counts) {
+    counts = new Map()
+    for (const folded of Object.keys(object).map(foldCase)) counts.set(folded, (counts.get(folded) ?? 0) + 1)
+    spellingCounts.set(object, counts)
+  }
+  return counts.get(foldCase(key)) ?? 0
+}
+
+/** The value at a path, or a symbol that says why there is none to rely on. */
+export function valueAt(root: Json, path: Path): Json | typeof MISSING | typeof MISSHAPEN | typeof AMBIGUOUS {
   let value = root
   for (const step of path) {
     let next: Json | undefined
     if (typeof step === 'number' && Array.isArray(value)) next = value[step]
-    else if (typeof step === 'string' && isJsonObject(value)) next = value[step]
-    else return MISSHAPEN
+    else if (typeof step === 'string' && isJsonObject(value)) {
+      next = value[step]
+      if (countSpellings(value, step) > (next === undefined ? 0 : 1)) return AMBIGUOUS
+    } else return MISSHAPEN
     if (next === undefined) return MISSING
     value = next
   }
   return value
+}
+
+/** The path of each key, at any depth, that differs only in case from another key of its object. */
+export function* keysDifferingInCase(value: Json, at: Path = []): Generator<Path> {
+  if (!Array.isArray(value) && !isJsonObject(value)) return
+  for (const [step, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+    if (isJsonObject(value) && countSpellings(value, String(step)) > 1) yield [...at, step]
+    if (typeof child === 'object') yield* keysDifferingInCase(child, [...at, step])
+  }
 }
 
 /** Whether one path leads to the other, or into it. `[*]` fits any index, and a lone value too. */

@@ -134,3 +134,27 @@ test('a regex and a glob that would backtrack both answer', () => {
   const rules = [{ tool_name_glob: `${'*a'.repeat(40)}b`, verdict: 'allow' }]
   expect(rule({ rules }, { tool_name: 'a'.repeat(200) }).verdict).toBe('pending_approval')
 })
+
+test.each([
+  ['path: $.amount, op: lt, value: 100', { amount: 1, Amount: 99999 }],
+  ['path: $.amount, op: gt, value: 100', { AMOUNT: 99999 }],
+  ['path: $.kind, op: eq, value: a', { kind: 'a', '\u212aind': 'b' }],
+  ['path: $.user.id, op: eq, value: 1', { user: { id: 1 }, 'u\u017fer': { id: 2 } }],
+  ['path: $.bcc, op: exists, not: true', { Bcc: 'x@example.net' }],
+  ['path: "$.bcc[*]", for: all, optional: true, op: eq, value: a', { BCC: ['b'] }],
+  ['path: "$.rows[*].n", for: all, op: lt, value: 5', { rows: [{ n: 1 }, { n: 1, N: 9 }] }],
+  ['path: $.body, op: has_secret, value: [email]', { body: '', Body: 'a@example.com' }],
+  ['path: $.options, op: eq, value: {force: true}, not: true', { options: { Force: true } }],
+])('{%s} is unclear for %j, which a decoder that ignores case reads otherwise', (clause, args) => {
+  expect(truthOf(clause, args)).toBe('unclear')
+})
+
+test('keys that differ in case matter only where they are read, and a limit cannot count them', () => {
+  expect(truthOf('path: $.amount, op: lt, value: 100', { amount: 1, env: { a: 1, A: 2 } })).toBe(true)
+  const limit = { sum: '$.amount', max: 10, per: '1d', by: '$.id' }
+  const amountOf = (args) =>
+    rule({ rules: [{ verdict: 'allow', limit }] }, { arguments: args }).charges[0].amount
+  expect(amountOf({ amount: 1, id: 1 })).toBe('1')
+  expect(amountOf({ amount: 1, Amount: 99, id: 1 })).toBeNull()
+  expect(amountOf({ amount: 1, id: 1, ID: 2 })).toBeNull()
+})

@@ -1,5 +1,15 @@
-import { compareNumbers, isNumber, type Json, normalize } from '../../protocol/json.js'
-import { needs, type Operator, readingOf, type Test, WRONG_TYPE } from './operator.js'
+import { compareNumbers, isJsonObject, isNumber, type Json, normalize } from '../../protocol/json.js'
+import { foldCase, keysDifferingInCase } from '../../protocol/path.js'
+import {
+  FALSE,
+  needs,
+  type Operator,
+  OTHER_CASE,
+  readingOf,
+  type Test,
+  TRUE,
+  WRONG_TYPE,
+} from './operator.js'
 
 export const eq: Operator = {
   phrases: ['is', 'is not'],
@@ -18,14 +28,26 @@ function typeOf(value: Json): string {
   return Array.isArray(value) ? 'list' : typeof value
 }
 
+function withFoldedKeys(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withFoldedKeys)
+  if (!isJsonObject(value)) return value
+  return Object.fromEntries(
+    Object.entries(value).map(([key, member]) => [foldCase(key), withFoldedKeys(member)]),
+  )
+}
+
 function isAmong(members: Json[]): Test {
   const types = new Set(members.map(typeOf))
   const texts = new Set(members.map(normalize))
+  const foldedTexts = new Set(members.map(withFoldedKeys).map(normalize))
   const numbers = members.filter(isNumber)
   return (value) => {
     if (!types.has(typeOf(value))) return WRONG_TYPE
     // One exact number has many spellings, so numbers are compared by value.
     if (isNumber(value)) return readingOf(numbers.some((number) => compareNumbers(number, value) === 0))
-    return readingOf(texts.has(normalize(value)))
+    if (texts.has(normalize(value))) return TRUE
+    if (typeof value !== 'object') return FALSE
+    const [twin] = keysDifferingInCase(value)
+    return twin || foldedTexts.has(normalize(withFoldedKeys(value))) ? OTHER_CASE : FALSE
   }
 }

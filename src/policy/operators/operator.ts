@@ -28,6 +28,11 @@ export const TRUE: Reading = { truth: true }
 export const FALSE: Reading = { truth: false }
 export const WRONG_TYPE: Reading = { truth: 'unclear' }
 
+export const OTHER_CASE: Reading = {
+  truth: 'unclear',
+  why: 'has a key that is also, or only, spelt in another case',
+}
+
 export const readingOf = (truth: boolean): Reading => (truth ? TRUE : FALSE)
 export const unclear = (why: string, found?: Reading['found']): Reading => ({ truth: 'unclear', why, found })
 

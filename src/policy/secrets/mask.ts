@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { isJsonObject, isNumber, type Json, type JsonObject, sortedEntries } from '../../protocol/json.js'
-import { EACH, type Path } from '../../protocol/path.js'
+import { EACH, foldCase, type Path } from '../../protocol/path.js'
 import { pathSteps } from '../../protocol/schemas/fields.js'
 import {
   CREDENTIAL_DETECTORS,
@@ -37,10 +37,15 @@ export interface Masked {
 const keyTests = new WeakMap<string[], (key: string) => boolean>()
 
 /** What is left of the paths after one more step. `[*]` also fits a lone value, as a list of one. */
-function after(paths: Path[], step: string | number): Path[] {
+function after(paths: Path[], step: string | number, spell: (key: string) => string = String): Path[] {
   return paths.flatMap((path) => {
     const rest = typeof step === 'string' ? path.slice(path.findIndex((each) => each !== EACH)) : path
-    return rest[0] === step || (rest[0] === EACH && typeof step === 'number') ? [rest.slice(1)] : []
+    const [wanted] = rest
+    const fits =
+      typeof step === 'number'
+        ? wanted === step || wanted === EACH
+        : typeof wanted === 'string' && spell(wanted) === spell(step)
+    return fits ? [rest.slice(1)] : []
   })
 }
 
@@ -79,18 +84,21 @@ export function mask(args: JsonObject, masks: Masks & Search, markOf = maskOf): 
     }
     const enter = (step: string | number, child: Json, isSecretStep: boolean, shownStep = step): Json => {
       here.push(shownStep)
-      const result = walk(child, after(paths, step), after(reveal, step), isSecret || isSecretStep)
+      // A redact path covers its key in any case, but a reveal path only as it is written.
+      const result = walk(child, after(paths, step, foldCase), after(reveal, step), isSecret || isSecretStep)
       here.pop()
       return result
     }
     if (Array.isArray(value)) return value.map((item, index) => enter(index, item, false))
     if (!isJsonObject(value)) return value
 
-    const pairName = value.name ?? value.Name
-    const isSecretPair = typeof pairName === 'string' && isSecretKey(pairName)
+    const entries = sortedEntries(value)
+    const isSecretPair = entries.some(
+      ([key, name]) => /^name$/i.test(key) && typeof name === 'string' && isSecretKey(name),
+    )
     const copy: JsonObject = Object.create(null)
     let hasMaskedKey = false
-    for (const [index, [key, member]] of sortedEntries(value).entries()) {
+    for (const [index, [key, member]] of entries.entries()) {
       let shownKey = withoutMatches(key)
       hasMaskedKey ||= shownKey !== key
       // Two keys can get the same mask, and neither member may drop out of sight.
@@ -98,7 +106,7 @@ export function mask(args: JsonObject, masks: Masks & Search, markOf = maskOf): 
       copy[shownKey] = enter(
         key,
         member,
-        isSecretKey(key) || (isSecretPair && /^[Vv]alue$/.test(key)),
+        isSecretKey(key) || (isSecretPair && /^value$/i.test(key)),
         shownKey,
       )
     }
