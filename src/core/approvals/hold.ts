@@ -21,7 +21,7 @@ export type NewApproval = Pick<
   | 'ruling'
   | 'terms'
   | 'policyVersion'
-> & { normalizedArguments: string; view: CallView | null; amends?: string }
+> & { normalizedArguments: string; view: CallView | null; waitSeconds: number | null; amends?: string }
 
 const insert = statement<ReturnType<typeof rowOf>[]>(
   'insert_approvals',
@@ -38,6 +38,8 @@ const insert = statement<ReturnType<typeof rowOf>[]>(
 
 const interval = (seconds: number | null | undefined): string | null =>
   seconds ? `${seconds} seconds` : null
+
+const sooner = (a: number | null, b: number | null): number | null => (a && b ? Math.min(a, b) : (a ?? b))
 
 function rowOf(cipher: Cipher, each: NewApproval) {
   return {
@@ -56,7 +58,7 @@ function rowOf(cipher: Cipher, each: NewApproval) {
     terms: each.terms,
     policyVersion: each.policyVersion,
     amends: each.amends,
-    expiresIn: interval(each.ruling.review.expiresInSeconds),
+    expiresIn: interval(sooner(each.ruling.review.expiresInSeconds, each.waitSeconds)),
     escalatesIn: interval(each.ruling.review.escalate?.afterSeconds),
   }
 }

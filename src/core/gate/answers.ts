@@ -12,9 +12,9 @@ export function run(
   verdict: RunVerdict,
   id: string,
   { policyVersion }: VersionedRuling,
-  leave?: { reason?: string; standing_id?: string },
+  extra?: { reason?: string; standing_id?: string; shadow?: true },
 ): EvaluateAnswer {
-  return { verdict, id, policy_version: policyVersion, ...leave }
+  return { verdict, id, policy_version: policyVersion, ...extra }
 }
 
 export function held({ id, bound, ruling }: Pick<Approval, 'id' | 'bound' | 'ruling'>): EvaluateAnswer {

@@ -28,6 +28,8 @@ export interface Call extends Disclosure {
   /** Equal for the same call, `call_id` and `run_id` aside. */
   intentHash: string
   claimTokenHash: string | null
+  /** How long the agent will wait for a decision, if it said. */
+  waitSeconds: number | null
   /** Equal for the calls that one standing approval covers. Null if the rule has none, or a value is missing. */
   standingScope: string | null
 }
@@ -88,6 +90,7 @@ export async function ruleOnCall(
     callHash: sha256(JSON.stringify([intentHash, run_id, call_id])),
     intentHash,
     claimTokenHash: request.claim_token ? sha256(request.claim_token) : null,
+    waitSeconds: request.wait_seconds ?? null,
     standingScope: scope ? sha256(normalize([scope, ruling.terms, standing])) : null,
     ...disclose({ request, bound, args, argsHash }, ruling),
   }

@@ -22,6 +22,10 @@ export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Dec
   const ruling = atCost(uncapped, facts.runCents)
   const { presented } = facts
   if (presented === 'none') return byHistory(call, ruling, facts)
+  if (presented === 'continuation') {
+    if (refuses(ruling.verdict)) return byPolicy(call, ruling, facts)
+    return { answer: run('allow', facts.newId, ruling), effects: [] }
+  }
   if (presented === 'unknown') return { answer: notFound('approval'), effects: [] }
   return byApproval(call, ruling, facts, presented)
 }
@@ -107,7 +111,7 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
       const effects: Effect[] = [logged]
       if (charges.length) effects.push({ type: 'spend', call, rule: ruling.rule, charges })
       if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) effects.push(notice(call, id, ruling))
-      return { answer: run(ruling.verdict, id, ruling), effects }
+      return { answer: run(ruling.verdict, id, ruling, ruling.shadowed ? { shadow: true } : {}), effects }
     }
   }
 }

@@ -4,7 +4,7 @@ import { batched } from '../../platform/db/batch.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
-import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
+import type { EvaluateAnswer, RefusingAnswer } from '../../protocol/schemas/call.js'
 import { lockOwnApproval } from '../approvals/approval.js'
 import { cancel } from '../approvals/transitions.js'
 import { agentActor } from '../log/append.js'
@@ -38,6 +38,11 @@ export interface Gate {
    * those of the blocked calls, or else of the sanitized ones, or else of the held ones; the rest get null.
    */
   evaluateTogether: (agent: Agent, calls: Proposal[]) => Promise<(EvaluateAnswer | null)[]>
+  /**
+   * For a call that was let through and now needs another round, as an MCP continuation does. Null unless the gate
+   * refuses the call by now. That is no permit: the caller must know that the call was let through.
+   */
+  recheck: (agent: Agent, body: Uint8Array) => Promise<RefusingAnswer | null>
   report: ReportOutcome
   /** Cancels the agent's own approval, if it is open. */
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
@@ -84,17 +89,21 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
     agent: Agent,
     body: Uint8Array,
     approvalId?: string,
+    isContinuation = false,
   ): Promise<{ call: Call; answer: EvaluateAnswer }> {
     const policy = await policyOf(agent.workspaceId, agent.policyVersion)
     const { call, ruling } = await readCall({ agent, body, policy })
     const queue = body.length > MAX_SHARED_BYTES ? alone : shared
-    const outright = approvalId === undefined ? await answerWithoutLock(agent, { call, ruling }) : undefined
+    const outright =
+      approvalId === undefined && !isContinuation
+        ? await answerWithoutLock(agent, { call, ruling })
+        : undefined
     for (;;) {
-      const result = outright ?? (await queue({ agent, call, ruling, approvalId }))
+      const result = outright ?? (await queue({ agent, call, ruling, approvalId, isContinuation }))
       if (result instanceof Refusal) throw result
       if (!('retryUnder' in result)) return { call, answer: result }
       if (result.retryUnder !== agent.policyVersion) {
-        return submit({ ...agent, policyVersion: result.retryUnder }, body, approvalId)
+        return submit({ ...agent, policyVersion: result.retryUnder }, body, approvalId, isContinuation)
       }
     }
   }
@@ -133,6 +142,12 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
       return 'error' in answer
         ? answer
         : { ...answer, receipt: await receiptFor(store.db, signer, call, answer) }
+    },
+    async recheck(agent, body) {
+      const { answer } = await submit(agent, body, undefined, true)
+      return 'verdict' in answer && (answer.verdict === 'deny' || answer.verdict === 'sanitize')
+        ? answer
+        : null
     },
     report: createReportOutcome(store),
     withdraw: (agent, approvalId) =>

@@ -30,6 +30,8 @@ export const evaluateRequest = z.strictObject({
   expected_result: freeText.nullish(),
   evidence: z.array(freeText).max(1000).nullish(),
   claim_token: label.min(1).nullish(),
+  /** How long the agent will wait for a decision. A new approval expires by then, so that its card tells the truth. */
+  wait_seconds: z.int().min(1).max(31_536_000).nullish(),
 })
 export type EvaluateRequest = z.infer<typeof evaluateRequest>
 
@@ -115,6 +117,8 @@ export const runAnswer = z.object({
   reason: z.string().optional(),
   /** The standing approval that covered the call. */
   standing_id: id.optional(),
+  /** Only shadow mode let the call run: the policy would have held or refused it. */
+  shadow: z.literal(true).optional(),
   /** With `?receipt=true`: a JWT that says that this call may run. */
   receipt: z.string().optional(),
 })
@@ -165,6 +169,9 @@ export const alreadyRanAnswer = z.object({
 })
 
 export const errorAnswer = z.object({ error: z.object({ code: z.string(), message: z.string() }) })
+
+/** The gate will not let the call run as it is, whatever a reviewer says. */
+export type RefusingAnswer = z.infer<typeof blockedAnswer | typeof sanitizedAnswer>
 
 export type EvaluateAnswer = z.infer<
   | typeof runAnswer

@@ -14,7 +14,7 @@ export interface Facts {
   /** The id that the call gets if it is a new one. */
   newId: string
   /** The approval that the request's header names; `unknown` if the agent has none by that id. */
-  presented: KnownApproval | 'none' | 'unknown'
+  presented: KnownApproval | 'none' | 'unknown' | 'continuation'
   /** Earlier approvals of the same call. */
   history: {
     /** The one that is not settled, though its deadline may have passed. */
@@ -43,6 +43,7 @@ export function noFacts(newId: string): Facts {
 export interface Submission extends RuledCall {
   /** The request's approval header. */
   approvalId: string | undefined
+  isContinuation?: boolean
 }
 
 type ApprovalFacts = Pick<Facts, 'presented' | 'history'>
@@ -69,11 +70,11 @@ export async function lockApprovalsOf(
     : []
   const byId = new Map<string | null | undefined, KnownApproval>(rows.map((row) => [row.id, row]))
 
-  return ({ call, approvalId }, ids) => {
+  return ({ call, approvalId, isContinuation }, ids) => {
     const [named, open] = [byId.get(approvalId), byId.get(ids.open)]
     const own = named?.agent === call.agent ? named : 'unknown'
     return {
-      presented: approvalId === undefined ? 'none' : own,
+      presented: isContinuation ? 'continuation' : approvalId === undefined ? 'none' : own,
       history: {
         // The open approval can have been settled between the reading of the history and its lock.
         open: open?.settledAt === null ? open : null,
