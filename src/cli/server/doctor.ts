@@ -20,7 +20,7 @@ export async function fetchChecks(api: Api): Promise<Check[]> {
 /** Also sets the exit code, if a check failed. */
 export function printChecks(options: Printing, checks: Check[]): void {
   const rows = checks.flatMap(({ ok, name, detail, fix }) => [
-    [ok ? 'ok' : 'FAIL', name, detail],
+    [ok ? (fix ? 'WARN' : 'ok') : 'FAIL', name, detail],
     ...(fix ? [['', '', `Fix: ${fix}`]] : []),
   ])
   print(options, { checks }, () => table(rows))

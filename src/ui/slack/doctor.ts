@@ -1,5 +1,7 @@
 // The checks behind `holdpoint doctor` and the admin's App Home.
+
 import { BACKLOG_CARDS, countWaitingCards } from '../../core/approvals/delivery/backlog.js'
+import { isInShadowMode, SHADOW_MODE } from '../../core/present/shadow-mode.js'
 import { readPolicy } from '../../core/workspaces/policies.js'
 import { readSettings } from '../../core/workspaces/settings.js'
 import { outboxErrors } from '../../platform/jobs/outbox.js'
@@ -41,6 +43,7 @@ function failBy(name: string, what: string, code: string): Check {
 
 export async function diagnose(bot: Bot, workspaceId: string): Promise<Check[]> {
   const checks = [
+    checkEnforcement(bot, workspaceId),
     checkSlack(bot, workspaceId),
     checkSocket(bot),
     checkCallback(bot, workspaceId),
@@ -48,6 +51,12 @@ export async function diagnose(bot: Bot, workspaceId: string): Promise<Check[]> 
     checkBacklog(bot, workspaceId),
   ]
   return (await Promise.all(checks)).flat()
+}
+
+/** Shadow mode is an admin's choice, so it is a warning, which is a check that passes and names a fix. */
+async function checkEnforcement({ store }: Bot, workspaceId: string): Promise<Check[]> {
+  if (!(await isInShadowMode(store.db, workspaceId))) return []
+  return [{ ...pass('policy', SHADOW_MODE.warning), fix: SHADOW_MODE.fix }]
 }
 
 async function checkSlack(bot: Bot, workspaceId: string): Promise<Check[]> {

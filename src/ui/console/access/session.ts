@@ -1,5 +1,7 @@
 // This file finds the session behind a request, and sets the cookies that carry it.
+
 import type { CookieOptions, Request, RequestHandler, Response } from 'express'
+import { isInShadowMode } from '../../../core/present/shadow-mode.js'
 import { unauthorized } from '../../../core/workspaces/keyring.js'
 import { endSession, type Holder, SESSION_SECONDS, startSession } from '../../../core/workspaces/sessions.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -26,6 +28,7 @@ export interface ConsoleSession extends Visitor {
   formToken: string
   /** What the form that led here achieved. */
   notice: string | undefined
+  inShadowMode: boolean
 }
 
 interface SessionCookie {
@@ -77,7 +80,8 @@ export function requireSession(services: ConsoleServices): RequestHandler {
       return redirect(response, signInPathFor(request))
     }
     const [formToken, notice] = [formTokenOf(token), takeNotice(request, response)]
-    response.locals.session = { ...visitor, formToken, notice } satisfies ConsoleSession
+    const inShadowMode = await isInShadowMode(services.store.db, visitor.principal.workspaceId)
+    response.locals.session = { ...visitor, formToken, notice, inShadowMode } satisfies ConsoleSession
     next()
   }
 }

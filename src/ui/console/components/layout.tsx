@@ -1,6 +1,7 @@
 import type { Response } from 'express'
 import type { ComponentChildren, JSX } from 'preact'
 import { render } from 'preact-render-to-string'
+import { SHADOW_MODE } from '../../../core/present/shadow-mode.js'
 import type { Refusal } from '../../../protocol/errors.js'
 import { may, type Right } from '../access/rights.js'
 import { type ConsoleSession, SIGN_OUT_PATH } from '../access/session.js'
@@ -75,6 +76,9 @@ export function Page({
             <h1>{heading ?? title}</h1>
             {aside}
           </div>
+          <p id="shadow-mode" class="note warn" data-live>
+            {session?.inShadowMode && `${SHADOW_MODE.warning} ${SHADOW_MODE.fix}`}
+          </p>
           {session?.notice && (
             <p id="notice" class="note good" role="status">
               {session.notice}

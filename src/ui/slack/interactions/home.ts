@@ -1,5 +1,6 @@
 import type { App } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
+import { isInShadowMode, SHADOW_MODE } from '../../../core/present/shadow-mode.js'
 import { standingsInForce } from '../../../core/present/views.js'
 import { objection, signedReviewer } from '../../../core/review/entitlement.js'
 import type { Person } from '../../../core/review/person.js'
@@ -43,14 +44,16 @@ async function standings({ store }: Bot, team: Team, person: Person): Promise<Kn
 
 async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
   const person = await identify(bot, team, userId)
+  const isShadowed = !person.reviewer.barred && (await isInShadowMode(bot.store.db, team.workspaceId))
   const queue = [
+    ...(isShadowed ? [section(`⚠️ *${SHADOW_MODE.warning}*`)] : []),
     header('Waiting for you'),
     ...(await queueBlocks(bot, team, person, MAX_LISTED)),
     ...(await standings(bot, team, person)),
   ]
   if (!person.isAdmin) return queue
   const checks = (await diagnose(bot, team.workspaceId)).map(({ ok, detail, fix }) =>
-    section(escapeMarkup(ok ? `✅ ${detail}` : `❌ ${detail} ${fix}`)),
+    section(escapeMarkup(fix ? `${ok ? '⚠️' : '❌'} ${detail} ${fix}` : `✅ ${detail}`)),
   )
   const hint = section('Change the secret or the channel with `/holdpoint settings`.')
   return [...queue, { type: 'divider' }, header('Set-up'), ...checks, hint]
