@@ -164,9 +164,13 @@ export async function startFakeSlack() {
         : { view: surface }
       return { type: 'block_actions', ...from(user), ...where, actions: [button] }
     },
-    /** The payload for submitting a modal. `inputs` maps each block id to the state of its element. */
+    /** The payload for submitting a modal. `inputs` maps each element's action id to its state. */
     submission(view, user, inputs = {}) {
-      const values = Object.fromEntries(Object.entries(inputs).map(([id, input]) => [id, { [id]: input }]))
+      const states = partsOf(view.blocks, 'input').map(({ block_id, element: { action_id } }) => [
+        block_id,
+        { [action_id]: inputs[action_id] },
+      ])
+      const values = Object.fromEntries(states)
       return { type: 'view_submission', ...from(user), view: { ...view, state: { values } } }
     },
     command: (words, user) => ({

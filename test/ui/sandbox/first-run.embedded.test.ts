@@ -54,7 +54,7 @@ test("the demo prints a rejection's reason, and stays open until it is stopped",
   const { link, id, read, post } = await firstCard(output)
   const modal = await (await post(`${link}/click`, { press: `reject_with_reason ${id}` })).text()
   const [, view_revision] = /name="view_revision" value="(\d+)"/.exec(modal)
-  await post(`${link}/submit`, { view_revision, reason: 'Refund 40, not 400.' })
+  await post(`${link}/submit`, { view_revision, [`reason:${id}`]: 'Refund 40, not 400.' })
   await expect.poll(() => output.stdout).toMatch(/rejected.*Refund 40, not 400\..*Ctrl\+C/s)
   await expect.poll(read).toContain('Rejected')
   expect((await kill('SIGINT')).code).toBe(0)

@@ -35,16 +35,66 @@ async function home(user) {
   await expect.poll(() => lastView('home')).not.toBe(before)
   return lastView('home')
 }
-/** The submission of a modal as it opened, but for what is `typed`. */
+/** The submission of a modal. As Slack may, it sends null for every input in which nothing is `typed`. */
 function submission(modal, typed = {}, user = 'U0ADMIN') {
-  const inputs = partsOf(modal.blocks, 'input').map(({ block_id, element }) => {
-    const value = typed[block_id] ?? element.initial_value ?? element.initial_option?.value ?? null
-    return [block_id, { type: element.type, value, selected_option: { value } }]
+  const inputs = partsOf(modal.blocks, 'input').map(({ element }) => {
+    const value = typed[element.action_id] ?? null
+    return [element.action_id, { type: element.type, value, selected_option: value && { value } }]
   })
   return slack.submission(modal, user, Object.fromEntries(inputs))
 }
-const submit = async (...filled: [unknown, object?, string?]) =>
-  (await app.deliver(submission(...filled))).body
+/** The answer, with its errors by the names of their inputs. */
+async function submit(modal, typed?, user?) {
+  const { view, errors = {} } = (await app.deliver(submission(modal, typed, user))).body
+  const named = partsOf(modal.blocks, 'input').map((input) => [
+    input.element.action_id,
+    errors[input.block_id],
+  ])
+  return { view, errors: Object.fromEntries(named) }
+}
+
+test('no two calls share an input, a prefilled one cannot be sent empty, and "" empties a text', async () => {
+  const review = { editable: ['$.order'], standing: STANDING }
+  const [first, second] = [await posted(review), await posted(review)]
+  const ids = []
+  for (const { card } of [first, second])
+    for (const action of ['edit', 'approve_standing', 'reject_with_reason'])
+      ids.push(partsOf((await open(card, action)).blocks, 'input').map(({ block_id }) => block_id))
+  expect(
+    ids
+      .slice(0, 3)
+      .flat()
+      .filter((id) => ids.slice(3).flat().includes(id)),
+  ).toEqual([])
+
+  const modal = await open(second.card, 'edit')
+  expect(partsOf(modal.blocks, 'input').map(({ optional }) => optional)).toEqual([false, true])
+  await submit(modal, { value_0: '""' })
+  expect((await second.agent.poll(second.id)).amendment.changes).toEqual([{ path: '$.order', value: '' }])
+})
+
+test('an edit that moves a call under an irreversible rule is confirmed, for those very values', async () => {
+  const rules = [{ verdict: 'pending_approval', reversibility: 'irreversible', ...amount('gt', 1000) }]
+  const { id, agent, card } = await posted({ editable: ['$.amount'] }, { rules })
+  const tick = (view) => ({ [partsOf(view.blocks, 'radio_buttons')[0].action_id]: 'yes' })
+  const asked = (await submit(await open(card, 'edit'), { value_0: '2000' })).view
+  expect(textOf(asked)).toContain('marks the call as irreversible')
+  const askedAgain = (await submit(asked, { value_0: '3000', ...tick(asked) })).view
+  expect((await agent.poll(id)).state).toBe('pending')
+  await submit(askedAgain, tick(askedAgain))
+  expect((await agent.poll(id)).amendment.changes).toEqual([{ path: '$.amount', value: 3000 }])
+})
+
+test('shadow mode is announced to every member in App Home, and by doctor', async () => {
+  await app.setPolicy({ shadow_mode: true })
+  expect(textOf(await home('U0MEMBER'))).toContain('Shadow mode is on')
+  const { checks } = await app.ok('GET', '/api/workspace/doctor')
+  expect(checks).toContainEqual(
+    expect.objectContaining({ detail: expect.stringContaining('Shadow mode is on') }),
+  )
+  await app.setPolicy({})
+  expect(textOf(await home('U0MEMBER'))).not.toContain('Shadow')
+})
 
 test('a reviewer changes one value, and only that call can run', async () => {
   const { id, call, agent, card } = await posted({ editable: ['$.amount', '$.note', '$.absent'] })

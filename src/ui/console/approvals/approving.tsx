@@ -1,7 +1,13 @@
 // The pages that approve with changes, or approve later calls too. Each shows the whole call above its form.
+
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
+import {
+  BECOMES_IRREVERSIBLE,
+  becomesIrreversible,
+  isIrreversible,
+} from '../../../core/present/irreversible.js'
 import { choicesOf, showWithChoices } from '../../../core/present/views.js'
 import type { Choices } from '../../../core/review/choices.js'
 import { standingOffer } from '../../../core/review/coverage.js'
@@ -158,7 +164,10 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
                 <ReasonField typed={typed?.reason} />
                 {queue && <input type="hidden" name="queue" value={queue} />}
                 <div class="buttons">
-                  <ApproveButton approval={approval} label={way.title} />
+                  <ApproveButton
+                    needsConfirming={isIrreversible(approval) || refusal?.message === BECOMES_IRREVERSIBLE}
+                    label={way.title}
+                  />
                   {goBack}
                 </div>
               </DraftForm>
@@ -188,6 +197,12 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
         ...way.read(await choicesOf(reads, before), typed),
       })
       requireConfirmed(before, query)
+      if (
+        chosen.changes &&
+        query.confirmed !== 'true' &&
+        (await becomesIrreversible(reads, before, chosen.changes))
+      )
+        throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
       const reviewer = await (chosen.changes
         ? editorOf(session, before)
         : reviewerOf(session, before, 'approved'))

@@ -1,6 +1,8 @@
 // An approval's page has either the form that decides it, or what was decided.
+
 import type { JSX } from 'preact'
 import { type Approval, approversOf } from '../../../core/approvals/approval.js'
+import { isIrreversible } from '../../../core/present/irreversible.js'
 import { ownReasonOf } from '../../../core/review/amendment.js'
 import type { Choices } from '../../../core/review/choices.js'
 import { standingOffer } from '../../../core/review/coverage.js'
@@ -15,8 +17,6 @@ import { cancellation, sentence, utc } from '../components/format.js'
 import { Confirm, DraftForm, Field } from '../forms/controls.js'
 import { approvalPath, type Place } from '../lists/place.js'
 import { Changes } from './call.js'
-
-export const needsConfirming = ({ ruling }: Approval): boolean => ruling.reversibility === 'irreversible'
 
 interface DecisionProps {
   session: ConsoleSession
@@ -73,14 +73,14 @@ export function ReasonField({ typed }: { typed: string | undefined }): JSX.Eleme
 }
 
 interface ApproveProps {
-  approval: Approval
+  needsConfirming: boolean
   label: string
   isDisabled?: boolean
 }
 
-export function ApproveButton({ approval, label, isDisabled }: ApproveProps): JSX.Element {
+export function ApproveButton({ needsConfirming, label, isDisabled }: ApproveProps): JSX.Element {
   const approve = { type: 'submit', name: 'decision', value: 'approved' } as const
-  if (isDisabled || !needsConfirming(approval))
+  if (isDisabled || !needsConfirming)
     return (
       <button class="approve" {...approve} disabled={isDisabled}>
         {label}
@@ -107,7 +107,7 @@ export function ApproveButton({ approval, label, isDisabled }: ApproveProps): JS
 
 /** Throws if an irreversible call is approved by any other button than the one that confirms. */
 export function requireConfirmed(approval: Approval, { confirmed }: { confirmed?: unknown }): void {
-  if (needsConfirming(approval) && confirmed !== 'true')
+  if (isIrreversible(approval) && confirmed !== 'true')
     throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
 }
 
@@ -123,7 +123,11 @@ function Buttons({ approval, choices, objections, queue }: DecisionProps): JSX.E
     <div id="choices" class="stack" data-live={JSON.stringify([cannotApprove, cannotReject])}>
       {cannotApprove && <p class="note">{sentence(cannotApprove)}</p>}
       <div class="buttons">
-        <ApproveButton approval={approval} label="Approve" isDisabled={!!cannotApprove} />
+        <ApproveButton
+          needsConfirming={isIrreversible(approval)}
+          label="Approve"
+          isDisabled={!!cannotApprove}
+        />
         <button type="submit" class="danger" name="decision" value="rejected" disabled={!!cannotReject}>
           Reject
         </button>

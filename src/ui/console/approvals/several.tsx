@@ -1,8 +1,10 @@
 // Deciding the calls that were ticked in the queue. To approve them, a reviewer first gets every one in full.
+
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import { glancesAt } from '../../../core/approvals/list/glances.js'
+import { isIrreversible } from '../../../core/present/irreversible.js'
 import { showCall } from '../../../core/present/views.js'
 import { decideMany } from '../../../core/review/decide-many.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -27,7 +29,7 @@ import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/plac
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading, MAX_SHOWN_BYTES } from './call.js'
-import { needsConfirming, Reasons, requireConfirmed, whyUnchanged } from './decision.js'
+import { Reasons, requireConfirmed, whyUnchanged } from './decision.js'
 import { findVisible } from './visible.js'
 
 interface Selection extends DecisionsRequest {
@@ -198,7 +200,7 @@ function Decision({ session, label, approvals, selection: { decision, queue } }:
   const action = [pathWith(SEVERAL_PATH, { decision, queue }), ...approvals.map(({ id }) => `id=${id}`)].join(
     '&',
   )
-  const irreversible = decision === 'approved' ? approvals.filter(needsConfirming).length : 0
+  const irreversible = decision === 'approved' ? approvals.filter(isIrreversible).length : 0
   return (
     <Card title="Your decision">
       <DraftForm session={session} action={action} class="stack" isEdited={false}>

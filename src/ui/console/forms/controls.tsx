@@ -85,6 +85,11 @@ export function DraftForm({ isEdited, children, ...form }: FormProps & { isEdite
   )
 }
 
+/** Sends back a stored value as the page showed it, which tells a stale form from a fresh one. */
+export function Shown({ name, value }: { name: string; value: unknown }): JSX.Element {
+  return <input type="hidden" name={`shown_${name}`} value={String(value)} />
+}
+
 export function Field({ label, children }: { label: string } & Parent): JSX.Element {
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child

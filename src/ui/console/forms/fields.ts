@@ -33,3 +33,7 @@ export async function orRefusal<Result>(work: () => Promise<Result>): Promise<Re
 export function withUtcPeriod(fields: Fields): Fields {
   return { ...fields, since: asUtc(fields.since), until: asUtc(fields.until) }
 }
+
+/** A refused address goes back into its form without the `user:password@` that it may have been refused for. */
+export const withoutUserInfo = (url: string | undefined): string | undefined =>
+  url?.replace(/\/\/[^/]*@/, '//')

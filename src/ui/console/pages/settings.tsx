@@ -14,7 +14,7 @@ import { validate } from '../../../protocol/validate.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
-import { Field, Form, Refused } from '../forms/controls.js'
+import { Field, Form, Refused, Shown } from '../forms/controls.js'
 import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
@@ -91,6 +91,19 @@ function changeOf({
   }
 }
 
+/** Each form sends back the setting as its page showed it, so that a stale page cannot undo another admin's change. */
+function requireUnchanged(current: SettingsView, typed: Fields): void {
+  for (const [name, value] of Object.entries(current)) {
+    const shown = typed[`shown_${name}`]
+    if (shown === undefined || shown === String(value)) continue
+    const now = typeof value === 'boolean' ? '' : ` to ${value ?? 'nothing'}`
+    throw new Refusal(
+      'conflict',
+      `someone changed this setting${now} after you opened the page, so yours is not saved. Save it again to replace theirs`,
+    )
+  }
+}
+
 export function settingsRoutes({ store }: ConsoleServices): Router {
   const router = Router()
 
@@ -102,6 +115,11 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     const page = (
       <Page session={session} section="Settings" title="Settings">
         <Refused refusal={refusal} />
+        {typed.secret && (
+          <p class="note warn">
+            The secret that you typed is not saved, and is never sent back. Type it again.
+          </p>
+        )}
         {shortening && <ConfirmShortening session={session} {...shortening} />}
         {hasRole(session.principal, 'admin') ? (
           <Forms session={session} settings={settings} typed={typed} />
@@ -117,6 +135,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     const [fields, notice] = changeOf(typed)
     const change = validate(settingsRequest, fields)
     const current = await readSettings(store, session.principal.workspaceId)
+    requireUnchanged(current, typed)
     for (const name of ['retention', 'event_retention'] as const) {
       const [from, to] = [current[PERIODS[name].field], change[PERIODS[name].field]]
       const isShorter = typeof to === 'number' && (from === null || to < from)
@@ -178,10 +197,11 @@ function Forms({
           <code>default</code> uses <code>SLACK_CHANNEL</code>.
         </p>
         <Form session={session} action={PATH} class="fields">
+          <Shown name="slack_channel" value={settings.slack_channel} />
           <Field label="Channel id">
             <input
               name="slack_channel"
-              value={typed.slack_channel ?? settings.slack_channel ?? ''}
+              value={(typed.change === 'channel' ? typed : settings).slack_channel ?? ''}
               placeholder="C012AB3CD"
             />
           </Field>
@@ -196,6 +216,7 @@ function Forms({
           older arguments for good.
         </p>
         <Form session={session} action={PATH} class="fields">
+          <Shown name="retention_days" value={settings.retention_days} />
           <Field label="Days">
             <input
               type="number"
@@ -217,6 +238,7 @@ function Forms({
           webhook has it, and a signed checkpoint marks where the log then begins.
         </p>
         <Form session={session} action={PATH} class="fields">
+          <Shown name="event_retention_days" value={settings.event_retention_days} />
           <Field label="Keep events for (blank means for good)">
             <input
               type="number"
@@ -224,7 +246,7 @@ function Forms({
               min={1}
               max={MAX_RETENTION_DAYS}
               placeholder="days"
-              value={typed.event_retention_days ?? settings.event_retention_days ?? ''}
+              value={(typed.change === 'event_retention' ? typed : settings).event_retention_days ?? ''}
             />
           </Field>
           <button type="submit" name="change" value="event_retention">
@@ -246,6 +268,7 @@ function ConfirmShortening({
   return (
     <Form session={session} action={PATH} class="note warn stack">
       <input type="hidden" name={field} value={to} />
+      <Shown name={field} value={from} />
       <input type="hidden" name="shorten_from" value={String(from)} />
       <p role="alert">
         <b>

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
-import { Confirm, Field, Form } from '../forms/controls.js'
+import { Confirm, Field, Form, Shown } from '../forms/controls.js'
 
 interface SecretProps {
   session: ConsoleSession
@@ -23,6 +23,7 @@ export function Secret({ session, action, isSet }: SecretProps): JSX.Element {
         <p class="note warn">No secret is set, so Slack's buttons and signed callbacks decide nothing.</p>
       )}
       <Form session={session} action={action} class="fields">
+        <Shown name="approval_webhook_secret_set" value={isSet} />
         <Field label="New secret (16 to 255 characters)">
           <input type="password" name="secret" minlength={16} autocomplete="new-password" required />
         </Field>
@@ -31,6 +32,7 @@ export function Secret({ session, action, isSet }: SecretProps): JSX.Element {
         </button>
       </Form>
       <Form session={session} action={action} class="buttons">
+        <Shown name="approval_webhook_secret_set" value={isSet} />
         <Confirm
           id="random-secret"
           label="Use a random secret"

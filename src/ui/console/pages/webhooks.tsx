@@ -11,7 +11,7 @@ import type { ConsoleSession } from '../access/session.js'
 import { Badge, Card, Empty, Facts, Time } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Confirm, Field, Form, Refused } from '../forms/controls.js'
-import { fieldsOf, orRefusal } from '../forms/fields.js'
+import { fieldsOf, orRefusal, withoutUserInfo } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 
@@ -105,7 +105,7 @@ function NewWebhook({ session, typed }: { session: ConsoleSession; typed: Typed 
           <input
             type="url"
             name="url"
-            value={typed.url}
+            value={withoutUserInfo(typed.url)}
             placeholder="https://siem.example.com/holdpoint"
             required
           />

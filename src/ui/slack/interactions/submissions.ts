@@ -1,16 +1,20 @@
 // The modals that decide a call when they are submitted.
-import type { App, ViewOutput, ViewSubmitAction } from '@slack/bolt'
+
+import type { App, ViewSubmitAction } from '@slack/bolt'
 import type { ModalView } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
+import { BECOMES_IRREVERSIBLE, becomesIrreversible } from '../../../core/present/irreversible.js'
 import { type ShownWithChoices, showWithChoices } from '../../../core/present/views.js'
 import { editInputs, readEdits } from '../../../core/review/edits.js'
 import { Refusal } from '../../../protocol/errors.js'
+import { sha256 } from '../../../protocol/ids.js'
 import type { DecisionRequest } from '../../../protocol/schemas/approval.js'
 import { shorten, visible } from '../../../protocol/text.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
-import { type Attempt, editBlockId, editModal, standingModal } from '../views/approving-modals.js'
+import { type Attempt, editedTexts, editModal, editName, standingModal } from '../views/approving-modals.js'
 import { MAX_TEXT_LENGTH } from '../views/blocks.js'
+import { blockIdOf, typedIn } from '../views/inputs.js'
 import { decidedModal } from '../views/review-modal.js'
 import { decide, findInTeam } from './decision.js'
 import { publishHome } from './home.js'
@@ -41,16 +45,6 @@ export function listenToSubmissions(app: App, bot: Bot): void {
   }
 }
 
-/** Slack sends null for a text input that is empty. */
-function typedIn({ state }: ViewOutput): Attempt['typed'] {
-  return Object.fromEntries(
-    Object.entries(state.values).map(([id, { [id]: input }]) => [
-      id,
-      input?.type === 'radio_buttons' ? input.selected_option?.value : input && (input.value ?? ''),
-    ]),
-  )
-}
-
 async function submit(
   { bot, team, userId, approval, typed }: Submission,
   request: DecisionRequest,
@@ -71,12 +65,12 @@ function refuse(
   { approval, typed }: Submission,
   draw: Draw,
   shown: ShownWithChoices,
-  faults: [blockId: string, message: string][],
+  faults: [name: string, message: string][],
 ): Submitted {
   const errors = Object.fromEntries(
-    faults.map(([id, message]) => {
+    faults.map(([name, message]) => {
       const words = shorten(visible(message.replace(/^(?:changes|standing): /, '')), 500)
-      return [id, `${words.replace(/^./, (first) => first.toUpperCase())}.`]
+      return [blockIdOf(approval.id, name), `${words.replace(/^./, (first) => first.toUpperCase())}.`]
     }),
   )
   return { errors, redrawn: draw(approval, shown, { typed, problem: Object.values(errors).join(' ') }) }
@@ -88,22 +82,22 @@ async function approveWithChanges(submission: Submission): Promise<Submitted> {
   if (approval.state !== 'pending') return submit(submission, { decision: 'approved' })
   const shown = await showWithChoices(bot.store, approval)
   const { inputs } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)
-  const { changes, faults } = readEdits(
-    inputs,
-    inputs.map((_, index) => typed[editBlockId(index)]),
-  )
+  const { changes, faults } = readEdits(inputs, editedTexts(inputs, typed))
   if (faults.length)
     return refuse(
       submission,
       editModal,
       shown,
-      faults.map(({ index, message }) => [editBlockId(index), message]),
+      faults.map(({ index, message }) => [editName(index), message]),
     )
+  const confirmation = `confirm_${sha256(JSON.stringify(changes))}`
+  if (!typed[confirmation] && (await becomesIrreversible(bot.store, approval, changes)))
+    return { view: editModal(approval, shown, { typed, problem: BECOMES_IRREVERSIBLE, confirmation }) }
   return submit(submission, { decision: 'approved', changes }).catch((error) => {
     if (!(error instanceof Refusal)) throw error
     const named = changes.find(({ path }) => error.message.startsWith(`changes: ${path} `)) ?? changes[0]
     const index = inputs.findIndex(({ path }) => path === named?.path)
-    return refuse(submission, editModal, shown, [[editBlockId(index), error.message]])
+    return refuse(submission, editModal, shown, [[editName(index), error.message]])
   })
 }
 

@@ -1,5 +1,6 @@
 // The modals that approve with changes, or approve later calls too. Each shows the call above its inputs.
-import type { InputBlock, KnownBlock, ModalView, PlainTextOption } from '@slack/types'
+
+import type { KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
@@ -7,70 +8,66 @@ import { EDIT_HINTS, type EditInput, editInputs } from '../../../core/review/edi
 import { shorten, visible } from '../../../protocol/text.js'
 import { bytesOf, context, facts, MAX_TEXT_LENGTH, modal, notice, plain, quote, section } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'
+import { type Input, inputBlock, REASON, type Typed } from './inputs.js'
 import { PAGE_BYTES } from './review-modal.js'
 
 const MAX_VIEW_BLOCKS = 100
 
-/** What a person submitted, by block id, and what was wrong with it. */
+/** Stands for the empty text, since Slack does not send a prefilled input that was emptied. */
+const EMPTY_TEXT = '""'
+
+/** What a person submitted, and what was wrong with it. */
 export interface Attempt {
-  typed: Record<string, string | undefined>
+  typed: Typed
   problem?: string
+  /** The name of the input that confirms these very changes, if they make the call irreversible. */
+  confirmation?: string
 }
 
-export const editBlockId = (index: number): string => `value_${index}`
+export const editName = (index: number): string => `value_${index}`
 
-const option = (value: string, label = value): PlainTextOption => ({ value, text: plain(label) })
+const canBeEmptied = ({ kind, initial }: EditInput): boolean =>
+  (kind === 'line' || kind === 'lines') && initial !== '' && initial !== EMPTY_TEXT
 
-function choice(id: string, label: string, options: PlainTextOption[], chosen: string): InputBlock {
-  const initial_option = options.find(({ value }) => value === chosen)
+export function editedTexts(inputs: EditInput[], typed: Typed): (string | undefined)[] {
+  return inputs.map((input, index) => {
+    const text = typed[editName(index)]
+    return canBeEmptied(input) && text?.trim() === EMPTY_TEXT ? '' : text
+  })
+}
+
+function editInput(input: EditInput, name: string, typed: Typed): Input {
+  const { path, kind } = input
   return {
-    type: 'input',
-    block_id: id,
-    label: plain(label),
-    element: { type: 'radio_buttons', action_id: id, options, initial_option },
+    name,
+    label: shorten(visible(path), 200),
+    hint: canBeEmptied(input) ? `To make it empty, type ${EMPTY_TEXT}.` : EDIT_HINTS[kind],
+    initial: typed[name] ?? input.initial,
+    options: kind === 'boolean' ? ['true', 'false'].map((value) => ({ value, label: value })) : undefined,
+    multiline: kind === 'lines' || kind === 'escaped',
   }
-}
-
-function textInput(
-  id: string,
-  label: string,
-  text: string | undefined,
-  multiline: boolean,
-  hint?: string,
-): InputBlock {
-  return {
-    type: 'input',
-    block_id: id,
-    optional: true,
-    label: plain(label),
-    ...(hint && { hint: plain(hint) }),
-    element: {
-      type: 'plain_text_input',
-      action_id: id,
-      multiline,
-      max_length: MAX_TEXT_LENGTH,
-      initial_value: text || undefined,
-    },
-  }
-}
-
-function editBlock({ path, kind, initial }: EditInput, id: string, text = initial): InputBlock {
-  const label = shorten(visible(path), 200)
-  if (kind === 'boolean') return choice(id, label, [option('true'), option('false')], text)
-  return textInput(id, label, text, kind === 'lines' || kind === 'escaped', EDIT_HINTS[kind])
 }
 
 function approvingModal(
   approval: Approval,
   shown: ShownWithChoices,
-  { typed, problem }: Attempt,
+  { typed, problem, confirmation }: Attempt,
   form: { id: string; title: string; blocks: KnownBlock[] },
 ): ModalView {
   const refusal = facts([['⚠️ Nothing was changed', problem ?? null]])
   const inputs: KnownBlock[] = [
     { type: 'divider' },
     ...form.blocks,
-    textInput('reason', 'Reason', typed.reason, true, 'The agent is given these words.'),
+    inputBlock(approval.id, { ...REASON, initial: typed.reason }),
+    ...(confirmation
+      ? [
+          inputBlock(approval.id, {
+            name: confirmation,
+            label: '⚠️ This cannot be undone',
+            options: [{ value: 'yes', label: 'Approve the changed call anyway' }],
+          }),
+        ]
+      : []),
     ...(approval.ruling.reversibility === 'irreversible'
       ? [section('⚠️ *This cannot be undone.* The policy marks this call as irreversible.')]
       : []),
@@ -98,7 +95,9 @@ export function editModal(
   if (inputs.length === 0) return notice('This call has no value that can be changed here.')
   const blocks = [
     section('*The call will run with the values below,* and with the rest as the agent sent it.'),
-    ...inputs.map((input, index) => editBlock(input, editBlockId(index), attempt.typed[editBlockId(index)])),
+    ...inputs.map((input, index) =>
+      inputBlock(approval.id, editInput(input, editName(index), attempt.typed)),
+    ),
     ...facts([['Too long to change in Slack', shorten(tooLong.join(', '), 500) || null]]),
   ]
   return approvingModal(approval, shown, attempt, { id: 'edit', title: 'Approve with changes', blocks })
@@ -111,10 +110,14 @@ export function standingModal(
 ): ModalView {
   const offer = standingOffer(approval, shown.choices)
   if (!offer) return notice('A standing approval would cover no call like this one.')
-  const durations = offer.durations.map(({ value, label }) => option(value, label))
   const blocks = [
     ...quote('You approve this call, and later ones too', offer.sentence),
-    choice('duration', 'For how long?', durations, attempt.typed.duration ?? offer.preselected.value),
+    inputBlock(approval.id, {
+      name: 'duration',
+      label: 'For how long?',
+      options: offer.durations,
+      initial: attempt.typed.duration ?? offer.preselected.value,
+    }),
   ]
   return approvingModal(approval, shown, attempt, {
     id: 'approve_standing',

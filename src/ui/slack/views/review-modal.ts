@@ -4,6 +4,7 @@ import type { ShownWithChoices } from '../../../core/present/views.js'
 import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
 import { callBlocks, headline } from './call-blocks.js'
 import { provenance } from './card.js'
+import { inputBlock, REASON } from './inputs.js'
 import { decidingButtons, followingButtons, statusBlocks } from './status.js'
 
 // Slack allows a view 100 blocks and 250 kB.
@@ -70,13 +71,7 @@ export function reviewModal(
 }
 
 export function reasonModal(approval: Approval): ModalView {
-  const input: KnownBlock = {
-    type: 'input',
-    block_id: 'reason',
-    label: plain('Why not?'),
-    hint: plain('The agent is given these words.'),
-    element: { type: 'plain_text_input', action_id: 'reason', multiline: true, max_length: 3000 },
-  }
+  const input = inputBlock(approval.id, { ...REASON, label: 'Why not?', required: true })
   return modal('Reject this call', [headline(approval, 'wants to run'), input], {
     callback_id: 'reject_with_reason',
     private_metadata: approval.id,
