@@ -1,4 +1,5 @@
 // Wiring: every part is made here, once, and handed what it needs.
+
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import express from 'express'
@@ -15,10 +16,12 @@ import { createGate } from '../core/gate/gate.js'
 import { createAuditLog } from '../core/log/log.js'
 import { openSigner } from '../core/log/signer.js'
 import { webhookHandler } from '../core/log/webhooks/delivery.js'
+import { isInShadowMode, SHADOW_MODE } from '../core/present/shadow-mode.js'
 import { createDecide } from '../core/review/review.js'
 import { createUpstreamClient } from '../core/upstreams/client.js'
 import { createUpstreams } from '../core/upstreams/upstreams.js'
 import { createKeyring } from '../core/workspaces/keyring.js'
+import { readSettings } from '../core/workspaces/settings.js'
 import { ensureDefaultWorkspace } from '../core/workspaces/workspaces.js'
 import { createRotation } from '../platform/db/encryption/rotation.js'
 import type { Store } from '../platform/db/store.js'
@@ -47,6 +50,8 @@ interface RunningServer {
   url: string
   /** The sandbox page, with its token, if the sandbox is attached. */
   sandboxUrl: string | undefined
+  /** Whether the default workspace was in shadow mode at start-up. */
+  inShadowMode: boolean
   store: Store
   stop: () => Promise<void>
 }
@@ -128,12 +133,17 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const stopWorker = await startWorker(database, slack.jobHandlers, log)
   // Webhooks have a worker of their own, so that dead receivers cannot take the room that cards need.
   const stopWebhooks = await startWorker(database, [webhookHandler(store, reads, outbound)], log)
-  const stopTimers = startTimers(services, database)
+  const stopTimers = startTimers(services, database, async () =>
+    sandbox?.eraseExpired(findApproval, (await readSettings(store, defaultWorkspaceId)).retention_days),
+  )
+  const inShadowMode = await isInShadowMode(store.db, defaultWorkspaceId)
+  if (inShadowMode) log.warn(SHADOW_MODE.warning)
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
   return {
     url,
     sandboxUrl: sandbox?.pageUrl,
+    inShadowMode,
     store,
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.

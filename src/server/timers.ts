@@ -15,6 +15,7 @@ import type { Database } from '../platform/db/store.js'
 export function startTimers(
   { store, auditLog, rotation, findApproval, log }: Services,
   database: Database,
+  eraseSandboxMessages: () => Promise<void>,
 ): () => Promise<void> {
   const stopping = new AbortController()
   const { signal } = stopping
@@ -37,7 +38,7 @@ export function startTimers(
     every(600, 'old events', () => auditLog.dropOldEvents(signal)),
     every(1, 'expiry', () => expireDue(store)),
     every(1, 'escalation', () => escalateDue(store)),
-    every(30, 'retention', () => eraseExpiredArguments(store.db, signal)),
+    every(30, 'retention', () => eraseExpiredArguments(store.db, signal).then(eraseSandboxMessages)),
     every(5, 'kept replies', () => eraseEndedReplies(store.db, findApproval)),
     every(600, 'outbox', () => dropStaleMessages(store.db)),
     every(600, 'limits', () => forgetOldUses(store.db)),

@@ -17,10 +17,12 @@ async function serve(): Promise<void> {
     console.error('Opening the embedded database. The first time, this takes about ten seconds.')
   }
   const { startServer } = await import('../../server/server.js')
+  const { SHADOW_MODE } = await import('../../core/present/shadow-mode.js')
   const server = await startServer(settings)
   const stopped = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve))
   if (server.sandboxUrl)
     console.log(welcome(server.url, server.sandboxUrl, await hasStarterPolicy(server.url, settings)))
+  if (server.sandboxUrl && server.inShadowMode) console.log(`${SHADOW_MODE.warning}\n${SHADOW_MODE.fix}\n`)
   await stopped
   await server.stop()
   process.exit(0)

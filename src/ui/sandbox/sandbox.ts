@@ -1,7 +1,9 @@
 // The sandbox stands in for Slack's side, on the server's own listener: the real Bolt app posts to it and gets
 // its signed clicks. It can approve, so everything here needs a token that is made at start-up.
+
 import { fileURLToPath } from 'node:url'
 import express, { type Request, type RequestHandler, Router } from 'express'
+import type { FindApproval } from '../../core/approvals/read.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newSecret } from '../../protocol/ids.js'
 import { sameSecret } from '../../protocol/signature.js'
@@ -10,6 +12,7 @@ import { pressOf } from './page/blocks.js'
 import { renderPage, renderWrongLink } from './page/page.js'
 import { pathOf, type Viewer } from './page/viewer.js'
 import { createSender } from './payloads.js'
+import { eraseExpiredMessages } from './retention.js'
 import {
   addMessage,
   buttonsIn,
@@ -29,6 +32,7 @@ const SCRIPTS = fileURLToPath(new URL('../../../dist/ui/browser', import.meta.ur
 interface Sandbox {
   router: Router
   pageUrl: string
+  eraseExpired: (findApproval: FindApproval, retentionDays: number) => Promise<void>
   /** The settings that point the Bolt app at it. */
   slack: { apiUrl: string; botToken: string; signingSecret: string; channel: string }
 }
@@ -132,6 +136,7 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
   return {
     router,
     pageUrl: serverUrl + base,
+    eraseExpired: (findApproval, retentionDays) => eraseExpiredMessages(team, findApproval, retentionDays),
     slack: { apiUrl: `${serverUrl}/sandbox/api/`, botToken, signingSecret, channel: SANDBOX_CHANNEL },
   }
 }

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
+import { apiAt, ROOT, someCall } from '../../support/api.js'
 import { scratchDir } from '../../support/database.js'
 import { BIN, holdpoint, launch, serve } from '../../support/process.js'
 
@@ -67,4 +68,23 @@ test('demo --auto runs the whole story, whatever .env says', async () => {
     code: 0,
     stdout: expect.stringMatching(/held.*approved.*wrote one row.*replay was held again/s),
   })
+})
+
+test('after a restart it warns of shadow mode, and has erased the cards whose retention is over', async () => {
+  const [cwd, settings] = [scratchDir(), { PORT: '0', HOLDPOINT_ADMIN_TOKEN: ROOT }]
+  const first = await serve(settings, cwd)
+  const api = apiAt(() => first.url)
+  const agent = await api.agent()
+  await agent.hold(someCall({ arguments: { note: 'settled-call' } }))
+  const { id, read } = await firstCard(first.output)
+  await api.setPolicy({ default_verdict: 'pending_approval', shadow_mode: true })
+  await agent.cancel(id)
+  await api.setSettings({ retention_days: 0 })
+  await expect.poll(read).toMatch(/Cancelled.*settled-call/s)
+  await first.kill('SIGTERM')
+
+  const { output } = await serve(settings, cwd)
+  await expect.poll(() => output.stdout).toMatch(/^Shadow mode is on/m)
+  const [link] = SANDBOX_LINK.exec(output.stdout)
+  await expect.poll(async () => (await fetch(link)).text()).not.toContain('settled-call')
 })

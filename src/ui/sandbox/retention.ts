@@ -1,0 +1,32 @@
+// The sandbox keeps its own copy of what was posted, and that copy must not outlive the call's retention.
+import type { FindApproval } from '../../core/approvals/read.js'
+import type { Message, Team } from './team.js'
+
+const DAY_SECONDS = 86_400
+
+/** A card ends with a line that names its approval. */
+const approvalIdOf = ({ blocks }: Message): string | undefined =>
+  /"text":"Approval (\w+) · /.exec(JSON.stringify(blocks?.at(-1) ?? ''))?.[1]
+
+/** A card goes when its approval's arguments have gone, and any other message once it is `retentionDays` old. */
+export async function eraseExpiredMessages(
+  team: Team,
+  findApproval: FindApproval,
+  retentionDays: number,
+): Promise<void> {
+  const expired = new Set<Message>()
+  for (const message of team.messages) {
+    const id = approvalIdOf(message)
+    const isExpired = id
+      ? !(await findApproval(id))?.argumentsBytes
+      : Date.now() / 1000 - Number(message.ts) > retentionDays * DAY_SECONDS
+    if (!isExpired) continue
+    expired.add(message)
+    for (const views of [team.modals, team.homes])
+      for (const [user, view] of views) if (id && JSON.stringify(view).includes(id)) views.delete(user)
+  }
+  if (expired.size === 0) return
+  team.messages = team.messages.filter((message) => !expired.has(message))
+  team.revision++
+  team.storage.save(JSON.stringify(team.messages))
+}
