@@ -30,7 +30,9 @@ export async function gateway({ slack, report, rounds, seconds, nodeArgs }) {
     rules: [{ tool_name_glob: 'db.read', verdict: 'allow' }],
   }
   await send(server.url, 'PUT', `${FIREWALL}/policy`, { body: policy })
-  await send(server.url, 'PUT', '/api/workspace/upstreams/db', { body: { kind: 'mcp', url: upstream.url } })
+  await send(server.url, 'PUT', '/api/workspace/upstreams/db', {
+    body: { kind: 'mcp', agents: ['*'], url: upstream.url },
+  })
   const gated = `${server.url}/api/v1/firewall/mcp/db`
   const headers = {
     authorization: `Bearer ${await newKey(server.url, 'agent')}`,

@@ -43,6 +43,7 @@ export async function relay({ slack, report, rounds, seconds, nodeArgs }) {
   })
   const upstream = {
     kind: 'openai',
+    agents: ['*'],
     url: `${provider.url}/v1`,
     headers: { Authorization: 'Bearer made-up-key' },
   }

@@ -84,7 +84,13 @@ async function run(name, input, { hook = ['--authoritative'], flags = [] } = {})
 
 /** Without the hook. Resolves with what Claude Code printed. */
 async function relayed(command, wait_seconds, settings = {}) {
-  const body = { kind: 'anthropic', url: model.url, headers: { 'x-api-key': 'made-up' }, wait_seconds }
+  const body = {
+    kind: 'anthropic',
+    agents: ['*'],
+    url: model.url,
+    headers: { 'x-api-key': 'made-up' },
+    wait_seconds,
+  }
   const { relay_url } = (await send(url, 'PUT', '/api/workspace/upstreams/anthropic', { body })).body
   const args = [
     '-p',

@@ -118,7 +118,9 @@ process.on('exit', () => rmSync(directory, { recursive: true, force: true }))
 const upstream = await startSessionServer(addFixtures)
 const { url } = await startReplica({ HOLDPOINT_DATA_DIR: directory, HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1' })
 await send(url, 'PUT', `${FIREWALL}/policy`, { body: { default_verdict: 'allow', rules: [] } })
-await send(url, 'PUT', '/api/workspace/upstreams/suite', { body: { kind: 'mcp', url: upstream.url } })
+await send(url, 'PUT', '/api/workspace/upstreams/suite', {
+  body: { kind: 'mcp', agents: ['*'], url: upstream.url },
+})
 const authorization = `Bearer ${await newKey(url, 'suite')}`
 
 // The suite cannot send a key, so this adds one and changes nothing else.

@@ -21,7 +21,7 @@ test('a new key takes over every encrypted column, and an unfinished change is n
   const calls = Array.from({ length: 25 }, () => someCall())
   const ids = await Promise.all(calls.map((call) => agent.hold(call)))
   await app.ok('PUT', '/api/workspace/upstreams/tools', {
-    body: { kind: 'mcp', url: `${app.url()}/mcp`, headers: { a: 'b' } },
+    body: { kind: 'mcp', agents: ['*'], url: `${app.url()}/mcp`, headers: { a: 'b' } },
   })
   await app.ok('POST', '/api/workspace/webhooks', { body: { url: `${app.url()}/hook`, types: ['restored'] } })
   const keys = await app.ok('GET', '/.well-known/jwks.json')

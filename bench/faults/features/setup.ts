@@ -82,8 +82,13 @@ export async function setUpFeatures(world, seed) {
     }
   })
   await asAdmin('POST', '/api/workspace/webhooks', { url: receiver })
-  await asAdmin('PUT', '/api/workspace/upstreams/tools', { kind: 'mcp', url: tools, wait_seconds: 0 })
-  await asAdmin('PUT', '/api/workspace/upstreams/model', { kind: 'openai', url: provider })
+  await asAdmin('PUT', '/api/workspace/upstreams/tools', {
+    kind: 'mcp',
+    agents: ['*'],
+    url: tools,
+    wait_seconds: 0,
+  })
+  await asAdmin('PUT', '/api/workspace/upstreams/model', { kind: 'openai', agents: ['*'], url: provider })
   await asAdmin('PUT', `${FIREWALL}/policy`, featurePolicy(0))
   return features
 }

@@ -24,14 +24,11 @@ async function secretOf(option: string, variable: string | undefined, what: stri
   )
 }
 
-/** Any credential replaces all that are stored. Without one, they stay. */
+/** Changes the credentials that are named, and keeps the others unless `--no-credentials` is given. */
 export async function credentialsOf(
   options: CredentialOptions,
-): Promise<Pick<UpstreamRequest, 'headers' | 'oauth'>> {
+): Promise<Pick<UpstreamRequest, 'headers' | 'header_changes' | 'oauth'>> {
   const { bearer, header = [], tokenUrl, clientId, clientSecret, scope, audience } = options
-  const isOAuth = [tokenUrl, clientId, clientSecret, scope, audience].some(Boolean)
-  if (!bearer && header.length === 0 && !isOAuth && options.credentials) return {}
-
   const headers: Record<string, string> = {}
   if (bearer) {
     const token = await secretOf('--bearer', bearer === true ? undefined : bearer, 'Token')
@@ -42,8 +39,9 @@ export async function credentialsOf(
     if (!name) throw new Error('--header takes NAME or NAME=VARIABLE, and never the value itself')
     headers[name] = await secretOf('--header', variable, `Value of ${name}`)
   }
-  if (!isOAuth) return { headers, oauth: null }
+  const changes = options.credentials ? { header_changes: headers } : { headers, oauth: null }
+  if (![tokenUrl, clientId, clientSecret, scope, audience].some(Boolean)) return changes
   if (!tokenUrl || !clientId) throw new Error('OAuth needs both --token-url and --client-id')
   const client_secret = await secretOf('--client-secret', clientSecret, 'Client secret')
-  return { headers, oauth: { token_url: tokenUrl, client_id: clientId, client_secret, scope, audience } }
+  return { ...changes, oauth: { token_url: tokenUrl, client_id: clientId, client_secret, scope, audience } }
 }

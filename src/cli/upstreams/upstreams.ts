@@ -50,8 +50,8 @@ export function register(program: Command): void {
     .option('--client-secret <variable>', 'OAuth: the variable that holds the secret, in place of a prompt')
     .option('--scope <scopes>', 'OAuth: the scopes to ask for')
     .option('--audience <audience>', 'OAuth: the audience to ask for')
-    .option('--no-credentials', 'remove the stored credentials')
-    .option('--agents <globs>', 'the agents that may use it, with commas; all for a new one')
+    .option('--no-credentials', 'remove the stored credentials, apart from any given now')
+    .option('--agents <globs>', 'the agents that may use it, with commas; required for a new one')
     .option('--wait <duration>', 'how long a held call waits before the answer is "pending, retry"', seconds)
     .option('--timeout <duration>', 'how long the server may be silent', seconds)
     .addOption(jsonOption())
@@ -90,13 +90,14 @@ export function register(program: Command): void {
 async function set(name: string, url: string | undefined, options: SetOptions): Promise<void> {
   const earlier = (await list()).upstreams.find((upstream) => upstream.name === name)
   if (!url && !earlier) throw new Error(`there is no upstream "${name}" yet, so give its URL too`)
+  if (options.agents === undefined && !earlier)
+    throw new Error("say which agents may use it, as --agents support-bot, or --agents '*' for all")
   const upstream = await connect().json<UpstreamView>('PUT', pathOf(name), {
-    kind: options.kind ?? earlier?.kind ?? 'mcp',
-    url: url ?? earlier?.url,
-    agents: options.agents?.split(',').filter((glob) => glob.trim()) ?? earlier?.agents,
-    wait_seconds: options.wait ?? earlier?.wait_seconds,
-    timeout_seconds: options.timeout ?? earlier?.timeout_seconds,
-    prices: earlier?.prices,
+    kind: options.kind ?? (earlier ? undefined : 'mcp'),
+    url,
+    agents: options.agents?.split(',').filter((glob) => glob.trim()),
+    wait_seconds: options.wait,
+    timeout_seconds: options.timeout,
     ...(await credentialsOf(options)),
   })
   const key = 'with a key from\n`holdpoint keys create AGENT --role gateway`.'

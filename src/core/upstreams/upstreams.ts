@@ -6,14 +6,11 @@ import { workspaces } from '../../platform/db/schema/workspaces.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import type { Outbound } from '../../platform/outbound/outbound.js'
 import { compileGlob, type Glob } from '../../policy/glob.js'
-import { notFound } from '../../protocol/errors.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
 import {
   MCP_PATH,
-  type OAuthClient,
   RELAY_PATH,
-  type UpstreamKind,
   type UpstreamRequest,
-  type UpstreamSettings,
   type UpstreamView,
   upstreamName,
 } from '../../protocol/schemas/upstream.js'
@@ -21,16 +18,10 @@ import { InvalidFields } from '../../protocol/validate.js'
 import { appendEvents } from '../log/append.js'
 import type { Agent } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
+import { applyRequest, type Credentials, NO_CREDENTIALS } from './changes.js'
 
 /** Under the second within which other replicas must see a change. */
 const CACHE_MS = 750
-const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0 }
-const DEFAULT_TIMEOUT_SECONDS = 600
-
-interface Credentials {
-  headers: Record<string, string>
-  oauth: OAuthClient | null
-}
 
 /** With its secrets, so it must never be logged or sent. */
 export interface Upstream extends UpstreamView {
@@ -45,7 +36,11 @@ export interface Upstreams {
   read: (workspaceId: string, name: string) => Promise<Upstream>
   /** For the hot path, so up to `CACHE_MS` old. Throws `not_found` unless the agent may use it. */
   findFor: (agent: Agent, name: string) => Promise<Upstream>
-  put: (author: Author, name: string, request: UpstreamRequest) => Promise<UpstreamView>
+  /**
+   * Adds or changes an upstream. A form passes `seen`: the `updated_at` that it was drawn from, or null if it
+   * adds one. The save is then refused if that is no longer so.
+   */
+  put: (author: Author, name: string, request: UpstreamRequest, seen?: string | null) => Promise<UpstreamView>
   remove: (author: Author, name: string) => Promise<void>
 }
 
@@ -115,12 +110,12 @@ export function createUpstreams(store: Store, outbound: Outbound, serverUrl: str
       if (!globs.some((matches) => matches(agent.name))) throw notFound('upstream')
       return upstream
     },
-    async put(author, name, request) {
+    async put(author, name, request, seen) {
       const [issue] = upstreamName.safeParse(name).error?.issues ?? []
       if (issue) throw new InvalidFields([{ field: 'name', message: issue.message }])
-      outbound.checkUrl(request.url, 'url')
+      if (request.url) outbound.checkUrl(request.url, 'url')
       if (request.oauth) outbound.checkUrl(request.oauth.token_url, 'oauth.token_url')
-      const row = await transaction(store, (tx) => save(tx, author, name, request))
+      const row = await transaction(store, (tx) => save(tx, author, name, request, seen))
       cache.clear()
       return viewOf(row, serverUrl)
     },
@@ -141,6 +136,7 @@ async function save(
   { workspaceId, actor }: Author,
   name: string,
   request: UpstreamRequest,
+  seen: string | null | undefined,
 ): Promise<Row> {
   // Saves take turns, so that one which keeps the credentials cannot bring back those that another just replaced.
   await tx.db
@@ -148,8 +144,12 @@ async function save(
     .from(workspaces)
     .where(eq(workspaces.id, workspaceId))
     .for('no key update')
-  const credentials = credentialsOf(request, await find(tx, workspaceId, name))
-  const row = { workspaceId, name, settings: settingsOf(request, credentials), updatedAt: new Date() }
+  const earlier = await find(tx, workspaceId, name)
+  if (seen !== undefined) refuseStaleSave(earlier, seen)
+  const { settings, credentials } = applyRequest(request, earlier)
+  // The time is also the upstream's version, so two saves must never share one.
+  const updatedAt = new Date(Math.max(Date.now(), Number(earlier?.updatedAt ?? 0) + 1))
+  const row = { workspaceId, name, settings, updatedAt }
   const sealed = {
     ...row,
     sealedCredentials: tx.cipher.seal(JSON.stringify(credentials), credentialsContext(row)),
@@ -159,51 +159,18 @@ async function save(
     .values(sealed)
     .onConflictDoUpdate({ target: [upstreams.workspaceId, upstreams.name], set: sealed })
   const { kind, url, agents, header_names } = row.settings
-  const credentials_changed = request.headers !== undefined || request.oauth !== undefined
+  const credentials_changed =
+    JSON.stringify(credentials) !== JSON.stringify(earlier?.credentials ?? NO_CREDENTIALS)
   // Some servers take a key in the query, and the log is permanent.
   const detail = { name, kind, url: url.replace(/[?#].*/, ''), agents, header_names, credentials_changed }
   await appendEvents(tx, [{ workspaceId, actor, type: 'upstream_changed', detail }])
   return sealed
 }
 
-/** Stored credentials never follow a new URL, or an admin who cannot read them could have them sent anywhere. */
-function credentialsOf({ url, headers, oauth }: UpstreamRequest, earlier: Opened | undefined): Credentials {
-  const kept = earlier?.credentials ?? { headers: {}, oauth: null }
-  const carried = [
-    headers === undefined && Object.keys(kept.headers).length > 0 && 'headers',
-    oauth === undefined && kept.oauth && 'oauth',
-  ].filter((field) => typeof field === 'string')
-  if (earlier?.settings.url !== url && carried.length > 0) {
-    throw new InvalidFields(
-      carried.map((field) => ({ field, message: 'must be given again, or removed, when the url changes' })),
-    )
-  }
-  const credentials = {
-    headers: headers === undefined ? kept.headers : (headers ?? {}),
-    oauth: oauth === undefined ? kept.oauth : oauth,
-  }
-  if (credentials.oauth && Object.keys(credentials.headers).some((name) => /^authorization$/i.test(name))) {
-    throw new InvalidFields([
-      { field: 'headers', message: 'cannot have Authorization beside oauth, which sets it' },
-    ])
-  }
-  return credentials
-}
-
-function settingsOf(request: UpstreamRequest, { headers, oauth }: Credentials): UpstreamSettings {
-  return {
-    kind: request.kind,
-    url: request.url,
-    header_names: Object.keys(headers),
-    oauth: oauth && {
-      token_url: oauth.token_url,
-      client_id: oauth.client_id,
-      scope: oauth.scope,
-      audience: oauth.audience,
-    },
-    agents: request.agents ?? ['*'],
-    wait_seconds: request.wait_seconds ?? DEFAULT_WAIT_SECONDS[request.kind],
-    timeout_seconds: request.timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS,
-    prices: request.prices ?? {},
-  }
+function refuseStaleSave(earlier: Row | undefined, seen: string | null): void {
+  if ((earlier?.updatedAt.toISOString() ?? null) === seen) return
+  if (seen === null)
+    throw new InvalidFields([{ field: 'name', message: 'is taken; edit that upstream, or choose another' }])
+  const what = earlier ? 'changed' : 'deleted'
+  throw new Refusal('conflict', `someone ${what} this upstream after you opened it, so nothing was saved`)
 }

@@ -36,14 +36,15 @@ const setting = trimmed(
   z.string().regex(/^[ -~]{1,2000}$/, 'must be 1 to 2,000 ASCII characters, on one line'),
 )
 
-const headers = z
-  .record(z.string(), z.unknown())
-  .superRefine((given, context) => {
-    const names = Object.keys(given)
-    const fault = names.length > 50 ? 'must be 50 at most' : names.map(faultOfHeader).find(Boolean)
-    if (fault) context.addIssue(fault)
-  })
-  .pipe(z.record(z.string(), secret))
+const MAX_HEADERS = 50
+
+/** The names are checked before the values, because a value's fault would quote its name. */
+const headerNames = z.record(z.string(), z.unknown()).superRefine((given, context) => {
+  const names = Object.keys(given)
+  const fault =
+    names.length > MAX_HEADERS ? `must be ${MAX_HEADERS} at most` : names.map(faultOfHeader).find(Boolean)
+  if (fault) context.addIssue(fault)
+})
 
 const oauthSettings = z.strictObject({
   token_url: url,
@@ -58,11 +59,14 @@ const dollars = z.number().min(0).max(1_000_000)
 /** By model, in dollars for a million tokens. */
 const prices = z.record(z.string().min(1).max(200), z.strictObject({ input: dollars, output: dollars }))
 
+/** A field that is left out keeps its value, and null resets it. A new upstream needs `kind`, `url` and `agents`. */
 export const upstreamRequest = z.strictObject({
-  kind: upstreamKind,
-  url,
-  /** Left out, these two stay as they are. Null removes them. */
-  headers: headers.nullish(),
+  kind: upstreamKind.optional(),
+  url: url.optional(),
+  /** Replaces all the stored headers. */
+  headers: headerNames.pipe(z.record(z.string(), secret)).nullish(),
+  /** Sets the named headers, or removes those given as null, and keeps the others. */
+  header_changes: headerNames.pipe(z.record(z.string(), secret.nullable())).optional(),
   oauth: oauth.nullish(),
   agents: z
     .array(trimmed(z.string().min(1).max(200)))

@@ -35,7 +35,7 @@ async function gatewayTo(answer, fields = {}) {
   const path = `/api/v1/firewall/mcp/${name}`
   const put = (more) =>
     app.ok('PUT', `/api/workspace/upstreams/${name}`, {
-      body: { kind: 'mcp', url: server.url, headers: { 'X-Key': TOKEN }, ...fields, ...more },
+      body: { kind: 'mcp', agents: ['*'], url: server.url, headers: { 'X-Key': TOKEN }, ...fields, ...more },
     })
   await put({})
   const authorization = `Bearer ${agent.token}`

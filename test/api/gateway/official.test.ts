@@ -18,7 +18,7 @@ const servers = { one: await startSessionServer(), two: await startModernServer(
 afterAll(() => Object.values(servers).forEach((server) => void server.stop()))
 const TOKEN = `upstream-${unique()}`
 for (const [name, { url }] of Object.entries(servers)) {
-  const body = { kind: 'mcp', url, headers: { Authorization: `Bearer ${TOKEN}` } }
+  const body = { kind: 'mcp', agents: ['*'], url, headers: { Authorization: `Bearer ${TOKEN}` } }
   await app.ok('PUT', `/api/workspace/upstreams/${name}`, { body })
 }
 await app.setPolicy({

@@ -12,7 +12,7 @@ const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1/32' })
 const server = await startSessionServer()
 afterAll(server.stop)
 const SECRET = `secret-${unique()}`
-const mcp = (fields = {}) => ({ body: { kind: 'mcp', url: server.url, ...fields } })
+const mcp = (fields = {}) => ({ body: { kind: 'mcp', url: server.url, agents: ['*'], ...fields } })
 const lastAuthorization = () => server.requests.at(-1).headers.authorization
 
 test('credentials are encrypted and write-only, and each change is an event', async () => {
@@ -53,7 +53,35 @@ test('credentials stay through an edit, but do not follow a new URL', async () =
   expect((await app.ok('PUT', path, mcp({ url, headers: {} }))).header_names).toEqual([])
 })
 
+test('a later PUT keeps what it leaves out, null resets a field, and the kind cannot change', async () => {
+  const path = `${PATH}/${unique()}`
+  const prices = { model: { input: 1, output: 2 } }
+  const set = { agents: ['support'], wait_seconds: 5, timeout_seconds: 7, prices }
+  await app.ok('PUT', path, mcp(set))
+  expect(await app.ok('PUT', path, { body: {} })).toMatchObject(set)
+  expect(await app.ok('PUT', path, { body: { agents: null, wait_seconds: null, prices: null } })).toEqual(
+    expect.objectContaining({ agents: [], wait_seconds: 45, timeout_seconds: 7, prices: {} }),
+  )
+  expect((await app.request('PUT', path, mcp({ kind: 'openai' }))).text).toContain('kind: cannot change')
+})
+
+test('one header is set or removed without the others, and those others do not follow a new URL', async () => {
+  const path = `${PATH}/${unique()}`
+  await app.ok('PUT', path, mcp({ headers: { Authorization: SECRET, 'X-Old': 'a', 'X-Team': 'a' } }))
+  const header_changes = { 'x-old': null, 'x-team': 'b' }
+  expect((await app.ok('PUT', path, mcp({ header_changes }))).header_names).toEqual([
+    'Authorization',
+    'x-team',
+  ])
+  await app.ok('GET', `${path}/tools`)
+  expect(server.requests.at(-1).headers).toMatchObject({ authorization: SECRET, 'x-team': 'b' })
+  const moved = await app.request('PUT', path, mcp({ url: `${server.url}/elsewhere`, header_changes }))
+  expect(moved.text).toContain('when the url changes (Authorization)')
+})
+
 test.each([
+  ['a', { agents: undefined }, 'agents: is required'],
+  ['a', { agents: null }, 'agents: is required'],
   ['a', { url: 'https://127.0.0.2/mcp' }, 'HOLDPOINT_PRIVATE_NETWORKS'],
   ['a', { oauth: { token_url: 'https://[::1]', client_id: 'a', client_secret: SECRET } }, 'oauth.token_url'],
   ['a', { headers: { Host: 'example.com' } }, 'set by Holdpoint'],
@@ -85,7 +113,7 @@ test('one command registers a server and prints the snippet, and another drafts 
   const run = (...args) => holdpoint(['upstreams', ...args], { env })
   const added = await run('set', 'shop', server.url, '--bearer', 'SHOP_TOKEN', '--agents', 'a, b')
   expect(JSON.parse(added.stdout).mcpServers.shop.url).toBe(`${app.url()}/api/v1/firewall/mcp/shop`)
-  const changed = await run('set', 'shop', '--wait', '20s', '--json')
+  const changed = await run('set', 'shop', '--wait', '20s', '--header', 'X-Key=SHOP_TOKEN', '--json')
   expect(JSON.parse(changed.stdout)).toMatchObject({ agents: ['a', 'b'], wait_seconds: 20 })
 
   const draft = parse((await run('policy', 'shop')).stdout)

@@ -70,11 +70,18 @@ export async function useRelay() {
       body: isOpenAi
         ? {
             kind: 'openai',
+            agents: ['*'],
             url: `${provider.url}/v1`,
             headers: { Authorization: `Bearer ${PROVIDER_KEY}` },
             ...settings,
           }
-        : { kind: 'anthropic', url: provider.url, headers: { 'x-api-key': PROVIDER_KEY }, ...settings },
+        : {
+            kind: 'anthropic',
+            agents: ['*'],
+            url: provider.url,
+            headers: { 'x-api-key': PROVIDER_KEY },
+            ...settings,
+          },
     })
     const client = new (isOpenAi ? OpenAI : Anthropic)({ baseURL, apiKey: agent.token })
     const headersFor = (id) => (id ? { 'X-OrcaRouter-Firewall-Approval': id } : {})

@@ -1,0 +1,89 @@
+// What a request makes of an upstream: each field that it leaves out is kept, and null resets one.
+import type {
+  OAuthClient,
+  UpstreamKind,
+  UpstreamRequest,
+  UpstreamSettings,
+} from '../../protocol/schemas/upstream.js'
+import { InvalidFields } from '../../protocol/validate.js'
+
+const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0 }
+const DEFAULT_TIMEOUT_SECONDS = 600
+
+export interface Credentials {
+  headers: Record<string, string>
+  oauth: OAuthClient | null
+}
+
+interface Stored {
+  settings: UpstreamSettings
+  credentials: Credentials
+}
+
+export const NO_CREDENTIALS: Credentials = { headers: {}, oauth: null }
+
+function refuse(field: string, message: string): never {
+  throw new InvalidFields([{ field, message }])
+}
+
+/** Throws `invalid_request`. */
+export function applyRequest(request: UpstreamRequest, earlier: Stored | undefined): Stored {
+  const { kind, url, agents, wait_seconds, timeout_seconds, prices } = {
+    ...earlier?.settings,
+    ...given(request),
+  }
+  if (!kind) refuse('kind', 'is required for a new upstream')
+  if (!url) refuse('url', 'is required for a new upstream')
+  if (!earlier && !agents)
+    refuse('agents', 'is required for a new upstream: name those who may use it, or * for all')
+  if (earlier && kind !== earlier.settings.kind) refuse('kind', 'cannot change; add another upstream instead')
+
+  const credentials = credentialsAfter(
+    request,
+    earlier?.credentials ?? NO_CREDENTIALS,
+    url !== earlier?.settings.url,
+  )
+  const { headers, oauth } = credentials
+  const settings = {
+    kind,
+    url,
+    header_names: Object.keys(headers),
+    oauth: oauth && {
+      token_url: oauth.token_url,
+      client_id: oauth.client_id,
+      scope: oauth.scope,
+      audience: oauth.audience,
+    },
+    agents: agents ?? [],
+    wait_seconds: wait_seconds ?? DEFAULT_WAIT_SECONDS[kind],
+    timeout_seconds: timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS,
+    prices: prices ?? {},
+  }
+  return { settings, credentials }
+}
+
+function given(request: UpstreamRequest): UpstreamRequest {
+  return Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined))
+}
+
+/** Stored credentials never follow a new URL, or an admin who cannot read them could have them sent anywhere. */
+function credentialsAfter(request: UpstreamRequest, stored: Credentials, isNewUrl: boolean): Credentials {
+  const changes = Object.entries(request.header_changes ?? {})
+  if (changes.length && request.headers !== undefined) refuse('header_changes', 'cannot stand beside headers')
+  const changed = new Set(changes.map(([name]) => name.toLowerCase()))
+  const keptHeaders = Object.entries(request.headers === undefined ? stored.headers : {}).filter(
+    ([name]) => !changed.has(name.toLowerCase()),
+  )
+  const keptOAuth = request.oauth === undefined ? stored.oauth : null
+  const again = 'must be given again, or removed, when the url changes'
+  if (isNewUrl && keptHeaders.length)
+    refuse('headers', `${again} (${keptHeaders.map(([name]) => name).join(', ')})`)
+  if (isNewUrl && keptOAuth) refuse('oauth', again)
+
+  const added = changes.filter((change): change is [string, string] => change[1] !== null)
+  const headers = request.headers ?? Object.fromEntries([...keptHeaders, ...added])
+  const oauth = request.oauth ?? keptOAuth
+  if (oauth && Object.keys(headers).some((name) => /^authorization$/i.test(name)))
+    refuse('headers', 'cannot have Authorization beside oauth, which sets it')
+  return { headers, oauth }
+}
