@@ -6,8 +6,6 @@ import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 
 const BIN = 'dist/cli/client-main.js'
-/** Only the server starts the thread pool. The stdio proxy has one client, and does all its work inline. */
-const NEVER_LOADED = ['piscina']
 
 const full = JSON.parse(readFileSync('package.json', 'utf8'))
 const stage = mkdtempSync(join(tmpdir(), 'holdpoint-client-'))
@@ -43,7 +41,7 @@ function importedPackages() {
 }
 
 compile([BIN, ...Object.values(full.exports).map((entry) => entry.default)])
-const needed = importedPackages().filter((name) => !NEVER_LOADED.includes(name))
+const needed = importedPackages()
 const { version, license, type, engines, peerDependencies, peerDependenciesMeta } = full
 writeJson('package.json', {
   name: 'holdpoint-client',

@@ -10,7 +10,7 @@ const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 
 function mayImport(from, to) {
   if (from === to) return true
-  if (from === 'client') return ['mcp', 'protocol'].includes(to)
+  if (from === 'client') return to === 'protocol'
   // The policy's large work runs on threads, and the schema names the types of what it stores.
   if ([from, to].sort().join() === 'platform,policy') return true
   return rowOf(to) > rowOf(from)
@@ -43,17 +43,4 @@ test('the Slack app can decide only through the signed callback', () => {
   )
   expect(deciding.length).toBeGreaterThan(0)
   expect(deciding.filter(({ file }) => file.startsWith(join('ui', 'slack')))).toEqual([])
-})
-
-test('every task for a worker thread names the module that exports it', async () => {
-  const tasks = readdirSync('src', { recursive: true })
-    .filter((file) => /\.tsx?$/.test(file))
-    .flatMap((file) => [
-      ...readFileSync(join('src', file), 'utf8').matchAll(/threaded\(\s*'([^']+)',\s*(\w+)/g),
-    ])
-  expect(tasks.length).toBeGreaterThan(5)
-  for (const [, module, name] of tasks) {
-    const source = readFileSync(join('src', module.replace(/\.js$/, '.ts')), 'utf8')
-    expect(source, `${module} ${name}`).toMatch(new RegExp(`export (?:async )?(?:function|const) ${name}\\b`))
-  }
 })

@@ -32,7 +32,7 @@ const BREAKS = {
   sanitize: ['core/gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.
   gateway: [
-    'mcp/calls.js',
+    'protocol/mcp/calls.js',
     'return refuse(pendingText(answer.approvalId))',
     'return forward(services, call, { id: answer.approvalId })',
   ],

@@ -1,47 +1,5 @@
-// A call that runs with other arguments than were proposed: applying a reviewer's changes, and saying so.
-
-import { Refusal } from '../protocol/errors.js'
-import { isJsonObject, type Json, normalize, parseJson } from '../protocol/json.js'
-import { parsePath } from '../protocol/path.js'
-import type { Amendment } from '../protocol/schemas/call.js'
+// Telling the model, beside a tool's result, that the call ran with other arguments than it proposed.
 import { isPlainObject } from './snapshot.js'
-
-type Change = Amendment['changes'][number]
-
-/** What the gate offers in place of a call that it refuses. Either must be proposed before it may run. */
-export type Substitute =
-  { kind: 'sanitized'; arguments: string } | { kind: 'amended'; approvalId: string; changes: Change[] }
-
-/** The normalized arguments, with each change in place of the value at its path. */
-export function applyChanges({ text, changes }: { text: string; changes: Change[] }): string {
-  const root = parseJson(text || '{}')
-  for (const { path, value } of changes) {
-    const keys = parsePath(path)
-    const key = keys.pop() ?? ''
-    const parent = membersOf(keys.reduce<Json | undefined>((node, each) => membersOf(node)[each], root))
-    if (!Object.hasOwn(parent, key)) throw new Refusal('invalid_request', `the call has no ${path} to change`)
-    parent[key] = value
-  }
-  return normalize(root)
-}
-
-function membersOf(value: Json | undefined): Record<string, Json | undefined> {
-  return (Array.isArray(value) || isJsonObject(value) ? value : {}) as Record<string, Json | undefined>
-}
-
-/** What a model must read beside the result, or it would believe that its own call ran. */
-export function noticeOf(substitutes: Substitute[]): string {
-  const changes = substitutes.flatMap((each) => (each.kind === 'amended' ? each.changes : []))
-  const values = [
-    ...new Map(changes.map(({ path, value }) => [path, `${path} = ${JSON.stringify(value)}`])).values(),
-  ]
-  const sentences = [
-    values.length && `A reviewer changed this call, and it ran with ${values.join(', ')}.`,
-    substitutes.some(({ kind }) => kind === 'sanitized') &&
-      'Sensitive text in the arguments was replaced by [redacted:…] before this call ran.',
-  ]
-  return `Holdpoint: ${sentences.filter(Boolean).join(' ')} Do not repeat it as first written; tell the user.`
-}
 
 /** Adds the notice to a string or a plain object. A value of any other type has no room for it. */
 export function withNotice<Value>(value: Value, notice: string | undefined): Value {

@@ -1,4 +1,4 @@
-// The four routes that a gateway key may call.
+// The routes that a gateway key may call.
 
 import { APPROVAL_HEADER, MAX_WAIT_SECONDS } from '../protocol/http.js'
 import { ID_PATTERN, newSecret } from '../protocol/ids.js'
@@ -6,7 +6,7 @@ import type { ApprovalView } from '../protocol/schemas/approval.js'
 import type { Outcome } from '../protocol/schemas/call.js'
 import { type Connection, type Limits, send } from './connection.js'
 import { HoldpointError } from './error.js'
-import { type Answer, readAnswer, readApproval, readOutcome } from './replies.js'
+import { type Answer, readAnswer, readApproval, readOutcome, readRecheck } from './replies.js'
 import { snapshot } from './snapshot.js'
 
 const BASE = '/api/v1/firewall'
@@ -50,6 +50,8 @@ export interface Call extends CallDetails {
 export interface Client {
   /** Asks about a call. With `approvalId`, it claims that approval if it is approved. */
   evaluate: (call: Call, options?: Limits & { approvalId?: string }) => Promise<Answer>
+  /** Throws if the gate would by now refuse a call that it let through. It is no permission to start one. */
+  recheck: (call: Call, options?: Limits) => Promise<void>
   /** Reads an approval, waiting up to `waitMs` (55 seconds at most) for it to leave `pending`. */
   approval: (id: string, options?: Limits & { waitMs?: number }) => Promise<Approval>
   /** Withdraws an approval, unless it is already claimed or ended. */
@@ -72,6 +74,10 @@ export function createClient(options: ClientOptions = {}): Client {
       const body = JSON.stringify({ ...requestOf(call), claim_token: isClaim ? newSecret() : undefined })
       const path = `${BASE}/evaluate${options.receipts ? '?receipt=true' : ''}`
       return readAnswer(await send(connection, { ...limits, method: 'POST', path, headers, body }))
+    },
+    async recheck(call, limits) {
+      const body = JSON.stringify(requestOf(call))
+      readRecheck(await send(connection, { ...limits, method: 'POST', path: `${BASE}/recheck`, body }))
     },
     async approval(id, { waitMs: wantedMs = 0, ...limits } = {}) {
       const waitMs = Math.ceil(Math.min(wantedMs, MAX_WAIT_SECONDS * 1000))

@@ -1,27 +1,11 @@
+import { alreadyRanMessage, type RefusalCause } from '../protocol/advice.js'
+import type { Substitute } from '../protocol/changes.js'
 import type { Outcome } from '../protocol/schemas/call.js'
 import { visibleLines } from '../protocol/text.js'
-import type { Substitute } from './changes.js'
 
-const DO_NOT_RETRY = 'Do not retry it or work around it; tell the user.'
-const NOBODY_DECIDED = 'Ask the user before you try again.'
-const NOT_YOUR_FAULT = 'Tell the user that the approval gate needs attention.'
+export { refusalText } from '../protocol/advice.js'
 
-/** Every reason why a tool did not run, with what a model should do about it. */
-const ADVICE = {
-  denied: DO_NOT_RETRY,
-  rejected: DO_NOT_RETRY,
-  expired: NOBODY_DECIDED,
-  cancelled: NOBODY_DECIDED,
-  timed_out: NOBODY_DECIDED,
-  already_ran: 'Do not repeat it.',
-  too_many_pending: 'Try again once earlier calls are decided.',
-  invalid_call: 'Correct the call before you try again.',
-  not_found: NOT_YOUR_FAULT,
-  unauthorized: NOT_YOUR_FAULT,
-  unreachable: NOT_YOUR_FAULT,
-}
-
-export type HoldpointErrorCode = keyof typeof ADVICE
+export type HoldpointErrorCode = RefusalCause
 
 type Details = Partial<Pick<HoldpointError, 'approvalId' | 'reason' | 'outcome' | 'substitute'>>
 
@@ -51,12 +35,6 @@ export class HoldpointError extends Error {
 }
 
 export function alreadyRan(approvalId: string, outcome: Outcome | null): HoldpointError {
-  const how = outcome ? `it ${outcome.status}` : 'no outcome was reported'
-  const message = `the same call already ran under approval ${approvalId}, and ${how}`
+  const message = alreadyRanMessage(approvalId, outcome)
   return new HoldpointError('already_ran', message, { approvalId, outcome: outcome ?? undefined })
-}
-
-/** What a model reads in place of the tool's result. */
-export function refusalText({ code, message }: HoldpointError): string {
-  return `Holdpoint did not run this call: ${message}\n${ADVICE[code]}`
 }

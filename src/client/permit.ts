@@ -1,8 +1,9 @@
 // Every integration asks the gate here: it evaluates a call, waits if the call is held, and claims the approval.
 // Where the gate offers a cleaned or amended call instead, that one is proposed in its turn.
+
+import { applyChanges, noticeOf, type Substitute } from '../protocol/changes.js'
 import { sha256 } from '../protocol/ids.js'
 import { normalize, parseJson } from '../protocol/json.js'
-import { applyChanges, noticeOf, type Substitute } from './changes.js'
 import type { Answer, Approval, Call, Client } from './client.js'
 import { type Limits, pause } from './connection.js'
 import { alreadyRan, HoldpointError } from './error.js'
@@ -23,8 +24,6 @@ interface PermitOptions extends Limits {
   approvalId?: string
   /** Awaited when the call is held, and again if another approval takes the place of the first. */
   onHeld?: (hold: Hold) => unknown
-  /** Stands in for `applyChanges`, where large arguments must not be parsed on this thread. */
-  amend?: (input: Parameters<typeof applyChanges>[0]) => Promise<string>
 }
 
 /** Permission to run a call, now and once. */
@@ -56,7 +55,7 @@ export async function seekPermit(
   options: PermitOptions,
   mode: Mode,
 ): Promise<Permit | Pending> {
-  const { onHeld, signal, timeoutMs = Number.POSITIVE_INFINITY, amend = applyChanges } = options
+  const { onHeld, signal, timeoutMs = Number.POSITIVE_INFINITY } = options
   if (!(timeoutMs >= 0)) throw new TypeError('timeoutMs must be a number of milliseconds')
   const deadline = performance.now() + timeoutMs
   const leftMs = (): number => Math.max(deadline - performance.now(), 0)
@@ -114,7 +113,7 @@ export async function seekPermit(
       if (substitute.kind === 'sanitized') call = withArguments(call, substitute.arguments)
       else {
         approvalId = substitute.approvalId
-        call = withArguments(call, await amend({ text: textOf(call), changes: substitute.changes }))
+        call = withArguments(call, applyChanges({ text: textOf(call), changes: substitute.changes }))
       }
       return pursueSubstitutes()
     }

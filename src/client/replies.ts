@@ -1,12 +1,13 @@
 // Reading the gate's replies. Whatever is not recognised here is a no.
 // The checks do without zod, which would be the largest part of the hook's start-up.
 
+import { causeOf } from '../protocol/advice.js'
+import type { Substitute } from '../protocol/changes.js'
 import { ID_PATTERN } from '../protocol/ids.js'
 import type { ApprovalState, ApprovalView } from '../protocol/schemas/approval.js'
 import type { Amendment, Outcome, RunVerdict } from '../protocol/schemas/call.js'
-import type { Substitute } from './changes.js'
 import type { Reply } from './connection.js'
-import { alreadyRan, HoldpointError, type HoldpointErrorCode } from './error.js'
+import { alreadyRan, HoldpointError } from './error.js'
 
 const RUN_VERDICTS: unknown[] = ['allow', 'audit', 'notify'] satisfies RunVerdict[]
 const STATES: unknown[] = [
@@ -16,20 +17,6 @@ const STATES: unknown[] = [
   'expired',
   'cancelled',
 ] satisfies ApprovalState[]
-
-/** By the error's `reason_code`, or else by its `code`. */
-const CODES = new Map<unknown, HoldpointErrorCode>([
-  ['approval_rejected', 'rejected'],
-  ['approval_expired', 'expired'],
-  ['approval_cancelled', 'cancelled'],
-  ['firewall_blocked', 'denied'],
-  ['too_many_pending', 'too_many_pending'],
-  ['invalid_request', 'invalid_call'],
-  ['too_large', 'invalid_call'],
-  ['not_found', 'not_found'],
-  ['unauthorized', 'unauthorized'],
-  ['forbidden', 'unauthorized'],
-])
 
 interface Body {
   id?: unknown
@@ -91,6 +78,10 @@ export function readAnswer(reply: Reply): Answer {
   throw refusalOf(reply, body)
 }
 
+export function readRecheck(reply: Reply): void {
+  if (reply.status !== 204) throw refusalOf(reply, bodyOf(reply))
+}
+
 export function readApproval(reply: Reply): ApprovalView {
   const body = bodyOf(reply)
   if (reply.status === 200 && isId(body.id) && STATES.includes(body.state)) return body as ApprovalView
@@ -122,8 +113,8 @@ function substituteOf({ status }: Reply, body: Body): Substitute | undefined {
 
 function refusalOf(reply: Reply, body: Body): HoldpointError {
   const { error } = body
-  const { reason_code, approval_id: approvalId, reason } = error?.metadata ?? {}
-  const code = CODES.get(reason_code) ?? CODES.get(error?.code)
+  const { approval_id: approvalId, reason } = error?.metadata ?? {}
+  const code = causeOf(error)
   if (!code) {
     const message = `the answer (HTTP ${reply.status}) is not one that Holdpoint gives; check HOLDPOINT_URL`
     return new HoldpointError('unreachable', message)

@@ -22,7 +22,7 @@ export function splitPolicy(json: string): { settings: string; rules: string[] }
   return { settings: normalize(settings), rules: Array.isArray(rules) ? rules.map(normalize) : [] }
 }
 
-const split = threaded('policy/restore.js', splitPolicy)
+const split = threaded('splitPolicy', splitPolicy)
 
 async function compileInSlices({ json, hash }: PolicyJson): Promise<Policy> {
   const texts = await split(json, { owner: hash, size: json.length })

@@ -27,6 +27,7 @@ import { createRotation } from '../platform/db/encryption/rotation.js'
 import type { Store } from '../platform/db/store.js'
 import { startWorker } from '../platform/jobs/worker.js'
 import { createOutbound } from '../platform/outbound/outbound.js'
+import { useThreads } from '../platform/threads/pool.js'
 import { createConsole } from '../ui/console/console.js'
 import { createSandbox } from '../ui/sandbox/sandbox.js'
 import { SANDBOX_TEAM } from '../ui/sandbox/team.js'
@@ -57,6 +58,8 @@ interface RunningServer {
 }
 
 export async function startServer(settings: Settings): Promise<RunningServer> {
+  // Threads run the built code, whether this module is read from there or from the source.
+  useThreads(new URL('../../dist/server/thread.js', import.meta.url))
   const log = createLog(settings.LOG_LEVEL)
   const { database, cipher, rootToken } = await openStorage(settings)
   const store = { db: database.db, cipher }

@@ -1,9 +1,10 @@
 // A `tools/call` through the gateway, and what the client and the log are told if its upstream fails.
-import { failureAnswer, gateCall } from '../../mcp/calls.js'
-import type { ToolCall } from '../../mcp/messages.js'
-import type { McpServices } from '../../mcp/services.js'
+
 import { OutboundError } from '../../platform/outbound/outbound.js'
 import { formatEvent } from '../../platform/threads/reply.js'
+import { failureAnswer, gateCall } from '../../protocol/mcp/calls.js'
+import type { ToolCall } from '../../protocol/mcp/messages.js'
+import type { McpServices } from '../../protocol/mcp/services.js'
 import type { Exchange } from './exchange.js'
 import { forward } from './forward.js'
 import { headersFor, type ParamHeaders } from './headers.js'

@@ -1,7 +1,7 @@
 // A held call and its cancellation are separate requests, which may reach different replicas in either order.
 // Each writes its own note before it reads the other's, so at least one of them sees both.
-import type { Memory } from '../../mcp/services.js'
-import { keyOf } from '../../mcp/skim.js'
+import type { Memory } from '../../protocol/mcp/services.js'
+import { keyOf } from '../../protocol/mcp/skim.js'
 
 const MARGIN_MS = 60_000
 /** Without a session, the agent's next client counts from the same request id, and must not inherit a cancellation. */

@@ -1,13 +1,14 @@
 // One request to the upstream, and its response to the client. Nothing is ever sent a second time.
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import type { UpstreamRequestOptions, UpstreamResponse } from '../../core/upstreams/client.js'
-import { errorAnswer, INTERNAL_ERROR } from '../../mcp/answers.js'
-import type { McpServices, PermitRef } from '../../mcp/services.js'
-import { keyOf, readServerMessage, type ServerMessage } from '../../mcp/skim.js'
-import { observeNotification, ownTasksOnly } from '../../mcp/tasks.js'
 import { readText, tooLarge } from '../../platform/outbound/body.js'
 import { OutboundError, outboundErrorOf } from '../../platform/outbound/outbound.js'
+import { threaded } from '../../platform/threads/pool.js'
 import { formatEvent } from '../../platform/threads/reply.js'
+import { errorAnswer, INTERNAL_ERROR } from '../../protocol/mcp/answers.js'
+import type { McpServices, PermitRef } from '../../protocol/mcp/services.js'
+import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
+import { observeNotification, ownTasksOnly } from '../../protocol/mcp/tasks.js'
 import type { Exchange } from './exchange.js'
 import { sealPlace, sealSession } from './sessions.js'
 
@@ -46,7 +47,7 @@ export async function forward(
     if (!reply.isStreaming()) return reply.answer(text, status, contentType)
     return reply.answer(errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}`))
   }
-  const answer = await readServerMessage(gating, text)
+  const answer = await readServerMessage(exchange, text)
   if (status !== 200 || !isAnswer(answer))
     throw new OutboundError(`answered ${status}, without a result`, true)
   reply.answer(await awaited.onAnswer(answer))
@@ -94,7 +95,7 @@ async function passEvents(
         await reply.write(event)
         continue
       }
-      const data = await textFor(await readServerMessage(gating, scrub(event.data)))
+      const data = await textFor(await readServerMessage(exchange, scrub(event.data)))
       if (data === undefined) continue
       isResumable ||= Boolean(event.id)
       const id = event.id && sealPlace(exchange, { eventId: event.id, owed: isAnswered ? undefined : owed })
@@ -129,5 +130,14 @@ async function* eventsOf(body: AsyncIterable<Buffer>): AsyncGenerator<EventSourc
     }
   } catch (error) {
     throw outboundErrorOf(error)
+  }
+}
+
+const skimOnAnyThread = threaded('skim', skim)
+
+async function readServerMessage({ agent }: Exchange, text: string): Promise<ServerMessage> {
+  return {
+    ...(await skimOnAnyThread(text, { owner: agent.workspaceId, key: agent.tokenHash, size: text.length })),
+    text,
   }
 }

@@ -2,11 +2,6 @@
 import { type Request, type Response, Router } from 'express'
 import { appendEvents, type NewEvent } from '../../core/log/append.js'
 import { type UpstreamRequestOptions, upstreamFailed } from '../../core/upstreams/client.js'
-import { errorAnswer, INTERNAL_ERROR, INVALID_REQUEST } from '../../mcp/answers.js'
-import { settleCall } from '../../mcp/calls.js'
-import { type ClientMessage, readClientMessage } from '../../mcp/messages.js'
-import type { McpServices } from '../../mcp/services.js'
-import { routeTaskRequest } from '../../mcp/tasks.js'
 import { batched } from '../../platform/db/batch.js'
 import { refusalOf } from '../../platform/db/errors.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
@@ -14,6 +9,11 @@ import { withBody } from '../../platform/threads/intake.js'
 import { threaded } from '../../platform/threads/pool.js'
 import { createReply } from '../../platform/threads/reply.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
+import { errorAnswer, INTERNAL_ERROR, INVALID_REQUEST } from '../../protocol/mcp/answers.js'
+import { settleCall } from '../../protocol/mcp/calls.js'
+import { type ClientMessage, readClientMessage } from '../../protocol/mcp/messages.js'
+import type { McpServices } from '../../protocol/mcp/services.js'
+import { routeTaskRequest } from '../../protocol/mcp/tasks.js'
 import { MCP_PATH } from '../../protocol/schemas/upstream.js'
 import { decodeText } from '../../protocol/text.js'
 import { relayCall } from './calls.js'
@@ -27,7 +27,7 @@ const HEADER_MISMATCH = -32020
 /** How soon a stream that only listens ends once its agent has lost access. */
 const CONFIRM_ACCESS_MS = 5000
 
-const readOnAnyThread = threaded('mcp/messages.js', readClientMessage)
+const readOnAnyThread = threaded('readClientMessage', readClientMessage)
 
 interface Gateway {
   router: Router
@@ -107,7 +107,8 @@ export function createGateway(services: GatewayServices): Gateway {
     let message: ClientMessage
     try {
       message = await readOnAnyThread(decodeText(body, 'the message'), {
-        owner: agent.tokenHash,
+        owner: agent.workspaceId,
+        key: agent.tokenHash,
         size: body.length,
       })
     } catch (error) {

@@ -1,21 +1,17 @@
 // What the gateway gives to the gating of MCP messages: the gate in this process, and memory in the database.
-import { applyChanges } from '../../client/changes.js'
 import type { Client } from '../../client/client.js'
 import { HoldpointError, refusalText } from '../../client/error.js'
 import { seekPermit } from '../../client/permit.js'
 import { agentActor, type NewEvent } from '../../core/log/append.js'
-import type { ClientMessage } from '../../mcp/messages.js'
-import type { McpServices } from '../../mcp/services.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
-import { threaded } from '../../platform/threads/pool.js'
 import { RUN_HEADER } from '../../protocol/http.js'
+import type { ClientMessage } from '../../protocol/mcp/messages.js'
+import type { McpServices } from '../../protocol/mcp/services.js'
 import { createCancellations } from './cancellations.js'
 import { confirmAccess, type Exchange } from './exchange.js'
 import { createLocalClient } from './local-client.js'
 import { createMemory } from './memory.js'
 import { confirmSession } from './sessions.js'
-
-const amendOnAnyThread = threaded('client/changes.js', applyChanges)
 
 export interface Gating extends McpServices {
   /** Withdraws the hold that a request is waiting for, on whichever replica. Resolves with whether it did. */
@@ -38,7 +34,6 @@ export function createGating(
   const { store, agent, upstream, request, sessionId, log } = exchange
   const memory = createMemory(store, exchange.scope)
   const client = confirmingClaims(exchange, createLocalClient(exchange))
-  const loadOf: McpServices['loadOf'] = ({ length }) => ({ owner: agent.tokenHash, size: length })
   const waitMs = upstream.wait_seconds * 1000
   const cancellations = createCancellations(memory, sessionId, waitMs)
   /** The call that the policy let through just now. Its outcome needs no lookup, and can share a commit. */
@@ -56,9 +51,7 @@ export function createGating(
       onHeld(approvalId)
     }
     try {
-      const amend = (input: Parameters<typeof applyChanges>[0]): Promise<string> =>
-        amendOnAnyThread(input, loadOf(input.text))
-      const options = { signal, timeoutMs: waitMs, onHeld: announce, amend }
+      const options = { signal, timeoutMs: waitMs, onHeld: announce }
       const answer = await seekPermit(
         client,
         { ...call, runId: request.get(RUN_HEADER) || undefined },
@@ -78,7 +71,7 @@ export function createGating(
   }
 
   return {
-    ...{ ask, memory, loadOf },
+    ...{ ask, memory },
     serverName: upstream.name,
     isShared: true,
     async report(id, status, summary) {

@@ -3,9 +3,9 @@
 import { LRUCache } from 'lru-cache'
 import type { UpstreamClient } from '../../core/upstreams/client.js'
 import { listTools } from '../../core/upstreams/probe.js'
-import type { ClientMessage, ToolCall } from '../../mcp/messages.js'
 import { threaded } from '../../platform/threads/pool.js'
 import { isJsonObject, type Json, parseJson } from '../../protocol/json.js'
+import type { ClientMessage, ToolCall } from '../../protocol/mcp/messages.js'
 import type { Exchange } from './exchange.js'
 
 type Headers = Record<string, string>
@@ -61,7 +61,7 @@ export function mirrorArguments({ text, mirrored }: { text: string; mirrored: Mi
   return Object.fromEntries(headers)
 }
 
-const mirrorOnAnyThread = threaded('api/gateway/headers.js', mirrorArguments)
+const mirrorOnAnyThread = threaded('mirrorArguments', mirrorArguments)
 
 /** `text` is the message as it goes upstream. */
 export type ParamHeaders = (exchange: Exchange, call: ToolCall, text: string) => Promise<Headers>
@@ -84,7 +84,10 @@ export function createParamHeaders(client: UpstreamClient): ParamHeaders {
     const mirrored = (await listed).get(call.name)
     if (!mirrored && isSent) schemas.delete(key)
     return mirrored?.length
-      ? mirrorOnAnyThread({ text, mirrored }, { owner: agent.tokenHash, size: text.length })
+      ? mirrorOnAnyThread(
+          { text, mirrored },
+          { owner: agent.workspaceId, key: agent.tokenHash, size: text.length },
+        )
       : {}
   }
 }

@@ -42,6 +42,7 @@ export function createLocalClient({ gate, watcher, metrics, log, agent }: Exchan
 
   return {
     approval,
+    recheck: async (call) => void (await gate.recheck(agent, bodyOf(call))),
     async evaluate(call, { approvalId, signal } = {}) {
       signal?.throwIfAborted()
       const answer = await gate.evaluate(agent, bodyOf(call), approvalId).catch(refuse)

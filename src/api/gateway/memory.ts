@@ -1,9 +1,9 @@
 // What the gateway remembers is in the database, because a client's next request may reach another replica.
 import { and, eq, gt, lte, type SQL, sql } from 'drizzle-orm'
-import type { Memory } from '../../mcp/services.js'
 import { gatewayMemory } from '../../platform/db/schema/upstreams.js'
 import { clock, type Db, type Store, seconds } from '../../platform/db/store.js'
 import { sha256 } from '../../protocol/ids.js'
+import type { Memory } from '../../protocol/mcp/services.js'
 
 export function createMemory({ db, cipher }: Store, scope: string): Memory {
   const rowKey = (key: string): string => sha256(JSON.stringify([scope, key]))

@@ -1,8 +1,9 @@
 // An upstream's session ids and event ids reach the client sealed. So any replica can read them without a
 // lookup, and no agent can use another's, or guess one.
-import type { PermitRef } from '../../mcp/services.js'
+
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
+import type { PermitRef } from '../../protocol/mcp/services.js'
 import { shorten } from '../../protocol/text.js'
 import type { Exchange } from './exchange.js'
 

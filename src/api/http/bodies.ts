@@ -30,7 +30,7 @@ export function parseNamedBody({ name, bytes }: { name: BodyName; bytes: Uint8Ar
   return parseBody(BODIES[name], bytes)
 }
 
-const parseOnAnyThread = threaded('api/http/bodies.js', parseNamedBody)
+const parseOnAnyThread = threaded('parseNamedBody', parseNamedBody)
 
 export function bodyOf<Name extends BodyName>(
   name: Name,

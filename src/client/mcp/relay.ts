@@ -1,10 +1,10 @@
 // Lines between an MCP client and its server, with each answer matched to its request.
-import { errorAnswer, INVALID_REQUEST } from '../../mcp/answers.js'
-import { gateCall } from '../../mcp/calls.js'
-import { readClientMessage, type TaskRequest, type ToolCall } from '../../mcp/messages.js'
-import type { McpServices } from '../../mcp/services.js'
-import { keyOf, type ServerMessage, skim } from '../../mcp/skim.js'
-import { observeNotification, routeTaskRequest } from '../../mcp/tasks.js'
+import { errorAnswer, INVALID_REQUEST } from '../../protocol/mcp/answers.js'
+import { gateCall } from '../../protocol/mcp/calls.js'
+import { readClientMessage, type TaskRequest, type ToolCall } from '../../protocol/mcp/messages.js'
+import type { McpServices } from '../../protocol/mcp/services.js'
+import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
+import { observeNotification, routeTaskRequest } from '../../protocol/mcp/tasks.js'
 import type { Client } from '../client.js'
 import { report } from '../perform.js'
 import { askOverHttp, createProcessMemory } from './services.js'
@@ -46,8 +46,6 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
     report: async (permitId, status) => track(report(client, permitId, { status })),
     memory: createProcessMemory(),
     isShared: false,
-    // With one client there is nobody to stall, so no message is worth a thread.
-    loadOf: () => ({ owner: '', size: 0 }),
   }
 
   async function handle(request: ToolCall | TaskRequest, key: string): Promise<void> {

@@ -1,6 +1,6 @@
 // What the stdio proxy gives to the gating of MCP messages: a gate over HTTP, and memory in this process.
 import { LRUCache } from 'lru-cache'
-import type { McpServices, Memory } from '../../mcp/services.js'
+import type { McpServices, Memory } from '../../protocol/mcp/services.js'
 import type { Client } from '../client.js'
 import { HoldpointError, refusalText } from '../error.js'
 import { seekPermit } from '../permit.js'

@@ -97,9 +97,13 @@ export async function ruleOnCall(
   return { call, ruling: Object.assign(ruling, { policyVersion }) }
 }
 
-const ruleOnAnyThread = threaded('core/gate/call.js', ruleOnRequest)
+const ruleOnAnyThread = threaded('ruleOnRequest', ruleOnRequest)
 
 /** Throws `invalid_request` if the body is no call. */
 export function readCall(request: Request): Promise<RuledCall> {
-  return ruleOnAnyThread(request, { owner: request.agent.tokenHash, size: request.body.length })
+  return ruleOnAnyThread(request, {
+    owner: request.agent.workspaceId,
+    key: request.agent.tokenHash,
+    size: request.body.length,
+  })
 }

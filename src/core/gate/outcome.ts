@@ -24,7 +24,7 @@ import type { Agent } from '../workspaces/keyring.js'
 const neverRan = (): Refusal =>
   new Refusal('not_found', 'no call of this agent was let through under that id')
 
-const maskOnAnyThread = threaded('policy/secrets/words.js', maskWords)
+const maskOnAnyThread = threaded('maskWords', maskWords)
 
 /** Masks a summary as the call's own words were. Once retention has erased the call, the default detectors remain. */
 async function maskSummary({ db, cipher }: Store, agent: Agent, id: string, text: string): Promise<string> {
@@ -35,7 +35,7 @@ async function maskSummary({ db, cipher }: Store, agent: Agent, id: string, text
   const copy = event?.sealed ? parseStored(argumentsCopy, cipher.open(event.sealed, copyContext(id))) : null
   return maskOnAnyThread(
     { text, masks: copy?.wordMasks ?? DEFAULT_WORD_MASKS },
-    { owner: agent.tokenHash, size: text.length },
+    { owner: agent.workspaceId, key: agent.tokenHash, size: text.length },
   )
 }
 

@@ -27,9 +27,9 @@ export interface ShownCall extends Omit<CallView, 'maskedText'> {
 
 export type ShownWithChoices = ShownCall & { choices: Choices }
 
-const viewOnAnyThread = threaded('core/present/call-view.js', viewOfText)
-const layOutOnAnyThread = threaded('core/present/call-view.js', layOut)
-const choicesOnAnyThread = threaded('core/review/choices.js', choicesIn)
+const viewOnAnyThread = threaded('viewOfText', viewOfText)
+const layOutOnAnyThread = threaded('layOut', layOut)
+const choicesOnAnyThread = threaded('choicesIn', choicesIn)
 
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 

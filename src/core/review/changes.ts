@@ -101,7 +101,7 @@ export async function reruleCall({
   return { call, ruling, changes: made.filter(({ value, was }) => normalize(value) !== was) }
 }
 
-const reruleOnAnyThread = threaded('core/review/changes.js', reruleCall)
+const reruleOnAnyThread = threaded('reruleCall', reruleCall)
 
 export function rerule(question: Question): Promise<Reruled> {
   const size = question.text.length + JSON.stringify(question.changes ?? []).length

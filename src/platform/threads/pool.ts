@@ -1,62 +1,90 @@
 // Work that grows with the size of its input runs on worker threads, so that it cannot stall other callers.
 import { availableParallelism } from 'node:os'
-import { isMainThread } from 'node:worker_threads'
 import type { Piscina } from 'piscina'
 import { Refusal } from '../../protocol/errors.js'
-import type { Reply, Request } from './worker.js'
 
 /** The worst input of this size takes a few milliseconds, so a thread would cost more than it spares. */
 export const MAX_INLINE_SIZE = 4096
+/** Inputs up to this size have threads of their own, so that an ordinary call never waits for a huge one. */
+const MAX_QUICK_SIZE = 32 * 1024
 
+const THREADS = Math.min(Math.max(2, availableParallelism() - 1), 4)
 const IDLE_MS = 30_000
 
+/** The functions that a thread can run, by name. The module that the threads load declares them. */
+// biome-ignore lint/suspicious/noEmptyInterface: it is filled by declaration merging.
+export interface Tasks {}
+
 export interface Load {
-  /** Whose work it is. Each owner has one task in the pool at a time, so owners take turns. */
+  /** Whose work it is, usually a workspace. Owners take turns, however many keys they have. */
   owner: string
+  /** An owner's keys take turns too, and each has one task in a pool at a time. */
+  key?: string
   /** The input's length, in bytes or characters. */
   size: number
 }
 
-/** Threads run the built code, whether this module is read from there or from the source. */
-const built = (path: string): string => new URL(`../../../dist/${path}`, import.meta.url).href
-
-let pool: Promise<Piscina<Request, Reply>> | undefined
-const lastTaskOf = new Map<string, Promise<unknown>>()
-
-async function startPool(): Promise<Piscina<Request, Reply>> {
-  const { Piscina } = await import('piscina')
-  return new Piscina({
-    filename: built('platform/threads/worker.js'),
-    minThreads: 0,
-    // With two or more, one owner can never occupy them all.
-    maxThreads: Math.min(Math.max(2, availableParallelism() - 1), 4),
-    idleTimeout: IDLE_MS,
-    niceIncrement: 10,
-    atomics: 'disabled',
-    recordTiming: false,
-  })
+export interface TaskRequest {
+  name: keyof Tasks
+  input: unknown
 }
 
-async function runInPool(owner: string, request: Request): Promise<unknown> {
-  pool ??= startPool()
-  const [threads, earlier] = [pool, lastTaskOf.get(owner)]
-  const running = Promise.allSettled([earlier]).then(async () => (await threads).run(request))
-  lastTaskOf.set(owner, running)
-  const reply = await running.finally(() => lastTaskOf.get(owner) === running && lastTaskOf.delete(owner))
-  if ('refusal' in reply) throw new Refusal(reply.refusal.code, reply.refusal.message)
-  return reply.output
+/** An error loses its class between threads, so a refusal travels as data. */
+export type TaskResult = { output: unknown } | { refusal: Pick<Refusal, 'code' | 'message'> }
+
+type Pool = (request: TaskRequest, load: Load) => Promise<TaskResult>
+
+let pools: { quick: Pool; bulk: Pool } | undefined
+
+/** Until this is called, as in a command or on a worker thread, every task runs where it is called. */
+export function useThreads(module: URL): void {
+  pools ??= { quick: createPool(module, 0), bulk: createPool(module, 10) }
+}
+
+function createPool({ href: filename }: URL, niceIncrement: number): Pool {
+  let threads: Promise<Piscina<TaskRequest, TaskResult>> | undefined
+  const start = async (): Promise<Piscina<TaskRequest, TaskResult>> =>
+    new (await import('piscina')).Piscina({
+      filename,
+      minThreads: 0,
+      maxThreads: THREADS,
+      idleTimeout: IDLE_MS,
+      niceIncrement,
+      atomics: 'disabled',
+      recordTiming: false,
+    })
+
+  const lastInLine = new Map<string, Promise<unknown>>()
+  function inLine<Result>(line: string, work: () => Promise<Result>): Promise<Result> {
+    const running = Promise.allSettled([lastInLine.get(line)]).then(work)
+    lastInLine.set(line, running)
+    return running.finally(() => lastInLine.get(line) === running && lastInLine.delete(line))
+  }
+
+  let count = 0
+  // An owner has one line for each thread. So it can use them all, and another owner waits for one task at most.
+  return (request, { owner, key = '' }) =>
+    inLine(`key ${owner} ${key}`, () =>
+      inLine(`owner ${owner} ${count++ % THREADS}`, async () => {
+        threads ??= start()
+        return (await threads).run(request)
+      }),
+    )
 }
 
 /**
- * Makes `task` run on a worker thread when its input is large. `module` is the path under `dist/` that
- * exports it. Its input and output are copied between threads, so they must be plain data.
+ * Makes `task` run on a worker thread when its input is large. Its input and output are copied between threads,
+ * so they must be plain data.
  */
-export function threaded<Input, Output>(
-  module: string,
-  task: (input: Input) => Output | Promise<Output>,
+export function threaded<Name extends keyof Tasks, Input, Output>(
+  name: Name,
+  task: Tasks[Name] & ((input: Input) => Output | Promise<Output>),
 ): (input: Input, load: Load) => Promise<Output> {
-  return async (input, { owner, size }) =>
-    size <= MAX_INLINE_SIZE || !isMainThread
-      ? task(input)
-      : ((await runInPool(owner, { module: built(module), name: task.name, input })) as Output)
+  const runHere: (input: Input) => Output | Promise<Output> = task
+  return async (input, load) => {
+    if (!pools || load.size <= MAX_INLINE_SIZE) return runHere(input)
+    const result = await pools[load.size <= MAX_QUICK_SIZE ? 'quick' : 'bulk']({ name, input }, load)
+    if ('refusal' in result) throw new Refusal(result.refusal.code, result.refusal.message)
+    return result.output as Output
+  }
 }

@@ -42,9 +42,9 @@ export function jsonToYaml(json: string): string {
   return toYaml(parseJson(json))
 }
 
-const convert = threaded('policy/document/check.js', jsonToYaml)
-const check = threaded('policy/document/check.js', checkDraft)
-const compare = threaded('policy/document/check.js', haveSameMeaning)
+const convert = threaded('jsonToYaml', jsonToYaml)
+const check = threaded('checkDraft', checkDraft)
+const compare = threaded('haveSameMeaning', haveSameMeaning)
 
 /** Throws `InvalidSource` with every problem that it finds. */
 export async function checkPolicy(workspaceId: string, draft: Draft): Promise<CheckedPolicy> {

@@ -1,7 +1,8 @@
 // Puts a reply's calls to the gate, and proposes again those that it cleans or that a reviewer changed.
-import { applyChanges } from '../../../client/changes.js'
+
 import type { Proposal } from '../../../core/gate/gate.js'
 import { threaded } from '../../../platform/threads/pool.js'
+import { applyChanges } from '../../../protocol/changes.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../../../protocol/http.js'
 import type { EvaluateAnswer } from '../../../protocol/schemas/call.js'
@@ -11,7 +12,7 @@ import type { ErrorBody, ToolCall } from '../formats/format.js'
 /** Each round follows one cleaning or one change, so only rules that undo each other's work get this far. */
 const MAX_ROUNDS = 20
 
-const amendOnAnyThread = threaded('client/changes.js', applyChanges)
+const amendOnAnyThread = threaded('applyChanges', applyChanges)
 
 export interface ProposedCall extends ToolCall {
   approvalId?: string
@@ -75,7 +76,7 @@ async function follow(
   if (answer.verdict === 'sanitize') return { ...call, arguments: answer.arguments, isChanged: true }
   const amendment = answer.verdict === 'deny' && answer.error.metadata.amendment
   if (!amendment) return call
-  const load = { owner: agent.tokenHash, size: call.arguments.length }
+  const load = { owner: agent.workspaceId, key: agent.tokenHash, size: call.arguments.length }
   const changed = await amendOnAnyThread({ text: call.arguments, changes: amendment.changes }, load)
   return { ...call, arguments: changed, approvalId: amendment.approval_id, isChanged: true }
 }

@@ -1,26 +1,25 @@
 // The relay's reading, on whichever thread suits the size of its input.
 
 import type { Agent } from '../../../core/workspaces/keyring.js'
-import { threaded } from '../../../platform/threads/pool.js'
+import { type Load, threaded } from '../../../platform/threads/pool.js'
 import * as reply from './reply.js'
 import * as request from './request.js'
 
 /** These tasks only parse, in linear time, so 64 KiB of their input costs what 4 KiB of a call can. */
 const CHEAPER_BY = 16
 
-function task<Input, Output>(
-  file: string,
-  run: (input: Input) => Output,
+function cheap<Input, Output>(
+  run: (input: Input, load: Load) => Promise<Output>,
 ): (input: Input, agent: Agent, length: number) => Promise<Output> {
-  const onAnyThread = threaded<Input, Output>(`relay/reading/${file}.js`, run)
-  return (input, agent, length) => onAnyThread(input, { owner: agent.tokenHash, size: length / CHEAPER_BY })
+  return (input, { workspaceId, tokenHash }, length) =>
+    run(input, { owner: workspaceId, key: tokenHash, size: length / CHEAPER_BY })
 }
 
-export const readRequest = task('request', request.readRequest)
-export const readFrame = task('reply', reply.readFrame)
-export const readStream = task('reply', reply.readStream)
-export const readBody = task('reply', reply.readBody)
-export const rewrite = task('reply', reply.rewrite)
+export const readRequest = cheap(threaded('readRequest', request.readRequest))
+export const readFrame = cheap(threaded('readFrame', reply.readFrame))
+export const readStream = cheap(threaded('readStream', reply.readStream))
+export const readBody = cheap(threaded('readBody', reply.readBody))
+export const rewrite = cheap(threaded('rewrite', reply.rewrite))
 
 export const lengthOf = ({ parts }: reply.ModelReply): number =>
   parts.reduce((sum, part) => sum + part.length, 0)

@@ -16,7 +16,7 @@ export async function compareTerms({ text, policy, ...approval }: Question): Pro
   return termsStand(approval, ruleOn(await restorePolicy(policy), { ...approval, args }))
 }
 
-const compareOnAnyThread = threaded('core/gate/policy/terms.js', compareTerms)
+const compareOnAnyThread = threaded('compareTerms', compareTerms)
 
 /** `text` is the approval's normalized arguments. */
 export function stillStands(approval: Approval, text: string, policy: PolicyJson): Promise<boolean> {

@@ -1,7 +1,5 @@
 // A lenient reading of the server's messages, to match answers to requests and learn outcomes.
 // It never decides whether a call runs.
-import { threaded } from '../platform/threads/pool.js'
-import type { McpServices } from './services.js'
 
 /** The fields of a tool's result, and of a task's state, that say how a call went. */
 export interface ServerResult {
@@ -59,14 +57,8 @@ export function skim(text: string): SkimmedMessage {
   }
 }
 
-const skimOnAnyThread = threaded('mcp/skim.js', skim)
-
 /** A message of the server's, read once. */
 export type ServerMessage = SkimmedMessage & { text: string }
-
-export async function readServerMessage({ loadOf }: McpServices, text: string): Promise<ServerMessage> {
-  return { ...(await skimOnAnyThread(text, loadOf(text))), text }
-}
 
 /** Gives the same key for a request's id and its answer's, though only one of them was read exactly. */
 export function keyOf(id: string): string {

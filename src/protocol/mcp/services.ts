@@ -1,7 +1,6 @@
 // What a transport gives to the gating of MCP messages, and what it gets back.
 
-import type { Load } from '../platform/threads/pool.js'
-import type { Outcome } from '../protocol/schemas/call.js'
+import type { Outcome } from '../schemas/call.js'
 import type { ServerMessage } from './skim.js'
 
 export interface ProposedCall {
@@ -55,8 +54,6 @@ export interface McpServices {
   memory: Memory
   /** Whether other agents reach the same server with the same credentials, and so could name this one's tasks. */
   isShared: boolean
-  /** What it costs to parse a message, and whose work that is. */
-  loadOf: (text: string) => Load
 }
 
 /** What the transport does with a request. */

@@ -1,7 +1,6 @@
 // Changes to a message that is passed on.
 import { applyEdits, type JSONPath, modify } from 'jsonc-parser'
-import { threaded } from '../platform/threads/pool.js'
-import { type JsonObject, normalize, parseJson } from '../protocol/json.js'
+import { type JsonObject, normalize, parseJson } from '../json.js'
 import type { McpServices } from './services.js'
 
 interface Edit {
@@ -26,8 +25,5 @@ function withArguments(text: string, args: string): string {
   return normalize(message)
 }
 
-const editOnAnyThread = threaded('mcp/edits.js', editMessage)
-
-export function edit({ loadOf }: McpServices, text: string, changes: Edit): Promise<string> {
-  return editOnAnyThread({ text, ...changes }, loadOf(text))
-}
+export const edit = async (_: McpServices, text: string, changes: Edit): Promise<string> =>
+  editMessage({ text, ...changes })

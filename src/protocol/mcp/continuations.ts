@@ -1,7 +1,7 @@
 // A tool that answers `input_required` has not finished: the client sends the call again with the input.
 // One permit covers that exchange. Holdpoint swaps the server's `requestState` for a single-use one of its
 // own, so that a client can neither repeat a round nor pass off a new call as one.
-import { newSecret, sha256 } from '../protocol/ids.js'
+import { newSecret, sha256 } from '../ids.js'
 import type { ToolCall } from './messages.js'
 import type { Memory, Permit } from './services.js'
 

@@ -1,5 +1,5 @@
 // The messages that Holdpoint itself sends to an MCP client. Ids and tokens are given as JSON text.
-import { type JsonObject, normalize } from '../protocol/json.js'
+import { type JsonObject, normalize } from '../json.js'
 
 export const INVALID_REQUEST = -32600
 export const INVALID_PARAMS = -32602

@@ -1,9 +1,9 @@
 // A call that starts a task has its outcome when the task ends. Revision 2025-11-25 fetches the result with
 // `tasks/result`; the tasks extension of 2026-07-28 puts it in the task's state.
 
-import { newSecret } from '../protocol/ids.js'
-import type { JsonObject } from '../protocol/json.js'
-import type { Outcome } from '../protocol/schemas/call.js'
+import { newSecret } from '../ids.js'
+import type { JsonObject } from '../json.js'
+import type { Outcome } from '../schemas/call.js'
 import { errorAnswer, INVALID_PARAMS, resultAnswer, toolError } from './answers.js'
 import { edit } from './edits.js'
 import type { TaskRequest } from './messages.js'

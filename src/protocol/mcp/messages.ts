@@ -1,7 +1,7 @@
 // A strict reading of the client's messages, because they decide what runs. The result is plain data that
 // can cross threads, so ids and tokens, which may be long numbers, are kept as JSON text.
-import { Refusal } from '../protocol/errors.js'
-import { isJsonObject, isNumber, type JsonObject, normalize, parseJson } from '../protocol/json.js'
+import { Refusal } from '../errors.js'
+import { isJsonObject, isNumber, type JsonObject, normalize, parseJson } from '../json.js'
 
 /** From revision 2026-07-28 on, every request names its revision under this key of `_meta`. */
 const REVISION_KEY = 'io.modelcontextprotocol/protocolVersion'

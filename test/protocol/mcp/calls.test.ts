@@ -1,9 +1,9 @@
 // The gating of a call, with no transport: a function for the gate, and texts in and out.
 import { expect, test, vi } from 'vitest'
-import { createProcessMemory } from '../../src/client/mcp/services.js'
-import { gateCall } from '../../src/mcp/calls.js'
-import { readClientMessage } from '../../src/mcp/messages.js'
-import { skim } from '../../src/mcp/skim.js'
+import { createProcessMemory } from '../../../src/client/mcp/services.js'
+import { gateCall } from '../../../src/protocol/mcp/calls.js'
+import { readClientMessage } from '../../../src/protocol/mcp/messages.js'
+import { skim } from '../../../src/protocol/mcp/skim.js'
 
 const servicesFor = (permit) => ({
   ask: vi.fn(async () => ({ status: 'run', id: 'permit', ...permit })),

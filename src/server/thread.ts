@@ -1,0 +1,50 @@
+// What a worker thread runs. Each task is listed with the module that exports it, which is loaded at first use.
+import type { TaskRequest, TaskResult } from '../platform/threads/pool.js'
+import { Refusal } from '../protocol/errors.js'
+
+const MODULES = {
+  ruleOnRequest: () => import('../core/gate/call.js'),
+  compareTerms: () => import('../core/gate/policy/terms.js'),
+  maskWords: () => import('../policy/secrets/words.js'),
+
+  viewOfText: () => import('../core/present/call-view.js'),
+  layOut: () => import('../core/present/call-view.js'),
+  choicesIn: () => import('../core/review/choices.js'),
+  reruleCall: () => import('../core/review/changes.js'),
+
+  splitPolicy: () => import('../policy/restore.js'),
+  checkDraft: () => import('../policy/document/check.js'),
+  haveSameMeaning: () => import('../policy/document/check.js'),
+  jsonToYaml: () => import('../policy/document/check.js'),
+
+  parseNamedBody: () => import('../api/http/bodies.js'),
+  applyChanges: () => import('../protocol/changes.js'),
+  readClientMessage: () => import('../protocol/mcp/messages.js'),
+  skim: () => import('../protocol/mcp/skim.js'),
+  mirrorArguments: () => import('../api/gateway/headers.js'),
+  readRequest: () => import('../api/relay/reading/request.js'),
+  readFrame: () => import('../api/relay/reading/reply.js'),
+  readStream: () => import('../api/relay/reading/reply.js'),
+  readBody: () => import('../api/relay/reading/reply.js'),
+  rewrite: () => import('../api/relay/reading/reply.js'),
+}
+
+type Modules = typeof MODULES
+/** A name that its module does not export has the type `never`, so that `threaded` refuses it. */
+type Listed = {
+  [Name in keyof Modules]: Awaited<ReturnType<Modules[Name]>> extends Record<Name, infer Task> ? Task : never
+}
+
+declare module '../platform/threads/pool.js' {
+  interface Tasks extends Listed {}
+}
+
+export default async function runTask({ name, input }: TaskRequest): Promise<TaskResult> {
+  const tasks = (await MODULES[name]()) as unknown as Record<typeof name, (input: unknown) => unknown>
+  try {
+    return { output: await tasks[name](input) }
+  } catch (error) {
+    if (error instanceof Refusal) return { refusal: { code: error.code, message: error.message } }
+    throw error
+  }
+}
