@@ -10,7 +10,7 @@ const rowOf = (folder) => rows.findIndex((row) => row.includes(folder))
 
 function mayImport(from, to) {
   if (from === to) return true
-  if (from === 'client') return to === 'protocol'
+  if (from === 'client') return to === 'shell' || to === 'protocol'
   // The policy's large work runs on threads, and the schema names the types of what it stores.
   if ([from, to].sort().join() === 'platform,policy') return true
   return rowOf(to) > rowOf(from)

@@ -1,7 +1,7 @@
 // What parsing rules and the detectors cost.
 import { readFileSync } from 'node:fs'
 import { parse } from 'yaml'
-import { CREDENTIAL_DETECTORS, findSecrets } from '../../src/policy/detectors/detect.js'
+import { DEFAULT_DETECTORS, findSecrets } from '../../src/policy/detectors/detect.js'
 import { FIREWALL, newKey, send } from '../deployment.js'
 import { median } from './stats.js'
 import { alternate, reportRatios, startWithDatabase } from './throughput.js'
@@ -29,7 +29,7 @@ function millisecondsFor(length) {
   const text = line.repeat(length / line.length)
   const times = Array.from({ length: 15 }, () => {
     const start = performance.now()
-    findSecrets(text, { detect: CREDENTIAL_DETECTORS })
+    findSecrets(text, { detect: DEFAULT_DETECTORS })
     return performance.now() - start
   })
   return median(times)

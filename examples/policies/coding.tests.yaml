@@ -38,3 +38,11 @@
 - name: a template is no secret
   call: { tool_name: file.read, arguments: { path: .env.example } }
   expect: pending_approval
+- call: { tool_name: shell_exec, arguments: { command: git log --oneline -5 } }
+  expect: allow
+- name: git does not print a file outside the project unseen
+  call: { tool_name: shell.exec, arguments: { command: git diff /dev/null ../.env } }
+  expect: pending_approval
+- name: a file tool that no rule names waits
+  call: { tool_name: file.move, arguments: { path: src/a.ts, to: /etc/cron.d/a } }
+  expect: pending_approval

@@ -1,32 +1,36 @@
 # yaml-language-server: $schema=../../policy.schema.json
-# A coding agent: it reads and edits its own project freely, and asks before anything else.
+# A coding agent of your own: it reads and edits its own project freely, and asks before anything else.
+# Each tool is named in both spellings, because OpenAI and Anthropic allow no dot in a name.
+# The gate cannot see symbolic links, so the file tools must refuse those that leave the project.
 name: coding
 default_verdict: pending_approval
 quarantined_skills: ["community.*"]
 rules:
   - label: no secret files
-    tool_name_glob: file.*
+    tool_name_glob: [file.*, file_*]
     args_match:
       clauses:
         - {
             path: $.path,
             op: regex,
-            value: '(?i)(\.env(rc|\.[^/]*)?|\.pem|(^|/)(\.ssh|\.aws|id_(rsa|ecdsa|ed25519)))(/|$)',
+            value: '(?i)(\.env(rc|\.[^/]*)?|\.(pem|key|p12|pfx|tfstate)|(^|/)(\.ssh|\.aws|\.kube|\.holdpoint|\.netrc|\.npmrc|\.pypirc|\.pgpass|(credentials|secrets?)\.(json|ya?ml)|id_(rsa|ecdsa|ed25519)))(/|$)',
           }
         - { path: $.path, op: regex, value: '\.env\.(example|sample|template)$', not: true }
     verdict: deny
 
   - label: files in the project
-    tool_name_glob: file.*
+    tool_name_glob: [file.read, file_read, file.write, file_write, file.edit, file_edit]
     args_match:
       clauses:
         - { path: $.path, op: path_within, value: [src, test, docs] }
+        # Hidden files, such as those of git, can decide what runs next.
+        - { path: $.path, op: regex, value: '/\.[^./]', not: true }
     verdict: allow
     reversibility: reversible
 
   # No such list is complete. What it misses meets the next rule, and is held.
   - label: no force push
-    tool_name_glob: shell.exec
+    tool_name_glob: &shell [shell.exec, shell_exec]
     args_match:
       clauses:
         - {
@@ -38,7 +42,7 @@ rules:
     if_unclear: pending_approval
 
   - label: no force push by refspec
-    tool_name_glob: shell.exec
+    tool_name_glob: *shell
     args_match:
       clauses:
         - { path: $.command, op: runs_any, value: [git push] }
@@ -47,7 +51,7 @@ rules:
     if_unclear: pending_approval
 
   - label: git push
-    tool_name_glob: shell.exec
+    tool_name_glob: *shell
     args_match:
       clauses:
         - { path: $.command, op: runs_any, value: [git push] }
@@ -57,10 +61,22 @@ rules:
     compensation: Revert the commits
 
   - label: commands that only look
-    tool_name_glob: shell.exec
+    tool_name_glob: *shell
     args_match:
       clauses:
-        - { path: $.command, op: runs_only, value: [pwd, ls, git status, git diff, git log] }
-        # With these flags, git writes a file or reads one that it does not track.
-        - { path: $.command, op: runs_any, value: [git --output, git --no-index], not: true }
+        - { path: $.command, op: runs_only, value: [pwd, ls, git status] }
+        - { path: $.env, op: exists, not: true }
+    verdict: allow
+
+  # With other flags or with paths, these two can write a file or print a secret.
+  - label: plain diffs and logs
+    tool_name_glob: *shell
+    args_match:
+      clauses:
+        - {
+            path: $.command,
+            op: regex,
+            value: '^git (diff|log)( (--stat|--oneline|--cached|--staged|-\d+))*$',
+          }
+        - { path: $.env, op: exists, not: true }
     verdict: allow

@@ -30,3 +30,9 @@
   rule: production migrations
 - call: { tool_name: db.drop, arguments: { connection: prod } }
   expect: deny
+- name: a tool that no rule names is denied, also outside production
+  call: { tool_name: db.copy, arguments: { connection: dev, to: prod } }
+  expect: deny
+- name: a second statement without a semicolon is not a read
+  call: { tool_name: db_read, arguments: { connection: prod, sql: "SELECT 1\nDELETE FROM invoices" } }
+  expect: pending_approval

@@ -1,17 +1,18 @@
 # yaml-language-server: $schema=../../policy.schema.json
 # Database operations: free outside production, one reviewer for a write, two for a migration.
+# Each tool is named in both spellings, because OpenAI and Anthropic allow no dot in a name.
 name: database
 default_verdict: deny
 rules:
   - label: outside production
-    tool_name_glob: db.*
+    tool_name_glob: [db.read, db_read, db.write, db_write, db.migrate, db_migrate]
     args_match:
       clauses:
         - { path: $.connection, op: in, value: [dev, staging] }
     verdict: allow
 
   - label: nothing is dropped in production
-    tool_name_glob: [db.read, db.write]
+    tool_name_glob: [db.read, db_read, db.write, db_write]
     args_match:
       clauses:
         - { path: $.sql, op: sql_any, value: [drop, truncate] }
@@ -20,7 +21,7 @@ rules:
 
   # A view or an operator can hide a write, so give the db.read tool a read-only database role too.
   - label: production reads
-    tool_name_glob: db.read
+    tool_name_glob: &read [db.read, db_read]
     args_match:
       clauses:
         - { path: $.sql, op: sql_only, value: [select] }
@@ -28,28 +29,27 @@ rules:
     limit: { calls: 500, per: 1h }
 
   - label: reads that may do more
-    tool_name_glob: db.read
+    tool_name_glob: *read
     verdict: pending_approval
     risk: high
 
   - label: hold prod db writes
-    tool_name_glob: db.write
+    tool_name_glob: [db.write, db_write]
     args_match:
       clauses:
         - { path: $.connection, op: eq, value: prod }
     verdict: pending_approval
     risk: high
-    reversibility: compensable
-    compensation: Restore the rows from the nightly snapshot
-    target: $.table
+    # The SQL may touch any table, whatever another argument says, so the card's target is the connection.
+    target: $.connection
 
   - label: production migrations
-    tool_name_glob: db.migrate
+    tool_name_glob: [db.migrate, db_migrate]
     verdict: pending_approval
     risk: critical
     reversibility: irreversible
     review:
-      approvers: [S0DBA] # your DBA user group's id
+      approvers: [admins] # or the id of your DBA user group
       min_approvals: 2
       expires_in: 4h
-      escalate: { after: 1h, approvers: [admins] }
+      remind_after: 1h

@@ -75,3 +75,13 @@
         call: { tool_name: refund.create, arguments: { amount: 10, currency: USD, customer_id: c6 } },
         expect: notify,
       }
+- name: other tools that get something wait
+  sequence:
+    - { call: { tool_name: secrets.get, arguments: { name: db } }, expect: pending_approval }
+    - { call: { tool_name: http.get, arguments: { url: "https://example.net" } }, expect: pending_approval }
+- name: a name without a dot meets the same rules
+  call: { tool_name: refund_create, arguments: { amount: 5001, currency: EUR } }
+  expect: deny
+- name: a blind copy in another case waits
+  call: { tool_name: email_send, arguments: { to: billing@example.com, Bcc: x@example.net } }
+  expect: pending_approval

@@ -4,6 +4,7 @@ import { APPROVAL_HEADER, MAX_WAIT_SECONDS } from '../protocol/http.js'
 import { ID_PATTERN, newSecret } from '../protocol/ids.js'
 import type { ApprovalView } from '../protocol/schemas/approval.js'
 import type { Outcome } from '../protocol/schemas/call.js'
+import type { Effects } from '../protocol/schemas/effects.js'
 import { type Connection, type Limits, send } from './connection.js'
 import { HoldpointError } from './error.js'
 import { type Answer, readAnswer, readApproval, readOutcome, readRecheck } from './replies.js'
@@ -44,6 +45,10 @@ export interface Call extends CallDetails {
   toolName: string
   /** A plain object, or the JSON text of one, in which long numbers stay exact. */
   arguments: object | string
+  /** What the call would read, write and run. An approval binds this too. */
+  effects?: Effects
+  /** How long the caller will wait at most. A new approval expires by then, and its card says so. */
+  waitSeconds?: number
 }
 
 /** Each method retries through outages, and throws a `HoldpointError` for any refusal. */
@@ -68,10 +73,9 @@ export function createClient(options: ClientOptions = {}): Client {
   const connection = connectionOf(options)
   return {
     async evaluate(call, { approvalId, ...limits } = {}) {
-      const isClaim = approvalId !== undefined
-      const headers = isClaim ? { [APPROVAL_HEADER]: checkId(approvalId) } : undefined
-      // One token for all retries of this claim, so that a lost answer can be given again, and only to us.
-      const body = JSON.stringify({ ...requestOf(call), claim_token: isClaim ? newSecret() : undefined })
+      const headers = approvalId !== undefined ? { [APPROVAL_HEADER]: checkId(approvalId) } : undefined
+      // One token for all retries of this request, so that a lost answer can be given again, and only to us.
+      const body = JSON.stringify({ ...requestOf(call), claim_token: newSecret() })
       const path = `${BASE}/evaluate${options.receipts ? '?receipt=true' : ''}`
       return readAnswer(await send(connection, { ...limits, method: 'POST', path, headers, body }))
     },
@@ -132,5 +136,7 @@ function requestOf(call: Call): object {
     reason: call.reason,
     expected_result: call.expectedResult,
     evidence: call.evidence,
+    effects: call.effects,
+    wait_seconds: call.waitSeconds,
   }
 }

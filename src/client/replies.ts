@@ -27,6 +27,7 @@ interface Body {
   reason?: string | null
   standing_id?: string
   receipt?: string
+  shadow?: unknown
   outcome?: Outcome | null
   error?: {
     code?: unknown
@@ -51,6 +52,8 @@ export type Answer =
       standingId?: string
       /** Set if the client asks for receipts. */
       receipt?: string
+      /** Set if only shadow mode let the call run: the policy itself would have held or refused it. */
+      shadow?: true
     }
   | { status: 'pending'; approvalId: string }
 
@@ -67,6 +70,7 @@ export function readAnswer(reply: Reply): Answer {
       ...(reason && { reason }),
       ...(standingId && { standingId }),
       ...(receipt && { receipt }),
+      ...(body.shadow === true && { shadow: true }),
     }
   }
   if (reply.status === 400 && verdict === 'pending_approval' && isId(approvalId)) {

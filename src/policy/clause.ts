@@ -10,12 +10,16 @@ import {
   valueAt,
 } from '../protocol/path.js'
 import type { BoundFields } from '../protocol/schemas/call.js'
+import { EFFECT_KINDS, type EffectKind, type Effects } from '../protocol/schemas/effects.js'
 import { shorten } from '../protocol/text.js'
 import { combine, type Once, OTHER_CASE, type Reading, readingOf, WRONG_TYPE } from './operators/operator.js'
 import { OPERATORS, type OperatorName } from './operators/operators.js'
 
-export const CLAUSE_FIELDS = ['target', 'on_behalf_of'] as const
+export const CLAUSE_FIELDS = ['target', 'on_behalf_of', ...EFFECT_KINDS] as const
 type Field = (typeof CLAUSE_FIELDS)[number]
+
+export const isEffectKind = (place: unknown): place is EffectKind =>
+  EFFECT_KINDS.some((kind) => kind === place)
 
 export interface ClauseSource {
   path?: string
@@ -30,7 +34,7 @@ export interface ClauseSource {
 
 /** What a clause reads. */
 export interface Subject {
-  bound: Pick<BoundFields, Field>
+  bound: Pick<BoundFields, 'target' | 'on_behalf_of'> & { effects?: Effects | null }
   args: JsonObject
 }
 
@@ -92,7 +96,17 @@ export function compileClause(source: ClauseSource): Clause {
     return readings.find(({ truth, found }) => truth === reading.truth && found) ?? reading
   }
 
-  const subject = `${{ all: 'every ', any: 'some ', one: '' }[quantifier ?? 'one']}${formatPlace(place)}`
+  /** The card lists a call's effects itself, so the reading points at none of them. */
+  function readEffects(entries: string[] | undefined, once: Once): ClauseReading {
+    if (!entries) return not || required ? WRONG_TYPE : readingOf(false)
+    const { truth, why } = combine(
+      entries.map((entry) => readValue(entry, place, once)),
+      quantifier === 'any',
+    )
+    return { truth, why }
+  }
+
+  const subject = `${{ all: 'every ', any: 'some ', one: '' }[quantifier ?? 'one']}${isEffectKind(place) ? 'entry of ' : ''}${formatPlace(place)}`
   return {
     source,
     place,
@@ -106,9 +120,10 @@ export function compileClause(source: ClauseSource): Clause {
       required,
       ...(quantifier ? [quantifier, optional] : []),
     ]),
-    read: ({ bound, args }, once) =>
-      typeof place === 'string'
-        ? readValue(bound[place] ?? MISSING, place, once)
-        : readPath(args, place, [], once),
+    read({ bound, args }, once) {
+      if (typeof place !== 'string') return readPath(args, place, [], once)
+      if (isEffectKind(place)) return readEffects(bound.effects?.[place], once)
+      return readValue(bound[place] ?? MISSING, place, once)
+    },
   }
 }

@@ -7,7 +7,7 @@ import type { Reversibility, Risk } from '../protocol/schemas/approval.js'
 import type { Verdict } from '../protocol/schemas/call.js'
 import { pathSteps } from '../protocol/schemas/fields.js'
 import { type Clause, compileClause } from './clause.js'
-import { CREDENTIAL_DETECTORS, inOrder } from './detectors/detect.js'
+import { DEFAULT_DETECTORS, inOrder } from './detectors/detect.js'
 import type { PolicyDocument, ReviewDocument, RuleDocument } from './document/document.js'
 import { compileGlobs, type Glob, globsOf } from './glob.js'
 import { compileLimit, type Limit } from './limits/limit.js'
@@ -32,7 +32,13 @@ export const review = z.object({
     .nullable(),
   editable: z.array(pathSteps).default([]),
   standing: z
-    .object({ maxSeconds: z.int(), calls: z.int(), same: z.array(z.union([pathSteps, z.literal('target')])) })
+    .object({
+      maxSeconds: z.int(),
+      calls: z.int(),
+      same: z.array(z.union([pathSteps, z.literal('target')])),
+      /** Set if `same` lists `runs`, which is compared as a subset and not as one value. */
+      sameRuns: z.literal(true).optional(),
+    })
     .nullable()
     .default(null),
 })
@@ -98,7 +104,7 @@ export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOr
   const rules = inFileOrder.toSorted((a, b) => a.priority - b.priority)
   const verdict = document.default_verdict ?? 'pending_approval'
   const keys = document.redact_keys ?? DEFAULT_REDACT_KEYS
-  const detect = document.redact_detect ? inOrder(document.redact_detect) : CREDENTIAL_DETECTORS
+  const detect = document.redact_detect ? inOrder(document.redact_detect) : DEFAULT_DETECTORS
   const namesakes = new Map<string, string[]>()
   for (const { countedAs, identity } of inFileOrder) {
     if (!countedAs) continue
@@ -205,7 +211,10 @@ function compileReview(review: ReviewDocument): Review {
       ? {
           maxSeconds: durationSeconds(standing.max),
           calls: standing.calls,
-          same: standing.same.map((each) => (each === 'target' ? each : parsePath(each))),
+          same: standing.same
+            .filter((each) => each !== 'runs')
+            .map((each) => (each === 'target' ? each : parsePath(each))),
+          ...(standing.same.includes('runs') && { sameRuns: true }),
         }
       : null,
   }

@@ -1,38 +1,31 @@
 // What a policy says about one call. Pure: the gate, `explain`, `test` and `replay` all rule here.
 
-import type { JsonObject } from '../protocol/json.js'
-import type { BoundFields, Verdict } from '../protocol/schemas/call.js'
-import { type Clause, type ClauseReading, formatPlace, type Place } from './clause.js'
-import type { Policy, Review, Rule, RuleDetails } from './compile.js'
+import type { Verdict } from '../protocol/schemas/call.js'
+import type { Policy, Review, RuleDetails } from './compile.js'
 import { type Charge, chargeOf } from './limits/limit.js'
-import { createOnce, type Once, type Truth } from './operators/operator.js'
+import {
+  type Evidence,
+  evidenceOf,
+  type Finding,
+  findingOf,
+  findRule,
+  nearMiss,
+  type PolicyCall,
+  type ReasonCode,
+  type Trial,
+} from './matching.js'
 import type { Masks } from './secrets/mask.js'
 import type { Cleaned } from './secrets/sanitize.js'
+import { letsRun, refuses } from './verdict.js'
 
-export interface PolicyCall {
-  agent: string
-  bound: Pick<BoundFields, 'tool_name' | 'skill_name' | 'target' | 'on_behalf_of'>
-  args: JsonObject
-}
-
-export type ReasonCode =
-  | 'rule_matched'
-  | 'default_verdict'
-  | 'policy_denied'
-  | 'unclear_clause'
-  | 'quarantined_skill'
-  | 'limit_exceeded'
-  | 'already_ran'
-  | 'cost_cap'
-  | 'amended'
-  | 'standing_approval'
+export { type Evidence, letsRun, type PolicyCall, type ReasonCode, refuses, type Trial }
 
 /** Plain data, so that it can pass between threads. */
 export interface Ruling {
   policy: Pick<Policy, 'name' | 'shadowMode'>
   /** What to do, shadow mode included. */
   verdict: Verdict
-  /** What shadow mode turned into `audit`. */
+  /** The verdict that shadow mode turned into `audit`. */
   shadowed: Verdict | null
   rule: RuleDetails
   masks: Masks
@@ -53,26 +46,6 @@ export interface Ruling {
   evidence: Evidence[]
 }
 
-export interface Evidence {
-  at: Place
-  what: string
-  text?: string
-}
-
-export interface Trial {
-  rule: Rule
-  /** The matcher that ruled it out before any clause was read. */
-  missed: 'skill_name_glob' | 'agent_glob' | null
-  readings: ClauseReading[]
-  cleaned: Cleaned | null
-  result: Truth
-}
-
-interface Finding extends Pick<Ruling, 'rule' | 'verdict' | 'reasonCode' | 'factors' | 'cleaned'> {
-  /** The first rule that would have let the call run, but for an unclear clause. */
-  passedOver?: Trial
-}
-
 type Context = Pick<Ruling, 'policy' | 'masks' | 'quarantined' | 'terms' | 'charges' | 'caps' | 'evidence'>
 
 /** The factor that a quarantine adds. */
@@ -80,21 +53,7 @@ export const QUARANTINED = 'its skill is quarantined'
 
 const MAX_EVIDENCE = 5
 
-const CONSEQUENCE: Record<Verdict, 'runs' | 'waits' | 'refused'> = {
-  allow: 'runs',
-  audit: 'runs',
-  notify: 'runs',
-  pending_approval: 'waits',
-  deny: 'refused',
-  sanitize: 'refused',
-}
-
-export const letsRun = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === 'runs'
-
-/** Whether the call may not run as it is, whatever a reviewer says. */
-export const refuses = (verdict: Verdict): boolean => CONSEQUENCE[verdict] === 'refused'
-
-/** `onTrial` hears of each rule that was tried, in order. */
+/** Rules on a call. `onTrial` is called for each rule that was tried, in order. */
 export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial) => void): Ruling {
   const { tool_name, skill_name } = call.bound
   const evidence: Evidence[] = []
@@ -169,92 +128,6 @@ export function termsStand(approval: { terms: string; ruling: { review: Review }
   return whole === ruling.terms && !refuses(ruling.verdict)
 }
 
-function findRule(policy: Policy, call: PolicyCall, onTrial: (trial: Trial) => void): Finding {
-  // A hold rule with an unclear clause holds, unless what would have come next refuses the call.
-  const once = createOnce()
-  let unclearHold: Finding | undefined
-  let passedOver: Trial | undefined
-  let next = findingOf({ rule: policy.fallback, readings: [], cleaned: null })
-  for (const rule of policy.forTool(call.bound.tool_name).rules) {
-    const trial = tryRule(rule, call, once)
-    onTrial(trial)
-    if (trial.result === false || rule.capCents !== null) continue
-    if (trial.result === 'unclear' && letsRun(rule.verdict)) {
-      passedOver ??= trial
-      continue
-    }
-    if (trial.result === true || !rule.holdsIfUnclear) {
-      next = findingOf(trial)
-      break
-    }
-    unclearHold ??= { ...findingOf(trial), verdict: 'pending_approval' }
-  }
-  if (!unclearHold) return Object.assign(next, { passedOver })
-  if (!refuses(next.verdict)) return unclearHold
-  return { ...next, reasonCode: 'unclear_clause', factors: [...unclearHold.factors, ...next.factors] }
-}
-
-function tryRule(rule: Rule, call: PolicyCall, once: Once): Trial {
-  const miss = (missed: Trial['missed']): Trial => ({
-    rule,
-    missed,
-    readings: [],
-    cleaned: null,
-    result: false,
-  })
-  if (!rule.matchesSkill(call.bound.skill_name ?? '')) return miss('skill_name_glob')
-  if (!rule.matchesAgent(call.agent)) return miss('agent_glob')
-  const readings = rule.clauses.map((clause) => clause.read(call, once))
-  const truths = readings.map(({ truth }) => truth)
-  const result = !truths.includes(false) && (truths.includes('unclear') ? 'unclear' : true)
-  const cleaned = (result && rule.sanitize?.(call.args)) || null
-  return { rule, missed: null, readings, cleaned, result: rule.sanitize && !cleaned ? false : result }
-}
-
-/** What kept a permitting rule from matching, or what made a stricter one match. */
-function evidenceOf({ rule, readings, result }: Trial): Evidence[] {
-  const counts = (truth: Truth): boolean => (letsRun(rule.verdict) ? truth !== true : result !== false)
-  return readings.flatMap(({ truth, found, at }) => (found && at && counts(truth) ? [{ ...found, at }] : []))
-}
-
-function doubtOf({ place }: Clause, { why = 'is missing or of the wrong type' }: ClauseReading): string {
-  return `${formatPlace(place)} ${why}`
-}
-
-function findingOf({ rule, readings, cleaned }: Pick<Trial, 'rule' | 'readings' | 'cleaned'>): Finding {
-  const factors = rule.clauses.map((clause, index) => {
-    const reading = readings[index]
-    return reading?.truth === 'unclear'
-      ? `${doubtOf(clause, reading)}, so it is unclear whether ${clause.description}`
-      : clause.description
-  })
-  if (cleaned) factors.push(`the arguments have a match of ${cleaned.kinds.join(', ')}`)
-  let reasonCode: ReasonCode = rule.index === null ? 'default_verdict' : 'rule_matched'
-  if (rule.verdict === 'deny') reasonCode = 'policy_denied'
-  if (readings.some(({ truth }) => truth === 'unclear')) reasonCode = 'unclear_clause'
-  return { rule: detailsOf(rule), verdict: rule.verdict, reasonCode, factors, cleaned }
-}
-
-function detailsOf(rule: Rule): RuleDetails {
-  const { index, label, verdict, capCents, limits, review, risk, reversibility, compensation, target } = rule
-  const { identity, countedAs, terms } = rule
-  return {
-    index,
-    label,
-    verdict,
-    capCents,
-    limits,
-    review,
-    risk,
-    reversibility,
-    compensation,
-    target,
-    identity,
-    countedAs,
-    terms,
-  }
-}
-
 function hold(finding: Finding, reasonCode: ReasonCode, ...factors: string[]): Finding {
   return {
     rule: finding.rule,
@@ -291,12 +164,4 @@ function conclude(
   if (!policy.shadowMode || letsRun(verdict)) return ruling
   const would = `[shadow] would ${verdict === 'pending_approval' ? 'hold' : verdict}: ${because}`
   return { ...ruling, verdict: 'audit', shadowed: verdict, because: would }
-}
-
-function nearMiss({ verdict, passedOver }: Finding): string {
-  if (!passedOver || letsRun(verdict)) return ''
-  const { rule, readings } = passedOver
-  const index = readings.findIndex(({ truth }) => truth === 'unclear')
-  const [clause, reading] = [rule.clauses[index], readings[index]]
-  return clause && reading ? `; "${rule.label}" was passed over, as ${doubtOf(clause, reading)}` : ''
 }

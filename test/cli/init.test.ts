@@ -1,10 +1,11 @@
+import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'dotenv'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../src/cli/api.js'
 import { STARTERS } from '../../src/cli/init/starters.js'
-import { applyShadowPolicy } from '../../src/cli/init/workspace.js'
+import { applyStarterPolicy } from '../../src/cli/init/workspace.js'
 import { ROOT } from '../support/api.js'
 import { emptyDatabase, scratchDir } from '../support/database.js'
 import { startFakeSlack } from '../support/fake-slack.js'
@@ -21,7 +22,7 @@ function project(envFile?) {
   return { cwd, path, init: (env, gate = 'database') => holdpoint(['init', '--gate', gate], { cwd, env }) }
 }
 
-test('it leaves an install that starts from .env alone and watches calls, and prints no secret', async () => {
+test('it leaves an install that starts from .env alone and enforces, and leaves no secret to print or commit', async () => {
   const [slack, database] = await Promise.all([startFakeSlack(), emptyDatabase()])
   onTestFinished(slack.stop)
   onTestFinished(database.drop)
@@ -50,12 +51,19 @@ test('it leaves an install that starts from .env alone and watches calls, and pr
   const server = await serve({}, cwd)
   const body = { tool_name: 'db.write', arguments: { connection: 'prod', sql: 'DROP TABLE carts' } }
   const answer = await server.request('POST', '/api/v1/firewall/evaluate', { token, body })
-  expect([answer.status, answer.body.verdict]).toEqual([200, 'audit'])
+  expect([answer.status, answer.body.verdict]).toEqual([400, 'deny'])
+  const git = (...args) => execFileSync('git', args, { cwd, encoding: 'utf8', stdio: 'pipe' })
+  git('init')
+  expect(git('status', '--porcelain')).toBe('?? .gitignore\n')
 })
 
-test.each(Object.keys(STARTERS))('the %s policy is applied in shadow mode', async (starter) => {
+test.each(Object.keys(STARTERS))('the %s policy can be applied in shadow mode', async (starter) => {
   const workspace = await app.workspace()
-  await applyShadowPolicy(connect({ HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: workspace.admin }), starter)
+  await applyStarterPolicy(
+    connect({ HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: workspace.admin }),
+    starter,
+    true,
+  )
   const { body } = await (await workspace.agent()).evaluate({ tool_name: 'unknown', arguments: {} })
   expect(body.verdict).toBe('audit')
 })
@@ -63,7 +71,7 @@ test.each(Object.keys(STARTERS))('the %s policy is applied in shadow mode', asyn
 test('a policy that someone wrote is not replaced', async () => {
   const workspace = await app.workspace({ default_verdict: 'deny' })
   const api = connect({ HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: workspace.admin })
-  expect(await applyShadowPolicy(api, 'support')).toMatch('Kept the policy')
+  expect(await applyStarterPolicy(api, 'support')).toMatch('Kept the policy')
   const { body } = await (await workspace.agent()).evaluate({ tool_name: 'unknown', arguments: {} })
   expect(body.verdict).toBe('deny')
 })
@@ -85,6 +93,13 @@ test('beside a server in use, it keeps what .env holds and the gate closed, and 
   expect((await init(env)).code).toBe(0)
   expect(files()).toEqual(after)
   await agent.hold()
+})
+
+test('no secret is added to a .env that git tracks', async () => {
+  const { cwd, path, init } = project('OTHER=1\n')
+  execFileSync('sh', ['-c', 'git init && git add .env'], { cwd, stdio: 'ignore' })
+  expect(await init(beside)).toMatchObject({ code: 1, stderr: expect.stringContaining('git rm --cached') })
+  expect(readFileSync(path, 'utf8')).toBe('OTHER=1\n')
 })
 
 test('a token of the wrong kind is named, but neither shown nor saved', async () => {

@@ -89,5 +89,5 @@ test('redact_keys that leave a default out get a warning', () => {
   const [warning] = lintPolicy(
     loadPolicy('redact_keys: [password, secret, token, key, authorization]', 'yaml'),
   )
-  expect(warning.message).toMatch(/so cookie would be shown/)
+  expect(warning.message).toMatch(/so cookie, passwd, credentials, cvv, pin, ssn would be shown/)
 })

@@ -158,3 +158,20 @@ test('keys that differ in case matter only where they are read, and a limit cann
   expect(amountOf({ amount: 1, Amount: 99, id: 1 })).toBeNull()
   expect(amountOf({ amount: 1, id: 1, ID: 2 })).toBeNull()
 })
+
+test.each([
+  ['for: all, op: eq, value: a', [true, true, false, false]],
+  ['for: any, op: eq, value: b', [false, false, true, false]],
+  ['for: all, optional: true, op: eq, value: a', [true, true, false, false]],
+  ['for: all, op: exists, not: true', [true, false, false, 'unclear']],
+  ['for: any, op: exists, required: true', [false, true, true, 'unclear']],
+])('{field: runs, %s} reads no runs, one, two, and a call without effects', (clause, truths) => {
+  const { policy } = loadPolicy(
+    `rules: [{verdict: deny, args_match: {clauses: [{field: runs, ${clause}}]}}]`,
+    'yaml',
+  )
+  const read = (runs) =>
+    policy.rules[0].clauses[0].read({ bound: { effects: runs && { reads: [], writes: [], runs } }, args: {} })
+      .truth
+  expect([[], ['a'], ['a', 'b'], null].map(read)).toEqual(truths)
+})

@@ -36,6 +36,20 @@ test.for([
   ['secret_assignment', 'run --token=…$(rm x)', 'abc'],
   ['secret_assignment', '{\\"clientSecret\\": \\"…\\"}', 'abc'],
   ['secret_assignment', 'Authorization: Basic …', 'dXNlcjpwdw=='],
+  ['secret_assignment', 'User(name=bob, password=…, age=3)', 'hunter22'],
+  ['secret_assignment', 'DB_PASSWORD=… run', 'correct.horse'],
+  ['gitlab_token', '…', `glpat-${filler(20)}`],
+  ['npm_token', '…', `npm_${filler(36)}`],
+  ['google_key', '?key=…&q=1', `AIza${filler(35)}`],
+  ['huggingface_token', '…', `hf_${filler(34)}`],
+  ['password_flag', "curl -sS -H 'A: b;c' \\\n -u deploy:… https://example.com:8080", 'FAKEpass91'],
+  ['password_flag', 'curl --user "deploy:…"', 'FAKEpass91'],
+  ['password_flag', 'mysql -u root -p… shop; mkdir -pv a', 'FAKEpass91'],
+  ['password_flag', "mysqldump -p'…' shop", 'FAKEpass91'],
+  ['password_flag', 'sshpass -p … ssh -p 22 host', 'x'],
+  ['password_flag', 'docker login -u a -p … && docker run -p 80:80 web', 'FAKEpass91'],
+  ['password_flag', 'deploy --token … --force', 'FAKEpass91'],
+  ['password_flag', 'deploy --db-password "…"', 'swordfish'],
   ['email', '<…>', 'zoë+a@mail.example.com'],
   ['ssn_us', 'is ….', '123-45-6789'],
   ['credit_card', '2024 … ok', '4111 1111 1111 1111'],
@@ -54,6 +68,12 @@ test.for([
   'https://example.com:8080/a@b',
   `git show ${'a1'.repeat(20)}`,
   '4111 1111 1111 1112',
+  'rm -rf -- --secret /srv',
+  'Backup export-20260314093010.csv is ready',
+  'Client(api_key=settings.api_key, token=token)',
+  'Client(\n  api_key=os.environ["KEY"],\n  token=read_token(),\n  password=None,\n)',
+  'mysql -u root -p shop && mkdir -p a && sort -u a:b && ssh -p 22 host',
+  'Pass the --token flag, or --password-stdin; pg_dump --no-password shop --token $TOKEN',
   '-----BEGIN PRIVATE KEY-----\nreboot now\n-----END PRIVATE KEY-----'.replaceAll('PRIVATE', 'RSA PRIVATE'),
 ])('%j is shown as it is', async (text) => {
   expect(await maskText(text)).toBe(text)
@@ -67,7 +87,20 @@ test('a command inside a key stays in sight, and the key does not', async () => 
 })
 
 test('every detector gets through a megabyte that almost matches', () => {
-  for (const piece of ['eyJ-', 'a.', 'a@a-', '://a:', 'token=', 'sk-', '4 ', 'bearer ', '-----BEGIN ']) {
+  for (const piece of [
+    'eyJ-',
+    'a.',
+    'a@a-',
+    '://a:',
+    'token=',
+    'sk-',
+    '4 ',
+    'bearer ',
+    '-----BEGIN ',
+    "curl -u '",
+    'mysql - ',
+    '--a-',
+  ]) {
     const found = findSecrets(piece.repeat(1_000_000 / piece.length), { detect: DETECTOR_NAMES })
     expect(found.length, piece).toBeLessThan(2)
   }
@@ -106,6 +139,26 @@ test('redact takes every element, reveal lifts only a key, and a masked value st
     one: { pin },
     password: pin,
   })
+})
+
+test('by default, a card number, a PIN and a password among the words of a command are masked', async () => {
+  const args = {
+    n: 4111111111111111,
+    at: 1773480610000,
+    PIN: 1,
+    argv: ['mysql', '-pabc', '--token', 'def', 'shop'],
+  }
+  expect((await show(args)).value).toEqual({
+    n: '[masked:credit_card]',
+    at: args.at,
+    PIN: '[masked]',
+    argv: ['mysql', '-p[masked:password_flag]', '--token', '[masked:password_flag]', 'shop'],
+  })
+})
+
+test('a redact path covers its key in any case', async () => {
+  const rules = [{ verdict: 'allow', redact: ['$.user.dob'] }]
+  expect((await show({ User: { DOB: 'x' } }, { rules })).value).toEqual({ User: { DOB: '[masked]' } })
 })
 
 test('keys that are secrets are masked, and stay apart', async () => {

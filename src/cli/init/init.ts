@@ -6,24 +6,27 @@ import { type Environment, parseSettings, readEnvironment, type Settings } from 
 import { type Api, connect } from '../api.js'
 import { fetchChecks, printChecks } from '../server/doctor.js'
 import { addToEnvFile } from './env-file.js'
+import { keepOutOfGit } from './gitignore.js'
 import { askForSlack, askForStarter } from './questions.js'
 import { STARTERS, type StarterName } from './starters.js'
-import { applyShadowPolicy, ensureKey } from './workspace.js'
+import { applyStarterPolicy, ensureKey } from './workspace.js'
 
 const SOCKET_WAIT_SECONDS = 5
 
 interface Options {
   gate?: StarterName
   name?: string
+  shadow?: boolean
   yes?: boolean
 }
 
 export function register(program: Command): void {
   program
     .command('init')
-    .description('set up this directory: .env, a first policy in shadow mode and a key; then run doctor')
+    .description('set up this directory: .env, a first policy and a key; then run doctor')
     .addOption(new Option('--gate <agent>', 'what is to be gated').choices(Object.keys(STARTERS)))
     .option('--name <name>', "the agent's name, on its key and its cards (default: AGENT-agent)", checkName)
+    .option('--shadow', 'apply the policy in shadow mode, in which every call runs and is only logged')
     .option('-y, --yes', 'ask nothing, as when there is no terminal')
     .addHelpText(
       'after',
@@ -52,11 +55,12 @@ async function init(options: Options, command: Command): Promise<void> {
   const answers = mayAsk ? await askForSlack(found) : {}
   const environment = { ...found, ...answers }
   const settings = parseSettings(environment)
+  for (const report of keepOutOfGit(settings.HOLDPOINT_DATA_DIR)) console.log(report)
   console.log(addToEnvFile(settingsToSave(environment, settings)))
 
   const { api, stop } = await reachServer(environment, settings)
   try {
-    console.log(await applyShadowPolicy(api, gate))
+    console.log(await applyStarterPolicy(api, gate, options.shadow))
     const key = await ensureKey(api, options.name ?? `${gate}-agent`, settings.HOLDPOINT_DATA_DIR)
     console.log(`${key.report}\n\n${STARTERS[gate].snippet({ url: api.url, keyFile: key.file })}\n`)
     printChecks({}, await checksOnceConnected(api))

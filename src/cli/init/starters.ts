@@ -17,11 +17,12 @@ interface Starter {
   snippet: (access: Access) => string
 }
 
-/** The editor's schema comment points into the package, and no newcomer's Slack has the example's user group. */
+/** An example policy, less the comment for editors, whose path leads into the package. */
 const example = (name: string) => (): string =>
-  readFileSync(new URL(`../../../examples/policies/${name}.yaml`, import.meta.url), 'utf8')
-    .replace(/^# yaml-language-server.*\n/, '')
-    .replace('[S0DBA] # your', '[admins] # or your')
+  readFileSync(new URL(`../../../examples/policies/${name}.yaml`, import.meta.url), 'utf8').replace(
+    /^# yaml-language-server.*\n/,
+    '',
+  )
 
 const exportsFor = ({ url, keyFile }: Access): string => `In the agent's shell:
 

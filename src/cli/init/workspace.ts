@@ -13,14 +13,22 @@ async function agentKeys(api: Api): Promise<KeyView[]> {
   return keys.filter(({ role }) => role === 'gateway')
 }
 
-/** Shadow mode lets every call run, so it never replaces a policy that someone wrote or that gates an agent. */
-export async function applyShadowPolicy(api: Api, starter: StarterName): Promise<string> {
+/** Never replaces a policy that someone wrote, or one that already gates an agent. */
+export async function applyStarterPolicy(
+  api: Api,
+  starter: StarterName,
+  inShadowMode = false,
+): Promise<string> {
   const { version } = await api.json<{ version: number }>('GET', POLICY)
   if (version > 1 || (await agentKeys(api)).length > 0) {
     return `Kept the policy that is in use, version ${version}. \`npx holdpoint policy get\` prints it.`
   }
-  const yaml = STARTERS[starter].policy().replace(/^name: .*\n/m, '$&shadow_mode: true\n')
+  const yaml = STARTERS[starter]
+    .policy()
+    .replace(/^name: .*\n/m, inShadowMode ? '$&shadow_mode: true\n' : '$&')
   await api.text('PUT', POLICY, yaml, 'application/yaml')
+  if (!inShadowMode)
+    return `Applied the ${starter} policy, which is enforced. \`npx holdpoint policy get\` prints it.`
   return `Applied the ${starter} policy in shadow mode: EVERY CALL RUNS, and \`npx holdpoint events\` shows what it would hold.
 To enforce it, save \`npx holdpoint policy get\` to a file, delete its shadow_mode line, and \`policy apply\` the file.`
 }

@@ -71,6 +71,8 @@ async function decide(hook: Hook, event: JsonObject): Promise<object> {
     callId: textOf(event.tool_use_id),
     target: targetOf(toolName, event.tool_input, place),
     reason: subagentOf(event),
+    // A moment later than the hook's own deadline, so that the hook withdraws the hold before it expires.
+    waitSeconds: timeoutMs === undefined ? undefined : Math.ceil(timeoutMs / 1000) + 5,
   }
   const permit = await obtainPermit(client, call, { signal, timeoutMs })
   const { changed } = permit
@@ -84,10 +86,11 @@ async function decide(hook: Hook, event: JsonObject): Promise<object> {
   if (call.callId) hook.running.remember(toolUseOf(event), permit.id)
   return {
     // `allow` skips Claude Code's own prompt. Unless it is authoritative, the policy alone has not earned that.
-    ...((permit.approved || hook.authoritative) && {
-      permissionDecision: 'allow',
-      permissionDecisionReason: reasonFor(permit),
-    }),
+    ...(!permit.shadow &&
+      (permit.approved || hook.authoritative) && {
+        permissionDecision: 'allow',
+        permissionDecisionReason: reasonFor(permit),
+      }),
     ...(changed && { updatedInput: input, additionalContext: changed.notice }),
   }
 }

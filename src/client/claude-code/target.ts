@@ -26,7 +26,8 @@ export function targetOf(
 ): string | undefined {
   const argument = PATH_ARGUMENT.get(toolName)
   const named = argument === 'path' ? (input.path ?? '.') : argument && input[argument]
-  if (typeof named !== 'string' || cwd === undefined) return cwd
+  if (!argument) return cwd
+  if (typeof named !== 'string' || cwd === undefined) return undefined
   const path = named.trim().replace(/^~(?=\/|$)/, homedir)
   const real = realPath(from(cwd, path))
   const inProject = relative(realPath(projectDir || cwd), real)

@@ -1,5 +1,6 @@
 import type { RE2JS } from 're2js'
 import { type Detector, matchesOf, type Span, spanOf } from './detector.js'
+import { passwordFlag } from './password-flag.js'
 import { creditCard, email, ssnUs } from './personal.js'
 import { privateKey } from './private-key.js'
 import { secretAssignment } from './secret-assignment.js'
@@ -7,7 +8,7 @@ import * as tokens from './tokens.js'
 import { urlPassword } from './url-password.js'
 
 /** Where two match the same text, the earlier one names it. */
-const CREDENTIALS = {
+const MASKED_BY_DEFAULT = {
   aws_access_key: tokens.awsAccessKey,
   aws_secret_key: tokens.awsSecretKey,
   openai_key: tokens.openaiKey,
@@ -15,20 +16,23 @@ const CREDENTIALS = {
   github_token: tokens.githubToken,
   slack_token: tokens.slackToken,
   stripe_key: tokens.stripeKey,
+  gitlab_token: tokens.gitlabToken,
+  npm_token: tokens.npmToken,
+  google_key: tokens.googleKey,
+  huggingface_token: tokens.huggingfaceToken,
   private_key: privateKey,
   jwt: tokens.jwt,
   bearer_token: tokens.bearerToken,
   url_password: urlPassword,
   secret_assignment: secretAssignment,
+  password_flag: passwordFlag,
+  credit_card: creditCard,
 }
-const DETECTORS = { ...CREDENTIALS, email, ssn_us: ssnUs, credit_card: creditCard } satisfies Record<
-  string,
-  Detector
->
+const DETECTORS = { ...MASKED_BY_DEFAULT, email, ssn_us: ssnUs } satisfies Record<string, Detector>
 
 export type DetectorName = keyof typeof DETECTORS
 export const DETECTOR_NAMES = Object.keys(DETECTORS) as DetectorName[]
-export const CREDENTIAL_DETECTORS = Object.keys(CREDENTIALS) as DetectorName[]
+export const DEFAULT_DETECTORS = Object.keys(MASKED_BY_DEFAULT) as DetectorName[]
 
 /** No detector matches a shorter text: `a@b.cd`, `://:x@`. */
 const MIN_LENGTH = 6

@@ -1,4 +1,4 @@
-import { type Detector, matchesOf, PLAIN_WORD, spanOf } from './detector.js'
+import { type Detector, matchesOf, PLAIN_WORD, type Span, spanOf } from './detector.js'
 
 const NAME =
   /passw(?:or)?d|secret|token|(?:api|private|secret|secret[_-]?access)[_-]?key|authorization|cookie/
@@ -11,11 +11,27 @@ const ASSIGNMENT = new RegExp(
   'gi',
 )
 
+const CALL_OR_LOOKUP = /^[A-Za-z_][\w.]*(?:\(|\[["'])/
+const SETTING = /^(?:self|this|process|os|settings|config|args|options|env)(?:\.[A-Za-z_]\w*)+,?$/
+const IN_ARGUMENT_LIST = /(?:\(\s*|,\s+)\w*$/
+const VARIABLE =
+  /^(?:[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+|[A-Za-z_]{1,3}|None|null|[A-Za-z_]*(?:_|[Tt]oken|[Kk]ey|[Ss]ecret|[Pp]assw)[A-Za-z_]*)\s*[,)]/
+
+/** Whether an unquoted value is source code that names a secret, as in `Client(api_key=settings.api_key)`. */
+function isCode(text: string, match: RegExpExecArray): boolean {
+  const [start, end] = spanOf(match)
+  const rest = text.slice(start, start + 200)
+  if (CALL_OR_LOOKUP.test(rest) || SETTING.test(text.slice(start, end))) return true
+  return VARIABLE.test(rest) && IN_ARGUMENT_LIST.test(text.slice(Math.max(0, match.index - 80), match.index))
+}
+
 export const secretAssignment: Detector = (text) =>
-  matchesOf(ASSIGNMENT, text)
-    .filter(([, sign, quote, scheme, value = '']) => {
-      if (/^\$[A-Z_]+$/.test(value)) return false
-      // Prose and code also put a word after "password:" or "token =", but seldom one like this.
-      return sign === '=' || quote || (value.length >= 8 && (scheme || /\d/.test(value)))
-    })
-    .map(spanOf)
+  matchesOf(ASSIGNMENT, text).flatMap((match): Span[] => {
+    const [, sign, quote, scheme, value = ''] = match
+    if (/^\$[A-Z_]+$/.test(value) || (!quote && isCode(text, match))) return []
+    // Prose and code also put a word after "password:" or "token =", but seldom a long one with a digit.
+    if (!(sign === '=' || quote || (value.length >= 8 && (scheme || /\d/.test(value))))) return []
+    const [start, end] = spanOf(match)
+    const endsListItem = !quote && value.endsWith(',') && /\s/.test(text[end] ?? '')
+    return value === ',' ? [] : [[start, endsListItem ? end - 1 : end]]
+  })

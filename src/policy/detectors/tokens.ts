@@ -11,6 +11,12 @@ export const anthropicKey = token(/sk-ant-[\w-]{20,}/)
 export const githubToken = token(/gh[pousr]_[A-Za-z\d]{30,}|github_pat_\w{22,}/)
 export const slackToken = token(/(?:xox[a-z]|xapp)-[A-Za-z\d-]{10,}/)
 export const stripeKey = token(/(?:[sr]k_(?:live|test)|whsec)_[A-Za-z\d]{16,}/)
+export const gitlabToken = token(
+  /gl(?:pat|dt|rt|ptt|cbt|oas|soat|ft|imt|agent)-[\w-]{20,}(?:\.\w{2}\.\w+|\.\w{9})?/,
+)
+export const npmToken = token(/npm_[A-Za-z\d]{30,}/)
+export const googleKey = token(/AIza[\w-]{30,}|(?:GOCSPX-|ya29\.(?:c\.)?)[\w-]{20,}/)
+export const huggingfaceToken = token(/hf_[A-Za-z\d]{30,}/)
 export const bearerToken = matching(/\bbearer[ \t]{1,8}(?!\.{0,2}\/)([\w.~+/-]{16,}=*)/gi)
 export const jwt = matching(/(?<![\w-](?<!\\[nrt]))eyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*/g)
 

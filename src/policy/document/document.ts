@@ -8,7 +8,7 @@ import { EACH, parsePath, parsePattern } from '../../protocol/path.js'
 import { reversibility, risk } from '../../protocol/schemas/approval.js'
 import { verdict as knownVerdict, runVerdict } from '../../protocol/schemas/call.js'
 import { slackChannelId } from '../../protocol/schemas/fields.js'
-import { CLAUSE_FIELDS } from '../clause.js'
+import { CLAUSE_FIELDS, isEffectKind } from '../clause.js'
 import { DETECTOR_NAMES } from '../detectors/detect.js'
 import { decimalOf } from '../limits/decimal.js'
 import { OPERATOR_NAMES, OPERATORS } from '../operators/operators.js'
@@ -34,12 +34,17 @@ const approvers = z
     z
       .string()
       .regex(
-        /^(?:[UWS][A-Z0-9]{1,30}|admins|members|keys|callback|key:.{1,100})$/,
-        'must be a Slack user id (U…), a user-group id (S…), admins, members, keys, key:<name> or callback',
+        /^(?:[UWS][A-Z0-9]{1,30}|admins|members|requester|keys|callback|key:.{1,100})$/,
+        'must be a Slack user id (U…), a user-group id (S…), admins, members, requester, keys, key:<name> or callback',
       ),
   )
   .min(1, 'is empty, so nobody could approve; name someone, or use the verdict deny')
   .max(100)
+
+const channel = z.union(
+  [slackChannelId, z.literal('requester')],
+  "must be a channel id such as C012AB3CD (see the channel's About tab), or requester",
+)
 
 const review = fields({
   approvers,
@@ -49,7 +54,7 @@ const review = fields({
   use_within: duration,
   reject_cooldown: anyDuration,
   max_pending: z.int().min(1),
-  channel: slackChannelId,
+  channel,
   remind_after: duration,
   escalate: fields({ after: duration, channel: slackChannelId.optional(), approvers: approvers.optional() }),
   editable: z.array(path.refine((text) => text !== '$', 'must lead to one value, such as $.amount')).max(50),
@@ -60,9 +65,11 @@ const review = fields({
       .array(
         z
           .string()
-          .superRefine((text, context) => report(context, [], () => text === 'target' || parsePath(text))),
+          .superRefine((text, context) =>
+            report(context, [], () => text === 'target' || text === 'runs' || parsePath(text)),
+          ),
       )
-      .min(1, 'is empty; list the paths, or target, that a covered call must share')
+      .min(1, 'is empty; list the paths, target or runs that a covered call must share')
       .max(20),
   }),
 }).partial()
@@ -85,7 +92,9 @@ const clause = fields({
     if (path === undefined && !field) refuse('path', 'is missing; give a path such as $.amount, or a field')
     if (path !== undefined && field) refuse('field', 'stands beside path; keep one of the two')
     if (hasList && !clause.for) refuse('path', 'has [*], so add for: all or for: any')
-    if (!hasList && clause.for) refuse('for', 'needs a path with [*], such as $.to[*]')
+    if (isEffectKind(field) && !clause.for) refuse('field', 'is a list, so add for: all or for: any')
+    if (!hasList && !isEffectKind(field) && clause.for)
+      refuse('for', 'needs a path with [*], such as $.to[*], or the field reads, writes or runs')
     if (clause.optional && !clause.for) refuse('optional', 'is for a list; it needs a path with [*], and for')
     if (clause.optional && clause.required) refuse('optional', 'stands beside required; keep one of the two')
   }

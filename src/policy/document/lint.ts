@@ -2,12 +2,12 @@
 import { compareNumber } from 'lossless-json'
 import { RE2JS } from 're2js'
 import type { Path } from '../../protocol/path.js'
-import { type Clause, formatPlace } from '../clause.js'
+import { startsOtherPrograms } from '../../shell/wrappers.js'
+import { type Clause, formatPlace, isEffectKind } from '../clause.js'
 import type { Rule } from '../compile.js'
 import { type Glob, globsOf } from '../glob.js'
 import { createOnce } from '../operators/operator.js'
 import { OPERATORS } from '../operators/operators.js'
-import { startsOtherPrograms } from '../operators/shell/wrappers.js'
 import { letsRun } from '../ruling.js'
 import { compileKeys, DEFAULT_REDACT_KEYS } from '../secrets/keys.js'
 import type { RuleDocument } from './document.js'
@@ -23,6 +23,7 @@ export function lintPolicy({ policy, document, source }: LoadedPolicy): Problem[
     const findings = [
       ...neverMatches(rule, written, policy.rules.slice(0, position)),
       ...runsUnsafely(rule, written),
+      ...trustsAnyTool(rule, written),
       ...comesTooLate(rule),
     ]
     return findings.map(([field, message]) =>
@@ -101,6 +102,18 @@ function* runsUnsafely(rule: Rule, written: RuleDocument): Generator<Finding> {
     const gap = gapOf(clause)
     if (gap) yield [field, gap]
   }
+}
+
+function* trustsAnyTool({ verdict, clauses }: Rule, written: RuleDocument): Generator<Finding> {
+  if (
+    letsRun(verdict) &&
+    clauses.some(({ place }) => isEffectKind(place)) &&
+    globsOf(written.tool_name_glob).includes('*')
+  )
+    yield [
+      ['verdict'],
+      'lets any tool run whose caller claims harmless effects. Name the tools in tool_name_glob.',
+    ]
 }
 
 /** How a clause of a permitting rule lets more through than it seems to. */

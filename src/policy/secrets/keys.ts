@@ -6,6 +6,11 @@ export const DEFAULT_REDACT_KEYS = [
   'authorization',
   'private_key',
   'cookie',
+  'passwd',
+  'credentials',
+  'cvv',
+  'pin',
+  'ssn',
 ]
 
 /** A name this long is not the end of another word by chance, so `PGPASSWORD` needs no break. */

@@ -3,9 +3,11 @@ import { isJsonObject, isNumber, type Json, type JsonObject, sortedEntries } fro
 import { EACH, foldCase, type Path } from '../../protocol/path.js'
 import { pathSteps } from '../../protocol/schemas/fields.js'
 import {
-  CREDENTIAL_DETECTORS,
+  DEFAULT_DETECTORS,
   DETECTOR_NAMES,
   findSecrets,
+  type Match,
+  merge,
   replaceMatches,
   type Search,
 } from '../detectors/detect.js'
@@ -21,7 +23,7 @@ export const masks = z.object({
   keys: z.array(z.string()),
   /** Where `keys` do not apply. */
   reveal: z.array(pathSteps).default([]),
-  detect: z.array(z.enum(DETECTOR_NAMES)).default(CREDENTIAL_DETECTORS),
+  detect: z.array(z.enum(DETECTOR_NAMES)).default(DEFAULT_DETECTORS),
 })
 export type Masks = z.infer<typeof masks>
 
@@ -57,35 +59,69 @@ function textsIn(value: Json): string[] {
   return [String(value)]
 }
 
-export function mask(args: JsonObject, masks: Masks & Search, markOf = maskOf): Masked {
+/** For each word of a command that is given as a list, the passwords that the words before it announce. */
+function passwordsIn(list: Json[], { detect }: Search): Match[][] {
+  const isCommand =
+    list.every((word) => typeof word === 'string') && list.some((word) => word.startsWith('-'))
+  if (!isCommand || !detect.includes('password_flag')) return []
+  const matches = findSecrets(list.join(' '), { detect: ['password_flag'] }).reverse()
+  let offset = 0
+  return list.map((word) => {
+    const own: Match[] = []
+    for (let next = matches.at(-1); next && next.start < offset + word.length; next = matches.at(-1)) {
+      own.push({ ...next, start: next.start - offset, end: next.end - offset })
+      matches.pop()
+    }
+    offset += word.length + 1
+    return own
+  })
+}
+
+/** With `stringsOnly`, the detectors leave numbers alone, so that no match changes a value's type. */
+export function mask(
+  args: JsonObject,
+  masks: Masks & Search & { stringsOnly?: boolean },
+  markOf = maskOf,
+): Masked {
   const isSecretKey = keyTests.get(masks.keys) ?? compileKeys(masks.keys)
   keyTests.set(masks.keys, isSecretKey)
   const masked: Path[] = []
   const secrets: string[] = []
   const here: Path = []
 
-  function withoutMatches(text: string, key?: string): string {
-    const matches = findSecrets(text, masks, key)
+  function withoutMatches(text: string, key?: string, known: Match[] = []): string {
+    const matches = merge([...findSecrets(text, masks, key), ...known])
     for (const { start, end } of matches) secrets.push(text.slice(start, end))
     return matches.length ? replaceMatches(text, matches, markOf) : text
   }
 
-  function walk(value: Json, paths: Path[], reveal: Path[], underSecretKey: boolean): Json {
+  function walk(value: Json, paths: Path[], reveal: Path[], underSecretKey: boolean, known?: Match[]): Json {
     const isSecret = underSecretKey && !endsAt(reveal, value)
     if (endsAt(paths, value) || (isSecret && (typeof value === 'string' || isNumber(value)))) {
       masked.push([...here])
       for (const text of textsIn(value)) secrets.push(text)
       return MASKED
     }
-    if (typeof value === 'string') {
-      const shown = withoutMatches(value, String(here.at(-1)))
-      if (shown !== value) masked.push([...here])
+    if (
+      typeof value === 'string' ||
+      (isNumber(value) && !masks.stringsOnly && /^\d{13}/.test(String(value)))
+    ) {
+      const shown = withoutMatches(String(value), String(here.at(-1)), known)
+      if (shown === String(value)) return value
+      masked.push([...here])
       return shown
     }
+    const passwords = Array.isArray(value) ? passwordsIn(value, masks) : []
     const enter = (step: string | number, child: Json, isSecretStep: boolean, shownStep = step): Json => {
       here.push(shownStep)
       // A redact path covers its key in any case, but a reveal path only as it is written.
-      const result = walk(child, after(paths, step, foldCase), after(reveal, step), isSecret || isSecretStep)
+      const result = walk(
+        child,
+        after(paths, step, foldCase),
+        after(reveal, step),
+        isSecret || isSecretStep,
+        passwords[Number(step)],
+      )
       here.pop()
       return result
     }

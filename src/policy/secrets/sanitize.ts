@@ -22,6 +22,7 @@ export function compileSanitizer({
     paths: [],
     keys: [],
     reveal: [],
+    stringsOnly: true,
     detect: inOrder(presets),
     custom: custom.map((each) => RE2JS.compile(each)),
   }

@@ -1,7 +1,7 @@
 // Masks the agent's own words, which often repeat a secret from the arguments. An outcome comes long after its
 // call, whose secrets are not kept, so they are recognized by a rolling hash.
 import { z } from 'zod'
-import { CREDENTIAL_DETECTORS, findSecrets, type Match, merge, replaceMatches } from '../detectors/detect.js'
+import { DEFAULT_DETECTORS, findSecrets, type Match, merge, replaceMatches } from '../detectors/detect.js'
 import { maskOf, masks } from './mask.js'
 
 /** A shorter value would mask ordinary words. */
@@ -16,10 +16,10 @@ export const wordMasks = z.object({
 })
 export type WordMasks = z.infer<typeof wordMasks>
 
-export const DEFAULT_WORD_MASKS: WordMasks = { detect: CREDENTIAL_DETECTORS, fingerprints: [] }
+export const DEFAULT_WORD_MASKS: WordMasks = { detect: DEFAULT_DETECTORS, fingerprints: [] }
 
 export const areDefault = ({ detect, fingerprints }: WordMasks): boolean =>
-  detect === CREDENTIAL_DETECTORS && fingerprints.length === 0
+  detect === DEFAULT_DETECTORS && fingerprints.length === 0
 
 /** Gives the hash of any stretch of a text in constant time. */
 function hasherOf(text: string): (start: number, length: number) => number {

@@ -3,6 +3,7 @@
 import { z } from 'zod'
 import { durationSeconds } from '../../protocol/duration.js'
 import { argumentsOf, evaluateRequest, verdict } from '../../protocol/schemas/call.js'
+import { effects } from '../../protocol/schemas/effects.js'
 import type { Policy } from '../compile.js'
 import { duration } from '../document/document.js'
 import { checkSource } from '../document/load.js'
@@ -10,9 +11,9 @@ import { type Format, readSource } from '../document/source.js'
 import { atCost, type PolicyCall, type Ruling, ruleOn } from '../ruling.js'
 import { createLedger } from './ledger.js'
 
-/** The body of an evaluation, plus the name of the agent, which a live call takes from its key. */
+/** The body of an evaluation, plus the agent's name, which a live call takes from its key. Empty effects may be left out. */
 const writtenCall = evaluateRequest
-  .extend({ agent: z.string().default('agent') })
+  .extend({ effects: effects.partial().nullish(), agent: z.string().default('agent') })
   .transform((call, context): PolicyCall => {
     try {
       return {
@@ -22,6 +23,7 @@ const writtenCall = evaluateRequest
           skill_name: call.skill_name ?? null,
           target: call.target ?? null,
           on_behalf_of: call.on_behalf_of ?? null,
+          effects: call.effects && { reads: [], writes: [], runs: [], ...call.effects },
         },
         args: argumentsOf(call),
       }

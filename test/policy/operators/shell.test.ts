@@ -214,3 +214,18 @@ test('in real bash, a script that runs_only passes starts no unlisted program an
   expect(passed.size).toBeGreaterThan(200)
   expect([...passed].filter(harmOf)).toEqual([])
 })
+
+test('brackets in quoted text do not count against the size of a script, unless they only seem quoted', async () => {
+  const code = 'export const f = (a: number[]) => ({ b: [g(a[0])] })\n'.repeat(2000)
+  const runsRm = await clauseOf({ op: 'runs_any', value: ['rm'] })
+  const scripts = [
+    `cat > a.ts <<'EOF'\n${code}\`it's \${a}\`\nEOF`,
+    `cat <<-EOF > a.ts\n${code}$HOME\n\tEOF`,
+    `node -e '${code}'`,
+    `node -e "${code}"`,
+    `git commit -m "$(cat <<'EOF'\n${code}EOF\n)"`,
+  ]
+  expect(scripts.map(runsRm)).toEqual(scripts.map(() => false))
+  expect(scripts.map((script) => runsRm(`${script}\nrm a`))).toEqual(scripts.map(() => true))
+  expect(runsRm(`echo $((1<<E))\n${'a[ '.repeat(20_000)}\nE`)).toBe('unclear')
+})

@@ -5,6 +5,7 @@ testClause(
   {
     true: [
       "select count(*), lower(t.a), extract(year from d) from t where a like '%price drop%'; values (1);",
+      'select open, close * 2, a.commit, 1 as delete, 2 "drop", tags[1], \'a\u00a0]\' from t order by open',
       "--a note\nwith a as (select 1) select data #>> '{a}' from a /* delete */",
       'explain analyze select 1 union select 2',
       'select $1, \'é;\', "drop" from t',
@@ -30,6 +31,14 @@ testClause(
       'select 1 --1; drop table t',
       'select $a$; drop table t; $a$',
       "select 1 # '\n; drop table t; -- '",
+      'SELECT 1\nDELETE FROM invoices',
+      "select'a'/**/delete from t where id > 0",
+      'select t.* delete from t',
+      'select * from t shutdown',
+      'select 1 limit shutdown',
+      "select a [']delete from t--']",
+      'select 1 a\u00a0delete\u00a0t',
+      'select $$ delete from t $$',
       'selec 1',
       '/*'.repeat(60_000),
       '',
@@ -58,6 +67,11 @@ testClause(
       'select 1 into t',
     ],
     false: ["select 'drop table t', pg_sleep(1)", 'alter table t rename to u', 'delete from t'],
-    unclear: ['drop', "do $$ begin execute 'x'; end $$", 'select 1 /*!50000 ; drop table t */'],
+    unclear: [
+      'drop',
+      'select 1\ntruncate',
+      "do $$ begin execute 'x'; end $$",
+      'select 1 /*!50000 ; drop table t */',
+    ],
   },
 )

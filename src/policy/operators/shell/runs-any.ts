@@ -1,7 +1,8 @@
+import type { Command, Script } from '../../../shell/script.js'
+import { programOf, textOf, type Word } from '../../../shell/word.js'
+import { innerOf } from '../../../shell/wrappers.js'
 import { combine, FALSE, type Once, type Operator, type Reading, type Truth, unclear } from '../operator.js'
-import { bash, type Command, commandEntries, parseScript, readScript, type Script } from './script.js'
-import { programOf, textOf, type Word } from './word.js'
-import { innerOf } from './wrappers.js'
+import { bash, commandEntries, parseScript, readScript } from './script.js'
 
 const MAX_WRAPPERS = 12
 
@@ -81,7 +82,7 @@ function readingsOf(
     const script =
       'script' in inner
         ? once(parseScript, inner.script)
-        : { commands: [{ words: inner.words, source }], effects: [] }
+        : { commands: [{ words: inner.words, source }], sideEffects: [] }
     return search(script, entries, once, depth + 1)
   })
   return [...own, ...behind]

@@ -1,6 +1,8 @@
+import type { Command } from '../../../shell/script.js'
+import type { SideEffect } from '../../../shell/side-effects.js'
+import type { Word } from '../../../shell/word.js'
 import { combine, type Operator, type Reading, TRUE, type Truth, unclear } from '../operator.js'
-import { bash, type Command, commandEntries, readScript } from './script.js'
-import type { Word } from './word.js'
+import { bash, commandEntries, readScript } from './script.js'
 
 function beginsWith(words: Word[], entry: string[]): Truth {
   for (const [index, wanted] of entry.entries()) {
@@ -20,6 +22,11 @@ function isListed({ words, source }: Command, entries: string[][]): Reading {
     : { truth: false, found }
 }
 
+const readSideEffect = (found: SideEffect): Reading =>
+  found.what === 'Expansion'
+    ? unclear('has an expansion that could run code', found)
+    : { truth: false, found }
+
 export const runsOnly: Operator = {
   phrases: ['runs only', 'runs more than'],
   load: bash.load,
@@ -29,7 +36,10 @@ export const runsOnly: Operator = {
       const script = readScript(value, once)
       if ('truth' in script) return script
       return combine(
-        [...script.commands.map((command) => isListed(command, entries)), ...script.effects],
+        [
+          ...script.commands.map((command) => isListed(command, entries)),
+          ...script.sideEffects.map(readSideEffect),
+        ],
         false,
       )
     }

@@ -1,5 +1,5 @@
 import { type Operator, onStrings, TRUE, unclear } from '../operator.js'
-import { HAS_DO_BLOCK, kindEntries, postgres, readStatements, SPLITS_DIFFERENTLY } from './statements.js'
+import { HAS_DO_BLOCK, kindEntries, postgres, readStatements } from './statements.js'
 
 export const sqlOnly: Operator = {
   phrases: ['has only statements of the kinds', 'has a statement outside the kinds'],
@@ -9,11 +9,11 @@ export const sqlOnly: Operator = {
     return onStrings((sql, once) => {
       const statements = once(readStatements, sql)
       if ('truth' in statements) return statements
-      const { kinds, unknownFunction, hasDoBlock, splitsDifferently } = statements
+      const { kinds, unknownFunction, hasDoBlock, otherReading } = statements
       const unlisted = [...kinds].filter((kind) => !listed.includes(kind))
       if (unlisted.length)
         return { truth: false, found: { what: `Unlisted statement (${unlisted.join(', ')})` } }
-      if (splitsDifferently) return SPLITS_DIFFERENTLY
+      if (otherReading) return otherReading
       if (hasDoBlock) return HAS_DO_BLOCK
       return unknownFunction
         ? unclear('calls a function that may have effects', { what: 'Function', text: unknownFunction })

@@ -1,7 +1,8 @@
 // Reads SQL with PostgreSQL's own grammar.
-import type { A_Indirection, ColumnRef, FuncCall, Node, ScanToken } from 'libpg-query'
+import type { A_Indirection, ColumnRef, FuncCall, Node } from 'libpg-query'
 import type { Json } from '../../../protocol/json.js'
 import { entriesOf, lazily, type Reading, unclear } from '../operator.js'
+import { dialectThatSplits } from './dialects.js'
 import { HARMLESS_FUNCTIONS } from './functions.js'
 
 export const postgres = lazily(async () => {
@@ -32,10 +33,10 @@ export interface Statements {
   /** The first function called that may have effects. */
   unknownFunction?: string
   hasDoBlock: boolean
-  splitsDifferently: boolean
+  /** Set if another database would find other statements in the text. */
+  otherReading?: Reading
 }
 
-export const SPLITS_DIFFERENTLY = unclear('would be split differently by MySQL')
 export const HAS_DO_BLOCK = unclear('has a DO block')
 const UNPARSED = unclear('does not parse as PostgreSQL')
 
@@ -89,14 +90,14 @@ export function readStatements(sql: string): Statements | Reading {
   // The parser would stop at a NUL, and so miss the rest.
   if (sql.includes('\0')) return UNPARSED
   const { parseSync, scanSync } = postgres.get()
-  const statements: Statements = { kinds: new Set(), hasDoBlock: false, splitsDifferently: false }
+  const statements: Statements = { kinds: new Set(), hasDoBlock: false }
   const pending: object[] = []
   try {
     pending.push(parseSync(sql))
-    statements.splitsDifferently = /[\\#`$]|--|\/\*/.test(sql) && splitsDifferently(sql, scanSync(sql).tokens)
   } catch {
     return UNPARSED
   }
+  const names: string[] = []
   for (const parent of pending) {
     for (const [type, node] of Object.entries(parent)) {
       const kind = kindOfPart(type, node)
@@ -104,28 +105,17 @@ export function readStatements(sql: string): Statements | Reading {
       if (kind) statements.kinds.add(kind)
       if (called && !HARMLESS_FUNCTIONS.has(called)) statements.unknownFunction ??= called
       if (type === 'DoStmt') statements.hasDoBlock = true
+      if (type === 'String') names.push(node.sval)
+      if (/^(?:alias|rel|schema|func)?name$/.test(type) && typeof node === 'string') names.push(node)
       if (typeof node === 'object' && node !== null) pending.push(node)
     }
   }
-  return statements.kinds.size ? statements : UNPARSED
-}
-
-/** What ends a statement, or opens a string or a comment, to MySQL. */
-const SIGNIFICANT = /[;'"`#]|\/\*|--/
-
-/** Whether MySQL would see code where PostgreSQL sees a string or a comment. */
-function splitsDifferently(sql: string, tokens: ScanToken[]): boolean {
-  const hasLoneReturn = /\r(?!\n)/.test(sql)
-  let afterHash = false
-  return tokens.some(({ text }) => {
-    if (afterHash && text.includes('\n')) return true
-    if (text.startsWith('/*')) return /^\/\*M?!|.\/\*/s.test(text)
-    if (text.startsWith('--'))
-      return /^--\S/.test(text) ? SIGNIFICANT.test(text.replace(/^-+/, '')) : hasLoneReturn
-    if (text.startsWith('$')) return SIGNIFICANT.test(text)
-    if (text.endsWith("'")) return text.includes("\\'")
-    if (text.endsWith('"')) return text.includes('\\"')
-    afterHash ||= text.includes('#')
-    return text.includes('`')
-  })
+  if (statements.kinds.size === 0) return UNPARSED
+  try {
+    const dialect = dialectThatSplits(sql, names, () => scanSync(sql).tokens)
+    if (dialect) statements.otherReading = unclear(`would be split differently by ${dialect}`)
+  } catch {
+    return UNPARSED
+  }
+  return statements
 }

@@ -1,19 +1,23 @@
-// What a script does besides starting commands. Each function says whether `runs_only` can still hold.
+// What a script does besides starting commands.
 import type { ParameterExpansionPart, Redirect, SyntaxNode } from 'unbash'
-import { type Reading, unclear } from '../operator.js'
 import { readWord, textOf, type Word } from './word.js'
 
-const doing = (what: string, text: string): Reading => ({ truth: false, found: { what, text } })
-const setting = (name: string): Reading => doing('Variable set', name)
-const mayRunCode = (text: string): Reading =>
-  unclear('has an expansion that could run code', { what: 'Expansion', text })
+export interface SideEffect {
+  what: 'Variable set' | 'Function defined' | 'File written' | 'Connection opened' | 'Expansion'
+  text: string
+}
+
+const doing = (what: SideEffect['what'], text: string): SideEffect => ({ what, text })
+const setting = (name: string): SideEffect => doing('Variable set', name)
+/** Whether such an expansion runs code depends on values that the script does not show. */
+const mayRunCode = (text: string): SideEffect => doing('Expansion', text)
 
 /** Bash evaluates a name in arithmetic as an expression, and an array index in that runs commands. */
 const isConstant = (arithmetic: string): boolean =>
   /^[\d\s$()[\]+*/%<>=!&|^~?:,-]*$/.test(arithmetic) && !/.\$/s.test(arithmetic)
 const isNumeral = (text = ''): boolean => /^[\d\s-]*$/.test(text)
 
-export function effectOfSyntax(node: SyntaxNode): Reading | undefined {
+export function sideEffectOfSyntax(node: SyntaxNode): SideEffect | undefined {
   switch (node.type) {
     case 'Assignment':
     case 'FileDescriptorVariable':
@@ -26,9 +30,9 @@ export function effectOfSyntax(node: SyntaxNode): Reading | undefined {
     case 'Function':
       return doing('Function defined', node.name.text)
     case 'Redirect':
-      return effectOfRedirect(node)
+      return sideEffectOfRedirect(node)
     case 'ParameterExpansion':
-      return effectOfParameter(node)
+      return sideEffectOfParameter(node)
     case 'ArithmeticExpansion':
       return isConstant(node.text) ? undefined : mayRunCode(node.text)
     case 'ArithmeticCommand':
@@ -50,7 +54,7 @@ export function effectOfSyntax(node: SyntaxNode): Reading | undefined {
   }
 }
 
-function effectOfRedirect({ operator, target }: Redirect): Reading | undefined {
+function sideEffectOfRedirect({ operator, target }: Redirect): SideEffect | undefined {
   const file = target && textOf(readWord(target))
   const written = target?.text ?? ''
   if (operator === '<') {
@@ -60,13 +64,13 @@ function effectOfRedirect({ operator, target }: Redirect): Reading | undefined {
   return isDescriptor || file === '/dev/null' ? undefined : doing('File written', written)
 }
 
-function effectOfParameter({
+function sideEffectOfParameter({
   text,
   parameter,
   prefix,
   index,
   operation,
-}: ParameterExpansionPart): Reading | undefined {
+}: ParameterExpansionPart): SideEffect | undefined {
   if (operation?.type === 'Default' && operation.operator.endsWith('=')) return setting(parameter)
   const isPlain =
     /^(?:\w+|[@*#?$!-])$/.test(parameter) &&
@@ -86,7 +90,7 @@ const SETTERS = new Set(
 )
 
 /** Some builtins take a variable's name, and so set it or evaluate its index. */
-export function effectOfBuiltin([name, ...args]: Word[], source: string): Reading | undefined {
+export function sideEffectOfBuiltin([name, ...args]: Word[], source: string): SideEffect | undefined {
   const builtin = textOf(name) ?? ''
   if (SETTERS.has(builtin)) return setting(source)
   if (builtin === 'printf' && args[0]) {

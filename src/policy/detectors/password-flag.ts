@@ -1,0 +1,63 @@
+// A password that a command line gives to a program.
+import { type Detector, matchesOf, PLAIN_WORD, type Span, spanOf } from './detector.js'
+
+const QUOTE = /(?:\\{0,3}["'])?/.source
+const VALUE = `(?!\\$[A-Z_]+(?!\\w))(${PLAIN_WORD.source})`
+
+/** A pattern for the value after a flag. In `flag`, a space stands for the blanks between two words. */
+const valueAfter = (flag: string, modifiers = ''): RegExp =>
+  new RegExp(`(?<![^\\s'"\`])(?:${flag.replaceAll(' ', '[ \\t]{1,20}')})${QUOTE}${VALUE}`, `g${modifiers}`)
+
+const userAndPassword = (flag: string): RegExp => valueAfter(`(?:${flag})${QUOTE}[^\\s:'";&|<>()]{0,200}:`)
+
+/** Flags and variables that mean a password to any program. */
+const GENERAL = valueAfter(
+  [
+    '--?(?!no-)(?:[a-z]{1,20}-){0,3}(?:passw(?:or)?d|passphrase|token|secret|(?:api|access|secret)[_-]?key) (?!-)',
+    '--(?:pass|pwd|passphrase)(?:=| (?!-))',
+    '-(?:store|key)pass ',
+    '-pass(?:in|out)? pass:',
+    '(?:MYSQL_PWD|SSHPASS|REDISCLI_AUTH)=',
+  ].join('|'),
+  'i',
+)
+
+/** What follows the name of a flag in a sentence about that flag. */
+const PROSE =
+  /^(?:flag|option|argument|parameter|switch|and|or|to|is|for|with|when|if|in|as|instead|the)s?[.,:]?$/
+
+/** A mask must not hide what `rm -- --secret /srv` deletes. */
+const PATH = /^(?:[.~]{0,2}\/[a-z\d_./*-]*|[.~*]+)$/
+
+/** Short flags, which mean a password only to these programs. */
+const BY_PROGRAM: [program: RegExp, flag: RegExp][] = [
+  [/mysql[a-z]*|mariadb(?:-[a-z]+)?|7za?/, valueAfter('-p')],
+  [/curl/, userAndPassword('-[a-zA-Z]{0,6}[uU](?: )?|--(?:proxy-)?user(?:=| )')],
+  [/https?/, userAndPassword('-a |--auth(?:=| )')],
+  [/sshpass/, valueAfter('(?<=^\\s{1,20}(?:-v\\s{1,20})?)-p(?: )?')],
+  [/(?:docker|podman|registry|az|oc|cf) login|mongo[a-z]*/, valueAfter('-p(?:=| (?!-))')],
+  [/redis-cli/, valueAfter('-a ')],
+  [/sqlcmd|bcp|(?:un)?zip/, valueAfter('-P(?: )?')],
+  [/ldap[a-z]+/, valueAfter('-w ')],
+]
+
+const ARGUMENTS = /(?:'[^']{0,2000}'|"[^"]{0,2000}"|\\\r?\n|[^\n;|&]){1,5000}/
+const COMMANDS = BY_PROGRAM.map(([program, flag]) => ({
+  command: new RegExp(`(?<![\\w.-])(?:${program.source})(?=[ \\t])(${ARGUMENTS.source})`, 'g'),
+  flag,
+}))
+const HAS_FLAG = /(?:^|[\s'"`])-|PWD=|PASS=|AUTH=/
+
+export const passwordFlag: Detector = (text) => {
+  if (!HAS_FLAG.test(text)) return []
+  const general = matchesOf(GENERAL, text).filter(([, value = '']) => !PROSE.test(value) && !PATH.test(value))
+  const particular = COMMANDS.flatMap(({ command, flag }) =>
+    matchesOf(command, text).flatMap((match) => {
+      const [offset] = spanOf(match)
+      return matchesOf(flag, match[1] ?? '')
+        .map(spanOf)
+        .map(([start, end]): Span => [offset + start, offset + end])
+    }),
+  )
+  return [...general.map(spanOf), ...particular]
+}
