@@ -55,7 +55,7 @@ test("approvals are listed, shown and decided, and an agent's text cannot drive 
   )
   expect((await run('approvals list')).stdout).toContain(id)
   const { stdout } = await run(`approvals show ${id}`)
-  expect(stdout).toContain('\\u001b[2J↵state approved')
+  expect(stdout).toContain('\\u001b[2J\n| state approved')
   expect(stdout).toContain('"to": 9007199254740993,\n  "x": "\\u009b"')
   expect(await run(`approvals reject ${id} --reason no`)).toMatchObject({
     code: 0,

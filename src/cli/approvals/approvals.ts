@@ -1,9 +1,8 @@
 import { type Command, Option } from 'commander'
-import { stateInWords } from '../../core/review/amendment.js'
+import { stateOf } from '../../core/present/status.js'
 import { typeOf } from '../../core/review/choices.js'
-import { usesOf } from '../../core/review/coverage.js'
 import { readBoolean, readNumber } from '../../core/review/edits.js'
-import { indent, parseJson } from '../../protocol/json.js'
+import { normalize, parseJson } from '../../protocol/json.js'
 import { type Path, parsePath, valueAt } from '../../protocol/path.js'
 import type { ReviewerView } from '../../protocol/schemas/approval.js'
 import type { DecisionResult } from '../../protocol/schemas/approval-list.js'
@@ -12,6 +11,7 @@ import { plural } from '../../protocol/text.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'
 import { registerList } from './list.js'
+import { describeApproval } from './sections.js'
 
 interface Deciding extends Printing {
   reason?: string
@@ -30,7 +30,7 @@ export function register(program: Command): void {
     .addOption(jsonOption())
     .action(async (id: string, options: Printing) => {
       const approval = await connect().json<ReviewerView>('GET', pathOf(id))
-      print(options, approval, () => describe(approval))
+      print(options, approval, () => describeApproval(approval))
     })
   const decider = (verb: string, decision: string): Command =>
     approvals
@@ -39,10 +39,10 @@ export function register(program: Command): void {
       .option('--reason <text>', 'words for the agent and the log')
       .addOption(jsonOption())
       .action((id: string, more: string[], options: Deciding, command: Command) => {
-        if (more.length === 0) return decide(id, decision, options)
+        if (more.length === 0) return sendDecision(id, decision, options)
         if (options.set || options.standing !== undefined)
           command.error('error: --set and --standing take one call at a time')
-        return decideMany([id, ...more], decision, options)
+        return sendDecisions([id, ...more], decision, options)
       })
   decider('approve', 'approved')
     .option(
@@ -83,24 +83,7 @@ function pathFrom(text: string): Path {
   }
 }
 
-function describe({ arguments: args, delivery, votes, outcome, ...fields }: ReviewerView): string {
-  const rows = Object.entries({
-    ...fields,
-    state: stateInWords(fields),
-    unseen:
-      fields.standing_id && !fields.standing
-        ? 'No person saw this call: a standing approval covered it.'
-        : null,
-    amendment: fields.amendment?.approval_id,
-    standing: fields.standing && `${usesOf(fields.standing)}, until ${fields.standing.expires_at}`,
-    votes: votes.map(({ actor }) => actor),
-    outcome: outcome && `${outcome.status} ${outcome.summary ?? ''}`,
-    delivery: `${delivery.state} ${delivery.error ?? ''}`,
-  }).map(([name, value]) => [name, Array.isArray(value) ? value.join(', ') : value])
-  return `${table(rows.filter(([, value]) => value))}\n\n${args === null ? 'The arguments were erased.' : indent(parseJson(args))}`
-}
-
-async function decide(id: string, decision: string, options: Deciding): Promise<void> {
+async function sendDecision(id: string, decision: string, options: Deciding): Promise<void> {
   const api = connect()
   const { reason, set, standing } = options
   const changes = set && changesOf(set, await api.json('GET', pathOf(id)))
@@ -115,8 +98,12 @@ async function decide(id: string, decision: string, options: Deciding): Promise<
   print(options, answer, () => {
     if (answer.state === 'pending')
       return `${answer.applied ? 'Counted' : 'Already counted'}: ${progressOf(answer)}`
-    if (!answer.applied) return `Nothing changed: ${id} is already ${stateInWords(answer)}.`
-    if (changed) return `${id} is ${answer.reason}\nThe changed call: ${progressOf(changed)}`
+    if (!answer.applied) return `Nothing changed: ${id} is already ${stateOf(answer)}.`
+    const edits = answer.changed_to?.changes.map(
+      ({ path, was, value }) => `${path} from ${was} to ${normalize(value)}`,
+    )
+    if (changed)
+      return `${id} is ${stateOf(answer)}: ${edits?.join(', ')}\nThe changed call: ${progressOf(changed)}`
     if (!answer.standing) return progressOf(answer)
     const { calls, expires_at } = answer.standing
     const more = `Until ${expires_at}, up to ${plural(calls, 'more call')} like it will run without asking.`
@@ -131,7 +118,7 @@ function progressOf({ id, state, votes, min_approvals }: ReviewerView): string {
     : `${id} is ${state}.`
 }
 
-async function decideMany(ids: string[], decision: string, options: Deciding): Promise<void> {
+async function sendDecisions(ids: string[], decision: string, options: Deciding): Promise<void> {
   const body = { ids: [...new Set(ids)], decision, reason: options.reason }
   const answer = await connect().json<{ results: DecisionResult[] }>('POST', pathOf('decisions'), body)
   const inWords = ({ applied, error }: DecisionResult): string =>

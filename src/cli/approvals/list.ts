@@ -1,7 +1,7 @@
 import { pipeline } from 'node:stream/promises'
 import { type Command, Option } from 'commander'
 import { APPROVAL_COLUMNS, type ExportFormat, exportFormat, exportLines } from '../../core/log/download.js'
-import { stateInWords } from '../../core/review/amendment.js'
+import { stateOf } from '../../core/present/status.js'
 import { type ReviewerView, risk } from '../../protocol/schemas/approval.js'
 import { listedState } from '../../protocol/schemas/approval-list.js'
 import { shorten } from '../../protocol/text.js'
@@ -51,12 +51,10 @@ async function list(options: Options): Promise<void> {
 
   const approvals: ReviewerView[] = []
   for await (const approval of found) approvals.push(approval)
-  const rows = approvals.map(
-    ({ id, state, amendment, agent, tool_name, created_at, held_because, arguments: args }) => [
-      ...[id, stateInWords({ state, amendment }), agent, tool_name, created_at],
-      ...[shorten(held_because, 80), args && shorten(args, 80)],
-    ],
-  )
+  const rows = approvals.map((view) => [
+    ...[view.id, stateOf(view), view.agent, view.tool_name, view.created_at],
+    ...[shorten(view.held_because, 80), view.arguments && shorten(view.arguments, 80)],
+  ])
   print(options, { approvals, total: approvals.length }, () =>
     rows.length
       ? table([['ID', 'STATE', 'AGENT', 'TOOL', 'CREATED', 'HELD BECAUSE', 'ARGUMENTS'], ...rows])

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { afterEnding } from '../../core/present/status.js'
 import { describeCovered, usesOf } from '../../core/review/coverage.js'
 import type { StandingInForce } from '../../protocol/schemas/approval.js'
 import { connect } from '../api.js'
@@ -29,9 +30,11 @@ export function register(program: Command): void {
     })
   command
     .command('end <id>')
-    .description('end one, so that its calls are held again')
+    .description('end one, so that it covers no more calls')
     .action(async (id: string) => {
+      const { standing } = await connect().json<{ standing: StandingInForce[] }>('GET', PATH)
       await connect().json('DELETE', `${PATH}/${encodeURIComponent(id)}`)
-      console.log(`The standing approval ${id} is over.`)
+      const ended = standing.find((each) => each.id === id)
+      console.log(ended ? afterEnding(ended, standing) : `The standing approval ${id} was already over.`)
     })
 }

@@ -1,9 +1,12 @@
 // Approvals and events as files. The console and the CLI write the same bytes.
+
 import { stringify } from 'csv-stringify/sync'
 import { z } from 'zod'
 import type { ReviewerView } from '../../protocol/schemas/approval.js'
 import type { EventView } from '../../protocol/schemas/event.js'
 import { visible } from '../../protocol/text.js'
+import { plainText } from '../present/sections.js'
+import { isUnseen, statusOf } from '../present/status.js'
 
 export const exportFormat = z.enum(['csv', 'jsonl'])
 export type ExportFormat = z.infer<typeof exportFormat>
@@ -25,17 +28,30 @@ export const EVENT_COLUMNS: Columns<EventView> = {
     JSON.stringify(Object.fromEntries(Object.entries(event).filter(([name]) => !(name in EVENT_COLUMNS)))),
 }
 
+/** Nobody decided a call that a standing approval covered, so these cells are empty in its row. */
+function ifSeen(cellOf: (view: ReviewerView) => Cell): (view: ReviewerView) => Cell {
+  return (view) => (isUnseen(view) ? null : cellOf(view))
+}
+
 export const APPROVAL_COLUMNS: Columns<ReviewerView> = {
-  ...fields('id', 'created_at', 'agent', 'tool_name', 'target', 'arguments', 'state'),
-  approved_by: ({ votes }) => votes.map(({ actor }) => actor).join('; '),
-  ...fields('decided_by', 'decided_at', 'reason', 'claimed_at'),
+  ...fields('id', 'created_at', 'agent', 'tool_name'),
+  target: ({ rule_target }) => rule_target,
+  ...fields('arguments', 'state'),
+  approved_by: ifSeen(({ votes }) => votes.map(({ actor }) => actor).join('; ')),
+  decided_by: ifSeen(({ decided_by }) => decided_by),
+  decided_at: ifSeen(({ decided_at }) => decided_at),
+  reason: ifSeen(({ reason }) => reason),
+  ...fields('claimed_at'),
   outcome: ({ outcome }) => outcome?.status,
   outcome_at: ({ outcome }) => outcome?.at,
   outcome_summary: ({ outcome }) => outcome?.summary,
   ...fields('held_because', 'risk', 'policy_version', 'on_behalf_of', 'run_id', 'call_id'),
   ...fields('skill_name', 'tool_version', 'args_hash', 'amends', 'standing_id'),
   masked: ({ masked }) => masked.join('; '),
-  votes: ({ votes }) => JSON.stringify(votes),
+  votes: ifSeen(({ votes }) => JSON.stringify(votes)),
+  claimed_target: ({ target }) => target,
+  ...fields('requester'),
+  status: (view) => plainText(statusOf(view)).replaceAll('\n', '. '),
 }
 
 function csvRow(cells: Cell[]): string {

@@ -69,7 +69,7 @@ export function viewOfCall(
     target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
     found: [...new Set(found)],
     claimedTarget,
-    warnings: warningsFor([value, ...Object.values(bound)]),
+    warnings: warningsFor(value, Object.values({ ...bound, target: claimedTarget }), path),
   }
 }
 

@@ -1,28 +1,28 @@
 // An approval as each audience sees it. Arguments leave this folder only masked.
-import { approvals as table } from '../../platform/db/schema/approvals.js'
-import type { Db, Store } from '../../platform/db/store.js'
+
+import { sql } from 'drizzle-orm'
+import type { Store } from '../../platform/db/store.js'
 import { threaded } from '../../platform/threads/pool.js'
+import { normalize } from '../../protocol/json.js'
 import type {
   ApprovalView,
   MadeChange,
   ReviewerView,
   StandingInForce,
 } from '../../protocol/schemas/approval.js'
-import { type Approval, amendmentOf, approversOf, byId } from '../approvals/approval.js'
+import { type Approval, amendmentOf, approversOf } from '../approvals/approval.js'
 import { type WithArguments, withArguments } from '../approvals/arguments.js'
 import { deliveryOf } from '../approvals/delivery/delivery.js'
 import type { TrackedApproval } from '../approvals/read.js'
+import { readApprovals } from '../approvals/read.js'
 import { listStandings, standingOf } from '../approvals/standing.js'
 import { type Choices, choicesIn } from '../review/choices.js'
-import { type CallView, type Layout, layOut, viewOfText } from './call-view.js'
+import { type CallView, layOut, viewOfText } from './call-view.js'
+import { type Presentation, present } from './present.js'
 import { ALREADY_RAN } from './warnings.js'
 
-/** What a person is shown of a call, in Slack and in the console alike. */
-export interface ShownCall extends Omit<CallView, 'maskedText'> {
-  /** Masked; `text` is normalized. Null once retention has erased them. */
-  arguments: (Layout & { text: string }) | null
-  /** Set if a reviewer made this call by changing another. */
-  origin: { id: string; changedBy: string | null; changes: MadeChange[] } | null
+export interface ShownCall extends Presentation {
+  view: ReviewerView
 }
 
 export type ShownWithChoices = ShownCall & { choices: Choices }
@@ -69,32 +69,22 @@ export function agentView(approval: TrackedApproval): ApprovalView {
 /** Arguments longer than `maxLength` are not indented, which spares a caller that cannot show them anyway. */
 export async function showCall(
   store: Store,
-  approval: Approval,
+  approval: TrackedApproval,
   maxLength = Number.POSITIVE_INFINITY,
 ): Promise<ShownCall> {
-  const { value: stored } = await withArguments(store, [approval]).next()
-  const { text, ...view } = await maskedCall(stored ?? { approval, text: null, view: null })
-  const origin = await originOf(store.db, approval)
-  if (text === null) return { ...view, origin, arguments: null }
+  const view = await reviewerViewOf(store, approval)
+  const text = view.arguments
+  if (text === null) return { view, ...present(view, null) }
   const layout =
     text.length > maxLength
       ? { indented: text, passages: [] }
       : await layOutOnAnyThread(text, { owner: approval.workspaceId, size: text.length })
-  return { ...view, origin, arguments: { ...layout, text } }
-}
-
-async function originOf(db: Db, { amends: id }: Approval): Promise<ShownCall['origin']> {
-  if (!id) return null
-  const [first] = await db
-    .select({ by: table.decidedBy, amendment: table.amendment })
-    .from(table)
-    .where(byId(id))
-  return first?.amendment ? { id, changedBy: first.by, changes: first.amendment.changes } : null
+  return { view, ...present(view, layout) }
 }
 
 export async function showWithChoices(
   store: Store,
-  approval: Approval,
+  approval: TrackedApproval,
   maxLength?: number,
 ): Promise<ShownWithChoices> {
   const [shown, choices] = await Promise.all([
@@ -104,13 +94,61 @@ export async function showWithChoices(
   return { ...shown, choices }
 }
 
+export async function reviewerViewOf(store: Store, approval: TrackedApproval): Promise<ReviewerView> {
+  for await (const view of reviewerViews(store, [approval])) return view
+  throw new Error('an approval has no view')
+}
+
 export async function* reviewerViews(
   store: Store,
   approvals: TrackedApproval[],
 ): AsyncGenerator<ReviewerView> {
   for await (const stored of withArguments(store, approvals)) {
-    const { text, claimedTarget: target, masked, warnings, found } = await maskedCall(stored)
-    yield { ...agentView(stored.approval), target, arguments: text, masked, warnings, found }
+    const { approval } = stored
+    const { text, target, claimedTarget, masked, warnings, found } = await maskedCall(stored)
+    yield {
+      ...agentView(approval),
+      ...{ target: claimedTarget, rule_target: target, arguments: text, masked, warnings, found },
+      requester: null,
+      changed_from: await changedFrom(store, approval),
+      changed_to: await changedTo(store, approval),
+    }
+  }
+}
+
+/** The approvals that `next` leads to from `first`, one after another. */
+async function follow(
+  store: Store,
+  first: Approval,
+  next: (approval: Approval) => string | null | undefined,
+): Promise<Approval[]> {
+  const id = next(first)
+  const [found] = id ? await readApprovals(store.db, [id], sql`1`) : []
+  return found ? [found, ...(await follow(store, found, next))] : []
+}
+
+/** A call can be changed several times. Each path then goes from the agent's own value to the last editor's. */
+async function changedFrom(store: Store, approval: Approval): Promise<ReviewerView['changed_from']> {
+  const earlier = (await follow(store, approval, ({ amends }) => amends)).reverse()
+  if (!earlier[0]) return null
+  const edits = earlier.map(({ amendment }) => amendment?.changes ?? [])
+  const byPath = new Map<string, MadeChange>()
+  for (const change of edits.flat())
+    byPath.set(change.path, { ...change, was: byPath.get(change.path)?.was ?? change.was })
+  const isErased = edits.some((changes) => changes.length === 0)
+  return {
+    approval_id: earlier[0].id,
+    changed_by: [...new Set(earlier.flatMap(({ decidedBy }) => decidedBy ?? []))],
+    changes: isErased ? [] : [...byPath.values()].filter(({ was, value }) => was !== normalize(value)),
+  }
+}
+
+async function changedTo(store: Store, approval: Approval): Promise<ReviewerView['changed_to']> {
+  const last = (await follow(store, approval, ({ amendment }) => amendment?.approval_id)).at(-1)
+  if (!last || !approval.amendment) return null
+  return {
+    changes: approval.amendment.changes,
+    approved: last.decidedAt !== null && last.state !== 'rejected',
   }
 }
 

@@ -1,5 +1,7 @@
 // What a reviewer could miss in a call by reading it.
+
 import { isJsonObject, type Json } from '../../protocol/json.js'
+import { AMBIGUOUS, formatPath, keysDifferingInCase, type Path, valueAt } from '../../protocol/path.js'
 import { hasInvisible, shorten, visible } from '../../protocol/text.js'
 
 export const ALREADY_RAN =
@@ -33,12 +35,20 @@ function mixedScriptWarning(texts: string[]): string | undefined {
   return undefined
 }
 
-/** `shown` is the call as it is shown: its masked arguments and its bound fields. */
-export function warningsFor(shown: Json): string[] {
-  const texts = collectTexts(shown, [])
+function caseWarning(args: Json, target: Path | null): string | undefined {
+  const [twin] = keysDifferingInCase(args)
+  const path = twin ?? (target && valueAt(args, target) === AMBIGUOUS && target)
+  if (!path) return undefined
+  return `It has a key that differs only in case from ${shorten(visible(formatPath(path)), 100)}. The tool may read either one.`
+}
+
+/** A warning can quote the call, so both `args` and `fields` must be masked. `target` is the rule's path. */
+export function warningsFor(args: Json, fields: (string | null)[], target: Path | null): string[] {
+  const texts = collectTexts([args, ...fields], [])
   return [
     texts.some(hasInvisible) && 'It has invisible, bidirectional or control characters, shown as \\uXXXX.',
     mixedScriptWarning(texts),
+    caseWarning(args, target),
     texts.some((text) => BLANK_RUN.test(text)) &&
       'It has a long run of blank space. Read to the end of each value.',
   ].filter((warning) => typeof warning === 'string')

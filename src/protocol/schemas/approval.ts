@@ -86,6 +86,16 @@ export const reviewerView = approvalView.extend({
   warnings: z.array(z.string()),
   /** What the policy's operators found, such as the outside address. */
   found: z.array(z.string()),
+  /** The masked value at the rule's `target` path. `target` is only the agent's claim. */
+  rule_target: text,
+  /** The person on the agent's key. Without one, `on_behalf_of` is only the agent's claim. */
+  requester: text,
+  /** Set if reviewers made this call: how it differs from the one that the agent sent. */
+  changed_from: z
+    .object({ approval_id: id, changed_by: z.array(z.string()), changes: z.array(madeChange) })
+    .nullable(),
+  /** Set if a reviewer changed this call: how, and whether the call that came of it was approved. */
+  changed_to: z.object({ changes: z.array(madeChange), approved: z.boolean() }).nullable(),
 })
 export type ReviewerView = z.infer<typeof reviewerView>
 

@@ -27,7 +27,7 @@ describe.runIf(runsBrowserTests)('in Chromium', () => {
     await sees('Your approval is recorded.')
     expect((await agent.evaluate(call, id)).status).toBe(200)
     await page.reload()
-    await sees('The agent claimed it')
+    await sees('The agent was cleared to run it')
     expect(await page.innerText('main')).not.toContain('is recorded')
   })
 

@@ -60,7 +60,7 @@ describe.runIf(runsBrowserTests)('more than yes or no, in Chromium', () => {
     const covered = (await agent.evaluate(refund(2))).body
     await sees('1 of 5 calls')
     await page.goto('/console/history')
-    await sees(/No person saw this call.*Granted by/s)
+    await sees(/No person saw this call. A standing approval by/s)
     await page.locator('.record .call a').first().click()
     await sees(/No person saw this call.*Proposed and let through.*nobody was asked/s)
     await page.goto('/console/standing')

@@ -105,7 +105,7 @@ test("the history answers an auditor's question, and its downloads are the CLI's
   )
   const history = await admin.get(`/console/history?agent=migrator&since=${since}&until=${until}`)
   expect(wordsOf(history)).toMatch(
-    / 1 call .*Approved by key:admin at .*: as planned .*step 0;.*Claimed \d.*Outcome succeeded/,
+    / 1 call .*step 0;.*Approved by key:admin .*cleared to run it .*succeeded.*as planned/,
   )
   expect(history.html).not.toContain('hunter2')
 

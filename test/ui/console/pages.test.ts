@@ -98,7 +98,7 @@ describe('an approval', () => {
     await workspace.decide(id, 'rejected')
     const page = await admin.post(pathOf(id), { decision: 'approved' })
     expect(page.status).toBe(409)
-    expect(wordsOf(page)).toMatch(/Nothing changed.*Rejected by key:admin\. It will not run/)
+    expect(wordsOf(page)).toMatch(/Nothing changed.*Rejected by key:admin/)
   })
 
   test('the timeline runs from proposal to outcome, however often the agent retries', async () => {

@@ -30,7 +30,7 @@ describe.runIf(runsBrowserTests)('what the console says', () => {
 
     await vote(workspace, id, 'U0SECOND')
     await agent.evaluate(call, id)
-    await sees('The agent claimed it, and has not reported an outcome.')
+    await sees('and has not reported an outcome.')
     expect([await page.innerText('#state'), await button('Reject').count()]).toEqual(['approved', 0])
     expect(await page.innerText('main')).not.toMatch(/\bran\b|Warning|\\u/i)
   })

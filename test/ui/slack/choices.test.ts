@@ -107,12 +107,12 @@ test('a reviewer changes one value, and only that call can run', async () => {
   expect(amendment.changes).toEqual([{ path: '$.amount', value: 40 }])
   const settled = await app.card(
     id,
-    /Approved with changes by <@U0ADMIN>.*\$\.amount: 400 → 40.*>one item only/s,
+    /Approved with changes by <@U0ADMIN>.*\$\.amount: 400 → 40.*changed itone item only/s,
   )
   expect(textOf(settled)).not.toMatch(/rejected/i)
   expect(textOf(await open(settled, 'review_listed'))).toMatch(/"amount": 40,.*<@U0ADMIN> changed.*400 → 40/s)
   expect(textOf((await submit(modal, { value_0: '50' }, 'U0OWNER')).view)).toContain(
-    'Someone else has already approved this call with changes',
+    '<@U0ADMIN> had already changed it',
   )
   const changed = { ...call, arguments: { ...call.arguments, amount: 40 } }
   expect((await agent.evaluate(changed, amendment.approval_id)).body.verdict).toBe('allow')
@@ -175,7 +175,7 @@ test('a standing approval says what it covers, counts its uses, and ends by its 
   await agent.hold(refund())
   await expect
     .poll(() => slack.messages.map(textOf).join())
-    .toContain('No person saw this call. <@U0ADMIN> granted')
+    .toContain('No person saw this call. A standing approval by <@U0ADMIN>')
 })
 
 test('neither choice is offered without Approve, nor a standing approval that could cover nothing', async () => {

@@ -97,7 +97,10 @@ test('the card follows its approval from the click to the outcome, and keeps the
 
 test.each([
   [/Rejected by the key root/, (id) => app.decide(id, 'rejected')],
-  [/Cancelled because the agent withdrew it/, (id) => agent.cancel(id)],
+  [
+    /Cancelled. The agent withdrew it. If the agent sends the call anew, it is judged afresh/,
+    (id) => agent.cancel(id),
+  ],
   [/expired undecided/, (id) => app.age(id, '2 hours')],
 ])('settled elsewhere, the card loses its buttons and says %s', async (saying, settle) => {
   const { id } = await posted()
@@ -236,9 +239,9 @@ test('when users.info stalls, the click is acknowledged in time and counted afte
 })
 
 test.each([
-  [/^Someone else has already approved/, (_, card) => app.click(card, 'approve', 'U0OWNER')],
-  [/^You have already approved/, (_, card) => app.click(card, 'approve', 'U0ADMIN')],
-  [/^This call expired/, (id) => app.age(id, '2 hours')],
+  [/<@U0OWNER> had already approved/, (_, card) => app.click(card, 'approve', 'U0OWNER')],
+  [/you had already approved/, (_, card) => app.click(card, 'approve', 'U0ADMIN')],
+  [/the call had already expired/, (id) => app.age(id, '2 hours')],
 ])('a click that comes too late is told %s', async (reply, settle) => {
   const { id, card } = await posted()
   await settle(id, card)

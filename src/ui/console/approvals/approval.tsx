@@ -1,12 +1,11 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import { deliveryOf } from '../../../core/approvals/delivery/delivery.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { standingOf } from '../../../core/approvals/standing.js'
-import { choicesOf, showCall } from '../../../core/present/views.js'
-import { stateInWords } from '../../../core/review/amendment.js'
+import { isUnseen, stateOf } from '../../../core/present/status.js'
+import { showWithChoices } from '../../../core/present/views.js'
 import { isInForce } from '../../../core/review/coverage.js'
 import { Refusal } from '../../../protocol/errors.js'
+import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import { decisionRequest } from '../../../protocol/schemas/approval.js'
 import { validate } from '../../../protocol/validate.js'
 import { may, reviewerOf, whyNot } from '../access/rights.js'
@@ -19,7 +18,7 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, Onwards, type Place } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading } from './call.js'
-import { DecisionForm, Result, requireConfirmed, whyUnchanged } from './decision.js'
+import { DecisionForm, Result, requireConfirmed, whyTooLate } from './decision.js'
 import { Standing } from './standing.js'
 import { readSteps, Timeline } from './timeline.js'
 import { findVisible } from './visible.js'
@@ -41,15 +40,14 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
   async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
     const { id, bound, state, outcome } = approval
     const { queue } = view
-    const [shown, choices, steps, cannotApprove, cannotReject] = await Promise.all([
-      view.withoutCall ? undefined : showCall(reads, approval),
-      choicesOf(reads, approval),
+    const [shown, steps, cannotApprove, cannotReject] = await Promise.all([
+      showWithChoices(reads, approval, view.withoutCall ? 0 : undefined),
       readSteps(reads.db, approval),
       whyNot(session, approval, 'approved'),
       whyNot(session, approval, 'rejected'),
     ])
     const isPending = state === 'pending'
-    const standing = standingOf(approval)
+    const { standing } = shown.view
     const canChange = isPending || (state === 'approved' && !outcome) || (standing && isInForce(standing))
     // The form and the result share an id, so on an open page the result takes the form's place. The form
     // has a fixed revision, so that it is not replaced while someone types in it.
@@ -59,13 +57,13 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
           <DecisionForm
             session={session}
             approval={approval}
-            choices={choices}
+            shown={shown}
             typedReason={view.reason}
             objections={{ cannotApprove, cannotReject }}
             queue={queue}
           />
         ) : (
-          <Result approval={approval} queue={queue} />
+          <Result shown={shown} queue={queue} />
         )}
       </div>
     )
@@ -77,7 +75,7 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
         heading={<CallHeading approval={approval} />}
         aside={
           <p id="state" data-live>
-            <Badge of={stateInWords(approval)} />
+            <Badge of={stateOf(shown.view)} />
           </p>
         }
         refreshFrom={canChange ? `${approvalPath(id)}?refresh=true` : undefined}
@@ -93,15 +91,15 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
             {!isPending && decision}
             <div id="standing" data-live={standing ? (isInForce(standing) ? 'in force' : 'over') : 'none'}>
               {standing && (
-                <Standing session={session} approval={approval} standing={standing} choices={choices} />
+                <Standing session={session} approval={approval} standing={standing} choices={shown.choices} />
               )}
             </div>
-            {shown && <Call approval={approval} shown={shown} />}
+            {!view.withoutCall && <Call of={shown.call} />}
             {isPending && decision}
           </div>
           <div id="history" data-live>
             <Timeline id={id} steps={steps} linksToEvents={may(session, 'readRecords')} />
-            <Provenance session={session} approval={approval} hasSlack={slack.state() !== 'not configured'} />
+            <Provenance session={session} view={shown.view} hasSlack={slack.state() !== 'not configured'} />
           </div>
         </div>
       </Page>
@@ -115,7 +113,6 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
   }
 
   async function submit(session: ConsoleSession, { params, query, body }: ApprovalRequest): Promise<Reply> {
-    const { principal } = session
     const before = await findOwn(session, params.id)
     const { id, workspaceId } = before
     const { decision, reason, queue } = fieldsOf(body)
@@ -134,8 +131,7 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
       return { redirect: approvalPath(id, queue), notice: `Your ${recorded} is recorded.` }
     }
     const after = await findOwn(session, id)
-    const refusal =
-      applied || new Refusal('conflict', `nothing changed: ${whyUnchanged(after, principal.actor)}`)
+    const refusal = applied || new Refusal('conflict', `nothing changed: ${whyTooLate(after, session)}`)
     return pageFor(session, after, { queue, refusal, reason })
   }
 
@@ -149,18 +145,18 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
 
 interface ProvenanceProps {
   session: ConsoleSession
-  approval: TrackedApproval
+  view: ReviewerView
   hasSlack: boolean
 }
 
-function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Element {
-  const { id, policyVersion, argsHash, posted, deliveryError } = approval
-  const { state, error } = deliveryOf(posted, deliveryError)
+function Provenance({ session, view, hasSlack }: ProvenanceProps): JSX.Element {
+  const { id, policy_version: policyVersion, args_hash: argsHash } = view
+  const { state, error } = view.delivery
   const version = `Version ${policyVersion}`
   const card = error ? `failing (${error.replaceAll('_', ' ')})` : state
-  const noCard = approval.coveredBy
+  const noCard = isUnseen(view)
     ? 'none, as nobody was asked'
-    : hasSlack || posted
+    : hasSlack || state === 'posted'
       ? null
       : 'none, as Slack is not connected'
   return (
@@ -176,7 +172,7 @@ function Provenance({ session, approval, hasSlack }: ProvenanceProps): JSX.Eleme
               version
             ),
           ],
-          ['Arguments hash', <code>{argsHash}</code>],
+          ['Arguments hash', argsHash && <code>{argsHash}</code>],
           ['Slack card', noCard ?? card],
         ]}
       />

@@ -3,11 +3,13 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import {
   BECOMES_IRREVERSIBLE,
   becomesIrreversible,
   isIrreversible,
 } from '../../../core/present/irreversible.js'
+import { reasonsOf } from '../../../core/present/present.js'
 import { choicesOf, showWithChoices } from '../../../core/present/views.js'
 import type { Choices } from '../../../core/review/choices.js'
 import { standingOffer } from '../../../core/review/coverage.js'
@@ -25,8 +27,8 @@ import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, type Place, QUEUE_PATH } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
-import { Call, CallHeading } from './call.js'
-import { ApproveButton, ReasonField, Reasons, requireConfirmed, whyUnchanged } from './decision.js'
+import { Call, CallHeading, Sections } from './call.js'
+import { ApproveButton, ReasonField, requireConfirmed, whyTooLate } from './decision.js'
 import { findVisible } from './visible.js'
 
 type ApprovalRequest = Request<{ id: string }>
@@ -50,7 +52,7 @@ const WITH_CHANGES: Way = {
     if (inputs.length === 0) return undefined
     return (
       <>
-        <p>The call will run with the values below, and with the rest as the agent sent it.</p>
+        <p>The call will run with the values below, and with the rest as shown above.</p>
         {inputs.map((input, index) => (
           <EditField input={input} name={nameOf(index)} value={typed[nameOf(index)] ?? input.initial} />
         ))}
@@ -134,7 +136,7 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
   async function pageFor(
     way: Way,
     session: ConsoleSession,
-    approval: Approval,
+    approval: TrackedApproval,
     { queue, typed, refusal }: Attempt,
   ): Promise<Reply> {
     const back = approvalPath(approval.id, queue)
@@ -151,9 +153,9 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
         <Refused refusal={refusal} />
         {fields ? (
           <>
-            <Call approval={approval} shown={shown} />
+            <Call of={shown.call} />
             <Card title={way.title}>
-              <Reasons approval={approval} />
+              <Sections of={reasonsOf(shown.view)} />
               <DraftForm
                 session={session}
                 action={approvalPath(`${approval.id}/${way.path}`)}
@@ -216,8 +218,7 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
         : 'Your approval is recorded.'
       return { redirect: approvalPath(changed ?? id, queue), notice }
     }
-    const refusal =
-      applied || new Refusal('conflict', `nothing changed: ${whyUnchanged(after, session.principal.actor)}`)
+    const refusal = applied || new Refusal('conflict', `nothing changed: ${whyTooLate(after, session)}`)
     return pageFor(way, session, after, { queue, typed, refusal })
   }
 

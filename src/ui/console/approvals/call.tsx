@@ -1,21 +1,13 @@
-// A held call is shown whole, in the order of its Slack card.
+// Lays out what `present` makes as HTML.
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
-import type { ShownCall } from '../../../core/present/views.js'
-import { normalize } from '../../../protocol/json.js'
-import type { MadeChange } from '../../../protocol/schemas/approval.js'
+import { plainText, type Section, type Span, type Words } from '../../../core/present/sections.js'
 import { visible, visibleLines } from '../../../protocol/text.js'
-import { Badge, Card, Facts } from '../components/display.js'
+import { Badge, Card, Facts, Time } from '../components/display.js'
 import { approvalPath } from '../lists/place.js'
 
 /** A page is rendered in one go, so one that shows many calls whole holds no more of their arguments than this. */
 export const MAX_SHOWN_BYTES = 4 * 1024 * 1024
-
-const CAN_BE_UNDONE = {
-  reversible: 'Yes, reversible',
-  compensable: 'Only by a compensating action',
-  irreversible: <Badge of="irreversible">No, irreversible</Badge>,
-}
 
 export function CallHeading({ approval: { agent, bound } }: { approval: Approval }): JSX.Element {
   return (
@@ -25,111 +17,76 @@ export function CallHeading({ approval: { agent, bound } }: { approval: Approval
   )
 }
 
-interface CallProps {
-  approval: Approval
-  shown: ShownCall
-  /** A page with several calls gives each its own. */
+/** A page with several calls gives each its own `argumentsId`. */
+export function Call({
+  of,
+  argumentsId = 'arguments',
+}: {
+  of: Section[]
   argumentsId?: string
+}): JSX.Element {
+  return <Card title="The call">{of.map((section) => layOut(section, argumentsId))}</Card>
 }
 
-export function Call({ approval, shown, argumentsId = 'arguments' }: CallProps): JSX.Element {
-  const { ruling, bound } = approval
-  return (
-    <Card title="The call">
-      <Facts
-        rows={[
-          ['Target', shown.target],
-          ["Target, by the agent's own claim", shown.claimedTarget],
-          ['Can it be undone', ruling.reversibility ? CAN_BE_UNDONE[ruling.reversibility] : 'Unknown'],
-          ['Compensation', ruling.compensation],
-          ['Risk', ruling.risk ? <Badge of={ruling.risk} /> : 'Not rated'],
-        ]}
-      />
-      {shown.warnings.map((warning) => (
+export function Sections({ of }: { of: Section[] }): JSX.Element {
+  return <>{of.map((section) => layOut(section))}</>
+}
+
+function markupOf(span: Span): JSX.Element | string {
+  if (typeof span === 'string') return span
+  if ('strong' in span) return <b>{span.strong}</b>
+  if ('time' in span) return <Time at={span.time} />
+  if ('approvalId' in span) return <a href={approvalPath(span.approvalId)}>{span.text}</a>
+  return visible(plainText([span]))
+}
+
+export function Sentence({ words }: { words: Words }): JSX.Element {
+  return <p class="sentence">{words.map(markupOf)}</p>
+}
+
+function layOut(section: Section, argumentsId?: string): JSX.Element {
+  switch (section.kind) {
+    case 'facts':
+      return (
+        <Facts
+          rows={section.facts.map(({ label, value, tone }) => [
+            label,
+            tone ? <Badge of={tone}>{value}</Badge> : value,
+          ])}
+        />
+      )
+    case 'warning':
+      return (
         <p class="note warn">
-          <b>Warning.</b> {warning}
+          <b>Warning.</b> {section.text}
         </p>
-      ))}
-      <Arguments id={argumentsId} args={shown.arguments} />
-      {shown.origin && (
-        <div class="note stack">
-          <p>
-            <bdi>{shown.origin.changedBy}</bdi> changed{' '}
-            <a href={approvalPath(shown.origin.id)}>what the agent sent</a>:
-          </p>
-          <Changes changes={shown.origin.changes} />
-        </div>
-      )}
-      <Facts
-        rows={[
-          ['Masked', shown.masked.join(', ') || null],
-          ['Held because', ruling.because],
-          ['Found', shown.found.join('; ') || null],
-        ]}
-      />
-      <AgentNotes notes={approval.agentNotes} />
-      <Facts
-        rows={[
-          ['Skill', bound.skill_name],
-          ['Tool version', bound.tool_version],
-          ['Run id', bound.run_id],
-          ['Call id', bound.call_id],
-          ['On behalf of', bound.on_behalf_of],
-        ]}
-      />
-    </Card>
-  )
-}
-
-/** Old and new, as JSON. */
-export function Changes({ changes }: { changes: MadeChange[] }): JSX.Element {
-  return (
-    <ul class="edits">
-      {changes.map(({ path, was, value }) => (
-        <li>
-          <code>{visible(path)}</code> from <del>{visible(was)}</del> to{' '}
-          <ins>{visible(normalize(value))}</ins>
-        </li>
-      ))}
-    </ul>
-  )
-}
-
-function Arguments({ id, args }: { id: string; args: ShownCall['arguments'] }): JSX.Element {
-  if (args === null) return <p class="note">The arguments were erased at the end of the retention period.</p>
-  return (
-    <>
-      <figure>
-        <figcaption>Arguments</figcaption>
-        <pre id={id}>{visibleLines(args.indented)}</pre>
-      </figure>
-      {args.passages.map(({ label, text }) => (
+      )
+    case 'note':
+      return <Sentence words={section.words} />
+    case 'code':
+    case 'lines':
+      return (
         <figure>
-          <figcaption>{label}</figcaption>
-          <pre>{visibleLines(text)}</pre>
+          <figcaption>{section.kind === 'code' ? 'Arguments' : section.label}</figcaption>
+          <pre id={section.kind === 'code' ? argumentsId : undefined}>{visibleLines(section.text)}</pre>
         </figure>
-      ))}
-    </>
-  )
-}
-
-function AgentNotes({ notes }: { notes: Approval['agentNotes'] }): JSX.Element | null {
-  const said = [
-    { label: 'Reason', text: notes.agent_reason },
-    { label: 'Expected result', text: notes.expected_result },
-    ...(notes.evidence ?? []).map((text) => ({ label: 'Evidence', text })),
-  ].filter(({ text }) => text)
-  if (said.length === 0) return null
-  return (
-    <figure>
-      <figcaption>In the agent's own words (not verified)</figcaption>
-      <blockquote>
-        {said.map(({ label, text }) => (
-          <p>
-            <b>{label}:</b> <bdi>{visibleLines(text ?? '')}</bdi>
-          </p>
-        ))}
-      </blockquote>
-    </figure>
-  )
+      )
+    case 'quote':
+      return (
+        <figure>
+          <figcaption>{section.label.map(markupOf)}</figcaption>
+          <blockquote>{visibleLines(section.text)}</blockquote>
+        </figure>
+      )
+    case 'diff':
+      return (
+        <ul class="edits">
+          {section.changes.map(({ path, was, now }) => (
+            <li>
+              <code>{visible(path)}</code> from <del>{visible(was)}</del> to <ins>{visible(now)}</ins>
+            </li>
+          ))}
+        </ul>
+      )
+  }
 }

@@ -1,57 +1,46 @@
 // An approval's page has either the form that decides it, or what was decided.
 
 import type { JSX } from 'preact'
-import { type Approval, approversOf } from '../../../core/approvals/approval.js'
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { isIrreversible } from '../../../core/present/irreversible.js'
-import { ownReasonOf } from '../../../core/review/amendment.js'
-import type { Choices } from '../../../core/review/choices.js'
+import { plainText } from '../../../core/present/sections.js'
+import { isUnseen, whyUnchanged } from '../../../core/present/status.js'
+import type { ShownCall, ShownWithChoices } from '../../../core/present/views.js'
+import { agentView } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
-import { describeApprovers } from '../../../protocol/approvers.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { MAX_REASON_LENGTH } from '../../../protocol/schemas/approval.js'
 import { may } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
-import { Card, Facts, Quote, Time } from '../components/display.js'
-import { cancellation, sentence, utc } from '../components/format.js'
+import { Card } from '../components/display.js'
+import { sentence } from '../components/format.js'
 import { Confirm, DraftForm, Field } from '../forms/controls.js'
 import { approvalPath, type Place } from '../lists/place.js'
-import { Changes } from './call.js'
+import { Sections } from './call.js'
 
 interface DecisionProps {
   session: ConsoleSession
   approval: Approval
-  choices: Choices
+  shown: ShownWithChoices
   typedReason: string | undefined
   objections: Record<'cannotApprove' | 'cannotReject', string | undefined>
   queue: Place
 }
 
 export function DecisionForm(props: DecisionProps): JSX.Element {
-  const { session, approval, typedReason, queue } = props
+  const { session, approval, shown, typedReason, queue } = props
   const decides = may(session, 'decide')
-  const { id, votes, expiresAt, ruling } = approval
-  const { minApprovals } = ruling.review
-  const voters = votes.map(({ actor }) => actor).join(', ')
   return (
     <Card title={decides ? 'Your decision' : 'Waiting for a decision'}>
       <div id="votes" class="stack" data-live>
-        <Facts
-          rows={[
-            ['Who may approve', describeApprovers(approversOf(approval))],
-            [
-              'Approvals',
-              minApprovals > 1 ? `${votes.length} of ${minApprovals}${voters && ` (${voters})`}` : null,
-            ],
-            ['Expires', expiresAt ? <Time at={expiresAt} /> : 'Never'],
-          ]}
-        />
-        <Reasons approval={approval} />
+        <Sections of={shown.status} />
       </div>
       {decides && (
         <DraftForm
           session={session}
-          action={`/console/approvals/${id}`}
+          action={`/console/approvals/${approval.id}`}
           class="stack"
           isEdited={typedReason !== undefined}
         >
@@ -112,7 +101,7 @@ export function requireConfirmed(approval: Approval, { confirmed }: { confirmed?
 }
 
 /** Changes are typed on a page of their own, where no button approves the call as it was sent. */
-function Buttons({ approval, choices, objections, queue }: DecisionProps): JSX.Element {
+function Buttons({ approval, shown: { choices }, objections, queue }: DecisionProps): JSX.Element {
   const { cannotApprove, cannotReject } = objections
   const link = (page: string, label: string): JSX.Element => (
     <a class="button" href={approvalPath(`${approval.id}/${page}`, queue)}>
@@ -140,68 +129,24 @@ function Buttons({ approval, choices, objections, queue }: DecisionProps): JSX.E
   )
 }
 
-/** Every reviewer's reason is shown, because an earlier voter's may be a condition. */
-export function Reasons({ approval }: { approval: Approval }): JSX.Element {
-  const { votes, state, decidedBy, amendment, coveredBy } = approval
-  const reason = state === 'rejected' && ownReasonOf(approval)
-  const approved = coveredBy ? 'granted the standing approval' : 'approved'
-  return (
-    <>
-      {votes.map(
-        ({ actor, reason }) => reason && <Quote caption={`Why ${actor} ${approved}`} text={reason} />,
-      )}
-      {reason && (
-        <Quote caption={`Why ${decidedBy} ${amendment ? 'changed' : 'rejected'} it`} text={reason} />
-      )}
-    </>
-  )
-}
-
-export function Result({ approval, queue }: { approval: Approval; queue: Place }): JSX.Element {
-  const { outcome, amendment, coveredBy } = approval
-  const summary = outcome?.summary
+export function Result({ shown: { view, status }, queue }: { shown: ShownCall; queue: Place }): JSX.Element {
+  const next = view.amendment?.approval_id ?? (isUnseen(view) && view.standing_id)
   return (
     <Card title="Result">
-      <p role="status">{resultOf(approval)}</p>
-      {amendment && <Changes changes={amendment.changes} />}
-      <Reasons approval={approval} />
-      {summary && <Quote caption="The outcome, in the agent's own words" text={summary} />}
-      {amendment && (
+      <div class="stack" role="status">
+        <Sections of={status} />
+      </div>
+      {next && (
         <p>
-          <a href={approvalPath(amendment.approval_id, queue)}>Open the changed call</a>
-        </p>
-      )}
-      {coveredBy && (
-        <p>
-          <a href={approvalPath(coveredBy, queue)}>Open the standing approval</a>
+          <a href={approvalPath(next, queue)}>
+            Open the {view.amendment ? 'changed call' : 'standing approval'}
+          </a>
         </p>
       )}
     </Card>
   )
 }
 
-/** A claim only lets the call run, so nothing here says that it ran unless the agent reported that. */
-function resultOf(approval: Approval): string {
-  const { state, votes, decidedAt, decidedBy, claimedAt, deadline, outcome, reason } = approval
-  if (approval.amendment) return `Approved with changes by ${decidedBy}. It will not run as it was sent.`
-  if (state === 'rejected') return `Rejected by ${decidedBy}. It will not run.`
-  const voters = votes.map(({ actor }) => actor).join(' and ')
-  const how = approval.coveredBy
-    ? `No person saw this call. A standing approval by ${voters} covered it. `
-    : `Approved by ${voters}. `
-  const approved = decidedAt ? how : ''
-  if (state === 'cancelled') return `${approved}${cancellation(reason)} It will not run.`
-  if (state === 'expired')
-    return `${approved}It expired ${approved ? 'unused' : 'undecided'}, and will not run.`
-  if (outcome) return `${approved}The agent reports that it ${outcome.status}.`
-  if (claimedAt) return `${approved}The agent claimed it, and has not reported an outcome.`
-  return `${approved}The agent may use it once${deadline ? `, until ${utc(deadline)}` : ''}.`
-}
-
-/** Says why a decision changed nothing, given the approval as it stands afterwards. */
-export function whyUnchanged({ state, decidedBy, amendment }: Approval, ownActor: string): string {
-  if (state === 'pending') return 'you have already voted, and it needs someone else'
-  if (state === 'expired') return 'the call had already expired'
-  if (state === 'cancelled') return 'the call had already been cancelled'
-  return `${decidedBy === ownActor ? 'you' : decidedBy} had already ${amendment ? 'approved it with changes' : `${state} it`}`
+export function whyTooLate(approval: TrackedApproval, { principal }: ConsoleSession): string {
+  return plainText(whyUnchanged(agentView(approval), principal.actor))
 }

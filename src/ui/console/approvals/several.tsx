@@ -2,9 +2,10 @@
 
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import type { Approval } from '../../../core/approvals/approval.js'
 import { glancesAt } from '../../../core/approvals/list/glances.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { isIrreversible } from '../../../core/present/irreversible.js'
+import { reasonsOf } from '../../../core/present/present.js'
 import { showCall } from '../../../core/present/views.js'
 import { decideMany } from '../../../core/review/decide-many.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -28,8 +29,8 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
-import { Call, CallHeading, MAX_SHOWN_BYTES } from './call.js'
-import { Reasons, requireConfirmed, whyUnchanged } from './decision.js'
+import { Call, CallHeading, MAX_SHOWN_BYTES, Sections } from './call.js'
+import { requireConfirmed, whyTooLate } from './decision.js'
 import { findVisible } from './visible.js'
 
 interface Selection extends DecisionsRequest {
@@ -55,39 +56,34 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
     session: ConsoleSession,
     id: string,
     { decision }: Selection,
-  ): Promise<Approval | Omission> {
+  ): Promise<TrackedApproval | Omission> {
     const approval = await orRefusal(() => findVisible(findApproval, session, id))
     if (approval instanceof Refusal) return { id, why: approval.message }
     const why =
-      approval.state === 'pending'
-        ? await whyNot(session, approval, decision)
-        : whyUnchanged(approval, session.principal.actor)
+      approval.state === 'pending' ? await whyNot(session, approval, decision) : whyTooLate(approval, session)
     return why ? { id, why } : approval
   }
 
-  async function inFull(approvals: Approval[]): Promise<JSX.Element[]> {
+  async function inFull(approvals: TrackedApproval[]): Promise<JSX.Element[]> {
     if (approvals.reduce((sum, { argumentsBytes }) => sum + argumentsBytes, 0) > MAX_SHOWN_BYTES)
       throw new Refusal('too_large', 'these calls are too large to show together; go back, and tick fewer')
     const calls: JSX.Element[] = []
     for (const approval of approvals) {
+      const { call, view } = await showCall(reads, approval)
       calls.push(
         <li class="stack">
           <h2>
             {calls.length + 1} of {approvals.length}: <CallHeading approval={approval} />
           </h2>
-          <Call
-            approval={approval}
-            shown={await showCall(reads, approval)}
-            argumentsId={`arguments-${approval.id}`}
-          />
-          <Reasons approval={approval} />
+          <Call of={call} argumentsId={`arguments-${approval.id}`} />
+          <Sections of={reasonsOf(view)} />
         </li>,
       )
     }
     return calls
   }
 
-  async function inBrief(approvals: Approval[]): Promise<JSX.Element[]> {
+  async function inBrief(approvals: TrackedApproval[]): Promise<JSX.Element[]> {
     return (await glancesAt(reads, approvals)).map((glance) => (
       <li class="card">
         <Summary glance={glance} />
@@ -98,7 +94,7 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
   async function show(session: ConsoleSession, request: Request): Promise<Reply> {
     const selection = selectionOf(request)
     const examined = await Promise.all(selection.ids.map((id) => examine(session, id, selection)))
-    const approvals = examined.filter((each): each is Approval => !('why' in each))
+    const approvals = examined.filter((each): each is TrackedApproval => !('why' in each))
     const isApproving = selection.decision === 'approved'
     const title = `${isApproving ? 'Approve' : 'Reject'} ${plural(approvals.length, 'call')}`
     const page = (
@@ -124,13 +120,13 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
 
   async function submit(session: ConsoleSession, request: Request): Promise<Reply> {
     const { ids, queue, ...chosen } = selectionOf(request)
-    const { workspaceId, actor } = session.principal
+    const { workspaceId } = session.principal
     const results = await decideMany(ids, async (id) => {
       const approval = await findVisible(findApproval, session, id)
       if (chosen.decision === 'approved') requireConfirmed(approval, fieldsOf(request.body))
       const reviewer = await reviewerOf(session, approval, chosen.decision)
       if (await decide({ ...chosen, id, workspaceId, reviewer })) return true
-      throw new Refusal('conflict', whyUnchanged(await findVisible(findApproval, session, id), actor))
+      throw new Refusal('conflict', whyTooLate(await findVisible(findApproval, session, id), session))
     })
     const omissions = results.flatMap(({ id, error }) => (error ? [{ id, why: error.message }] : []))
     const noun = chosen.decision === 'approved' ? 'approval' : 'rejection'
@@ -191,7 +187,7 @@ function Omissions({
 interface DecisionProps {
   session: ConsoleSession
   label: string
-  approvals: Approval[]
+  approvals: TrackedApproval[]
   selection: Selection
 }
 

@@ -1,21 +1,24 @@
 // Standing approvals: those in force, and the one that an approval granted.
+
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import { revokeStanding } from '../../../core/approvals/standing.js'
-import { standingsInForce } from '../../../core/present/views.js'
+import { afterEnding, standingStatusOf } from '../../../core/present/status.js'
+import { agentView, standingsInForce } from '../../../core/present/views.js'
 import type { Choices } from '../../../core/review/choices.js'
-import { coveredBy, describeCovered, isInForce, usesOf } from '../../../core/review/coverage.js'
+import { coveredBy, describeCovered, isInForce } from '../../../core/review/coverage.js'
 import type { StandingView } from '../../../protocol/schemas/approval.js'
 import { may, reviewerOf } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
-import { Card, Empty, Facts, Time } from '../components/display.js'
+import { Card, Empty, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Form } from '../forms/controls.js'
 import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, QueueTabs, STANDING_PATH } from '../lists/place.js'
 import { lenientScopeOf } from '../lists/queue.js'
 import type { ConsoleServices } from '../services.js'
+import { Sentence } from './call.js'
 import { findVisible } from './visible.js'
 
 export function standingRoutes({ store, reads, findApproval }: ConsoleServices): Router {
@@ -54,7 +57,7 @@ export function standingRoutes({ store, reads, findApproval }: ConsoleServices):
     const approval = await findVisible(findApproval, session, params.id)
     const reviewer = await reviewerOf(session, approval, 'rejected')
     const notice = (await revokeStanding(store, approval.workspaceId, approval.id, reviewer))
-      ? 'The standing approval has ended. Calls like this one are held again.'
+      ? afterEnding(agentView(approval), await standingsInForce(store, approval.workspaceId))
       : 'This standing approval was already over.'
     return { redirect: approvalPath(approval.id), notice }
   }
@@ -93,21 +96,11 @@ interface TermsProps {
 function Terms({ session, standing, covered }: TermsProps): JSX.Element {
   return (
     <>
-      <Facts
-        rows={[
-          ['Without asking', covered && `Calls ${covered}`],
-          // The count is updated apart, so that the button stays pressable while an agent keeps it rising.
-          [
-            'Used',
-            <span id={`uses-${standing.id}`} data-live>
-              {usesOf(standing)}
-            </span>,
-          ],
-          ['Granted by', standing.granted_by],
-          ['Until', <Time at={standing.expires_at} />],
-          ['Ended by', standing.ended_by],
-        ]}
-      />
+      <Facts rows={[['Without asking', covered && `Calls ${covered}`]]} />
+      {/* The count is updated apart, so that the button stays pressable while an agent keeps it rising. */}
+      <div id={`uses-${standing.id}`} data-live>
+        <Sentence words={standingStatusOf(standing)} />
+      </div>
       {isInForce(standing) && may(session, 'decide') && (
         <Form session={session} action={`${STANDING_PATH}/${standing.id}/end`}>
           <button type="submit" class="danger">

@@ -1,6 +1,8 @@
 import { eq, lte, sql } from 'drizzle-orm'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
+import { plainText } from '../../../core/present/sections.js'
+import { causeOf, unseenWords } from '../../../core/present/status.js'
 import { AMENDED } from '../../../core/review/amendment.js'
 import { durationOf } from '../../../core/review/coverage.js'
 import { events } from '../../../platform/db/schema/events.js'
@@ -8,7 +10,6 @@ import type { Db } from '../../../platform/db/store.js'
 import type { CallEventType, EventType } from '../../../protocol/schemas/event.js'
 import { plural, visibleLines } from '../../../protocol/text.js'
 import { Card, Time } from '../components/display.js'
-import { cancellation } from '../components/format.js'
 
 const MAX_OF_EACH_TYPE = 20
 
@@ -26,11 +27,6 @@ const STEPS: Record<CallEventType, string> & Partial<Record<EventType, string>> 
   cancelled: 'Cancelled',
   claimed: 'Claimed to run',
   outcome: 'Outcome reported',
-}
-
-const STANDING_ENDS: Record<string, string | undefined> = {
-  policy_changed: 'The policy changed.',
-  restored: 'The database was restored from a backup.',
 }
 
 interface Step extends Pick<typeof events.$inferSelect, 'type' | 'at' | 'actor' | 'detail'> {
@@ -82,19 +78,18 @@ export function Timeline({ id, steps, linksToEvents }: TimelineProps): JSX.Eleme
 }
 
 function titleOf({ type, detail }: Step): string | undefined {
-  if (detail.amendment_id) return 'Approved with changes'
+  if (detail.amendment_id) return 'Changed'
   if (detail.amends) return 'Changed from another call, and held'
   return detail.standing_id ? 'Proposed and let through' : STEPS[type]
 }
 
 function remarkOf({ type, detail }: Step): string {
-  if (detail.standing_id) return `No person saw it. A standing approval by ${detail.granted_by} covered it.`
+  if (detail.standing_id) return plainText(unseenWords(String(detail.granted_by)))
   if (detail.amendment_id) return String(detail.reason).replace(`${AMENDED}: `, '')
   if (type === 'standing_granted')
     return `For ${durationOf(Number(detail.seconds)).label}, and up to ${plural(Number(detail.calls), 'call')}.`
-  if (type === 'standing_ended') return STANDING_ENDS[String(detail.reason)] ?? ''
   if (type === 'outcome') return `The agent says that it ${detail.status}.`
-  if (type === 'cancelled') return cancellation(detail.reason)
+  if (type === 'cancelled' || type === 'standing_ended') return causeOf(detail.reason)
   const repeatsThePage = type === 'evaluated' || type === 'retried' || type === 'claimed'
   return repeatsThePage ? '' : String(detail.reason ?? '')
 }

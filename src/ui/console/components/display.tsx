@@ -1,7 +1,7 @@
 // These components show a value the same way on every page.
 import type { ComponentChildren, JSX } from 'preact'
-import { AMENDED } from '../../../core/review/amendment.js'
-import { visible, visibleLines } from '../../../protocol/text.js'
+import { APPROVED_WITH_CHANGES } from '../../../core/present/status.js'
+import { visible } from '../../../protocol/text.js'
 import { utc } from './format.js'
 
 export interface Parent {
@@ -10,7 +10,7 @@ export interface Parent {
 
 const TONES: Record<string, string | undefined> = {
   approved: 'good',
-  [AMENDED]: 'good',
+  [APPROVED_WITH_CHANGES]: 'good',
   allow: 'good',
   succeeded: 'good',
   pending: 'warn',
@@ -88,15 +88,5 @@ export function Tabs({
         </a>
       ))}
     </nav>
-  )
-}
-
-/** What a person or an agent wrote, whole and with its line breaks. */
-export function Quote({ caption, text }: { caption: string; text: string }): JSX.Element {
-  return (
-    <figure>
-      <figcaption>{caption}</figcaption>
-      <blockquote>{visibleLines(text)}</blockquote>
-    </figure>
   )
 }

@@ -30,13 +30,4 @@ export function percent(share: number): string {
   return rounded === 0 && share > 0 ? '<1%' : `${rounded}%`
 }
 
-const CANCELLATIONS: Record<string, string | undefined> = {
-  call_changed: 'The agent changed the call.',
-  policy_changed: 'The policy changed.',
-  withdrawn: 'The agent withdrew it.',
-}
-
-/** The stored reason for a cancellation is a code, which this turns into a sentence. */
-export const cancellation = (code: unknown): string => CANCELLATIONS[String(code)] ?? 'It was cancelled.'
-
 export const number = (value: number): string => value.toLocaleString('en-US')

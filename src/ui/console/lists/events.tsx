@@ -2,7 +2,7 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { EVENT_COLUMNS } from '../../../core/log/download.js'
 import type { AuditLog } from '../../../core/log/log.js'
-import { AMENDED } from '../../../core/review/amendment.js'
+import { CHANGED, causeOf } from '../../../core/present/status.js'
 import { sendPieces } from '../../../platform/threads/outflow.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { verdict } from '../../../protocol/schemas/call.js'
@@ -18,7 +18,7 @@ import { validate } from '../../../protocol/validate.js'
 import { authorize, type ConsoleSession } from '../access/session.js'
 import { Badge, Empty, Facts, Time } from '../components/display.js'
 import { Downloads, sendDownload } from '../components/download.js'
-import { cancellation, number } from '../components/format.js'
+import { number } from '../components/format.js'
 import { Page } from '../components/layout.js'
 import { pathWith } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
@@ -149,7 +149,7 @@ function Events({ page, filters }: { page: EventPage; filters: Fields }): JSX.El
 
 function Event({ event }: { event: EventView }): JSX.Element {
   const { id: _, workspace: _workspace, at, type, actor, call, ...details } = event
-  if (type === 'cancelled') details.reason = cancellation(details.reason)
+  if (type === 'cancelled') details.reason = causeOf(details.reason) || details.reason
   const hasApproval =
     type === 'evaluated' ? event.verdict === 'pending_approval' || event.standing_id : type !== 'outcome'
   const changedTo = type === 'rejected' && event.amendment_id
@@ -159,7 +159,7 @@ function Event({ event }: { event: EventView }): JSX.Element {
       <summary>
         <Time at={at} />
         <span>
-          <Badge of={changedTo ? AMENDED : type} /> {result && <Badge of={result} />}
+          <Badge of={changedTo ? CHANGED : type} /> {result && <Badge of={result} />}
         </span>
         <span>
           {event.tool && <code>{event.tool}</code>} {gistOf(event)}

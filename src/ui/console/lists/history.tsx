@@ -3,18 +3,18 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { allApprovals, type CountedPage } from '../../../core/approvals/list/list.js'
 import { APPROVAL_COLUMNS } from '../../../core/log/download.js'
+import { originOf, statusSections, targetsOf } from '../../../core/present/present.js'
+import { stateOf } from '../../../core/present/status.js'
 import { reviewerViews } from '../../../core/present/views.js'
-import { AMENDED, stateInWords } from '../../../core/review/amendment.js'
 import { withinBytes } from '../../../platform/db/page.js'
 import { Refusal } from '../../../protocol/errors.js'
 import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import { listedState } from '../../../protocol/schemas/approval-list.js'
 import { plural, visible } from '../../../protocol/text.js'
 import { authorize, type ConsoleSession } from '../access/session.js'
-import { MAX_SHOWN_BYTES } from '../approvals/call.js'
+import { MAX_SHOWN_BYTES, Sections } from '../approvals/call.js'
 import { Badge, Empty, Facts, Time } from '../components/display.js'
 import { Downloads, sendDownload } from '../components/download.js'
-import { cancellation, utc } from '../components/format.js'
 import { Page } from '../components/layout.js'
 import { Pager } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
@@ -26,7 +26,7 @@ import { approvalPath } from './place.js'
 
 const PATH = '/console/history'
 
-const filtersOf = ({ query }: Request): Fields => ({ state: 'settled', ...trimmedFieldsOf(query) })
+const filtersOf = ({ query }: Request): Fields => ({ state: 'all', ...trimmedFieldsOf(query) })
 
 export function historyRoutes({ reads, browseApprovals }: ConsoleServices): Router {
   async function list(workspaceId: string, fields: Fields): Promise<JSX.Element> {
@@ -116,48 +116,23 @@ function Records({ fields, page, views }: RecordsProps): JSX.Element {
 }
 
 function Record({ view }: { view: ReviewerView }): JSX.Element {
-  const { id, state, votes, decided_at, decided_by, reason, claimed_at, outcome } = view
-  const by = (actor: string | null, at: string, why: string | null): string =>
-    `${actor} at ${utc(at)}${why ? `: ${why}` : ''}`
-  const { amendment, amends } = view
-  const isCovered = view.standing_id !== null && !view.standing
-  const linkTo = (other: string | null | undefined): JSX.Element | null =>
-    other ? <a href={approvalPath(other)}>{other}</a> : null
-  const noOutcome = claimed_at && 'Not reported, so it may or may not have run'
   return (
     <li class="card record">
       <p class="call">
-        <a href={approvalPath(id)}>
+        <a href={approvalPath(view.id)}>
           <code>{view.tool_name}</code>
         </a>
         <span>
           by <bdi>{view.agent}</bdi>
         </span>
-        <Badge of={stateInWords(view)} />
+        <Badge of={stateOf(view)} />
         <Time at={view.created_at} />
       </p>
+      <Sections of={targetsOf(view)} />
       <Facts
-        rows={[
-          ['Unseen', isCovered ? 'No person saw this call. A standing approval covered it' : null],
-          ['Standing approval', linkTo(isCovered ? view.standing_id : null)],
-          ...votes.map((vote): [string, string] => [
-            isCovered ? 'Granted by' : 'Approved by',
-            by(vote.actor, vote.at, vote.reason),
-          ]),
-          [
-            amendment ? 'Changed by' : 'Rejected by',
-            state === 'rejected' && decided_at
-              ? by(decided_by, decided_at, amendment ? (reason?.replace(`${AMENDED}: `, '') ?? null) : reason)
-              : null,
-          ],
-          ['The changed call', linkTo(amendment?.approval_id)],
-          ['Changed from', linkTo(amends)],
-          ['Cancelled', state === 'cancelled' ? cancellation(reason) : null],
-          ['Arguments', view.arguments === null ? 'Erased' : <code>{visible(view.arguments)}</code>],
-          ['Claimed', claimed_at ? <Time at={claimed_at} /> : 'No, so it has not run'],
-          ['Outcome', outcome ? by(outcome.status, outcome.at, outcome.summary) : noOutcome],
-        ]}
+        rows={[['Arguments', view.arguments === null ? 'Erased' : <code>{visible(view.arguments)}</code>]]}
       />
+      <Sections of={[...originOf(view), ...statusSections(view)]} />
     </li>
   )
 }

@@ -1,16 +1,15 @@
 // The buttons of cards, lists and modals.
 import type { App, BlockButtonAction, RespondFn } from '@slack/bolt'
 import type { KnownBlock, ModalView } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
 import { repairCard } from '../../../core/approvals/delivery/delivery.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { showWithChoices } from '../../../core/present/views.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
 import { editModal, standingModal } from '../views/approving-modals.js'
 import { notice } from '../views/blocks.js'
-import { unchangedReply } from '../views/replies.js'
 import { decidedModal, reasonModal, reviewModal } from '../views/review-modal.js'
-import { decide, endStanding, findInTeam, type Result } from './decision.js'
+import { endStanding, findInTeam, forwardDecision, type Result, unchangedReply } from './decision.js'
 import { publishHome } from './home.js'
 import { acknowledgeAfter, explain, openModal } from './interaction.js'
 import { teamOf } from './origin.js'
@@ -29,8 +28,8 @@ interface Click {
 type Handle = (bot: Bot, click: Click) => Promise<void>
 
 const BUTTONS: Record<string, Handle> = {
-  approve: deciding((...who) => decide(...who, { decision: 'approved' })),
-  reject: deciding((...who) => decide(...who, { decision: 'rejected' })),
+  approve: deciding((...who) => forwardDecision(...who, { decision: 'approved' })),
+  reject: deciding((...who) => forwardDecision(...who, { decision: 'rejected' })),
   end_standing: deciding(endStanding),
   reject_with_reason: asking((_bot, approval) => reasonModal(approval)),
   edit: asking(async ({ store }, approval) => editModal(approval, await showWithChoices(store, approval))),
@@ -66,7 +65,7 @@ async function handleClick(
   const team = teamOf(bot, body, approvalId)
   const tell: Click['tell'] = async (text, blocks) => {
     if (respond) await respond({ text, blocks, response_type: 'ephemeral', replace_original: false })
-    else await present(bot, await team, body, Promise.resolve(notice(text)))
+    else await showModal(bot, await team, body, Promise.resolve(notice(text)))
   }
   try {
     await handle(bot, { team: await team, body, approvalId, position: Number(position), tell })
@@ -81,7 +80,7 @@ function deciding(act: (bot: Bot, team: Team, userId: string, id: string) => Pro
     const { status, approval, reply } = await act(bot, team, body.user.id, click.approvalId)
     if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
     if (body.view?.type === 'modal')
-      await present(bot, team, body, Promise.resolve(decidedModal(approval, reply)))
+      await showModal(bot, team, body, Promise.resolve(decidedModal(approval, reply)))
     else if (status !== 'recorded' || body.view) await click.tell(reply)
     // App Home may lie under the modal, and Slack sends no event when it shows again.
     if (body.view) await refreshHome(bot, click)
@@ -98,7 +97,7 @@ function refreshHome(bot: Bot, { team, body }: Click): Promise<void> {
 async function repairClickedCard(
   { store }: Bot,
   { team, body }: Click,
-  approval: Approval,
+  approval: TrackedApproval,
   isStale: boolean,
 ): Promise<void> {
   const [channel, ts] = [body.channel?.id, body.message?.ts]
@@ -118,31 +117,35 @@ function fromCard(open: Handle): Handle {
 }
 
 /** Opens a modal that decides on submission, unless the call has been decided meanwhile. */
-function asking(draw: (bot: Bot, approval: Approval) => ModalView | Promise<ModalView>): Handle {
+function asking(draw: (bot: Bot, approval: TrackedApproval) => ModalView | Promise<ModalView>): Handle {
   return fromCard((bot, { team, body, approvalId }) => {
     const content = findInTeam(bot, team, approvalId).then((approval) =>
       approval.state === 'pending'
         ? draw(bot, approval)
         : decidedModal(approval, unchangedReply(approval, body.user.id)),
     )
-    return present(bot, team, body, content)
+    return showModal(bot, team, body, content)
   })
 }
 
-async function drawReview({ store, config }: Bot, approval: Approval, page: number): Promise<ModalView> {
+async function drawReview(
+  { store, config }: Bot,
+  approval: TrackedApproval,
+  page: number,
+): Promise<ModalView> {
   return reviewModal(approval, await showWithChoices(store, approval), page, config.publicUrl)
 }
 
 function review(bot: Bot, { team, body, approvalId, position }: Click): Promise<void> {
   const content = findInTeam(bot, team, approvalId).then((approval) => drawReview(bot, approval, position))
-  return present(bot, team, body, content)
+  return showModal(bot, team, body, content)
 }
 
 function reviewNext(bot: Bot, { team, body, position }: Click): Promise<void> {
   const content = nextWaiting(bot, team, body.user.id, position).then((next) =>
     typeof next === 'string' ? notice(next) : drawReview(bot, next, 1),
   )
-  return present(bot, team, body, content)
+  return showModal(bot, team, body, content)
 }
 
 async function reviewListed(bot: Bot, click: Click): Promise<void> {
@@ -153,7 +156,7 @@ async function reviewListed(bot: Bot, click: Click): Promise<void> {
 }
 
 /** Replaces the modal that was clicked in, or opens one. */
-async function present(
+async function showModal(
   bot: Bot,
   team: Team,
   body: BlockButtonAction,

@@ -1,5 +1,10 @@
 // From a Slack user's choice to the signed callback, and the words that they get back.
 import type { Approval } from '../../../core/approvals/approval.js'
+import { approversOf } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { slackActor } from '../../../core/log/append.js'
+import { afterEnding, standingStatusOf, statusOf, whyUnchanged } from '../../../core/present/status.js'
+import { agentView, standingsInForce } from '../../../core/present/views.js'
 import { objection, signedReviewer } from '../../../core/review/entitlement.js'
 import { Refusal } from '../../../protocol/errors.js'
 import type { DecisionRequest, SlackReviewer } from '../../../protocol/schemas/approval.js'
@@ -7,25 +12,24 @@ import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { escapeMarkup } from '../views/blocks.js'
-import { recordedReply, unchangedReply } from '../views/replies.js'
-import { mentionApprovers } from '../views/status.js'
+import { mrkdwn } from '../views/sections.js'
 import { type Forwarded, forward } from './callback.js'
 
 export interface Result {
   status: Forwarded
   /** The approval as it stands afterwards. */
-  approval: Approval
+  approval: TrackedApproval
   reply: string
 }
 
 /** A team reaches the approvals of its own workspace only. */
-export async function findInTeam(bot: Bot, team: Team, id: string): Promise<Approval> {
+export async function findInTeam(bot: Bot, team: Team, id: string): Promise<TrackedApproval> {
   const approval = await bot.findApproval(id)
   if (approval?.workspaceId === team.workspaceId) return approval
   throw new Refusal('not_found', 'your Slack workspace has no such approval')
 }
 
-export async function decide(
+export async function forwardDecision(
   bot: Bot,
   team: Team,
   userId: string,
@@ -59,11 +63,27 @@ export async function endStanding(bot: Bot, team: Team, userId: string, id: stri
   const reviewer = await (await identify(bot, team, userId)).reviewerOf(before, 'rejected')
   const status = await forward(bot, team.workspaceId, id, { end_standing: true, reviewer })
   const replies = {
-    recorded: 'The standing approval has ended. Calls like this one are held again.',
+    recorded: afterEnding(agentView(before), await standingsInForce(bot.store, team.workspaceId)),
     unchanged: 'This standing approval was already over, so your click changed nothing.',
     refused: refusedReply(before, reviewer, 'rejected'),
   }
   return { status, approval: await findInTeam(bot, team, id), reply: replies[status] }
+}
+
+/** `changed` is the approval of the changed call, after an approval with changes. */
+function recordedReply(approval: TrackedApproval, changed: TrackedApproval | null): string {
+  const view = agentView(changed ?? approval)
+  const status = mrkdwn(statusOf(view))
+  const isPending = view.state === 'pending'
+  if (changed)
+    return `Your changes are recorded.\n*The changed call${isPending ? ' still needs approval.' : ':'}*\n${status}`
+  if (isPending) return `Your approval is counted.\n${status}`
+  return view.standing ? `${status}\n${mrkdwn(standingStatusOf(view.standing))}` : status
+}
+
+export function unchangedReply(approval: TrackedApproval, userId: string): string {
+  const view = agentView(approval)
+  return mrkdwn(['Nothing changed: ', ...whyUnchanged(view, slackActor(userId)), '.\n', ...statusOf(view)])
 }
 
 /** The callback's own message is written for programs, and lists the approvers as the policy spells them. */
@@ -73,5 +93,5 @@ function refusedReply(
   decision: DecisionRequest['decision'],
 ): string {
   const reason = objection(approval, signedReviewer(reviewer), decision) ?? 'you may not decide this call'
-  return `Nothing was changed: ${escapeMarkup(reason)}.\n*Who may approve:* ${mentionApprovers(approval)}`
+  return `Nothing was changed: ${escapeMarkup(reason)}.\n*Who may approve:* ${mrkdwn([{ approvers: approversOf(approval) }])}`
 }

@@ -1,8 +1,10 @@
 // "What waits for me", for App Home and `/holdpoint pending`.
 import type { KnownBlock } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
 import { cardsOf } from '../../../core/approvals/delivery/delivery.js'
 import { listApprovals } from '../../../core/approvals/list/list.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { deadlineOf } from '../../../core/present/status.js'
+import { agentView } from '../../../core/present/views.js'
 import { hasVoted, objection, signedReviewer } from '../../../core/review/entitlement.js'
 import type { Person } from '../../../core/review/person.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -23,20 +25,20 @@ import {
   who,
 } from '../views/blocks.js'
 import { reviewNextButton } from '../views/review-modal.js'
-import { deadlineOf } from '../views/status.js'
+import { mrkdwn } from '../views/sections.js'
 
 const MAX_IN_MESSAGE = 8
 
 interface Queue {
   /** What this person could approve, oldest first. It has one more than was asked for, if there is one. */
-  waiting: Approval[]
+  waiting: TrackedApproval[]
   /** Why other approvals may be theirs too: a user group could not be read. */
   doubt: string | undefined
 }
 
 async function queueOf({ store }: Bot, team: Team, person: Person, max: number, after = 0): Promise<Queue> {
   let doubt: string | undefined
-  const waiting: Approval[] = []
+  const waiting: TrackedApproval[] = []
   let cursor: string | null = person.reviewer.barred ? null : String(after)
   while (cursor !== null && waiting.length <= max) {
     const query = { state: 'pending', unreported: false, limit: 200, cursor: Number(cursor) } as const
@@ -63,7 +65,7 @@ export async function nextWaiting(
   team: Team,
   userId: string,
   after: number,
-): Promise<Approval | string> {
+): Promise<TrackedApproval | string> {
   const person = await identify(bot, team, userId)
   const later = await queueOf(bot, team, person, 0, after)
   const {
@@ -97,7 +99,11 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
       (name) => shorten(visible(name), 60),
     ) as [string, string, string]
     const voters = approval.votes.map(({ actor }) => who(actor)).join(', ')
-    const notes = [voters && `Approved so far by ${voters}`, deadlineOf(approval), link].filter(Boolean)
+    const notes = [
+      voters && `Approved so far by ${voters}`,
+      mrkdwn(deadlineOf(agentView(approval))),
+      link,
+    ].filter(Boolean)
     return [
       paragraph(bold(agent), text(' wants to run '), code(tool), text(` (${label})`)),
       section(notes.join(' · '), button('Review', 'review_listed', approval.id)),

@@ -2,7 +2,7 @@
 
 import type { App, ViewSubmitAction } from '@slack/bolt'
 import type { ModalView } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { BECOMES_IRREVERSIBLE, becomesIrreversible } from '../../../core/present/irreversible.js'
 import { type ShownWithChoices, showWithChoices } from '../../../core/present/views.js'
 import { editInputs, readEdits } from '../../../core/review/edits.js'
@@ -16,7 +16,7 @@ import { type Attempt, editedTexts, editModal, editName, standingModal } from '.
 import { MAX_TEXT_LENGTH } from '../views/blocks.js'
 import { blockIdOf, typedIn } from '../views/inputs.js'
 import { decidedModal } from '../views/review-modal.js'
-import { decide, findInTeam } from './decision.js'
+import { findInTeam, forwardDecision } from './decision.js'
 import { publishHome } from './home.js'
 import { answerSubmission, type Submitted } from './interaction.js'
 
@@ -24,7 +24,7 @@ interface Submission {
   bot: Bot
   team: Team
   userId: string
-  approval: Approval
+  approval: TrackedApproval
   typed: Attempt['typed']
 }
 
@@ -49,7 +49,7 @@ async function submit(
   { bot, team, userId, approval, typed }: Submission,
   request: DecisionRequest,
 ): Promise<Submitted> {
-  const decided = await decide(bot, team, userId, approval.id, {
+  const decided = await forwardDecision(bot, team, userId, approval.id, {
     ...request,
     reason: typed.reason?.trim() || undefined,
   })
@@ -59,7 +59,7 @@ async function submit(
   }
 }
 
-type Draw = (approval: Approval, shown: ShownWithChoices, attempt: Attempt) => ModalView
+type Draw = (approval: TrackedApproval, shown: ShownWithChoices, attempt: Attempt) => ModalView
 
 function refuse(
   { approval, typed }: Submission,

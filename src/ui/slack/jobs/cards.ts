@@ -1,5 +1,5 @@
 // The jobs that show an approval. Each makes Slack match the database, so running one twice does no harm.
-import type { Approval } from '../../../core/approvals/approval.js'
+
 import { noticeBacklog } from '../../../core/approvals/delivery/backlog.js'
 import {
   type Card,
@@ -10,6 +10,7 @@ import {
   replaceCard,
   ruleChannelOf,
 } from '../../../core/approvals/delivery/delivery.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { showWithChoices } from '../../../core/present/views.js'
 import type { LeasedJob, Pace } from '../../../platform/jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
@@ -18,11 +19,11 @@ import type { Team } from '../teams/teams.js'
 import { cardsFor, MAX_SETTLED_BYTES, type Message, reminderFor } from '../views/card.js'
 import { INERT, NOTHING_SENT, POST_PACE, sendWhatFits, UPDATE_PACE } from './send.js'
 
-function load(bot: Bot, approvalId: string): Promise<[Approval | undefined, Card[]]> {
+function load(bot: Bot, approvalId: string): Promise<[TrackedApproval | undefined, Card[]]> {
   return Promise.all([bot.findApproval(approvalId), cardsOf(bot.store.db, [approvalId])])
 }
 
-async function render({ store, config }: Bot, approval: Approval): Promise<[Message, Message]> {
+async function render({ store, config }: Bot, approval: TrackedApproval): Promise<[Message, Message]> {
   return cardsFor(approval, await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
 }
 
@@ -46,7 +47,7 @@ export async function postEscalation(
   return postCard(bot, team, approval, true)
 }
 
-async function postCard(bot: Bot, team: Team, approval: Approval, escalation: boolean): Promise<Pace> {
+async function postCard(bot: Bot, team: Team, approval: TrackedApproval, escalation: boolean): Promise<Pace> {
   const { workspaceId, teamId, client } = team
   const ruleChannel = ruleChannelOf(approval, escalation)
   const wanted = await bot.teams.channelOf(workspaceId, ruleChannel)

@@ -7,9 +7,9 @@ import { standingOffer } from '../../../core/review/coverage.js'
 import { EDIT_HINTS, type EditInput, editInputs } from '../../../core/review/edits.js'
 import { shorten, visible } from '../../../protocol/text.js'
 import { bytesOf, context, facts, MAX_TEXT_LENGTH, modal, notice, plain, quote, section } from './blocks.js'
-import { callBlocks, headline } from './call-blocks.js'
 import { type Input, inputBlock, REASON, type Typed } from './inputs.js'
 import { PAGE_BYTES } from './review-modal.js'
+import { blocksOf, headline } from './sections.js'
 
 const MAX_VIEW_BLOCKS = 100
 
@@ -72,18 +72,19 @@ function approvingModal(
       ? [section('⚠️ *This cannot be undone.* The policy marks this call as irreversible.')]
       : []),
   ]
-  const call = callBlocks(approval, shown, 'trimmed')
-  const fits = refusal.length + call.length + inputs.length <= MAX_VIEW_BLOCKS && bytesOf(call) <= PAGE_BYTES
+  const call = blocksOf(shown.call, 'trimmed')
+  const fits = refusal.length + call.length + inputs.length < MAX_VIEW_BLOCKS && bytesOf(call) <= PAGE_BYTES
   // The button that opens this modal is offered only below the whole call.
-  const brief = [
-    headline(approval, 'wants to run'),
-    context('The call that you have just read is too long to repeat here.'),
-  ]
-  return modal(form.title, [...refusal, ...(fits ? call : brief), ...inputs], {
-    callback_id: form.id,
-    private_metadata: approval.id,
-    submit: plain(form.title),
-  })
+  const brief = [context('The call that you have just read is too long to repeat here.')]
+  return modal(
+    form.title,
+    [...refusal, headline(approval, 'wants to run'), ...(fits ? call : brief), ...inputs],
+    {
+      callback_id: form.id,
+      private_metadata: approval.id,
+      submit: plain(form.title),
+    },
+  )
 }
 
 export function editModal(
@@ -94,7 +95,7 @@ export function editModal(
   const { inputs, tooLong } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)
   if (inputs.length === 0) return notice('This call has no value that can be changed here.')
   const blocks = [
-    section('*The call will run with the values below,* and with the rest as the agent sent it.'),
+    section('*The call will run with the values below,* and with the rest as shown above.'),
     ...inputs.map((input, index) =>
       inputBlock(approval.id, editInput(input, editName(index), attempt.typed)),
     ),

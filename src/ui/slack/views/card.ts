@@ -1,17 +1,25 @@
 import type { KnownBlock } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { APPROVED_WITH_CHANGES, CHANGED, deadlineOf, stateOf } from '../../../core/present/status.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
+import { agentView } from '../../../core/present/views.js'
+import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import { shorten } from '../../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
-import { callBlocks, type Detail, headline, showsWholeCall } from './call-blocks.js'
-import {
-  deadlineOf,
-  decidingButtons,
-  followingButtons,
-  mentionApprovers,
-  statusBlocks,
-  titleOf,
-} from './status.js'
+import { decidingButtons, followingButtons } from './buttons.js'
+import { blocksOf, type Detail, headline, mrkdwn, showsWholeCall } from './sections.js'
+import { standingBlocks } from './standing.js'
+
+const TITLES: Record<string, string> = {
+  pending: '✋ Approval needed',
+  approved: '✅ Approved',
+  [APPROVED_WITH_CHANGES]: '✏️ Approved with changes',
+  [CHANGED]: '✏️ Changed',
+  rejected: '⛔ Rejected',
+  expired: '⌛ Expired',
+  cancelled: '🚫 Cancelled',
+}
 
 const MAX_MESSAGE_BLOCKS = 50
 // Slack is reported to refuse blocks from about 13,000 bytes. A settled card has more room, so that it
@@ -32,7 +40,7 @@ export function cardsFor(
 ): [Message, Message] {
   const render = (detail: Detail): Message => renderCard(approval, shown, detail, publicUrl)
   const maxBytes = approval.state === 'pending' ? MAX_PENDING_BYTES : MAX_SETTLED_BYTES
-  const couldFit = (shown.arguments?.text.length ?? 0) < maxBytes
+  const couldFit = (shown.view.arguments?.length ?? 0) < maxBytes
   const details: Detail[] = couldFit ? ['whole', 'trimmed', 'preview'] : ['preview']
   const smallest = render('minimal')
   for (const detail of details) {
@@ -42,24 +50,50 @@ export function cardsFor(
   return [smallest, smallest]
 }
 
-/** This leaves out the arguments' hash: beside the rest of the call, it would let a reader guess a masked value. */
+/** The arguments' hash is left out: beside the rest of the call, it would let a reader guess a masked value. */
 export function provenance({ id, policyVersion }: Approval, publicUrl: string | undefined): KnownBlock {
   const link = publicUrl ? ` · <${publicUrl}/console/approvals/${id}|Open in the console>` : ''
   return context(`Approval ${id} · policy version ${policyVersion}${link}`)
 }
 
-export function reminderFor(approval: Approval): Message {
+export function reminderFor(approval: TrackedApproval): Message {
+  const view = agentView(approval)
   return {
     text: `Reminder: ${nameOf(approval)} is still waiting`,
     blocks: [
       headline(approval, 'still wants to run'),
-      section(`*Reminder:* it is waiting for ${mentionApprovers(approval)}. ${deadlineOf(approval)}.`),
+      section(
+        mrkdwn([
+          '*Reminder:* it is waiting for ',
+          { approvers: view.approvers },
+          '. ',
+          ...deadlineOf(view),
+          '.',
+        ]),
+      ),
     ],
   }
 }
 
 const nameOf = ({ bound, agent }: Approval): string =>
   escapeMarkup(shorten(`${bound.tool_name} by ${agent}`, 300))
+
+/** A claim only lets the agent run the call, and a failure may have come before the tool started. */
+function titleOf(view: ReviewerView): string {
+  if (view.outcome?.status === 'failed') return '❗ Approved, reported as failed'
+  if (view.outcome) return '✅ Approved, ran and succeeded'
+  return view.claimed_at ? '✅ Approved, no outcome yet' : (TITLES[stateOf(view)] ?? '')
+}
+
+/** The call and where it stands, for a card or the review modal. */
+export function bodyBlocks(approval: Approval, shown: ShownWithChoices, detail: Detail): KnownBlock[] {
+  return [
+    headline(approval, approval.state === 'pending' ? 'wants to run' : 'asked to run'),
+    ...blocksOf(shown.call, detail),
+    ...blocksOf(shown.status, detail),
+    ...standingBlocks(approval, shown, detail === 'whole'),
+  ]
+}
 
 function renderCard(
   approval: Approval,
@@ -74,13 +108,14 @@ function renderCard(
       button('Review the whole call', 'review', approval.id, buttons.length ? { style: 'primary' } : {}),
     )
   }
-  buttons.push(...followingButtons(approval))
+  buttons.push(...followingButtons(shown.view))
+  const title =
+    titleOf(shown.view) + (approval.escalated && approval.state === 'pending' ? ' (escalated)' : '')
   return {
-    text: `${titleOf(approval)}: ${nameOf(approval)}`,
+    text: `${title}: ${nameOf(approval)}`,
     blocks: [
-      header(titleOf(approval)),
-      ...callBlocks(approval, shown, detail),
-      ...statusBlocks(approval, shown.choices, detail === 'whole' ? 'whole' : 'brief'),
+      header(title),
+      ...bodyBlocks(approval, shown, detail),
       ...(buttons.length ? [actions(buttons)] : []),
       provenance(approval, publicUrl),
     ],

@@ -1,5 +1,7 @@
 // What a channel is told about calls that were allowed without waiting. Whether they ran is not known here.
+
 import type { RecentEvent } from '../../../core/log/list.js'
+import { unseenWords } from '../../../core/present/status.js'
 import { plural, shorten, visible } from '../../../protocol/text.js'
 import {
   bold,
@@ -12,9 +14,9 @@ import {
   preformatted,
   section,
   text,
-  who,
 } from './blocks.js'
 import type { Message } from './card.js'
+import { mrkdwn } from './sections.js'
 
 const MAX_SHOWN_CALLS = 5
 const MAX_SHOWN_BYTES = 6000
@@ -29,11 +31,7 @@ export function digestOf(calls: RecentEvent<'evaluated'>[]): Message {
       ...preformatted(shorten(visible(call.arguments ?? ''), 700)),
       ...facts([['Rule', `${shorten(call.rule, 100)} · call ${call.call}`]]),
       ...(call.granted_by
-        ? [
-            context(
-              `No person saw this call. ${who(call.granted_by)} granted the standing approval ${call.standing_id}, which covered it.`,
-            ),
-          ]
+        ? [context(`${mrkdwn(unseenWords(call.granted_by))} Its id is ${call.standing_id}.`)]
         : []),
     ]
     if (bytesOf([shown, blocks]) > MAX_SHOWN_BYTES) break

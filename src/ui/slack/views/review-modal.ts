@@ -1,11 +1,13 @@
 import type { Button, KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
+import { agentView } from '../../../core/present/views.js'
 import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
-import { callBlocks, headline } from './call-blocks.js'
-import { provenance } from './card.js'
+import { decidingButtons, followingButtons } from './buttons.js'
+import { bodyBlocks, provenance } from './card.js'
 import { inputBlock, REASON } from './inputs.js'
-import { decidingButtons, followingButtons, statusBlocks } from './status.js'
+import { headline } from './sections.js'
 
 // Slack allows a view 100 blocks and 250 kB.
 const PAGE_BLOCKS = 80
@@ -19,10 +21,10 @@ export const reviewNextButton = ({ id, seq }: Pick<Approval, 'id' | 'seq'>, more
  * What a modal shows after a decision. The next call is one more click away, because a second click on
  * Approve would otherwise land on a call that nobody has read.
  */
-export function decidedModal(approval: Approval, reply: string): ModalView {
+export function decidedModal(approval: TrackedApproval, reply: string): ModalView {
   return modal('Holdpoint', [
     section(reply),
-    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(approval)]),
+    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(agentView(approval))]),
   ])
 }
 
@@ -47,10 +49,7 @@ export function reviewModal(
   wanted: number,
   publicUrl: string | undefined,
 ): ModalView {
-  const pages = paginate([
-    ...callBlocks(approval, shown, 'whole'),
-    ...statusBlocks(approval, shown.choices, 'whole'),
-  ])
+  const pages = paginate(bodyBlocks(approval, shown, 'whole'))
   const page = Math.min(wanted, pages.length)
   const isLast = page === pages.length
   const buttons = [
@@ -59,7 +58,7 @@ export function reviewModal(
       ? []
       : [button('Next page', 'review_next', `${approval.id}:${page + 1}`, { style: 'primary' })]),
     ...decidingButtons(approval, shown.choices, isLast),
-    ...followingButtons(approval),
+    ...followingButtons(shown.view),
   ]
   const hint = isLast || approval.state !== 'pending' ? '' : ' · Approve is on the last page'
   return modal('Review the whole call', [

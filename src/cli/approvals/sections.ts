@@ -1,0 +1,48 @@
+// Lays out what `present` makes as lines for a terminal.
+import { layOut } from '../../core/present/call-view.js'
+import { present } from '../../core/present/present.js'
+import { facts, note, plainText, type Section } from '../../core/present/sections.js'
+import { standingStatusOf, stateOf } from '../../core/present/status.js'
+import type { ReviewerView } from '../../protocol/schemas/approval.js'
+import { table } from '../output.js'
+
+/** The bar keeps a quoted line from passing for one of Holdpoint's own. */
+const quoted = (label: string, text: string): string => `${label}\n${text.replace(/^/gm, '| ')}`
+
+function textOf(section: Section): string {
+  switch (section.kind) {
+    case 'facts':
+      return table(section.facts.map(({ label, value }) => [label, value]))
+    case 'warning':
+      return `Warning: ${section.text}`
+    case 'note':
+      return plainText(section.words)
+    case 'code':
+      return section.text
+    case 'lines':
+      return quoted(section.label, section.text)
+    case 'quote':
+      return quoted(plainText(section.label), section.text)
+    case 'diff':
+      return table(section.changes.map(({ path, was, now }) => [path, `${was} → ${now}`]))
+  }
+}
+
+export function describeApproval(view: ReviewerView): string {
+  const { call, status } = present(view, view.arguments === null ? null : layOut(view.arguments))
+  const record = facts(
+    { label: 'Approval', value: view.id },
+    { label: 'State', value: stateOf(view) },
+    { label: 'Agent', value: view.agent },
+    { label: 'Tool', value: view.tool_name },
+    { label: 'Held at', value: view.created_at },
+    { label: 'Policy version', value: String(view.policy_version) },
+    { label: 'Arguments hash', value: view.args_hash },
+    { label: 'Changed from', value: view.amends },
+    { label: 'Changed to', value: view.amendment?.approval_id ?? null },
+    { label: 'Standing approval', value: view.standing_id },
+    { label: 'Slack card', value: view.delivery.error ?? view.delivery.state },
+  )
+  const standing = view.standing ? [note(...standingStatusOf(view.standing))] : []
+  return [...record, ...call, ...status, ...standing].map(textOf).join('\n\n')
+}

@@ -1,0 +1,134 @@
+// What people are told of a held call, and in which order. It reads only what the API gives a reviewer, so the
+// CLI says the same as the server. Pure.
+import { normalize } from '../../protocol/json.js'
+import type { MadeChange, ReviewerView } from '../../protocol/schemas/approval.js'
+import { ownReasonOf } from '../review/amendment.js'
+import type { Layout } from './call-view.js'
+import { actors, facts, note, quote, type Section } from './sections.js'
+import { isUnseen, statusOf } from './status.js'
+
+export interface Presentation {
+  /** What will happen, to what, and whether it can be undone come first, and provenance last. */
+  call: Section[]
+  /** What has been decided, and why. */
+  status: Section[]
+}
+
+const REVERSIBILITY = {
+  reversible: 'Yes, reversible',
+  compensable: 'Only by a compensating action (compensable)',
+  irreversible: 'No, irreversible',
+  unknown: 'Reversibility unknown',
+}
+
+/** `layout` is that of the view's arguments, and null once they are erased. */
+export function present(view: ReviewerView, layout: Layout | null): Presentation {
+  const { reversibility, risk } = view
+  const call: Section[] = [
+    ...targetsOf(view),
+    ...facts(
+      {
+        label: 'Can it be undone',
+        value: REVERSIBILITY[reversibility ?? 'unknown'],
+        tone: reversibility === 'irreversible' ? reversibility : undefined,
+      },
+      { label: 'Compensation', value: view.compensation },
+      { label: 'Risk', value: risk ?? 'not rated', tone: risk ?? undefined },
+    ),
+    ...view.warnings.map((text): Section => ({ kind: 'warning', text })),
+    ...argumentsOf(view, layout),
+    ...originOf(view),
+    ...facts(
+      { label: 'Masked', value: view.masked.join(', ') || null, essential: true },
+      { label: 'Held because', value: view.held_because },
+      { label: 'Found', value: view.found.join('; ') || null },
+    ),
+    ...agentWordsOf(view),
+    ...facts(
+      { label: 'Skill', value: view.skill_name, essential: true },
+      { label: 'Tool version', value: view.tool_version, essential: true },
+      { label: 'Run id', value: view.run_id, essential: true },
+      { label: 'Call id', value: view.call_id, essential: true },
+    ),
+    ...requesterOf(view),
+  ]
+  return { call, status: statusSections(view) }
+}
+
+export function targetsOf({ rule_target, target }: ReviewerView): Section[] {
+  return facts(
+    { label: 'Target', value: rule_target },
+    { label: "Target, by the agent's own claim", value: target, essential: true },
+  )
+}
+
+function argumentsOf({ arguments: normalized }: ReviewerView, layout: Layout | null): Section[] {
+  if (normalized === null || !layout)
+    return [note('The arguments were erased at the end of the retention period.')]
+  return [
+    { kind: 'code', text: layout.indented, normalized },
+    ...layout.passages.map((passage): Section => ({ kind: 'lines', ...passage })),
+  ]
+}
+
+function diffOf(changes: MadeChange[] = []): Section[] {
+  if (changes.length === 0) return []
+  return [
+    { kind: 'diff', changes: changes.map(({ path, was, value }) => ({ path, was, now: normalize(value) })) },
+  ]
+}
+
+export function originOf({ changed_from: origin }: ReviewerView): Section[] {
+  if (!origin) return []
+  const sent = { approvalId: origin.approval_id, text: 'what the agent sent' }
+  return [
+    note(...actors(origin.changed_by), ' changed ', sent, origin.changes.length ? ':' : '.'),
+    ...diffOf(origin.changes),
+  ]
+}
+
+function agentWordsOf({ agent_reason, expected_result, evidence }: ReviewerView): Section[] {
+  const said = [
+    agent_reason && `Reason: ${agent_reason}`,
+    expected_result && `Expected result: ${expected_result}`,
+    ...(evidence ?? []).map((item) => `Evidence: ${item}`),
+  ]
+  return quote(["In the agent's own words (not verified)"], said.filter(Boolean).join('\n'))
+}
+
+function requesterOf({ on_behalf_of, requester }: ReviewerView): Section[] {
+  if (!on_behalf_of) return []
+  const label = requester ? 'On behalf of:' : "On behalf of, by the agent's own claim:"
+  return [note({ strong: label }, ' ', { actor: `slack:${on_behalf_of}` })]
+}
+
+/** Every voter's reason is shown, because an earlier one may be a condition. */
+export function reasonsOf(view: ReviewerView): Section[] {
+  const { votes, state, decided_by, amendment, changed_to, reason } = view
+  const why = (actor: string, did: string, text: string | null): Section[] =>
+    quote(['Why ', { actor }, ` ${did}`], text)
+  return [
+    ...votes.flatMap((vote) =>
+      why(vote.actor, isUnseen(view) ? 'granted the standing approval' : 'approved', vote.reason),
+    ),
+    ...(state === 'rejected'
+      ? why(
+          decided_by ?? '',
+          amendment ? 'changed it' : 'rejected it',
+          ownReasonOf({
+            reason,
+            amendment: amendment && { ...amendment, changes: changed_to?.changes ?? [] },
+          }),
+        )
+      : []),
+  ]
+}
+
+export function statusSections(view: ReviewerView): Section[] {
+  return [
+    note(...statusOf(view)),
+    ...diffOf(view.changed_to?.changes),
+    ...reasonsOf(view),
+    ...quote(["The outcome, in the agent's own words"], view.outcome?.summary),
+  ]
+}

@@ -1,0 +1,57 @@
+// What `present` makes, and Slack, the console and the CLI lay out.
+import { describeApprovers } from '../../protocol/approvers.js'
+
+/** Part of a sentence. A string is Holdpoint's own words, and each surface writes the other parts in its own way. */
+export type Span =
+  | string
+  | { strong: string }
+  | { actor: string }
+  | { approvers: string[] }
+  | { time: string }
+  | { approvalId: string; text: string }
+
+export type Words = Span[]
+
+export interface Fact {
+  label: string
+  value: string
+  /** Part of the call itself. Approve is offered only where all such facts, and the arguments, are shown whole. */
+  essential?: boolean
+  /** The risk or reversibility whose colour the value takes. */
+  tone?: string
+}
+
+/** Every text that is not in `Words` may be an agent's or a reviewer's, and must be shown as inert text. */
+export type Section =
+  | { kind: 'facts'; facts: Fact[] }
+  | { kind: 'warning'; text: string }
+  | { kind: 'note'; words: Words }
+  | { kind: 'code'; text: string; normalized: string }
+  | { kind: 'lines'; label: string; text: string }
+  | { kind: 'quote'; label: Words; text: string }
+  | { kind: 'diff'; changes: { path: string; was: string; now: string }[] }
+
+export const note = (...words: Words): Section => ({ kind: 'note', words })
+
+export const quote = (label: Words, text: string | null | undefined): Section[] =>
+  text ? [{ kind: 'quote', label, text }] : []
+
+/** Facts without a value are left out. */
+export function facts(...all: (Omit<Fact, 'value'> & { value: string | null })[]): Section[] {
+  const known = all.filter((fact): fact is Fact => fact.value !== null)
+  return known.length ? [{ kind: 'facts', facts: known }] : []
+}
+
+export const actors = (names: string[]): Words =>
+  names.flatMap((actor, index) => (index ? [', ', { actor }] : [{ actor }]))
+
+export function plainText(words: Words): string {
+  const textOf = (span: Span): string => {
+    if (typeof span === 'string') return span
+    if ('approvers' in span) return describeApprovers(span.approvers)
+    if ('strong' in span) return span.strong
+    if ('actor' in span) return span.actor
+    return 'time' in span ? span.time : span.text
+  }
+  return words.map(textOf).join('')
+}

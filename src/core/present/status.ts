@@ -1,0 +1,141 @@
+// Where an approval or a standing approval stands, in words. Pure.
+import type {
+  ApprovalView,
+  ReviewerView,
+  StandingInForce,
+  StandingView,
+} from '../../protocol/schemas/approval.js'
+import { plural } from '../../protocol/text.js'
+import { isInForce, usesOf } from '../review/coverage.js'
+import { actors, type Words } from './sections.js'
+
+/** Without `changed_to`, a changed call is worded in a way that stays true whatever becomes of it. */
+type Status = ApprovalView & Partial<Pick<ReviewerView, 'changed_to'>>
+
+export const CHANGED = 'changed'
+export const APPROVED_WITH_CHANGES = 'approved with changes'
+
+/** Why an approval was cancelled, or a standing approval ended, by the code that is stored. */
+const CAUSES: Record<string, string | undefined> = {
+  call_changed: 'The agent changed the call.',
+  key_revoked: "The agent's last key was revoked, or expired.",
+  policy_changed: 'The policy changed.',
+  restored: 'The database was restored from a backup.',
+  withdrawn: 'The agent withdrew it.',
+}
+
+const SENT_AGAIN = 'If the agent sends the call anew, it is judged afresh.'
+
+export const causeOf = (code: unknown): string => CAUSES[String(code)] ?? ''
+
+/** Whether a standing approval let the call run. Its votes are then those of the call that granted it. */
+export const isUnseen = ({ id, standing_id }: ApprovalView): boolean =>
+  standing_id !== null && standing_id !== id
+
+export const unseenWords = (grantedBy: string): Words => [
+  'No person saw this call. A standing approval by ',
+  { actor: grantedBy },
+  ' covered it.',
+]
+
+export function stateOf({ state, amendment, changed_to }: Status): string {
+  if (!amendment) return state
+  return changed_to?.approved ? APPROVED_WITH_CHANGES : CHANGED
+}
+
+export const deadlineOf = ({ expires_at }: ApprovalView): Words =>
+  expires_at ? ['Expires ', { time: expires_at }] : ['Never expires']
+
+/** A claim only lets the call run, so nothing here says that it ran unless the agent reported that. */
+export function statusOf(view: Status): Words {
+  const { decided_at, decided_by, claimed_at, use_by, outcome } = view
+  const when = (time: string | null): Words => (time ? [' (', { time }, ')'] : [])
+  const voters = actors(view.votes.map(({ actor }) => actor))
+  const decider = [{ actor: decided_by ?? '' }, ...when(decided_at)]
+  const approved = isUnseen(view)
+    ? unseenWords(decided_by ?? '')
+    : ['Approved by ', ...voters, ...when(decided_at), '.']
+  const ifApproved = decided_at ? [...approved, ' '] : []
+  switch (view.state) {
+    case 'pending': {
+      const count = [
+        { strong: 'Approvals:' },
+        ` ${view.votes.length} of ${view.min_approvals}`,
+        ...(voters.length ? [' (', ...voters, ')'] : []),
+        '\n',
+      ]
+      return [
+        ...(view.min_approvals > 1 ? count : []),
+        { strong: 'Who may approve:' },
+        ' ',
+        { approvers: view.approvers },
+        '\n',
+        ...deadlineOf(view),
+        '.',
+      ]
+    }
+    case 'approved': {
+      if (!claimed_at)
+        return [
+          ...approved,
+          ' The agent may use it once',
+          ...(use_by ? [', until ', { time: use_by }] : []),
+          '.',
+        ]
+      const report = outcome
+        ? [`reports that it ${outcome.status}`, ...when(outcome.at)]
+        : ['has not reported an outcome']
+      return [...approved, ' The agent was cleared to run it', ...when(claimed_at), ', and ', ...report, '.']
+    }
+    case 'rejected':
+      if (!view.amendment) return ['Rejected by ', ...decider, '.']
+      return [
+        view.changed_to?.approved ? 'Approved with changes by ' : 'Changed by ',
+        ...decider,
+        '. The changed call takes its place, and has its own approval.',
+      ]
+    case 'expired':
+      return [...ifApproved, `It expired ${decided_at ? 'unused' : 'undecided'}. ${SENT_AGAIN}`]
+    case 'cancelled':
+      return [...ifApproved, `Cancelled. ${causeOf(view.reason)} ${SENT_AGAIN}`]
+  }
+}
+
+/** Why a decision by `actor` changed nothing, given the approval as it stands afterwards. It starts in lower case. */
+export function whyUnchanged({ state, amendment, votes, decided_by }: ApprovalView, actor?: string): Words {
+  if (state === 'pending') return ['you have already voted, and it needs someone else']
+  if (state === 'expired') return ['the call had already expired']
+  if (state === 'cancelled') return ['the call had already been cancelled']
+  const isOwn = decided_by === actor || (state === 'approved' && votes.some((vote) => vote.actor === actor))
+  return [isOwn ? 'you' : { actor: decided_by ?? '' }, ` had already ${amendment ? CHANGED : state} it`]
+}
+
+/** A card is not redrawn when the time runs out, so the words for one in force stay true afterwards. */
+export function standingStatusOf(standing: StandingView): Words {
+  const { granted_by, ended_by, expires_at: time } = standing
+  const granted = [{ strong: 'Standing approval' }, ' by ', { actor: granted_by }]
+  const used = `: ${usesOf(standing)} used.`
+  if (isInForce(standing)) return [...granted, ', until ', { time }, used]
+  if (standing.uses === standing.calls) return [...granted, ', used up', used]
+  return [
+    ...granted,
+    ', ended ',
+    { time },
+    ...(ended_by && ended_by !== 'system' ? [' by ', { actor: ended_by }] : []),
+    used,
+  ]
+}
+
+/** What whoever ended a standing approval is told. Another one may go on covering the same calls. */
+export function afterEnding(
+  ended: Pick<ApprovalView, 'id' | 'agent' | 'tool_name'>,
+  inForce: StandingInForce[],
+): string {
+  const others = inForce.filter(
+    ({ id, agent, tool_name }) => id !== ended.id && agent === ended.agent && tool_name === ended.tool_name,
+  )
+  const rest = others.length
+    ? `This agent still has ${plural(others.length, 'other')} for this tool, so calls like this one may go on running unseen.`
+    : 'Calls like this one are held again.'
+  return `The standing approval has ended. ${rest}`
+}

@@ -1,0 +1,41 @@
+import type { Button } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { Choices } from '../../../core/review/choices.js'
+import { isInForce, standingOffer } from '../../../core/review/coverage.js'
+import { editInputs } from '../../../core/review/edits.js'
+import type { ApprovalView } from '../../../protocol/schemas/approval.js'
+import { button, MAX_TEXT_LENGTH, plain } from './blocks.js'
+import { endButton } from './standing.js'
+
+/** The buttons that decide a call. There are none once its approval has left `pending`. */
+export function decidingButtons(approval: Approval, choices: Choices, offerApprove: boolean): Button[] {
+  const { id, state, ruling } = approval
+  if (state !== 'pending') return []
+  const confirm = {
+    title: plain('This cannot be undone'),
+    text: plain('The policy marks this call as irreversible. Approve it?'),
+    confirm: plain('Approve'),
+    deny: plain('Go back'),
+    style: 'danger' as const,
+  }
+  const asks = ruling.reversibility === 'irreversible' ? { confirm } : {}
+  const canEdit = editInputs(choices.editable, MAX_TEXT_LENGTH).inputs.length > 0
+  const approving = [
+    button('Approve', 'approve', id, { style: 'primary', ...asks }),
+    ...(canEdit ? [button('Approve with changes', 'edit', id)] : []),
+    ...(standingOffer(approval, choices) ? [button('Approve more like this', 'approve_standing', id)] : []),
+  ]
+  return [
+    ...(offerApprove ? approving : []),
+    button('Reject', 'reject', id, { style: 'danger' }),
+    button('Reject with a reason', 'reject_with_reason', id),
+  ]
+}
+
+/** The buttons that lead on from a decision: to the changed call, or to the end of a standing approval. */
+export function followingButtons({ amendment, standing }: ApprovalView): Button[] {
+  return [
+    ...(amendment ? [button('Open the changed call', 'review_listed', amendment.approval_id)] : []),
+    ...(standing && isInForce(standing) ? [endButton(standing)] : []),
+  ]
+}

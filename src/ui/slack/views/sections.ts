@@ -1,0 +1,117 @@
+// Lays out what `present` makes as blocks, for the card and the modals alike.
+import type { KnownBlock } from '@slack/types'
+import type { Approval } from '../../../core/approvals/approval.js'
+import type { Section, Span, Words } from '../../../core/present/sections.js'
+import { describeApprovers } from '../../../protocol/approvers.js'
+import { plural, shorten, visible, visibleLines } from '../../../protocol/text.js'
+import {
+  bold,
+  code,
+  context,
+  escapeMarkup,
+  facts,
+  paragraph,
+  preformatted,
+  quote,
+  section,
+  text,
+  when,
+  who,
+} from './blocks.js'
+
+/**
+ * How much is shown. `whole` is everything. `trimmed` is the whole call, with the commentary around it
+ * shortened. `preview` and `minimal` do not show the whole call, so they must not offer Approve.
+ */
+export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
+
+export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
+
+const PREVIEW_LENGTH = 300
+const MAX_NAMED_APPROVERS = 15
+/** How many changes, and how many quotes, stand on a card that is not `whole`. */
+const BRIEF_COUNT = 3
+
+export function headline({ agent, bound }: Pick<Approval, 'agent' | 'bound'>, verb: string): KnownBlock {
+  return paragraph(bold(visible(agent)), text(` ${verb} `), code(bound.tool_name))
+}
+
+function mention(approver: string): string {
+  if (/^[UW]/.test(approver)) return `<@${approver}>`
+  if (approver.startsWith('S')) return `<!subteam^${approver}>`
+  return escapeMarkup(shorten(approver, 30))
+}
+
+function markupOf(span: Span): string {
+  if (typeof span === 'string') return span
+  if ('strong' in span) return `*${span.strong}*`
+  if ('actor' in span) return who(span.actor)
+  if ('time' in span) return when(new Date(span.time))
+  if ('text' in span) return span.text
+  const more = span.approvers.length - MAX_NAMED_APPROVERS
+  const named = span.approvers.slice(0, MAX_NAMED_APPROVERS).map(mention)
+  return describeApprovers(more > 0 ? [...named, plural(more, 'other')] : named)
+}
+
+export const mrkdwn = (words: Words): string => words.map(markupOf).join('')
+
+/** Whoever asks for less than the `whole` must offer a way to it. */
+export function blocksOf(sections: Section[], detail: Detail): KnownBlock[] {
+  const omitted: Section[] =
+    detail === 'whole' ? [] : sections.filter(({ kind }) => kind === 'quote').slice(0, -BRIEF_COUNT)
+  return [
+    ...sections.filter((each) => !omitted.includes(each)).flatMap((each) => layOut(each, detail)),
+    ...(omitted.length ? [context(`The full text has ${plural(omitted.length, 'earlier reason')}.`)] : []),
+  ]
+}
+
+function layOut(part: Section, detail: Detail): KnownBlock[] {
+  const isWhole = detail === 'whole'
+  const cut = (value: string, max: number): string => (isWhole ? value : shorten(visible(value), max))
+  const briefLength = detail === 'minimal' ? 150 : 400
+  switch (part.kind) {
+    case 'facts':
+      return facts(
+        part.facts.map(({ label, value, essential }) => [
+          label,
+          essential && showsWholeCall(detail) ? value : cut(value, essential ? 100 : briefLength),
+        ]),
+      )
+    case 'warning':
+      return facts([['⚠️ Warning', part.text]])
+    case 'note':
+      return [section(mrkdwn(part.words))]
+    case 'code':
+      return showsWholeCall(detail) ? preformatted(part.text) : previewOf(part.normalized, detail)
+    case 'lines':
+      return isWhole ? quote(part.label, part.text) : []
+    case 'quote':
+      return [
+        context(mrkdwn(part.label)),
+        ...quote(
+          null,
+          isWhole ? part.text : shorten(visibleLines(part.text), Math.min(briefLength, PREVIEW_LENGTH)),
+        ),
+      ]
+    case 'diff': {
+      const listed = isWhole ? part.changes : part.changes.slice(0, BRIEF_COUNT)
+      const others = part.changes.length - listed.length
+      return facts([
+        ...listed.map(({ path, was, now }): [string, string] => [
+          shorten(visible(path), 100),
+          `${cut(was, 60)} → ${cut(now, 60)}`,
+        ]),
+        ['And', others ? plural(others, 'other change') : null],
+      ])
+    }
+  }
+}
+
+function previewOf(normalized: string, detail: Detail): KnownBlock[] {
+  const size = plural(normalized.length, 'character')
+  const start = shorten(visible(normalized.slice(0, PREVIEW_LENGTH + 1)), PREVIEW_LENGTH)
+  return [
+    section(`*This card does not show the whole call* (${size} of arguments). Review it to see all of it.`),
+    ...(detail === 'minimal' ? [] : quote('The arguments begin', start)),
+  ]
+}
