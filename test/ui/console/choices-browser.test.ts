@@ -31,7 +31,7 @@ describe.runIf(runsBrowserTests)('more than yes or no, in Chromium', () => {
 
     for (const path of [`approvals/${id}/edit`, 'history', 'events', 'overview']) {
       await page.goto(`/console/${path}`)
-      await sees('approved with changes')
+      await sees(path === 'events' ? 'changed' : 'approved with changes')
       expect(await page.locator('.badge.bad').count()).toBe(0)
     }
   })

@@ -135,3 +135,37 @@ test('large calls are shown whole a few at a time, and never cut', async () => {
   expect(first.html.includes('a'.repeat(100))).toBe(false)
   expect((await admin.get(nextPageOf(first))).html.includes('a'.repeat(1_000_000))).toBe(true)
 })
+
+test("the history credits nobody with an unseen call, labels the agent's target, and lists what is unclaimed", async () => {
+  const review = { standing: { max: '1h', calls: 5, same: ['$.table'] } }
+  const workspace = await app.workspace({
+    rules: [{ verdict: 'pending_approval', target: '$.table', review }],
+  })
+  const [agent, admin] = [await workspace.agent(), await signIn(app, workspace.admin)]
+  const call = (row) => ({
+    tool_name: 'put',
+    target: 'staging.tmp',
+    arguments: { table: 'prod.customers', row },
+  })
+  const id = await agent.hold(call(1))
+  const body = { decision: 'approved', standing: '15m', reason: 'checked row 1' }
+  await workspace.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
+  await agent.evaluate(call(2))
+
+  const history = await admin.get('/console/history')
+  expect(history.html).toContain(id)
+  const [heading, ...rows] = (await admin.get(linkOf(history, 'Download CSV'))).html
+    .trim()
+    .split('\n')
+    .map((line) => [...line.matchAll(/(?:^|,)(?:"((?:[^"]|"")*)")?/g)].map(([, cell = '']) => cell))
+  const [seen, unseen] = rows.map((cells) =>
+    Object.fromEntries(heading.map((name, index) => [name, cells[index]])),
+  )
+  expect(seen).toMatchObject({
+    target: 'prod.customers',
+    claimed_target: 'staging.tmp',
+    approved_by: 'key:admin',
+  })
+  expect(unseen).toMatchObject({ approved_by: '', decided_by: '', reason: '', votes: '', standing_id: id })
+  expect(unseen.status).toContain('No person saw this call')
+})

@@ -1,5 +1,5 @@
 // Each form is tried after a refusal, with only part of it changed, and when it has gone stale.
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { FIREWALL } from '../../support/api.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
 import { signIn, wordsOf } from './visitor.js'
@@ -21,7 +21,10 @@ function formOf({ html }, marker) {
     .match(/<input[^>]*>/g)
     .filter((input) => !/checkbox/.test(input) || /checked/.test(input))
   return Object.fromEntries(
-    inputs.map((input) => [/name="([^"]*)"/.exec(input)?.[1], /value="([^"]*)"/.exec(input)?.[1] ?? '']),
+    inputs.map((input) => [
+      /name="([^"]*)"/.exec(input)?.[1],
+      /value="([^"]*)"/.exec(input)?.[1] ?? (/checked/.test(input) ? 'on' : ''),
+    ]),
   )
 }
 
@@ -76,4 +79,67 @@ test('every page says when shadow mode is on', async () => {
     expect(wordsOf(await admin.get(`/console/${page}`))).toContain('Shadow mode is on')
   await workspace.setPolicy({})
   expect(wordsOf(await admin.get('/console/approvals'))).not.toContain('Shadow mode')
+})
+
+describe('the Upstreams form', () => {
+  const [PAGE, API, TOKEN] = [
+    '/console/upstreams',
+    '/api/workspace/upstreams',
+    ['typed', 'token', 'value'].join('-'),
+  ]
+  const URL = 'https://shop.example/mcp'
+  const OAUTH = { token_url: 'https://shop.example/token', client_id: 'gate' }
+
+  async function editing() {
+    const { workspace, admin } = await setUp()
+    const put = (body) => workspace.ok('PUT', `${API}/shop`, { body })
+    await put({
+      kind: 'mcp',
+      url: URL,
+      agents: ['*'],
+      headers: { 'X-Key': 'one' },
+      oauth: { ...OAUTH, client_secret: 'two' },
+    })
+    return {
+      ...{ workspace, put },
+      page: await admin.get(`${PAGE}?edit=shop`),
+      save: (page, typed = {}) =>
+        admin.post(PAGE, { ...formOf(page, 'Save upstream'), kind: 'mcp', ...typed }),
+      stored: async () => (await workspace.ok('GET', API)).upstreams[0],
+    }
+  }
+
+  test('adding or removing one header keeps the others, and the OAuth client', async () => {
+    const { page, save, stored } = await editing()
+    await save(page, { headers: 'X-Team: a' })
+    expect(await stored()).toMatchObject({ header_names: ['X-Key', 'X-Team'], oauth: OAUTH })
+    const fresh = await save(page)
+    await save(fresh, { 'remove_header_X-Key': 'on' })
+    expect(await stored()).toMatchObject({ header_names: ['X-Team'], oauth: OAUTH })
+  })
+
+  test('after a validation error it shows no secret, and does not save until they are typed again', async () => {
+    const { page, save, stored } = await editing()
+    const secrets = { headers: `X-New: ${TOKEN}`, client_secret: TOKEN }
+    const refused = await save(page, { ...secrets, wait_seconds: 'soon' })
+    const again = await save(refused, { wait_seconds: '5' })
+    expect(wordsOf(again)).toContain(
+      'The headers must be typed again. The client secret must be typed again.',
+    )
+    for (const { status, html } of [refused, again])
+      expect([status, html.includes(TOKEN)]).toEqual([422, false])
+    await save(again, secrets)
+    expect(await stored()).toMatchObject({ header_names: ['X-Key', 'X-New'], wait_seconds: 5 })
+  })
+
+  test('a stale form neither widens the agents again nor brings back a deleted upstream', async () => {
+    const { workspace, put, page, save, stored } = await editing()
+    await put({ agents: ['biller'] })
+    const refused = await save(page, { wait_seconds: '5' })
+    expect(refused.status).toBe(409)
+    await save(refused, { wait_seconds: '5' })
+    expect(await stored()).toMatchObject({ agents: ['biller'], wait_seconds: 5 })
+    await workspace.ok('DELETE', `${API}/shop`)
+    expect([(await save(page, { agents: 'biller' })).status, await stored()]).toEqual([409, undefined])
+  })
 })

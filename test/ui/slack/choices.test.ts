@@ -230,3 +230,41 @@ test("a secret in the agent's own target is masked on the card and in the modal"
     expect(JSON.stringify(surface)).not.toContain(secret)
   }
 })
+
+test("after two edits the card gives the agent's own value, and a rejected change is not called approved", async () => {
+  const review = { approvers: ['members'], min_approvals: 2, editable: ['$.amount'] }
+  const { id, agent, card } = await posted(review)
+  const next = async (from) => (await agent.poll(from)).amendment.approval_id
+  await submit(await open(card, 'edit'), { value_0: '40' })
+  const second = await next(id)
+  await submit(await open(await app.card(second), 'edit', 'U0OWNER'), { value_0: '4' }, 'U0OWNER')
+  const third = await app.card(await next(second))
+  expect(textOf(third)).toContain('<@U0ADMIN>, <@U0OWNER> changed what the agent sent:$.amount: 400 → 4Held')
+  await app.click(third, 'reject', 'U0ADMIN')
+  const original = await app.card(id, /Changed by <@U0ADMIN>/)
+  for (const surface of [original, await open(original, 'review_listed')])
+    expect(textOf(surface)).not.toMatch(/approved with/i)
+})
+
+test('ending one of two overlapping standing approvals says that the other goes on', async () => {
+  const { id, agent, card } = await posted({ standing: STANDING })
+  const other = await agent.hold(refund())
+  for (const each of [card, await app.card(other)]) await submit(await open(each, 'approve_standing'))
+  const end = async () => {
+    await app.click(await home('U0ADMIN'), 'end_standing', 'U0ADMIN')
+    return textOf(lastView('modal'))
+  }
+  expect(await end()).toContain('still has 1 other for this tool')
+  expect((await agent.evaluate(refund())).body.standing_id).toBe(other)
+  expect(await end()).toContain('held again')
+  expect((await agent.poll(id)).standing.ended_by).toBe('slack:U0ADMIN')
+})
+
+test('the card warns of keys that differ only in case, and quotes no secret in a warning', async () => {
+  const secret = `sesаme${'x'.repeat(8)}`
+  const call = refund({ Amount: 9, password: secret }, { target: `db ${secret}`, on_behalf_of: 'U0MEMBER' })
+  const { card } = await posted({}, { call })
+  expect(textOf(card)).toMatch(/differs only in case from \$\.amount/i)
+  expect(textOf(card)).toContain("On behalf of, by the agent's own claim:* <@U0MEMBER>")
+  expect(JSON.stringify(card)).not.toContain(secret)
+})
