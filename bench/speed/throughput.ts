@@ -129,15 +129,7 @@ export async function throughput(context) {
   const { url, allowed, held, poll, clear, stop } = await startWithDatabase(context)
   const { admin_token } = (await send(url, 'POST', '/api/workspaces', { body: { name: 'many rules' } })).body
   const manyRules = (await workloadsOf(url, 1000, admin_token)).allowed
-  const plainEcho = await startProcess([resolve('bench/speed/echo.js')], { PLAIN: 'true' })
-  const plain = async () => ({
-    url: plainEcho.url,
-    tokens: ['none'],
-    path: '/',
-    tool: 'db.read',
-    status: 200,
-  })
-  const compare = await alternate({ plain, allowed, manyRules, poll, held }, context, clear)
+  const compare = await alternate({ allowed, manyRules, poll, held }, context, clear)
   context.report('Express JSON echo', compare('echo', 'echo').text.replace(/.*; |\)/g, ''))
   reportRatios(context, compare, [
     ['Allowed call, logged ÷ echo', 'allowed', 'echo', 0.8],
@@ -145,9 +137,7 @@ export async function throughput(context) {
     ['Poll ÷ echo', 'poll', 'echo', 0.8],
     ['Allowed call, 1,000 rules ÷ 10 rules', 'manyRules', 'allowed', 0.9],
   ])
-  for (const name of ['allowed', 'held', 'poll'])
-    context.report(`${name} ÷ echo on a default listener`, compare(name, 'plain').text)
-  await Promise.all([stop(), plainEcho.kill()])
+  await stop()
 }
 
 export async function fullDatabase(context) {

@@ -1,24 +1,11 @@
 import { once } from 'node:events'
-import { createServer, IncomingMessage, type Server, type ServerOptions, ServerResponse } from 'node:http'
-import type { Express } from 'express'
+import { createServer, type Server } from 'node:http'
 import { StartError } from './settings.js'
 
-/**
- * Express gives each request and response its own prototypes, and V8 is slow with an object whose
- * prototype has changed. Objects of these classes are born with them.
- */
-function classesFor(app: Express): ServerOptions {
-  class Request extends IncomingMessage {}
-  class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
-  app.request = Object.setPrototypeOf(Request.prototype, app.request)
-  app.response = Object.setPrototypeOf(Response.prototype, app.response)
-  return { IncomingMessage: Request, ServerResponse: Response }
-}
-
-/** Takes the port. Requests are answered once the caller hands them to `app`. */
-export async function listen(app: Express, host: string, port: number): Promise<Server> {
+/** Takes the port. Requests are answered once the caller listens for them. */
+export async function listen(host: string, port: number): Promise<Server> {
   // Longer than a proxy's usual idle timeout, so that the proxy is the one to close a connection.
-  const server = createServer({ ...classesFor(app), keepAliveTimeout: 65_000, requestTimeout: 120_000 })
+  const server = createServer({ keepAliveTimeout: 65_000, requestTimeout: 120_000 })
   try {
     await once(server.listen({ host, port, backlog: 4096 }), 'listening')
     return server

@@ -39,7 +39,7 @@ export function createMetrics(db: Db): Metrics {
   const outboxAge = new Gauge(metric('outbox_oldest_age_seconds', 'How long the oldest job has been due'))
 
   return {
-    countVerdict: (verdict) => verdicts.inc({ verdict }),
+    countVerdict: (answer) => verdicts.inc({ verdict: 'verdict' in answer ? answer.verdict : 'already_ran' }),
     countSlackError: (code) => slackErrors.inc({ code }),
     timeDecision: (seconds) => decisions.observe(seconds),
     timeRequest: (route, status, seconds) => requests.observe({ route, status }, seconds),

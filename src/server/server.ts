@@ -2,10 +2,8 @@
 
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import express from 'express'
 import { createGateway } from '../api/gateway/gateway.js'
-import { addRoutes } from '../api/http/app.js'
-import { authenticateAgent } from '../api/http/request.js'
+import { createApp } from '../api/http/app.js'
 import { createRelay } from '../api/relay/relay.js'
 import { repostCards } from '../core/approvals/delivery/delivery.js'
 import { createBrowseApprovals } from '../core/approvals/list/list.js'
@@ -80,8 +78,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   // The sandbox's cards are out of reach if their file is gone, or if Slack has taken the sandbox's place.
   if (database.kind === 'embedded' && !sandboxStorage?.saved) await repostCards(store, SANDBOX_TEAM)
 
-  const app = express()
-  const server = await listen(app, settings.HOST, settings.PORT).catch(async (error) => {
+  const server = await listen(settings.HOST, settings.PORT).catch(async (error) => {
     watcher.stop()
     await database.close()
     throw error
@@ -99,7 +96,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     privateNetworks: settings.HOLDPOINT_PRIVATE_NETWORKS,
     proxy: slackSettings(settings).proxy,
   })
-  const services = {
+  const core = {
     store,
     reads,
     auditLog,
@@ -118,18 +115,15 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     log,
     slack,
     metrics,
-  }
-  const consoleRouter = createConsole({ ...services, publicUrl: settings.PUBLIC_URL })
-  const gateway = createGateway({
-    ...services,
-    agentOf: (request) => authenticateAgent(keyring, request),
+    metricsToken: settings.HOLDPOINT_METRICS_TOKEN,
     publicUrl: settings.PUBLIC_URL,
-  })
-  addRoutes(app, services, {
-    forAgents: [createRelay(services), gateway.router],
-    others: [slack.router, consoleRouter, ...(sandbox ? [sandbox.router] : [])],
-  })
-  server.on('request', app)
+  }
+  const gateway = createGateway(core)
+  const services = { ...core, gateway, relay: createRelay(core) }
+  server.on(
+    'request',
+    createApp(services, [slack.router, createConsole(core), ...(sandbox ? [sandbox.router] : [])]),
+  )
 
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   slack.start()

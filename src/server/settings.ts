@@ -27,6 +27,13 @@ const proxyUrl = z
   .transform((address) => (address.includes('://') ? address : `http://${address}`))
   .refine((url) => URL.canParse(url), 'must be a URL such as http://proxy.example.com:3128')
 
+const token = z
+  .string()
+  .regex(
+    /^[!-~]{32,}$/,
+    'must be 32 or more ASCII characters without spaces; make one with `openssl rand -hex 32`',
+  )
+
 const schema = z.object({
   HOST: z.string().default('127.0.0.1'),
   PORT: z.coerce.number(PORT).int(PORT).min(0, PORT).max(65_535, PORT).default(3000),
@@ -51,13 +58,8 @@ const schema = z.object({
       'must be keys of 64 hex digits, with commas between them',
     )
     .optional(),
-  HOLDPOINT_ADMIN_TOKEN: z
-    .string()
-    .regex(
-      /^[!-~]{32,}$/,
-      'must be 32 or more ASCII characters without spaces; make one with `openssl rand -hex 32`',
-    )
-    .optional(),
+  HOLDPOINT_ADMIN_TOKEN: token.optional(),
+  HOLDPOINT_METRICS_TOKEN: token.optional(),
   HOLDPOINT_PRIVATE_NETWORKS: z
     .string()
     .transform((list) =>

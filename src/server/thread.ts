@@ -17,7 +17,7 @@ const MODULES = {
   haveSameMeaning: () => import('../policy/document/check.js'),
   jsonToYaml: () => import('../policy/document/check.js'),
 
-  parseNamedBody: () => import('../api/http/bodies.js'),
+  parseRouteBody: () => import('../api/http/routes/routes.js'),
   applyChanges: () => import('../protocol/changes.js'),
   readClientMessage: () => import('../protocol/mcp/messages.js'),
   skim: () => import('../protocol/mcp/skim.js'),

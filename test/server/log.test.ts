@@ -3,7 +3,8 @@ import { expect, test } from 'vitest'
 import { createLog } from '../../src/server/log.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
-const app = await useHoldpoint()
+const METRICS_TOKEN = 'metrics-'.repeat(4)
+const app = await useHoldpoint({ HOLDPOINT_METRICS_TOKEN: METRICS_TOKEN })
 
 test("a database error is logged with its code and without the query's values", async () => {
   const lines = []
@@ -35,4 +36,15 @@ test('metrics count verdicts, the queue, decisions, Slack errors and requests', 
       'holdpoint_request_duration_seconds_count{route="POST /api/v1/firewall/evaluate",status="400"} 2',
     ]),
   )
+})
+
+test('the metrics token reads the metrics, and is unknown everywhere else', async () => {
+  const statusOf = async (path) => (await app.request('GET', path, { token: METRICS_TOKEN })).status
+  const paths = [
+    '/metrics',
+    '/api/workspaces',
+    '/api/workspace/firewall/policy',
+    '/api/v1/firewall/approvals/1',
+  ]
+  expect(await Promise.all(paths.map(statusOf))).toEqual([200, 401, 401, 401])
 })

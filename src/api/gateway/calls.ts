@@ -1,10 +1,10 @@
 // A `tools/call` through the gateway, and what the client and the log are told if its upstream fails.
 
 import { OutboundError } from '../../platform/outbound/outbound.js'
-import { formatEvent } from '../../platform/threads/reply.js'
 import { failureAnswer, gateCall } from '../../protocol/mcp/calls.js'
 import type { ToolCall } from '../../protocol/mcp/messages.js'
 import type { McpServices } from '../../protocol/mcp/services.js'
+import { formatEvent } from '../http/responder.js'
 import type { Exchange } from './exchange.js'
 import { forward } from './forward.js'
 import { headersFor, type ParamHeaders } from './headers.js'
@@ -17,7 +17,8 @@ export async function relayCall(
 ): Promise<void> {
   const { reply, request } = exchange
   function notify(data: string): void {
-    if (request.accepts('text/event-stream')) void reply.write(formatEvent({ event: 'message', data }))
+    if (/text\/event-stream|\*\/\*/i.test(request.headers.accept ?? '*/*'))
+      void reply.write(formatEvent({ event: 'message', data }))
   }
   const step = await gateCall(gating, call, { signal: reply.signal, notify })
   if (step.action === 'answer') return reply.answer(step.text)

@@ -1,13 +1,13 @@
-import type { Request } from 'express'
+import type { IncomingMessage as Request } from 'node:http'
 import type { Logger } from 'pino'
 import type { Watcher } from '../../core/approvals/watch.js'
 import type { Gate } from '../../core/gate/gate.js'
 import type { UpstreamClient } from '../../core/upstreams/client.js'
 import type { Upstream, Upstreams } from '../../core/upstreams/upstreams.js'
-import type { Agent } from '../../core/workspaces/keyring.js'
+import type { Agent, Keyring } from '../../core/workspaces/keyring.js'
 import type { Store } from '../../platform/db/store.js'
-import type { Reply } from '../../platform/threads/reply.js'
 import { notFound } from '../../protocol/errors.js'
+import type { Reply } from '../http/responder.js'
 
 /** What the gateway calls. */
 export interface GatewayServices {
@@ -17,9 +17,8 @@ export interface GatewayServices {
   upstreams: Upstreams
   upstreamClient: UpstreamClient
   log: Logger
-  metrics: { countVerdict: (verdict: string) => void }
-  /** Throws unless the request has a gateway key. */
-  agentOf: (request: Request) => Promise<Agent>
+  metrics: { countVerdict: (answer: import('../../protocol/schemas/call.js').EvaluateAnswer) => void }
+  keyring: Keyring
   publicUrl: string | undefined
 }
 
@@ -38,8 +37,9 @@ export interface Exchange extends GatewayServices {
 }
 
 /** Throws if the key was revoked, or the upstream was removed, moved or closed to the agent, since the request began. */
-export async function confirmAccess({ agentOf, request, upstreams, upstream }: Exchange): Promise<Upstream> {
-  const current = await upstreams.findFor(await agentOf(request), upstream.name)
+export async function confirmAccess({ keyring, agent, upstreams, upstream }: Exchange): Promise<Upstream> {
+  await keyring.verifyCached(agent.tokenHash)
+  const current = await upstreams.findFor(agent, upstream.name)
   if (current.url !== upstream.url || current.kind !== 'mcp') throw notFound('upstream')
   return current
 }

@@ -1,14 +1,16 @@
 // One request to the upstream, and its response to the client. Nothing is ever sent a second time.
+
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import type { UpstreamRequestOptions, UpstreamResponse } from '../../core/upstreams/client.js'
 import { readText, tooLarge } from '../../platform/outbound/body.js'
 import { OutboundError, outboundErrorOf } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
-import { formatEvent } from '../../platform/threads/reply.js'
 import { errorAnswer, INTERNAL_ERROR } from '../../protocol/mcp/answers.js'
 import type { McpServices, PermitRef } from '../../protocol/mcp/services.js'
 import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
 import { observeNotification, ownTasksOnly } from '../../protocol/mcp/tasks.js'
+import { formatEvent } from '../http/responder.js'
+import { headerOf } from '../http/route.js'
 import type { Exchange } from './exchange.js'
 import { sealPlace, sealSession } from './sessions.js'
 
@@ -64,7 +66,7 @@ function passHeadersBack(exchange: Exchange, { headers, scrub }: UpstreamRespons
   }
   const sessionId = headers['mcp-session-id']
   if (typeof sessionId !== 'string') return
-  const known = sessionId === exchange.sessionId ? request.get('mcp-session-id') : undefined
+  const known = sessionId === exchange.sessionId ? headerOf(request, 'mcp-session-id') : undefined
   reply.setHeader('Mcp-Session-Id', known ?? sealSession(exchange, sessionId))
 }
 

@@ -1,21 +1,23 @@
 // MCP's Streamable HTTP, in front of the upstreams. It keeps nothing that another replica would need.
-import { type Request, type Response, Router } from 'express'
+
 import { appendEvents, type NewEvent } from '../../core/log/append.js'
 import { type UpstreamRequestOptions, upstreamFailed } from '../../core/upstreams/client.js'
+import type { Agent } from '../../core/workspaces/keyring.js'
 import { batched } from '../../platform/db/batch.js'
 import { refusalOf } from '../../platform/db/errors.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
-import { withBody } from '../../platform/threads/intake.js'
 import { threaded } from '../../platform/threads/pool.js'
-import { createReply } from '../../platform/threads/reply.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import { errorAnswer, INTERNAL_ERROR, INVALID_REQUEST } from '../../protocol/mcp/answers.js'
 import { settleCall } from '../../protocol/mcp/calls.js'
 import { type ClientMessage, readClientMessage } from '../../protocol/mcp/messages.js'
 import type { McpServices } from '../../protocol/mcp/services.js'
 import { routeTaskRequest } from '../../protocol/mcp/tasks.js'
-import { MCP_PATH } from '../../protocol/schemas/upstream.js'
 import { decodeText } from '../../protocol/text.js'
+import { withBody } from '../http/intake.js'
+import { createReply } from '../http/responder.js'
+import type { Context } from '../http/route.js'
+import { headerOf } from '../http/route.js'
 import { relayCall } from './calls.js'
 import { confirmAccess, type Exchange, type GatewayServices } from './exchange.js'
 import { type Awaited, forward } from './forward.js'
@@ -30,7 +32,7 @@ const CONFIRM_ACCESS_MS = 5000
 const readOnAnyThread = threaded('readClientMessage', readClientMessage)
 
 interface Gateway {
-  router: Router
+  serve: (context: Context<Agent>) => Promise<void>
   /** Ends the streams that only listen, and answers waiting calls with "pending, retry". */
   stop: () => void
 }
@@ -70,7 +72,7 @@ export function createGateway(services: GatewayServices): Gateway {
 
   function get(exchange: Exchange): Promise<void> {
     const gating = createGating(exchange, append)
-    const sealed = exchange.request.get('last-event-id')
+    const sealed = headerOf(exchange.request, 'last-event-id')
     const { eventId, owed } = sealed ? openPlace(exchange, sealed) : {}
     const headers = { ...headersFor(exchange), ...(eventId && { 'last-event-id': eventId }) }
     // A stream can be replayed, so an `input_required` in it earns no continuation.
@@ -116,7 +118,7 @@ export function createGateway(services: GatewayServices): Gateway {
       return reply.answer(errorAnswer('null', INVALID_REQUEST, error.message), 400)
     }
     const id = message.kind === 'cancel' ? 'null' : message.id
-    if ((request.get('mcp-method') ?? message.method) !== message.method) {
+    if ((headerOf(request, 'mcp-method') ?? message.method) !== message.method) {
       return reply.answer(
         errorAnswer(id, HEADER_MISMATCH, 'Mcp-Method is not the method of the message'),
         400,
@@ -138,17 +140,17 @@ export function createGateway(services: GatewayServices): Gateway {
     return forward(exchange, createGating(exchange, append), ending)
   }
 
-  const router = Router().all(`${MCP_PATH}/:name`, async (request, response) => {
-    const exchange = await exchangeOf(services, request, response, () => isStopping)
+  const serve: Gateway['serve'] = async (context) => {
+    const exchange = await exchangeOf(services, context, () => isStopping)
     await handle(exchange).catch((error) => {
       const isDeparture =
         exchange.reply.signal.aborted && (error instanceof OutboundError || error?.name === 'AbortError')
       if (!isDeparture) throw namingUpstream(exchange, error)
     })
-  })
+  }
 
   return {
-    router,
+    serve,
     stop() {
       isStopping = true
       for (const ending of listening) ending.abort()
@@ -162,21 +164,19 @@ function namingUpstream({ upstream }: Exchange, error: unknown): unknown {
 
 async function exchangeOf(
   services: GatewayServices,
-  request: Request<{ name: string }>,
-  response: Response,
+  { request, response, caller: agent, params }: Context<Agent>,
   isStopping: () => boolean,
 ): Promise<Exchange> {
   const reply = createReply(response)
-  const agent = await services.agentOf(request)
-  refuseOtherOrigin(request.get('origin'), services.publicUrl)
-  const upstream = await services.upstreams.findFor(agent, request.params.name)
+  refuseOtherOrigin(headerOf(request, 'origin'), services.publicUrl)
+  const upstream = await services.upstreams.findFor(agent, params.name)
   if (upstream.kind !== 'mcp') throw notFound('upstream')
-  if (!['POST', 'GET', 'DELETE'].includes(request.method)) {
-    response.set('Allow', 'GET, POST, DELETE')
+  if (!['POST', 'GET', 'DELETE'].includes(request.method ?? '')) {
+    response.setHeader('Allow', 'GET, POST, DELETE')
     throw new Refusal('invalid_request', 'MCP uses GET, POST and DELETE', 405)
   }
   const scope = JSON.stringify([agent.workspaceId, agent.name, upstream.name, upstream.url])
-  const sealed = request.get('mcp-session-id')
+  const sealed = headerOf(request, 'mcp-session-id')
   const sessionId = sealed ? openSession({ store: services.store, scope }, sealed) : undefined
   return { ...services, request, reply, agent, upstream, scope, sessionId, isStopping }
 }

@@ -1,4 +1,5 @@
 // What the gateway gives to the gating of MCP messages: the gate in this process, and memory in the database.
+
 import type { Client } from '../../client/client.js'
 import { HoldpointError, refusalText } from '../../client/error.js'
 import { seekPermit } from '../../client/permit.js'
@@ -7,6 +8,7 @@ import { OutboundError } from '../../platform/outbound/outbound.js'
 import { RUN_HEADER } from '../../protocol/http.js'
 import type { ClientMessage } from '../../protocol/mcp/messages.js'
 import type { McpServices } from '../../protocol/mcp/services.js'
+import { headerOf } from '../http/route.js'
 import { createCancellations } from './cancellations.js'
 import { confirmAccess, type Exchange } from './exchange.js'
 import { createLocalClient } from './local-client.js'
@@ -54,7 +56,7 @@ export function createGating(
       const options = { signal, timeoutMs: waitMs, onHeld: announce }
       const answer = await seekPermit(
         client,
-        { ...call, runId: request.get(RUN_HEADER) || undefined },
+        { ...call, runId: headerOf(request, RUN_HEADER) || undefined },
         options,
         'wait',
       )

@@ -1,11 +1,13 @@
 // The headers that go upstream. Only listed ones do, and those that mirror a call are written from the call that
 // was permitted, because a server may route or act by them without reading the body.
+
 import { LRUCache } from 'lru-cache'
 import type { UpstreamClient } from '../../core/upstreams/client.js'
 import { listTools } from '../../core/upstreams/probe.js'
 import { threaded } from '../../platform/threads/pool.js'
 import { isJsonObject, type Json, parseJson } from '../../protocol/json.js'
 import type { ClientMessage, ToolCall } from '../../protocol/mcp/messages.js'
+import { headerOf } from '../http/route.js'
 import type { Exchange } from './exchange.js'
 
 type Headers = Record<string, string>
@@ -23,7 +25,7 @@ interface Mirrored {
 export function headersFor({ request, sessionId }: Exchange, message?: ClientMessage): Headers {
   const headers: Headers = {}
   for (const name of PASSED) {
-    const value = request.get(name)
+    const value = headerOf(request, name)
     if (value !== undefined) headers[name] = value
   }
   if (sessionId !== undefined) headers['mcp-session-id'] = sessionId

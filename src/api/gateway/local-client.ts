@@ -46,7 +46,7 @@ export function createLocalClient({ gate, watcher, metrics, log, agent }: Exchan
     async evaluate(call, { approvalId, signal } = {}) {
       signal?.throwIfAborted()
       const answer = await gate.evaluate(agent, bodyOf(call), approvalId).catch(refuse)
-      metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
+      metrics.countVerdict(answer)
       return readAnswer({
         status: 'error' in answer ? STATUS_OF[answer.error.code] : 200,
         text: JSON.stringify(answer),

@@ -5,6 +5,7 @@ import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { PermitRef } from '../../protocol/mcp/services.js'
 import { shorten } from '../../protocol/text.js'
+import { headerOf } from '../http/route.js'
 import type { Exchange } from './exchange.js'
 
 const PING_MS = 10_000
@@ -61,7 +62,7 @@ export async function confirmSession({
   request,
 }: Exchange): Promise<void> {
   if (sessionId === undefined) return
-  const version = request.get('mcp-protocol-version')
+  const version = headerOf(request, 'mcp-protocol-version')
   const { statusCode, body } = await upstreamClient.send(upstream, {
     method: 'POST',
     headers: {

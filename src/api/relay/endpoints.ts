@@ -1,5 +1,5 @@
 // What passes between an agent and a provider: only the listed paths, parameters and headers.
-import type { Request } from 'express'
+import type { IncomingMessage as Request } from 'node:http'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import type { Upstream } from '../../core/upstreams/upstreams.js'
 import { notFound } from '../../protocol/errors.js'
@@ -51,7 +51,7 @@ const PASSED_BACK =
 /** `rest` is the part of the request's path after the upstream's name. Throws `not_found`. */
 export function endpointOf(
   { kind, url }: Upstream,
-  { method, originalUrl }: Request,
+  { method, url: originalUrl = '' }: Request,
   rest: string,
 ): Endpoint {
   const row = ENDPOINTS[kind].find(([pattern]) => pattern.test(`${method} ${rest}`))

@@ -1,4 +1,4 @@
-import type { Request } from 'express'
+import type { IncomingMessage as Request } from 'node:http'
 import type { Logger } from 'pino'
 import type { FindApproval } from '../../core/approvals/read.js'
 import type { Watcher } from '../../core/approvals/watch.js'
@@ -8,7 +8,7 @@ import type { UpstreamClient } from '../../core/upstreams/client.js'
 import type { Upstream, Upstreams } from '../../core/upstreams/upstreams.js'
 import type { Agent, Keyring } from '../../core/workspaces/keyring.js'
 import type { Store } from '../../platform/db/store.js'
-import type { Reply } from '../../platform/threads/reply.js'
+import type { Reply } from '../http/responder.js'
 import type { Endpoint } from './endpoints.js'
 
 /** What the relay calls. */
@@ -22,7 +22,7 @@ export interface RelayServices {
   upstreams: Upstreams
   upstreamClient: UpstreamClient
   log: Logger
-  metrics: { countVerdict: (verdict: string) => void }
+  metrics: { countVerdict: (answer: import('../../protocol/schemas/call.js').EvaluateAnswer) => void }
 }
 
 /** One HTTP request of one agent, on its way to one provider. */

@@ -1,17 +1,19 @@
 // The base URL for a provider's SDK. Requests go to the provider, and replies come back through the gate.
-import { type Request, type Response, Router } from 'express'
+
 import { type UpstreamResponse, upstreamFailed } from '../../core/upstreams/client.js'
-import { asAgent, unauthorized } from '../../core/workspaces/keyring.js'
+import type { Agent } from '../../core/workspaces/keyring.js'
 import { refusalOf } from '../../platform/db/errors.js'
 import { readText } from '../../platform/outbound/body.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
-import { createIntake } from '../../platform/threads/intake.js'
-import { createReply, formatEvent } from '../../platform/threads/reply.js'
 import { Refusal, STATUS_OF } from '../../protocol/errors.js'
 import { RUN_HEADER } from '../../protocol/http.js'
 import { sha256 } from '../../protocol/ids.js'
 import { evaluateRequest } from '../../protocol/schemas/call.js'
 import { RELAY_PATH } from '../../protocol/schemas/upstream.js'
+import { createIntake } from '../http/intake.js'
+import { createReply, formatEvent } from '../http/responder.js'
+import type { Context } from '../http/route.js'
+import { headerOf } from '../http/route.js'
 import { endpointOf, headersToPassBack, headersToSend, mediaTypeOf } from './endpoints.js'
 import type { Exchange, RelayServices } from './exchange.js'
 import type { ErrorBody } from './formats/format.js'
@@ -26,9 +28,9 @@ const withPrompt = createIntake({ bodyMib: 32, ownerMib: 128, totalMib: 384 })
 
 type Started = { keptId: string } | { response: UpstreamResponse; asked: Asked; requestHash: string }
 
-export function createRelay(services: RelayServices): Router {
-  return Router().all(`${RELAY_PATH}/:name/*rest`, async (request, response) => {
-    const exchange = await exchangeOf(services, request, response)
+export function createRelay(services: RelayServices): (context: Context<Agent>) => Promise<void> {
+  return async (context) => {
+    const exchange = await exchangeOf(services, context)
     await relay(exchange).catch((error) => {
       const { out, upstream } = exchange
       if (out.signal.aborted && (error instanceof OutboundError || error?.name === 'AbortError')) return
@@ -38,25 +40,23 @@ export function createRelay(services: RelayServices): Router {
       if (status >= 500) services.log.error({ err: named }, 'a request to the relay failed')
       return sendError(exchange, status, { error: { code, message } })
     })
-  })
+  }
 }
 
 async function exchangeOf(
   services: RelayServices,
-  request: Request<{ name: string }>,
-  response: Response,
+  { request, response, caller: agent, params }: Context<Agent>,
 ): Promise<Exchange> {
   const out = createReply(response)
-  const token = /^Bearer +(\S+)$/i.exec(request.get('authorization') ?? '')?.[1] ?? request.get('x-api-key')
-  if (!token) throw unauthorized()
-  const agent = asAgent(await services.keyring.verifyCached(sha256(token)))
-  const upstream = await services.upstreams.findFor(agent, request.params.name)
+  const upstream = await services.upstreams.findFor(agent, params.name)
   const endpoint = endpointOf(
     upstream,
     request,
-    request.path.slice(RELAY_PATH.length).replace(/^\/[^/]*/, ''),
+    String(request.url)
+      .slice(RELAY_PATH.length)
+      .replace(/^\/[^/]*|\?.*/g, ''),
   )
-  const runId = request.get(RUN_HEADER) || null
+  const runId = headerOf(request, RUN_HEADER) || null
   const [issue] = evaluateRequest.shape.run_id.safeParse(runId).error?.issues ?? []
   if (issue) throw new Refusal('invalid_request', `${RUN_HEADER}: ${issue.message}`)
   return { services, request, out, agent, upstream, endpoint, runId }
@@ -73,7 +73,7 @@ async function start(exchange: Exchange, body: Buffer): Promise<Started> {
   const keptId = use === 'gated' && (await findEarlier(exchange, requestHash))
   if (keptId) return { keptId }
   const response = await services.upstreamClient.send(upstream, {
-    method: request.method,
+    method: request.method ?? 'GET',
     path,
     headers: headersToSend(request),
     body: request.method === 'POST' ? (read?.withUsage ?? body) : undefined,

@@ -2,7 +2,8 @@
 import { Readable } from 'node:stream'
 import type { Tool } from '@modelcontextprotocol/client'
 import { OutboundError } from '../../platform/outbound/outbound.js'
-import type { Refusal } from '../../protocol/errors.js'
+import { notFound, type Refusal } from '../../protocol/errors.js'
+import type { UpstreamTool } from '../../protocol/schemas/upstream.js'
 import type { Check } from '../../protocol/schemas/workspace.js'
 import { type UpstreamClient, upstreamFailed } from './client.js'
 import type { Upstream, Upstreams } from './upstreams.js'
@@ -51,6 +52,17 @@ export async function listTools(client: UpstreamClient, upstream: Upstream): Pro
     await transport.terminateSession().catch(() => {})
     await mcp.close()
   }
+}
+
+/** An MCP upstream's tools, for an admin. Where a server gives no hint, MCP assumes the worst. */
+export async function describeTools(client: UpstreamClient, upstream: Upstream): Promise<UpstreamTool[]> {
+  if (upstream.kind !== 'mcp') throw notFound('MCP upstream')
+  return (await listTools(client, upstream)).map(({ name, description = null, annotations }) => ({
+    name,
+    description,
+    read_only_hint: annotations?.readOnlyHint ?? false,
+    destructive_hint: !annotations?.readOnlyHint && (annotations?.destructiveHint ?? true),
+  }))
 }
 
 async function describe(client: UpstreamClient, upstream: Upstream): Promise<string> {

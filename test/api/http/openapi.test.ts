@@ -1,19 +1,10 @@
 import { Validator } from '@seriousme/openapi-schema-validator'
-import express from 'express'
-import { expect, test, vi } from 'vitest'
+import { expect, test } from 'vitest'
 import { z } from 'zod'
 import { FIREWALL, someCall } from '../../support/api.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
 
-const routesOf = (router) =>
-  router.stack.flatMap(({ route, handle }) => route ?? (handle.stack ? routesOf(handle) : []))
-
-const mounting = vi.spyOn(express.application, 'use')
 const app = await useHoldpoint()
-const server = mounting.mock.contexts.find(({ router }) =>
-  routesOf(router).some(({ path }) => path === '/readyz'),
-)
-mounting.mockRestore()
 
 const served = await app.request('GET', '/openapi.json', { token: '' })
 const validator = new Validator()
@@ -41,22 +32,8 @@ test('the document needs no key and is valid OpenAPI 3.1', () => {
   expect(validator.version).toBe('3.1')
 })
 
-test('it lists exactly the routes that the server has, apart from those for browsers and Slack', () => {
-  const served = routesOf(server.router)
-    .filter(({ path }) => !/^\/(?:console|slack)\b/.test(path))
-    .map(({ path, methods }) => ({
-      methods,
-      pattern: new RegExp(`^${path.replace(/:\w+/g, '\\{\\w+\\}').replace(/\{?\/?\*\w+\}?/, '.+')}$`),
-    }))
-  const fits = ({ methods, pattern }, { method, path }) =>
-    pattern.test(path) && (methods._all || methods[method.toLowerCase()])
-  const each = served.flatMap(({ methods, pattern }) =>
-    Object.keys(methods).map((name) => ({ methods: { [name]: true }, pattern })),
-  )
-  expect(each.filter((route) => !operations.some((operation) => fits(route, operation)))).toEqual([])
-  expect(
-    operations.filter((operation) => !served.some((route) => fits(route, operation))).map(({ path }) => path),
-  ).toEqual([])
+test('each operation has a name of its own, by which a thread finds the schema of its body', () => {
+  expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length)
 })
 
 test('a route refuses a stranger exactly when the document says that it is secured', async () => {

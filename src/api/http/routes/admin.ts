@@ -1,53 +1,139 @@
-// Workspaces, keys and settings.
-import { Router } from 'express'
+// A workspace's settings, keys, upstreams and webhooks.
+import { z } from 'zod'
+import { createWebhook, deleteWebhook, listWebhooks } from '../../../core/log/webhooks/webhooks.js'
+import { describeTools } from '../../../core/upstreams/probe.js'
+import { hasRole } from '../../../core/workspaces/keyring.js'
 import { createKey, listKeys } from '../../../core/workspaces/keys.js'
 import { readSettings, updateSettings } from '../../../core/workspaces/settings.js'
-import { createWorkspace, listWorkspaces } from '../../../core/workspaces/workspaces.js'
-import { authenticate, authenticateRoot, readBody, refuseQuery } from '../request.js'
-import type { Services } from '../services.js'
+import { id } from '../../../protocol/schemas/fields.js'
+import * as upstream from '../../../protocol/schemas/upstream.js'
+import { webhookRequest, webhookView } from '../../../protocol/schemas/webhook.js'
+import * as workspace from '../../../protocol/schemas/workspace.js'
+import { FIREWALL, NO_FILTERS, route, WORKSPACE } from '../route.js'
 
-export function adminRoutes({ store, keyring }: Services): Router {
-  const router = Router()
-
-  router
-    .route('/api/workspaces')
-    .get(async (request, response) => {
-      await authenticateRoot(keyring, request)
-      response.json({ workspaces: await listWorkspaces(store) })
-    })
-    .post(async (request, response) => {
-      const root = await authenticateRoot(keyring, request)
-      const { name } = await readBody('workspace', request, root)
-      response.status(201).json(await createWorkspace(store, name, root.actor))
-    })
-
-  router
-    .route('/api/workspace/keys')
-    .get(async (request, response) => {
-      const { workspaceId } = await authenticate(keyring, request, 'admin')
-      refuseQuery(request)
-      response.json({ keys: await listKeys(store, workspaceId) })
-    })
-    .post(async (request, response) => {
-      const admin = await authenticate(keyring, request, 'admin')
-      response.status(201).json(await createKey(store, admin, await readBody('key', request, admin)))
-    })
-
-  router.delete('/api/workspace/keys/:id', async (request, response) => {
-    await keyring.revoke(await authenticate(keyring, request, 'admin'), request.params.id)
-    response.status(204).end()
-  })
-
-  router
-    .route('/api/workspace/firewall/settings')
-    .get(async (request, response) => {
-      const { workspaceId } = await authenticate(keyring, request, 'viewer')
-      response.json(await readSettings(store, workspaceId))
-    })
-    .put(async (request, response) => {
-      const admin = await authenticate(keyring, request, 'admin')
-      response.json(await updateSettings(store, admin, await readBody('settings', request, admin)))
-    })
-
-  return router
-}
+export const ADMIN_ROUTES = [
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/settings`,
+    name: 'readSettings',
+    summary: "Read the workspace's settings",
+    access: 'viewer',
+    answers: { 200: ['The settings', workspace.settingsView] },
+    handle: ({ store }, { caller }) => readSettings(store, caller.workspaceId),
+  }),
+  route({
+    method: 'PUT',
+    path: `${FIREWALL}/settings`,
+    name: 'updateSettings',
+    summary: 'Change the settings that are given; null clears one',
+    access: 'admin',
+    body: workspace.settingsRequest,
+    answers: { 200: ['The settings', workspace.settingsView] },
+    handle: ({ store }, { caller, body }) => updateSettings(store, caller, body),
+  }),
+  route({
+    method: 'GET',
+    path: `${WORKSPACE}/keys`,
+    name: 'listKeys',
+    summary: 'List the keys that are not revoked',
+    access: 'admin',
+    query: NO_FILTERS,
+    answers: { 200: ['The keys', z.object({ keys: z.array(workspace.keyView) })] },
+    handle: async ({ store }, { caller }) => ({ keys: await listKeys(store, caller.workspaceId) }),
+  }),
+  route({
+    method: 'POST',
+    path: `${WORKSPACE}/keys`,
+    name: 'createKey',
+    summary: 'Create a key',
+    access: 'admin',
+    body: workspace.keyRequest,
+    answers: {
+      201: ['The key. Its token is not shown again', workspace.keyView.extend({ token: z.string() })],
+    },
+    handle: ({ store }, { caller, body }) => createKey(store, caller, body),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${WORKSPACE}/keys/:id`,
+    name: 'revokeKey',
+    summary: 'Revoke a key',
+    access: 'admin',
+    answers: { 204: ['The key is revoked'] },
+    handle: ({ keyring }, { caller, params }) => keyring.revoke(caller, params.id),
+  }),
+  route({
+    method: 'GET',
+    path: `${WORKSPACE}/upstreams`,
+    name: 'listUpstreams',
+    summary: 'List the upstreams, without their secrets',
+    access: 'viewer',
+    query: NO_FILTERS,
+    answers: { 200: ['The upstreams', z.object({ upstreams: z.array(upstream.upstreamView) })] },
+    handle: async ({ upstreams }, { caller }) => ({
+      upstreams: await upstreams.list(caller.workspaceId, hasRole(caller, 'admin')),
+    }),
+  }),
+  route({
+    method: 'PUT',
+    path: `${WORKSPACE}/upstreams/:name`,
+    name: 'putUpstream',
+    summary: 'Add an upstream, or change the fields that are given; null resets one',
+    access: 'admin',
+    body: upstream.upstreamRequest,
+    answers: { 200: ['The upstream', upstream.upstreamView] },
+    handle: ({ upstreams }, { caller, params, body }) => upstreams.put(caller, params.name, body),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${WORKSPACE}/upstreams/:name`,
+    name: 'deleteUpstream',
+    summary: 'Delete an upstream and its credentials',
+    access: 'admin',
+    answers: { 204: ['The upstream is deleted'] },
+    handle: ({ upstreams }, { caller, params }) => upstreams.remove(caller, params.name),
+  }),
+  route({
+    method: 'GET',
+    path: `${WORKSPACE}/upstreams/:name/tools`,
+    name: 'listUpstreamTools',
+    summary: 'Ask an MCP upstream for its tools',
+    access: 'admin',
+    answers: { 200: ['The tools', z.object({ tools: z.array(upstream.upstreamTool) })] },
+    handle: async ({ upstreams, upstreamClient }, { caller, params }) => ({
+      tools: await describeTools(upstreamClient, await upstreams.read(caller.workspaceId, params.name)),
+    }),
+  }),
+  route({
+    method: 'GET',
+    path: `${WORKSPACE}/webhooks`,
+    name: 'listWebhooks',
+    summary: 'List the webhooks, with their lag and last error',
+    access: 'admin',
+    query: NO_FILTERS,
+    answers: { 200: ['The webhooks', z.object({ webhooks: z.array(webhookView) })] },
+    async handle({ store, auditLog }, { caller }) {
+      await auditLog.catchUp()
+      return { webhooks: await listWebhooks(store.db, caller.workspaceId) }
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${WORKSPACE}/webhooks`,
+    name: 'createWebhook',
+    summary: 'Post every later event to a URL',
+    access: 'admin',
+    body: webhookRequest,
+    answers: { 201: ['The webhook. Its secret is not shown again', z.object({ id, secret: z.string() })] },
+    handle: (services, { caller, body }) => createWebhook(services, caller, body),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${WORKSPACE}/webhooks/:id`,
+    name: 'deleteWebhook',
+    summary: 'Delete a webhook',
+    access: 'admin',
+    answers: { 204: ['The webhook is deleted'] },
+    handle: ({ store }, { caller, params }) => deleteWebhook(store, caller, params.id),
+  }),
+]

@@ -1,77 +1,144 @@
 // What a gateway key calls.
-import { type Request, Router } from 'express'
-import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { z } from 'zod'
 import { spentOn } from '../../../core/gate/facts/costs.js'
+import { isOwnedBy } from '../../../core/gate/settle.js'
 import { agentView } from '../../../core/present/views.js'
-import type { Agent } from '../../../core/workspaces/keyring.js'
-import { withBody } from '../../../platform/threads/intake.js'
 import { notFound, STATUS_OF } from '../../../protocol/errors.js'
 import { APPROVAL_HEADER } from '../../../protocol/http.js'
-import { pollQuery } from '../../../protocol/schemas/approval.js'
-import { evaluateQuery } from '../../../protocol/schemas/call.js'
-import { authenticateAgent, readBody, readQuery } from '../request.js'
-import type { Services } from '../services.js'
+import * as approval from '../../../protocol/schemas/approval.js'
+import * as call from '../../../protocol/schemas/call.js'
+import { id } from '../../../protocol/schemas/fields.js'
+import { MCP_PATH, RELAY_PATH } from '../../../protocol/schemas/upstream.js'
+import { AGENT, headerOf, type Route, route } from '../route.js'
 
-const ownedBy =
-  (agent: Agent) =>
-  (approval: TrackedApproval): boolean =>
-    approval.workspaceId === agent.workspaceId && approval.agent === agent.name
-
-export function agentRoutes({
-  store,
-  keyring,
-  gate,
-  watcher,
-  findApproval,
-  recordCost,
-  metrics,
-}: Services): Router {
-  const router = Router()
-  const agentOf = (request: Request): Promise<Agent> => authenticateAgent(keyring, request)
-
-  router.post('/api/v1/firewall/evaluate', async (request, response) => {
-    const agent = await agentOf(request)
-    const evaluate = readQuery(evaluateQuery, request).receipt ? gate.evaluateWithReceipt : gate.evaluate
-    const answer = await withBody(request, agent.tokenHash, (body) =>
-      evaluate(agent, body, request.get(APPROVAL_HEADER)),
-    )
-    metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
-    response.status('error' in answer ? STATUS_OF[answer.error.code] : 200).json(answer)
+const mcp = (method: Route['method'], name: string, summary: string): Route =>
+  route({
+    ...{ method, name, summary },
+    path: `${MCP_PATH}/:name`,
+    access: 'gateway',
+    answers: { 200: ["As MCP's Streamable HTTP transport defines it"] },
+    handle: ({ gateway }, context) => gateway.serve(context),
   })
 
-  router.get('/api/v1/firewall/approvals/:id', async (request, response) => {
-    const agent = await agentOf(request)
-    const approval = await watcher.poll({
-      id: request.params.id,
-      waitSeconds: readQuery(pollQuery, request).wait,
-      keyId: agent.tokenHash,
-      owns: ownedBy(agent),
-      onGone: (release) => response.once('close', release),
-    })
-    if (!approval) throw notFound('approval')
-    response.json(agentView(approval))
+const relay = (method: Route['method'], rest: string, name: string, summary: string): Route =>
+  route({
+    ...{ method, name, summary },
+    path: `${RELAY_PATH}/:name/${rest}`,
+    access: 'relay',
+    answers: { 200: ["As the provider's API defines it"] },
+    handle: ({ relay }, context) => relay(context),
   })
 
-  router.post('/api/v1/firewall/approvals/:id/cancel', async (request, response) => {
-    const agent = await agentOf(request)
-    await gate.withdraw(agent, request.params.id)
-    const approval = await findApproval(request.params.id)
-    if (!approval || !ownedBy(agent)(approval)) throw notFound('approval')
-    response.json(agentView(approval))
-  })
-
-  router.post('/api/v1/firewall/outcomes', async (request, response) => {
-    const agent = await agentOf(request)
-    const report = await readBody('outcome', request, agent)
-    response.json({ id: report.id, outcome: await gate.report(agent, report) })
-  })
-
-  router.post('/api/v1/firewall/costs', async (request, response) => {
-    const agent = await agentOf(request)
-    const { run_id = null, cents, id = null } = await readBody('cost', request, agent)
-    await recordCost(agent, { runId: run_id, cents, id, model: null })
-    response.json({ spent_cents: await spentOn(store.db, agent, run_id) })
-  })
-
-  return router
-}
+export const AGENT_ROUTES = [
+  route({
+    method: 'POST',
+    path: `${AGENT}/evaluate`,
+    name: 'evaluate',
+    summary: 'Ask whether a call may run, or claim its approval',
+    access: 'gateway',
+    headers: z.object({ [APPROVAL_HEADER]: id.optional().describe('The approval to claim') }),
+    query: call.evaluateQuery,
+    rawBody: call.evaluateRequest,
+    answers: {
+      200: ['Run the tool. No other answer means that', call.runAnswer],
+      400: [
+        'Held for approval, blocked, or to be proposed again with cleaned arguments',
+        z.union([call.heldAnswer, call.blockedAnswer, call.sanitizedAnswer]),
+      ],
+      409: ['The same call, with a call_id, already ran', call.alreadyRanAnswer],
+      429: ['The agent has too many open holds', call.errorAnswer],
+    },
+    async handle({ gate, metrics }, { request, response, caller, query, bytes }) {
+      const evaluate = query.receipt ? gate.evaluateWithReceipt : gate.evaluate
+      const answer = await evaluate(caller, bytes, headerOf(request, APPROVAL_HEADER))
+      metrics.countVerdict(answer)
+      if ('error' in answer) response.statusCode = STATUS_OF[answer.error.code]
+      return answer
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${AGENT}/approvals/:id`,
+    name: 'pollApproval',
+    summary: 'Read an approval, waiting up to `wait` seconds (55 at most) for it to leave pending',
+    access: 'gateway',
+    query: approval.pollQuery,
+    answers: { 200: ['The approval', approval.approvalView] },
+    async handle({ watcher }, { response, caller, params, query }) {
+      const found = await watcher.poll({
+        id: params.id,
+        waitSeconds: query.wait,
+        keyId: caller.tokenHash,
+        owns: isOwnedBy(caller),
+        onGone: (release) => response.once('close', release),
+      })
+      if (!found) throw notFound('approval')
+      return agentView(found)
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/approvals/:id/cancel`,
+    name: 'cancelApproval',
+    summary: 'Withdraw an approval that is still open',
+    access: 'gateway',
+    answers: { 200: ['The approval', approval.approvalView] },
+    async handle({ gate, findApproval }, { caller, params }) {
+      await gate.withdraw(caller, params.id)
+      const found = await findApproval(params.id)
+      if (!found || !isOwnedBy(caller)(found)) throw notFound('approval')
+      return agentView(found)
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/outcomes`,
+    name: 'reportOutcome',
+    summary: 'Report how a call went',
+    access: 'gateway',
+    body: call.outcomeRequest,
+    answers: {
+      200: ['The outcome that stands: the first one reported', z.object({ id, outcome: call.outcome })],
+    },
+    handle: async ({ gate }, { caller, body }) => ({ id: body.id, outcome: await gate.report(caller, body) }),
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/costs`,
+    name: 'reportCost',
+    summary: 'Add to what a run has cost, for cap_cost rules',
+    access: 'gateway',
+    body: call.costRequest,
+    answers: { 200: ["The run's total", z.object({ spent_cents: z.number() })] },
+    async handle({ store, recordCost }, { caller, body: { run_id = null, cents, id = null } }) {
+      await recordCost(caller, { runId: run_id, cents, id, model: null })
+      return { spent_cents: await spentOn(store.db, caller, run_id) }
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/recheck`,
+    name: 'recheck',
+    summary:
+      'Ask whether a call that was let through may go on to another round. This permits no call to start',
+    access: 'gateway',
+    rawBody: call.evaluateRequest,
+    answers: {
+      204: ['The gate does not refuse it'],
+      400: ['It must not go on', z.union([call.blockedAnswer, call.sanitizedAnswer])],
+    },
+    async handle({ gate }, { response, caller, bytes }) {
+      const refusal = await gate.recheck(caller, bytes)
+      if (refusal) response.statusCode = STATUS_OF[refusal.error.code]
+      return refusal
+    },
+  }),
+  mcp('POST', 'sendMcpMessage', 'Send a message to an MCP upstream; a tools/call is gated'),
+  mcp('GET', 'openMcpStream', "Open an MCP upstream's stream of messages"),
+  mcp('DELETE', 'endMcpSession', 'End a session with an MCP upstream'),
+  mcp('ANY', 'refuseMcpMethod', 'Answer 405'),
+  relay('POST', 'chat/completions', 'relayChat', "OpenAI's Chat Completions, with its calls gated"),
+  relay('POST', 'responses', 'relayResponse', "OpenAI's Responses, with its calls gated"),
+  relay('POST', 'v1/messages', 'relayMessage', "Anthropic's Messages, with its calls gated"),
+  relay('ANY', '*', 'relayOther', 'Models, embeddings and token counts'),
+]

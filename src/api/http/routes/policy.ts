@@ -1,73 +1,113 @@
-import { type Request, type Response, Router } from 'express'
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { z } from 'zod'
 import { applyPolicy, countVoided } from '../../../core/gate/policy/policy-change.js'
+import { type Principal, requireRole } from '../../../core/workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../../core/workspaces/policies.js'
-import { withBody } from '../../../platform/threads/intake.js'
 import { checkPolicy, yamlOfPolicy } from '../../../policy/document/check.js'
+import { policyDocument } from '../../../policy/document/document.js'
 import { notFound, Refusal } from '../../../protocol/errors.js'
-import { policyQuery } from '../../../protocol/schemas/workspace.js'
+import * as call from '../../../protocol/schemas/call.js'
+import * as workspace from '../../../protocol/schemas/workspace.js'
 import { decodeText } from '../../../protocol/text.js'
-import { authenticate, readQuery } from '../request.js'
+import { type Context, FIREWALL, route, sendText } from '../route.js'
 import type { Services } from '../services.js'
 
+/** A policy is given back as it was sent, not as its schema would leave it. */
+const asWritten = z.unknown().meta({ allOf: [{ $ref: '#/components/schemas/Policy' }] })
+const storedPolicy = z.object({ version: z.int(), policy: asWritten })
+
 /** The stored JSON is spliced in as text, so that its long numbers stay exact. */
-function sendJson(response: Response, fields: object, json: string): void {
-  response.type('json').send(`${JSON.stringify(fields).slice(0, -1)},"policy":${json}}`)
+function sendJson(response: ServerResponse, fields: object, json: string): void {
+  sendText(response, `${JSON.stringify(fields).slice(0, -1)},"policy":${json}}`)
 }
 
 /** The version in `If-Match`, bare or as the ETag that a read gave. */
-function baseVersionOf(request: Request): number | undefined {
-  const header = request.get('If-Match')
+function baseVersionOf({ headers: { 'if-match': header } }: IncomingMessage): number | undefined {
   if (header === undefined || header === '*') return undefined
   const version = /^(?:W\/)?("?)(\d{1,9})\1$/.exec(header)?.[2]
   if (version) return Number(version)
   throw new Refusal('conflict', 'If-Match names no version; send the number of the one in force', 412)
 }
 
-export function policyRoutes(services: Services): Router {
-  const { store, reads, keyring } = services
-  const router = Router()
-
-  async function sendPolicy(request: Request, response: Response, wanted?: string): Promise<void> {
-    const { workspaceId } = await authenticate(keyring, request, 'viewer')
-    if (wanted !== undefined && !/^\d{1,9}$/.test(wanted)) throw notFound('policy version')
-    const policy = await readPolicy(store.db, workspaceId, wanted === undefined ? undefined : Number(wanted))
-    const { version, json } = policy
-    response.vary('Accept').set('ETag', `"${version}"`)
-    if (request.accepts('json', 'application/yaml') !== 'application/yaml')
-      sendJson(response, { version }, json)
-    else response.type('application/yaml').send(await yamlOfPolicy(workspaceId, policy))
-  }
-
-  router
-    .route('/api/workspace/firewall/policy')
-    .get((request, response) => sendPolicy(request, response))
-    .put(async (request, response) => {
-      const { dry_run } = readQuery(policyQuery, request)
-      const author = await authenticate(keyring, request, dry_run ? 'developer' : 'admin')
-      const { workspaceId, tokenHash } = author
-      const format = /yaml/i.test(request.get('content-type') ?? '') ? 'yaml' : 'json'
-      const policy = await withBody(request, tokenHash, (bytes) =>
-        checkPolicy(workspaceId, { text: decodeText(bytes, 'the policy'), format }),
-      )
-      if (dry_run) {
-        return sendJson(
-          response,
-          { dry_run, cancelled: await countVoided(reads, workspaceId, policy) },
-          policy.json,
-        )
-      }
-      const { json, ...applied } = await applyPolicy(services, author, policy, baseVersionOf(request))
-      sendJson(response, applied, json)
-    })
-
-  router.get('/api/workspace/firewall/policy/versions', async (request, response) => {
-    const { workspaceId } = await authenticate(keyring, request, 'viewer')
-    response.json({ versions: await listPolicyVersions(reads.db, workspaceId) })
-  })
-
-  router.get('/api/workspace/firewall/policy/versions/:version', (request, response) =>
-    sendPolicy(request, response, request.params.version),
+async function sendPolicy(
+  { store }: Services,
+  { request, response, caller, params }: Context<Principal>,
+): Promise<void> {
+  if (!/^\d{0,9}$/.test(params.version)) throw notFound('policy version')
+  const policy = await readPolicy(
+    store.db,
+    caller.workspaceId,
+    params.version ? Number(params.version) : undefined,
   )
-
-  return router
+  const { version, json } = policy
+  response.setHeader('Vary', 'Accept').setHeader('ETag', `"${version}"`)
+  const firstAccepted = /application\/(json|yaml)/i.exec(request.headers.accept ?? '')?.[1]
+  if (firstAccepted?.toLowerCase() !== 'yaml') return sendJson(response, { version }, json)
+  sendText(response, await yamlOfPolicy(caller.workspaceId, policy), 'application/yaml')
 }
+
+export const POLICY_ROUTES = [
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/policy`,
+    name: 'readPolicy',
+    summary: 'Read the policy in force; with Accept: application/yaml, as it was written',
+    access: 'viewer',
+    answers: { 200: ['The policy', storedPolicy] },
+    handle: sendPolicy,
+  }),
+  route({
+    method: 'PUT',
+    path: `${FIREWALL}/policy`,
+    name: 'putPolicy',
+    summary: 'Put a policy in force, as JSON or application/yaml. Anything but a dry run needs an admin key',
+    access: 'developer',
+    query: workspace.policyQuery,
+    headers: z.object({
+      'If-Match': z.string().optional().describe('The version that this one must replace'),
+    }),
+    rawBody: policyDocument,
+    answers: {
+      200: [
+        'The policy, and how many open approvals it cancelled or would cancel',
+        z.union([
+          storedPolicy.extend({ changed: z.boolean(), cancelled: z.int() }),
+          z.object({ dry_run: z.literal(true), cancelled: z.int(), policy: asWritten }),
+        ]),
+      ],
+      412: ['Another version than that of If-Match is in force', call.errorAnswer],
+    },
+    async handle(services, { request, response, caller, query: { dry_run }, bytes }) {
+      if (!dry_run) requireRole(caller, 'admin')
+      const { workspaceId } = caller
+      const format = /yaml/i.test(request.headers['content-type'] ?? '') ? 'yaml' : 'json'
+      const policy = await checkPolicy(workspaceId, { text: decodeText(bytes, 'the policy'), format })
+      if (dry_run) {
+        const cancelled = await countVoided(services.reads, workspaceId, policy)
+        return sendJson(response, { dry_run, cancelled }, policy.json)
+      }
+      const { json, ...applied } = await applyPolicy(services, caller, policy, baseVersionOf(request))
+      sendJson(response, applied, json)
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/policy/versions`,
+    name: 'listPolicyVersions',
+    summary: 'List the versions of the policy, newest first',
+    access: 'viewer',
+    answers: { 200: ['The versions', z.object({ versions: z.array(workspace.policyVersionView) })] },
+    handle: async ({ reads }, { caller }) => ({
+      versions: await listPolicyVersions(reads.db, caller.workspaceId),
+    }),
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/policy/versions/:version`,
+    name: 'readPolicyVersion',
+    summary: 'Read one version of the policy',
+    access: 'viewer',
+    answers: { 200: ['The policy', storedPolicy] },
+    handle: sendPolicy,
+  }),
+]

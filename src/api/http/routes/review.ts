@@ -1,34 +1,208 @@
-// What a developer key reads and decides.
-import { Router } from 'express'
-import { reviewerViews } from '../../../core/present/views.js'
-import { keyReviewer } from '../../../core/review/entitlement.js'
+// What reviewers and auditors call, and the holder of a workspace's signing secret.
+import { z } from 'zod'
+import type { CountedPage } from '../../../core/approvals/list/list.js'
+import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { revokeStanding } from '../../../core/approvals/standing.js'
+import { agentView, reviewerViews, standingsInForce } from '../../../core/present/views.js'
+import { decideMany } from '../../../core/review/decide-many.js'
+import { keyReviewer, signedReviewer } from '../../../core/review/entitlement.js'
+import type { Store } from '../../../platform/db/store.js'
+import { sendPieces } from '../../../platform/threads/outflow.js'
 import { notFound } from '../../../protocol/errors.js'
-import type { ReviewerView } from '../../../protocol/schemas/approval.js'
-import { authenticate, readBody } from '../request.js'
+import * as approval from '../../../protocol/schemas/approval.js'
+import * as approvalList from '../../../protocol/schemas/approval-list.js'
+import * as event from '../../../protocol/schemas/event.js'
+import { AGENT, FIREWALL, NO_FILTERS, route } from '../route.js'
 import type { Services } from '../services.js'
 
-export function reviewRoutes({ store, keyring, findApproval, decide }: Services): Router {
-  const router = Router()
+/** Small approvals are written together, because each write has its cost. */
+const PIECE_LENGTH = 256 * 1024
 
-  async function viewOf(workspaceId: string, id: string): Promise<ReviewerView | undefined> {
-    const approval = await findApproval(id)
-    if (approval?.workspaceId !== workspaceId) throw notFound('approval')
-    return (await reviewerViews(store, [approval]).next()).value
+/** A page can be 16 MiB, which would hold up other requests if it were written at once. */
+async function* jsonOf(reads: Store, { approvals, nextCursor, total }: CountedPage): AsyncGenerator<string> {
+  let [piece, separator] = ['{"approvals":[', '']
+  for await (const view of reviewerViews(reads, approvals)) {
+    piece += separator + JSON.stringify(view)
+    separator = ','
+    if (piece.length < PIECE_LENGTH) continue
+    yield piece
+    piece = ''
   }
-
-  router
-    .route('/api/workspace/firewall/approvals/:id')
-    .get(async (request, response) => {
-      const { workspaceId } = await authenticate(keyring, request, 'auditor')
-      response.json(await viewOf(workspaceId, request.params.id))
-    })
-    .patch(async (request, response) => {
-      const principal = await authenticate(keyring, request, 'developer')
-      const [{ workspaceId }, { id }] = [principal, request.params]
-      const decision = await readBody('decision', request, principal)
-      const applied = await decide({ ...decision, id, workspaceId, reviewer: keyReviewer(principal) })
-      response.json({ ...(await viewOf(workspaceId, id)), applied })
-    })
-
-  return router
+  yield `${piece}],"next_cursor":${JSON.stringify(nextCursor)},"total":${total}}`
 }
+
+async function findIn({ findApproval }: Services, workspaceId: string, id: string): Promise<TrackedApproval> {
+  const found = await findApproval(id)
+  if (found?.workspaceId !== workspaceId) throw notFound('approval')
+  return found
+}
+
+async function reviewerView(
+  services: Services,
+  workspaceId: string,
+  id: string,
+): Promise<object | undefined> {
+  return (await reviewerViews(services.store, [await findIn(services, workspaceId, id)]).next()).value
+}
+
+/** A signed request is answered without the call's arguments. */
+async function signerView(services: Services, workspaceId: string, id: string): Promise<object> {
+  const found = await findIn(services, workspaceId, id)
+  return { ...agentView(found), target: found.ruling.maskedTarget ?? found.bound.target }
+}
+
+export const REVIEW_ROUTES = [
+  route({
+    method: 'POST',
+    path: `${AGENT}/approvals/:id/callback`,
+    name: 'decideByCallback',
+    summary: 'Decide an approval with a signed request',
+    access: 'signature',
+    body: approval.callbackRequest,
+    answers: { 200: ['The approval, and whether this request counted', approval.decisionAnswer] },
+    async handle(services, { caller: workspaceId, params: { id }, body }) {
+      const applied = await services.decide({
+        ...body,
+        id,
+        workspaceId,
+        reviewer: signedReviewer(body.reviewer),
+      })
+      return { ...(await signerView(services, workspaceId, id)), applied }
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/approvals/:id/end-standing`,
+    name: 'endStandingByCallback',
+    summary: 'End a standing approval with a signed request',
+    access: 'signature',
+    body: approval.endStandingRequest,
+    answers: {
+      200: ['The approval that granted it, and whether it was still in force', approval.decisionAnswer],
+    },
+    async handle(services, { caller: workspaceId, params: { id }, body }) {
+      const applied = await revokeStanding(services.store, workspaceId, id, signedReviewer(body.reviewer))
+      return { ...(await signerView(services, workspaceId, id)), applied }
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/api/workspaces/:id/callback-check',
+    name: 'checkCallback',
+    summary: "Test a signature, made over the workspace's id, without deciding anything",
+    access: 'workspaceSignature',
+    answers: { 204: ['The signature is valid'] },
+    handle() {},
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/standing`,
+    name: 'listStanding',
+    summary: 'List the standing approvals in force',
+    access: 'auditor',
+    query: NO_FILTERS,
+    answers: { 200: ['The standing approvals', z.object({ standing: z.array(approval.standingInForce) })] },
+    handle: async ({ reads }, { caller }) => ({
+      standing: await standingsInForce(reads, caller.workspaceId),
+    }),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${FIREWALL}/standing/:id`,
+    name: 'endStanding',
+    summary: 'End a standing approval',
+    access: 'developer',
+    answers: { 204: ['It covers no more calls'] },
+    handle: ({ store }, { caller, params }) =>
+      revokeStanding(store, caller.workspaceId, params.id, keyReviewer(caller)),
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/approvals`,
+    name: 'listApprovals',
+    summary: 'List approvals, oldest first',
+    access: 'auditor',
+    query: approvalList.approvalsQuery,
+    answers: { 200: ['A page', approvalList.approvalPage] },
+    async handle({ reads, browseApprovals }, { response, caller, query }) {
+      const page = await browseApprovals(caller.workspaceId, query)
+      await sendPieces(
+        response.setHeader('Content-Type', 'application/json; charset=utf-8'),
+        jsonOf(reads, page),
+      )
+    },
+  }),
+  route({
+    method: 'POST',
+    path: `${FIREWALL}/approvals/decisions`,
+    name: 'decideMany',
+    summary: 'Decide up to 100 approvals, each on its own',
+    access: 'developer',
+    body: approvalList.decisionsRequest,
+    answers: { 200: ['What became of each, in order', approvalList.decisionsAnswer] },
+    async handle({ decide }, { caller, body: { ids, ...chosen } }) {
+      const decision = { ...chosen, workspaceId: caller.workspaceId, reviewer: keyReviewer(caller) }
+      return { results: await decideMany(ids, (id) => decide({ ...decision, id })) }
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/approvals/:id`,
+    name: 'readApproval',
+    summary: 'Read an approval with its masked arguments',
+    access: 'auditor',
+    answers: { 200: ['The approval', approval.reviewerView] },
+    handle: (services, { caller, params }) => reviewerView(services, caller.workspaceId, params.id),
+  }),
+  route({
+    method: 'PATCH',
+    path: `${FIREWALL}/approvals/:id`,
+    name: 'decide',
+    summary: 'Decide an approval',
+    access: 'developer',
+    body: approval.decisionRequest,
+    answers: {
+      200: [
+        'The approval, and whether this request counted',
+        approval.reviewerView.extend({ applied: z.boolean() }),
+      ],
+    },
+    async handle(services, { caller, params: { id }, body }) {
+      const { workspaceId } = caller
+      const applied = await services.decide({ ...body, id, workspaceId, reviewer: keyReviewer(caller) })
+      return { ...(await reviewerView(services, workspaceId, id)), applied }
+    },
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/events`,
+    name: 'listEvents',
+    summary: 'Read the log',
+    access: 'auditor',
+    query: event.eventsQuery,
+    answers: { 200: ['A page', event.eventPage] },
+    handle: ({ auditLog }, { caller, query }) => auditLog.list(caller.workspaceId, query),
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/audit`,
+    name: 'exportLog',
+    summary: 'Export the whole log with its checkpoints',
+    access: 'auditor',
+    answers: { 200: ['JSON Lines', 'application/jsonl'] },
+    handle: ({ auditLog }, { response, caller }) =>
+      sendPieces(
+        response.setHeader('Content-Type', 'application/jsonl'),
+        auditLog.export(caller.workspaceId),
+      ),
+  }),
+  route({
+    method: 'GET',
+    path: '/.well-known/jwks.json',
+    name: 'readKeys',
+    summary: 'Read the public keys that verify receipts and checkpoints',
+    access: 'anyone',
+    answers: { 200: ['A JSON Web Key Set', z.object({ keys: z.array(z.looseObject({ kid: z.string() })) })] },
+    handle: ({ signer }) => signer.keys,
+  }),
+]

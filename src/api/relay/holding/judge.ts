@@ -89,7 +89,7 @@ export async function judge(exchange: Exchange, proposed: ProposedCall[]): Promi
       const proposals = calls.map((call) => proposalOf(call, runId))
       const answers = await services.gate.evaluateTogether(agent, proposals)
       for (const answer of answers) {
-        if (answer) services.metrics.countVerdict('verdict' in answer ? answer.verdict : 'already_ran')
+        if (answer) services.metrics.countVerdict(answer)
       }
       if (answers.every((answer) => answer && !('error' in answer))) return { status: 'run', calls }
 

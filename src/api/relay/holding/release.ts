@@ -1,7 +1,9 @@
 // From a reply with calls to what its agent gets: the reply, at most once, or the reason why not.
+
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { notFound } from '../../../protocol/errors.js'
 import { APPROVAL_HEADER } from '../../../protocol/http.js'
+import { headerOf } from '../../http/route.js'
 import { type Exchange, keepAlive } from '../exchange.js'
 import { FORMATS } from '../formats/formats.js'
 import { lengthOf, rewrite } from '../reading/tasks.js'
@@ -19,7 +21,7 @@ const isOwn = ({ agent }: Exchange, approval: TrackedApproval): boolean =>
 /** The kept reply that this request asks for again, if there is one. */
 export async function findEarlier(exchange: Exchange, requestHash: string): Promise<string | undefined> {
   const { services, request, upstream } = exchange
-  const presented = request.get(APPROVAL_HEADER)
+  const presented = headerOf(request, APPROVAL_HEADER)
   if (presented) {
     let approval = await services.findApproval(presented)
     if (!approval || !isOwn(exchange, approval)) throw notFound('approval')
@@ -30,7 +32,7 @@ export async function findEarlier(exchange: Exchange, requestHash: string): Prom
     if (id) return id
   }
   // A client that gave up waiting asks again without an id, since it never learned one.
-  const mayBeRetry = upstream.wait_seconds > 0 || Number(request.get('x-stainless-retry-count')) > 0
+  const mayBeRetry = upstream.wait_seconds > 0 || Number(headerOf(request, 'x-stainless-retry-count')) > 0
   return mayBeRetry ? findKept(services.store.db, requestHash) : undefined
 }
 

@@ -1,7 +1,7 @@
 // Reading and rewriting a model's reply. These functions are pure, so that a large one can go to a worker thread.
 import { applyEdits, modify } from 'jsonc-parser'
-import { formatEvent } from '../../../platform/threads/reply.js'
 import { Refusal } from '../../../protocol/errors.js'
+import { formatEvent } from '../../http/responder.js'
 import { addTo, type FormatName, type Meaning, type Spot, type ToolCall } from '../formats/format.js'
 import { FORMATS } from '../formats/formats.js'
 import { at, has, isObject, listAt, type Place, readDocument, replaceValues, unreadable } from './document.js'

@@ -1,19 +1,15 @@
-// The OpenAPI document, derived from the zod schemas.
+// The OpenAPI document, derived from the route table.
 import { readFileSync } from 'node:fs'
-import { Router } from 'express'
 import { z } from 'zod'
 import type { ZodOpenApiContentObject, ZodOpenApiOperationObject, ZodOpenApiPathsObject } from 'zod-openapi'
-import { policyDocument } from '../../../policy/document/document.js'
-import { SIGNATURE_HEADER } from '../../../protocol/http.js'
-import * as approval from '../../../protocol/schemas/approval.js'
-import * as call from '../../../protocol/schemas/call.js'
-import * as event from '../../../protocol/schemas/event.js'
-import * as workspace from '../../../protocol/schemas/workspace.js'
-import { ADMIN_OPERATIONS } from './admin.js'
-import { AGENT_OPERATIONS } from './agent.js'
-import type { Access, Operation } from './operation.js'
-import { OPERATOR_OPERATIONS } from './operator.js'
-import { REVIEW_OPERATIONS } from './review.js'
+import { policyDocument } from '../../policy/document/document.js'
+import { SIGNATURE_HEADER } from '../../protocol/http.js'
+import * as approval from '../../protocol/schemas/approval.js'
+import * as call from '../../protocol/schemas/call.js'
+import * as event from '../../protocol/schemas/event.js'
+import * as workspace from '../../protocol/schemas/workspace.js'
+import { CHECKS } from './access.js'
+import type { Route } from './route.js'
 
 /** The schemas that have a name in the document, and so a type in a generated client. */
 const NAMED: Record<string, z.ZodType> = {
@@ -35,17 +31,6 @@ const NAMED: Record<string, z.ZodType> = {
 /** It is named apart from the others, because it only ever describes what is sent. */
 const POLICY = policyDocument.meta({ id: 'Policy' })
 
-const NEEDS: Record<Access, string> = {
-  anyone: 'Needs no key.',
-  gateway: 'Needs a gateway key.',
-  viewer: 'Needs a viewer, auditor, developer or admin key.',
-  auditor: 'Needs an auditor, developer or admin key.',
-  developer: 'Needs a developer or admin key.',
-  admin: 'Needs an admin key.',
-  root: 'Needs the root token.',
-  signature: "Needs a signature made with the workspace's approval_webhook_secret.",
-}
-
 const SECURITY_SCHEMES = {
   key: { type: 'http', scheme: 'bearer' },
   signature: {
@@ -56,29 +41,15 @@ const SECURITY_SCHEMES = {
   },
 } as const
 
-export function openApiRoute(): Router {
-  let document: Promise<object> | undefined
-  return Router().get('/openapi.json', async (_request, response) => {
-    document ??= buildDocument()
-    response.json(await document)
-  })
-}
-
-async function buildDocument(): Promise<object> {
+export async function buildDocument(routes: Route[]): Promise<object> {
   const { createDocument } = await import('zod-openapi')
   const { version, description } = JSON.parse(
-    readFileSync(new URL('../../../../package.json', import.meta.url), 'utf8'),
+    readFileSync(new URL('../../../package.json', import.meta.url), 'utf8'),
   )
   const paths: ZodOpenApiPathsObject = {}
-  const operations = {
-    ...AGENT_OPERATIONS,
-    ...REVIEW_OPERATIONS,
-    ...ADMIN_OPERATIONS,
-    ...OPERATOR_OPERATIONS,
-  }
-  for (const [route, operation] of Object.entries(operations)) {
-    const [method = '', path = ''] = route.split(' ')
-    paths[path] = { ...paths[path], [method.toLowerCase()]: describe(path, operation) }
+  for (const route of routes.filter(({ method }) => method !== 'ANY')) {
+    const path = route.path.replace(/:(\w+)/g, '{$1}')
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: describe(path, route) }
   }
   const components = { schemas: NAMED, securitySchemes: SECURITY_SCHEMES }
   return createDocument(
@@ -98,8 +69,8 @@ function contentOf(body: z.ZodType | string): ZodOpenApiContentObject {
   return { 'application/json': { schema: POLICY }, 'application/yaml': { schema: POLICY } }
 }
 
-function describe(path: string, operation: Operation): ZodOpenApiOperationObject {
-  const { name, summary, access, query, headers, body, answers } = operation
+function describe(path: string, route: Route): ZodOpenApiOperationObject {
+  const { name, summary, access, query, headers, body = route.rawBody, answers } = route
   const inPath = [...path.matchAll(/\{(\w+)\}/g)].map(([, field]) => [field, z.string()])
   const responses = Object.entries(answers).map(([status, [description, schema]]) => [
     status,
@@ -112,8 +83,8 @@ function describe(path: string, operation: Operation): ZodOpenApiOperationObject
   return {
     operationId: name,
     summary,
-    description: NEEDS[access],
-    security: access === 'anyone' ? [] : [{ [access === 'signature' ? 'signature' : 'key']: [] }],
+    description: `Needs ${CHECKS[access].needs}.`,
+    security: access === 'anyone' ? [] : [{ [/signature/i.test(access) ? 'signature' : 'key']: [] }],
     requestParams: {
       path: z.object(Object.fromEntries(inPath)),
       ...(query && { query }),

@@ -2,9 +2,9 @@
 import type { IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import getRawBody from 'raw-body'
+import { MAX_INLINE_SIZE } from '../../platform/threads/pool.js'
 import { Refusal } from '../../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../../protocol/http.js'
-import { MAX_INLINE_SIZE } from './pool.js'
 
 const MIB = 1024 * 1024
 /** A body without room waits this long, unread. That also slows a sender who retries at once. */

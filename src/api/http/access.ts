@@ -1,0 +1,122 @@
+// Who may call a route, and how a request shows that.
+import type { IncomingMessage } from 'node:http'
+import {
+  type Agent,
+  asAgent,
+  type Principal,
+  requireRole,
+  unauthorized,
+} from '../../core/workspaces/keyring.js'
+import { readSecret } from '../../core/workspaces/settings.js'
+import { Refusal } from '../../protocol/errors.js'
+import { SIGNATURE_HEADER } from '../../protocol/http.js'
+import { ID_PATTERN, sha256 } from '../../protocol/ids.js'
+import type { Role } from '../../protocol/schemas/workspace.js'
+import { sameSecret, signCallback } from '../../protocol/signature.js'
+import type { Services } from './services.js'
+
+/** What a handler learns of its caller, for each kind of access. */
+export interface Callers extends Record<Exclude<Role, 'gateway'> | 'root', Principal> {
+  anyone: undefined
+  metrics: undefined
+  gateway: Agent
+  relay: Agent
+  /** The id of the workspace whose secret signed the request. */
+  signature: string
+  workspaceSignature: undefined
+}
+export type Access = keyof Callers
+
+interface Identity<Caller> {
+  caller: Caller
+  /** Whose budget and turns the body is counted against, if the caller has no key. */
+  owner?: string
+  /** Throws unless the body is signed. */
+  verify?: (bytes: Buffer) => Promise<void>
+}
+
+interface Check<Caller> {
+  /** For the OpenAPI document. */
+  needs: string
+  identify: (services: Services, request: IncomingMessage, id: string) => Promise<Identity<Caller>>
+}
+
+function tokenOf({ headers }: IncomingMessage, fallback?: unknown): string {
+  const token = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1] ?? fallback
+  if (token && typeof token === 'string') return token
+  throw unauthorized()
+}
+
+/** A key that can decide or administer is checked against the database every time. */
+const withRole = (role: Role, needs: string): Check<Principal> => ({
+  needs,
+  identify: async ({ keyring }, request) => ({
+    caller: requireRole(await keyring.verify(sha256(tokenOf(request))), role),
+  }),
+})
+
+async function identifyRoot({ keyring }: Services, request: IncomingMessage): Promise<Identity<Principal>> {
+  const caller = await keyring.verify(sha256(tokenOf(request)))
+  if (caller.isRoot) return { caller }
+  throw new Refusal('forbidden', 'this needs the root token (HOLDPOINT_ADMIN_TOKEN)')
+}
+
+/** One answer for a bad signature, an unknown id and a missing secret, so that none can be told apart. */
+function signedBy(
+  workspaceId: string | undefined,
+  { store }: Services,
+  { headers }: IncomingMessage,
+  id: string,
+) {
+  return async (bytes: Buffer): Promise<void> => {
+    const secret = workspaceId && (await readSecret(store, workspaceId))
+    const signature = String(headers[SIGNATURE_HEADER.toLowerCase()])
+    if (secret && sameSecret(signCallback(secret, id, bytes), signature)) return
+    throw new Refusal('unauthorized', `${SIGNATURE_HEADER} is not a valid signature for this id`)
+  }
+}
+
+const SIGNATURE = "a signature made with the workspace's approval_webhook_secret"
+
+export const CHECKS: { [Needs in Access]: Check<Callers[Needs]> } = {
+  anyone: { needs: 'no key', identify: async () => ({ caller: undefined }) },
+  gateway: {
+    needs: 'a gateway key',
+    identify: async ({ keyring }, request) => ({
+      caller: asAgent(await keyring.verifyCached(sha256(tokenOf(request)))),
+    }),
+  },
+  relay: {
+    needs: 'a gateway key, which may also be sent as x-api-key',
+    identify: async ({ keyring }, request) => ({
+      caller: asAgent(await keyring.verifyCached(sha256(tokenOf(request, request.headers['x-api-key'])))),
+    }),
+  },
+  viewer: withRole('viewer', 'a viewer, auditor, developer or admin key'),
+  auditor: withRole('auditor', 'an auditor, developer or admin key'),
+  developer: withRole('developer', 'a developer or admin key'),
+  admin: withRole('admin', 'an admin key'),
+  root: { needs: 'the root token', identify: identifyRoot },
+  metrics: {
+    needs: 'the metrics token or the root token',
+    async identify(services, request) {
+      const { metricsToken } = services
+      if (!metricsToken || !sameSecret(metricsToken, tokenOf(request))) await identifyRoot(services, request)
+      return { caller: undefined }
+    },
+  },
+  signature: {
+    needs: SIGNATURE,
+    async identify(services, request, id) {
+      const owner = (await services.findApproval(id))?.workspaceId
+      return { caller: owner ?? '', owner, verify: signedBy(owner, services, request, id) }
+    },
+  },
+  workspaceSignature: {
+    needs: SIGNATURE,
+    identify: async (services, request, id) => ({
+      caller: undefined,
+      verify: signedBy(ID_PATTERN.test(id) ? id : undefined, services, request, id),
+    }),
+  },
+}
