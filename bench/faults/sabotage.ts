@@ -37,11 +37,7 @@ const BREAKS = {
     'return forward(services, call, { id: answer.approvalId })',
   ],
   // One call that may run releases the whole reply.
-  relay: [
-    'api/relay/holding/judge.js',
-    "answers.every((answer) => answer && !('error' in answer))",
-    'answers.some((answer) => !answer)',
-  ],
+  relay: ['core/gate/settle.js', 'ids.length === calls.length', 'answers.some((answer) => !answer)'],
   // Each batch of events begins a chain of its own.
   chain: ['core/log/chain.js', 'head?.hash ?? FIRST_HASH', 'FIRST_HASH'],
   // An event whose delivery failed is passed over.

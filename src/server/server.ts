@@ -4,7 +4,6 @@ import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { createGateway } from '../api/gateway/gateway.js'
 import { createApp } from '../api/http/app.js'
-import { createRelay } from '../api/relay/relay.js'
 import { repostCards } from '../core/approvals/delivery/delivery.js'
 import { createBrowseApprovals } from '../core/approvals/list/list.js'
 import { createFindApproval } from '../core/approvals/read.js'
@@ -119,7 +118,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     publicUrl: settings.PUBLIC_URL,
   }
   const gateway = createGateway(core)
-  const services = { ...core, gateway, relay: createRelay(core) }
+  const services = { ...core, gateway }
   server.on(
     'request',
     createApp(services, [slack.router, createConsole(core), ...(sandbox ? [sandbox.router] : [])]),
@@ -151,6 +150,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
       gateway.stop()
       watcher.stop()
       await drain(server, DRAIN_MS)
+      await gateway.flush()
       await outbound.close()
       await database.close()
       log.info('stopped')

@@ -138,3 +138,13 @@ describe('the 1.x client, asking for a task', () => {
     await expect.poll(() => outcomeOf(id)).toBe('failed')
   })
 })
+
+test('a continuation does not run once the policy denies its call', async () => {
+  const call = { name: 'deploy', arguments: { site: unique() } }
+  const send = (fields = {}) => modern.callTool({ ...call, ...fields }, { allowInputRequired: true })
+  const id = await approve(await send())
+  const { requestState } = await send()
+  await app.setPolicy({ rules: [{ tool_name_glob: '*', verdict: 'deny' }] })
+  expect(textOf(await send({ requestState, inputResponses: { sure: ACCEPT } }))).toContain('blocked')
+  await expect.poll(() => outcomeOf(id)).toBe('failed')
+})

@@ -2,36 +2,40 @@
 // Each writes its own note before it reads the other's, so at least one of them sees both.
 import type { Memory } from '../../protocol/mcp/services.js'
 import { keyOf } from '../../protocol/mcp/skim.js'
+import type { McpExchange } from './exchange.js'
 
 const MARGIN_MS = 60_000
 /** Without a session, the agent's next client counts from the same request id, and must not inherit a cancellation. */
 const SESSIONLESS_MS = 5000
 
 interface Cancellations {
-  noteHold: (requestId: string, approvalId: string) => Promise<{ isCancelled: boolean }>
-  /** Resolves with the approval that the request is waiting for, if it is waiting already. */
-  noteCancellation: (requestId: string) => Promise<string | undefined>
-  forget: (requestId: string) => Promise<unknown>
+  /** Resolves with whether the request is cancelled already. */
+  noteHold: (approvalId: string) => Promise<boolean>
+  /** Withdraws the hold that the request is waiting for, on whichever replica. Resolves with whether it did. */
+  cancel: () => Promise<boolean>
+  forget: () => Promise<unknown>
 }
 
 export function createCancellations(
+  { services, agent, upstream, sessionId }: McpExchange,
   memory: Memory,
-  sessionId: string | undefined,
-  waitMs: number,
+  requestId: string,
 ): Cancellations {
-  const key = (note: 'waiting' | 'cancelled', requestId: string): string =>
+  const key = (note: 'waiting' | 'cancelled'): string =>
     `${note}:${JSON.stringify([sessionId, keyOf(requestId)])}`
-  const ttlMs = waitMs + MARGIN_MS
+  const ttlMs = upstream.wait_seconds * 1000 + MARGIN_MS
   return {
-    async noteHold(requestId, approvalId) {
-      await memory.put(key('waiting', requestId), approvalId, ttlMs)
-      return { isCancelled: (await memory.get(key('cancelled', requestId))) !== undefined }
+    async noteHold(approvalId) {
+      await memory.put(key('waiting'), approvalId, ttlMs)
+      return (await memory.get(key('cancelled'))) !== undefined
     },
-    async noteCancellation(requestId) {
-      await memory.put(key('cancelled', requestId), 'yes', sessionId ? ttlMs : SESSIONLESS_MS)
-      return memory.take(key('waiting', requestId))
+    async cancel() {
+      await memory.put(key('cancelled'), 'yes', sessionId ? ttlMs : SESSIONLESS_MS)
+      const approvalId = await memory.take(key('waiting'))
+      if (approvalId === undefined) return false
+      await services.gate.withdraw(agent, approvalId)
+      return !(await services.findApproval(approvalId))?.claimedAt
     },
-    forget: (requestId) =>
-      Promise.all([memory.take(key('waiting', requestId)), memory.take(key('cancelled', requestId))]),
+    forget: () => Promise.all([memory.take(key('waiting')), memory.take(key('cancelled'))]),
   }
 }

@@ -2,16 +2,17 @@
 
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import type { UpstreamRequestOptions, UpstreamResponse } from '../../core/upstreams/client.js'
-import { readText, tooLarge } from '../../platform/outbound/body.js'
-import { OutboundError, outboundErrorOf } from '../../platform/outbound/outbound.js'
+import { type Download, download, readText, tooLarge } from '../../platform/outbound/body.js'
+import { OutboundError } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
 import { errorAnswer, INTERNAL_ERROR } from '../../protocol/mcp/answers.js'
 import type { McpServices, PermitRef } from '../../protocol/mcp/services.js'
 import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
 import { observeNotification, ownTasksOnly } from '../../protocol/mcp/tasks.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { formatEvent } from '../http/responder.js'
 import { headerOf } from '../http/route.js'
-import type { Exchange } from './exchange.js'
+import type { McpExchange } from './exchange.js'
 import { sealPlace, sealSession } from './sessions.js'
 
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024
@@ -27,57 +28,69 @@ export interface Awaited {
 
 /** Rejects with an `OutboundError` if the upstream fails, or leaves the awaited request without an answer. */
 export async function forward(
-  exchange: Exchange,
+  exchange: McpExchange,
   gating: McpServices,
   request: UpstreamRequestOptions,
   awaited?: Awaited,
 ): Promise<void> {
-  const { reply, upstream } = exchange
-  const response = await exchange.upstreamClient.send(upstream, request)
+  const { out, upstream } = exchange
+  const response = await exchange.services.upstreamClient.send(upstream, request)
   const { statusCode: status, headers, scrub } = response
   passHeadersBack(exchange, response)
+  const body = download(response.body, request.mayIdle ? undefined : upstream.timeout_seconds * 1000)
   const type = String(headers['content-type']).toLowerCase()
   if (status === 200 && type.startsWith('text/event-stream'))
-    return passEvents(exchange, gating, response, awaited)
+    return passEvents(exchange, gating, body, scrub, awaited)
 
-  const text = scrub(await readText(response.body, MAX_MESSAGE_BYTES))
+  const declared = Number(headers['content-length'] ?? MAX_MESSAGE_BYTES)
+  const text = scrub(await readText(body, MAX_MESSAGE_BYTES, (size) => makeRoom(exchange, size, declared)))
+  exchange.share.resize(text.length)
   const contentType = type.startsWith('application/json') ? 'application/json' : 'text/plain'
-  if (!awaited) return reply.answer(text, status, contentType)
+  if (!awaited) return out.answer(text, status, contentType)
   if (status >= 400 && status < 500) {
     const refusal = `answered ${status}`
-    if (awaited.ref) await gating.report(awaited.ref.permitId, 'failed', `The upstream ${refusal}`)
-    if (!reply.isStreaming()) return reply.answer(text, status, contentType)
-    return reply.answer(errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}`))
+    if (awaited.ref) gating.report(awaited.ref.permitId, 'failed', `The upstream ${refusal}`)
+    if (!out.isStreaming()) return out.answer(text, status, contentType)
+    return out.answer(errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}`))
   }
   const answer = await readServerMessage(exchange, text)
   if (status !== 200 || !isAnswer(answer))
     throw new OutboundError(`answered ${status}, without a result`, true)
-  reply.answer(await awaited.onAnswer(answer))
+  out.answer(await awaited.onAnswer(answer))
+}
+
+/**
+ * The call behind a message may have run, so a large one is never refused for lack of room. It waits, unread, until
+ * there is room for all that it may come to.
+ */
+function makeRoom({ share }: McpExchange, size: number, most = MAX_MESSAGE_BYTES): Promise<void> | undefined {
+  return size > SMALL_BYTES ? share.waitFor(Math.min(most, MAX_MESSAGE_BYTES)) : undefined
 }
 
 function isAnswer({ method, result, error }: ServerMessage): boolean {
   return method === undefined && (result ?? error) !== undefined
 }
 
-function passHeadersBack(exchange: Exchange, { headers, scrub }: UpstreamResponse): void {
-  const { reply, request } = exchange
+function passHeadersBack(exchange: McpExchange, { headers, scrub }: UpstreamResponse): void {
+  const { out, request } = exchange
   for (const name of PASSED_BACK) {
-    if (headers[name] !== undefined) reply.setHeader(name, scrub(String(headers[name])))
+    if (headers[name] !== undefined) out.setHeader(name, scrub(String(headers[name])))
   }
   const sessionId = headers['mcp-session-id']
   if (typeof sessionId !== 'string') return
   const known = sessionId === exchange.sessionId ? headerOf(request, 'mcp-session-id') : undefined
-  reply.setHeader('Mcp-Session-Id', known ?? sealSession(exchange, sessionId))
+  out.setHeader('Mcp-Session-Id', known ?? sealSession(exchange, sessionId))
 }
 
 async function passEvents(
-  exchange: Exchange,
+  exchange: McpExchange,
   gating: McpServices,
-  { body, scrub }: UpstreamResponse,
+  body: Download,
+  scrub: UpstreamResponse['scrub'],
   awaited: Awaited | undefined,
 ): Promise<void> {
-  const { reply, request } = exchange
-  const owed = awaited?.ref && { id: awaited.id, ref: awaited.ref }
+  const { out, request } = exchange
+  const call = awaited?.ref && { id: awaited.id, ref: awaited.ref }
   let isAnswered = false
   // A server may end a stream whose events have ids. The client then fetches the rest with a GET.
   let isResumable = request.method === 'GET'
@@ -90,30 +103,36 @@ async function passEvents(
     return text
   }
 
-  await reply.write('')
+  await out.write('')
   try {
-    for await (const event of eventsOf(body)) {
+    for await (const event of eventsOf(exchange, body)) {
       if (typeof event === 'string') {
-        await reply.write(event)
+        await out.write(event)
         continue
       }
-      const data = await textFor(await readServerMessage(exchange, scrub(event.data)))
+      const message = await readServerMessage(exchange, scrub(event.data))
+      if (event.data && message.method !== 'ping' && !isAnswered) body.noteProgress()
+      const data = await textFor(message)
       if (data === undefined) continue
       isResumable ||= Boolean(event.id)
-      const id = event.id && sealPlace(exchange, { eventId: event.id, owed: isAnswered ? undefined : owed })
-      await reply.write(formatEvent({ event: event.event && scrub(event.event), id, data }))
-      if (isAnswered && request.method === 'POST') reply.end()
+      const id =
+        event.id && sealPlace(exchange, { eventId: event.id, awaited: isAnswered ? undefined : call })
+      await out.write(formatEvent({ event: event.event && scrub(event.event), id, data }))
+      if (isAnswered && request.method === 'POST') out.end()
     }
   } catch (error) {
     if (!isAnswered) throw error
   }
   if (awaited && !isAnswered && !isResumable)
     throw new OutboundError('ended its stream without an answer', true)
-  reply.end()
+  out.end()
 }
 
 /** A string is a line to pass on as it is. The body is read no faster than the events are taken. */
-async function* eventsOf(body: AsyncIterable<Buffer>): AsyncGenerator<EventSourceMessage | string> {
+async function* eventsOf(
+  exchange: McpExchange,
+  { pieces }: Download,
+): AsyncGenerator<EventSourceMessage | string> {
   const parsed: (EventSourceMessage | string)[] = []
   const decoder = new TextDecoder()
   const parser = createParser({
@@ -125,21 +144,22 @@ async function* eventsOf(body: AsyncIterable<Buffer>): AsyncGenerator<EventSourc
       if (type === 'max-buffer-size-exceeded') throw tooLarge(MAX_MESSAGE_BYTES)
     },
   })
-  try {
-    for await (const chunk of body) {
-      parser.feed(decoder.decode(chunk, { stream: true }))
-      yield* parsed.splice(0)
-    }
-  } catch (error) {
-    throw outboundErrorOf(error)
+  let unparsed = 0
+  for await (const piece of pieces) {
+    const text = decoder.decode(piece, { stream: true })
+    unparsed += piece.length
+    await makeRoom(exchange, unparsed)
+    parser.feed(text)
+    const isBetweenEvents = parsed.some((each) => typeof each !== 'string') || /\n\r?\n/.test(text)
+    yield* parsed.splice(0)
+    if (!isBetweenEvents) continue
+    unparsed = 0
+    if (!exchange.out.isEnded()) exchange.share.resize(0)
   }
 }
 
-const skimOnAnyThread = threaded('skim', skim)
+const skimOnAnyThread = threaded('skim', skim, SMALL_BYTES)
 
-async function readServerMessage({ agent }: Exchange, text: string): Promise<ServerMessage> {
-  return {
-    ...(await skimOnAnyThread(text, { owner: agent.workspaceId, key: agent.tokenHash, size: text.length })),
-    text,
-  }
+async function readServerMessage(exchange: McpExchange, text: string): Promise<ServerMessage> {
+  return { ...(await skimOnAnyThread(text, loadOf(exchange, text.length))), text }
 }

@@ -1,28 +1,23 @@
 // MCP's Streamable HTTP, in front of the upstreams. It keeps nothing that another replica would need.
-
-import { appendEvents, type NewEvent } from '../../core/log/append.js'
-import { type UpstreamRequestOptions, upstreamFailed } from '../../core/upstreams/client.js'
+import type { UpstreamRequestOptions } from '../../core/upstreams/client.js'
 import type { Agent } from '../../core/workspaces/keyring.js'
-import { batched } from '../../platform/db/batch.js'
-import { refusalOf } from '../../platform/db/errors.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import { errorAnswer, INTERNAL_ERROR, INVALID_REQUEST } from '../../protocol/mcp/answers.js'
-import { settleCall } from '../../protocol/mcp/calls.js'
-import { type ClientMessage, readClientMessage } from '../../protocol/mcp/messages.js'
-import type { McpServices } from '../../protocol/mcp/services.js'
+import { failureAnswer, gateCall, settleCall } from '../../protocol/mcp/calls.js'
+import { type ClientMessage, readClientMessage, type ToolCall } from '../../protocol/mcp/messages.js'
 import { routeTaskRequest } from '../../protocol/mcp/tasks.js'
 import { decodeText } from '../../protocol/text.js'
+import { type Exchange, loadOf, serveExchange } from '../exchange.js'
 import { withBody } from '../http/intake.js'
-import { createReply } from '../http/responder.js'
-import type { Context } from '../http/route.js'
-import { headerOf } from '../http/route.js'
-import { relayCall } from './calls.js'
-import { confirmAccess, type Exchange, type GatewayServices } from './exchange.js'
+import { formatEvent } from '../http/responder.js'
+import { type Context, headerOf } from '../http/route.js'
+import { createCancellations } from './cancellations.js'
+import type { McpExchange } from './exchange.js'
 import { type Awaited, forward } from './forward.js'
-import { createGating } from './gating.js'
-import { createParamHeaders, headersFor } from './headers.js'
+import { confirmAccess, createGating } from './gating.js'
+import { headersFor, paramHeaders } from './headers.js'
 import { openPlace, openSession } from './sessions.js'
 
 const HEADER_MISMATCH = -32020
@@ -31,154 +26,172 @@ const CONFIRM_ACCESS_MS = 5000
 
 const readOnAnyThread = threaded('readClientMessage', readClientMessage)
 
-interface Gateway {
+export interface Gateway {
   serve: (context: Context<Agent>) => Promise<void>
-  /** Ends the streams that only listen, and answers waiting calls with "pending, retry". */
+  /** Ends the streams that only listen. */
   stop: () => void
+  /** Resolves once the outcomes of the calls that were answered are recorded. */
+  flush: () => Promise<unknown>
 }
 
-export function createGateway(services: GatewayServices): Gateway {
-  const paramHeaders = createParamHeaders(services.upstreamClient)
-  const append = batched(async (events: NewEvent[]) => {
-    await appendEvents(services.store, events)
-    return events
-  })
+export function createGateway(services: Exchange['services']): Gateway {
   const listening = new Set<AbortController>()
-  let isStopping = false
+  const unfinished = new Set<Promise<unknown>>()
+  function track(work: Promise<unknown>): void {
+    unfinished.add(work)
+    void work.finally(() => unfinished.delete(work))
+  }
+
+  function open(exchange: Exchange): McpExchange {
+    const { request, out, agent, upstream } = exchange
+    refuseOtherOrigin(request.headers.origin, services.publicUrl)
+    if (upstream.kind !== 'mcp') throw notFound('upstream')
+    if (!['POST', 'GET', 'DELETE'].includes(request.method ?? '')) {
+      out.setHeader('Allow', 'GET, POST, DELETE')
+      throw new Refusal('invalid_request', 'MCP uses GET, POST and DELETE', 405)
+    }
+    const scope = JSON.stringify([agent.workspaceId, agent.name, upstream.name, upstream.url])
+    const sealed = headerOf(request, 'mcp-session-id')
+    const sessionId = sealed ? openSession({ services, scope }, sealed) : undefined
+    return Object.assign(exchange, { scope, sessionId, track })
+  }
 
   /** A stream that may last for days, and so must not outlive its client, its key or this server. */
   async function listen(
-    exchange: Exchange,
-    gating: McpServices,
+    exchange: McpExchange,
     request: UpstreamRequestOptions,
     awaited?: Awaited,
   ): Promise<void> {
+    const { out } = exchange
     const ending = new AbortController()
     const end = (): void => ending.abort()
     const timer = setInterval(() => confirmAccess(exchange).catch(end), CONFIRM_ACCESS_MS)
-    exchange.reply.signal.addEventListener('abort', end)
-    if (exchange.reply.signal.aborted) end()
+    out.signal.addEventListener('abort', end)
+    if (out.signal.aborted) end()
     listening.add(ending)
     try {
-      await forward(exchange, gating, { ...request, signal: ending.signal, mayIdle: true }, awaited)
+      await forward(
+        exchange,
+        createGating(exchange),
+        { ...request, signal: ending.signal, mayIdle: true },
+        awaited,
+      )
     } catch (error) {
-      if (!exchange.reply.isStreaming()) throw error
-      exchange.reply.end()
+      if (!out.isStreaming()) throw error
+      out.end()
     } finally {
       clearInterval(timer)
       listening.delete(ending)
     }
   }
 
-  function get(exchange: Exchange): Promise<void> {
-    const gating = createGating(exchange, append)
+  function get(exchange: McpExchange): Promise<void> {
     const sealed = headerOf(exchange.request, 'last-event-id')
-    const { eventId, owed } = sealed ? openPlace(exchange, sealed) : {}
+    const { eventId, awaited: call } = sealed ? openPlace(exchange, sealed) : {}
     const headers = { ...headersFor(exchange), ...(eventId && { 'last-event-id': eventId }) }
     // A stream can be replayed, so an `input_required` in it earns no continuation.
-    const awaited: Awaited | undefined = owed && {
-      ...owed,
+    const awaited: Awaited | undefined = call && {
+      ...call,
       onAnswer: async (answer) =>
-        answer.result?.resultType === 'input_required' ? answer.text : settleCall(gating, owed.ref, answer),
+        answer.result?.resultType === 'input_required'
+          ? answer.text
+          : settleCall(createGating(exchange), call.ref, answer),
     }
-    return listen(exchange, gating, { method: 'GET', headers }, awaited)
+    return listen(exchange, { method: 'GET', headers }, awaited)
   }
 
-  async function relay(exchange: Exchange, message: ClientMessage): Promise<void> {
-    const { reply } = exchange
-    const gating = createGating(exchange, append, message)
-    if (message.kind === 'call') return relayCall(exchange, gating, message, paramHeaders)
-    const request = {
+  async function post(exchange: McpExchange, body: Buffer): Promise<void> {
+    const { out, request } = exchange
+    let message: ClientMessage
+    try {
+      message = await readOnAnyThread(decodeText(body, 'the message'), loadOf(exchange, body.length))
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error
+      return out.answer(errorAnswer('null', INVALID_REQUEST, error.message), 400)
+    }
+    const id = message.kind === 'cancel' ? 'null' : message.id
+    if ((headerOf(request, 'mcp-method') ?? message.method) !== message.method)
+      return out.answer(errorAnswer(id, HEADER_MISMATCH, 'Mcp-Method is not the method of the message'), 400)
+    exchange.failStream = (refusal) => out.answer(errorAnswer(id, INTERNAL_ERROR, refusal.message))
+    // Answers and cancellations always pass, because they are what lets earlier requests end.
+    const congestion = id !== 'null' && message.method && exchange.share.congestion()
+    if (congestion) throw congestion
+    if (message.kind === 'call') return passCall(exchange, message)
+
+    const gating = createGating(exchange)
+    const sent = {
       method: 'POST',
       headers: headersFor(exchange, message),
       body: message.text,
-      signal: reply.signal,
+      signal: out.signal,
     }
     if (message.kind === 'task') {
       const step = await routeTaskRequest(gating, message)
       return step.action === 'answer'
-        ? reply.answer(step.text)
-        : forward(exchange, gating, request, { ...step, id: message.id })
+        ? out.answer(step.text)
+        : forward(exchange, gating, sent, { ...step, id })
     }
-    if (message.kind === 'cancel' && (await gating.cancel(message.id))) return reply.answer('', 202)
-    return (message.method === 'subscriptions/listen' ? listen : forward)(exchange, gating, request)
+    if (
+      message.kind === 'cancel' &&
+      (await createCancellations(exchange, gating.memory, message.id).cancel())
+    )
+      return out.answer('', 202)
+    return message.method === 'subscriptions/listen'
+      ? listen(exchange, sent)
+      : forward(exchange, gating, sent)
   }
 
-  async function post(exchange: Exchange, body: Buffer): Promise<void> {
-    const { reply, request, agent } = exchange
-    let message: ClientMessage
-    try {
-      message = await readOnAnyThread(decodeText(body, 'the message'), {
-        owner: agent.workspaceId,
-        key: agent.tokenHash,
-        size: body.length,
-      })
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error
-      return reply.answer(errorAnswer('null', INVALID_REQUEST, error.message), 400)
-    }
-    const id = message.kind === 'cancel' ? 'null' : message.id
-    if ((headerOf(request, 'mcp-method') ?? message.method) !== message.method) {
-      return reply.answer(
-        errorAnswer(id, HEADER_MISMATCH, 'Mcp-Method is not the method of the message'),
-        400,
-      )
-    }
-    await relay(exchange, message).catch((error) => {
-      if (reply.signal.aborted || !reply.isStreaming()) throw error
-      const refusal = refusalOf(namingUpstream(exchange, error))
-      if (refusal.status >= 500) services.log.error({ err: error }, 'a request to the gateway failed')
-      reply.answer(errorAnswer(id, INTERNAL_ERROR, refusal.message))
-    })
-  }
-
-  function handle(exchange: Exchange): Promise<void> {
-    const { request, reply, agent } = exchange
+  function handle(exchange: McpExchange): Promise<void> {
+    const { request, out, agent } = exchange
     if (request.method === 'POST') return withBody(request, agent.tokenHash, (body) => post(exchange, body))
     if (request.method === 'GET') return get(exchange)
-    const ending = { method: 'DELETE', headers: headersFor(exchange), signal: reply.signal }
-    return forward(exchange, createGating(exchange, append), ending)
-  }
-
-  const serve: Gateway['serve'] = async (context) => {
-    const exchange = await exchangeOf(services, context, () => isStopping)
-    await handle(exchange).catch((error) => {
-      const isDeparture =
-        exchange.reply.signal.aborted && (error instanceof OutboundError || error?.name === 'AbortError')
-      if (!isDeparture) throw namingUpstream(exchange, error)
+    return forward(exchange, createGating(exchange), {
+      method: 'DELETE',
+      headers: headersFor(exchange),
+      signal: out.signal,
     })
   }
 
   return {
-    serve,
-    stop() {
-      isStopping = true
-      for (const ending of listening) ending.abort()
-    },
+    serve: (context) => serveExchange(services, context, open, handle),
+    stop: () => listening.forEach((ending) => void ending.abort()),
+    flush: () => Promise.all(unfinished),
   }
 }
 
-function namingUpstream({ upstream }: Exchange, error: unknown): unknown {
-  return error instanceof OutboundError ? upstreamFailed(upstream, error) : error
-}
-
-async function exchangeOf(
-  services: GatewayServices,
-  { request, response, caller: agent, params }: Context<Agent>,
-  isStopping: () => boolean,
-): Promise<Exchange> {
-  const reply = createReply(response)
-  refuseOtherOrigin(headerOf(request, 'origin'), services.publicUrl)
-  const upstream = await services.upstreams.findFor(agent, params.name)
-  if (upstream.kind !== 'mcp') throw notFound('upstream')
-  if (!['POST', 'GET', 'DELETE'].includes(request.method ?? '')) {
-    response.setHeader('Allow', 'GET, POST, DELETE')
-    throw new Refusal('invalid_request', 'MCP uses GET, POST and DELETE', 405)
+/** Gates a call and sends it once. If its upstream fails, the client and the log are told whether it may have run. */
+async function passCall(exchange: McpExchange, call: ToolCall): Promise<void> {
+  const { out, request } = exchange
+  const gating = createGating(exchange, call)
+  function notify(data: string): void {
+    const takesEvents = /text\/event-stream|\*\/\*/i.test(request.headers.accept ?? '*/*')
+    if (takesEvents) void out.write(formatEvent({ event: 'message', data }))
   }
-  const scope = JSON.stringify([agent.workspaceId, agent.name, upstream.name, upstream.url])
-  const sealed = headerOf(request, 'mcp-session-id')
-  const sessionId = sealed ? openSession({ store: services.store, scope }, sealed) : undefined
-  return { ...services, request, reply, agent, upstream, scope, sessionId, isStopping }
+  const step = await gateCall(gating, call, { signal: out.signal, notify })
+  if (step.action === 'answer') return out.answer(step.text)
+
+  const headers = { ...headersFor(exchange, call), ...(await paramHeaders(exchange, call, step.text)) }
+  const fail = (summary: string): void => step.ref && gating.report(step.ref.permitId, 'failed', summary)
+  if (out.signal.aborted) return fail('Not run: the client left before the call was sent')
+  // From revision 2026-07-28 on, a client cancels by leaving. Before it, the call runs on, and its outcome is kept.
+  const signal = call.expects === 'typed result' ? out.signal : undefined
+  try {
+    await forward(
+      exchange,
+      gating,
+      { method: 'POST', headers, body: step.text, signal },
+      { ...step, id: call.id },
+    )
+  } catch (error) {
+    if (!(error instanceof OutboundError)) throw error
+    if (signal?.aborted) return fail('The result is unknown: the client cancelled the call after it was sent')
+    const cause = `the upstream "${exchange.upstream.name}" ${error.message}`
+    fail(error.mayHaveArrived ? `The result is unknown: ${cause}` : `Not run: ${cause}`)
+    if (!error.mayHaveArrived) throw error
+    const text = `Holdpoint sent this call once, but ${cause}. The result is unknown: the call may have run.
+Do not repeat it until you have checked; tell the user.`
+    out.answer(await failureAnswer(gating.memory, call, text))
+  }
 }
 
 /** MCP requires this of every server, so that a web page cannot reach one through its visitor's browser. */

@@ -1,124 +1,145 @@
 // What the gateway gives to the gating of MCP messages: the gate in this process, and memory in the database.
-
-import type { Client } from '../../client/client.js'
-import { HoldpointError, refusalText } from '../../client/error.js'
-import { seekPermit } from '../../client/permit.js'
-import { agentActor, type NewEvent } from '../../core/log/append.js'
+import { type ErrorAnswer, type ProposedCall, type Settlement, settle } from '../../core/gate/settle.js'
+import { refusalOf } from '../../platform/db/errors.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
+import { threaded } from '../../platform/threads/pool.js'
+import { causeOf, refusalText } from '../../protocol/advice.js'
+import { noticeOf } from '../../protocol/changes.js'
+import { notFound } from '../../protocol/errors.js'
 import { RUN_HEADER } from '../../protocol/http.js'
-import type { ClientMessage } from '../../protocol/mcp/messages.js'
-import type { McpServices } from '../../protocol/mcp/services.js'
+import { normalizeArguments } from '../../protocol/mcp/continuations.js'
+import type { ToolCall } from '../../protocol/mcp/messages.js'
+import type { GateAnswer, McpCall, McpServices, Memory } from '../../protocol/mcp/services.js'
+import { applyEdits } from '../../protocol/outline.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { headerOf } from '../http/route.js'
 import { createCancellations } from './cancellations.js'
-import { confirmAccess, type Exchange } from './exchange.js'
-import { createLocalClient } from './local-client.js'
+import type { McpExchange } from './exchange.js'
 import { createMemory } from './memory.js'
 import { confirmSession } from './sessions.js'
 
-export interface Gating extends McpServices {
-  /** Withdraws the hold that a request is waiting for, on whichever replica. Resolves with whether it did. */
-  cancel: (requestId: string) => Promise<boolean>
-}
+const editOnAnyThread = threaded('applyEdits', applyEdits, SMALL_BYTES)
+const normalizeOnAnyThread = threaded('normalizeArguments', normalizeArguments)
 
-/** Ends a wait because the server is stopping. The hold stays open for the client's retry. */
-class StillPending extends Error {
-  constructor(readonly approvalId: string) {
-    super('the server is stopping')
-  }
-}
-
-/** `append` adds an event to a shared commit. `message` is that of a POST. */
-export function createGating(
-  exchange: Exchange,
-  append: (event: NewEvent) => Promise<unknown>,
-  message?: ClientMessage,
-): Gating {
-  const { store, agent, upstream, request, sessionId, log } = exchange
-  const memory = createMemory(store, exchange.scope)
-  const client = confirmingClaims(exchange, createLocalClient(exchange))
-  const waitMs = upstream.wait_seconds * 1000
-  const cancellations = createCancellations(memory, sessionId, waitMs)
-  /** The call that the policy let through just now. Its outcome needs no lookup, and can share a commit. */
-  let unheld: { id: string; tool: string } | undefined
-
-  const ask: McpServices['ask'] = async (call, { signal, onHeld }) => {
-    let waiting: string | undefined
-    async function announce({ approvalId }: { approvalId: string }): Promise<void> {
-      if (message?.kind !== 'call') return
-      waiting = message.id
-      const { isCancelled } = await cancellations.noteHold(waiting, approvalId)
-      if (isCancelled) return void (await client.cancel(approvalId))
-      // Progress begins the response, and after that no 404 could tell the client that its session has ended.
-      if (message.progressToken !== undefined) await confirmSession(exchange).catch(ignoreOutage)
-      onHeld(approvalId)
-    }
-    try {
-      const options = { signal, timeoutMs: waitMs, onHeld: announce }
-      const answer = await seekPermit(
-        client,
-        { ...call, runId: headerOf(request, RUN_HEADER) || undefined },
-        options,
-        'wait',
-      )
-      if (answer.status === 'run' && !answer.approved) unheld = { id: answer.id, tool: call.toolName }
-      return answer
-    } catch (error) {
-      if (error instanceof StillPending) return { status: 'pending', approvalId: error.approvalId }
-      if (error instanceof HoldpointError) return { status: 'refused', text: refusalText(error) }
-      throw error
-    } finally {
-      // The call may be claimed by now, so a failure to tidy up must not stop it.
-      if (waiting) await cancellations.forget(waiting).catch(() => {})
-    }
-  }
-
+/** `message` is the call that a POST carries, if it carries one. */
+export function createGating(exchange: McpExchange, message?: ToolCall): McpServices {
+  const { services, agent, upstream } = exchange
+  const memory = createMemory(services.store, exchange.scope)
   return {
-    ...{ ask, memory },
+    memory,
     serverName: upstream.name,
     isShared: true,
-    async report(id, status, summary) {
-      const origin = { workspaceId: agent.workspaceId, actor: agentActor(agent.name), agent: agent.name }
-      const reporting =
-        unheld?.id === id
-          ? append({
-              ...origin,
-              type: 'outcome',
-              call: id,
-              tool: unheld.tool,
-              detail: { status, summary: summary ?? null },
-            })
-          : client.report(id, { status, summary })
-      await reporting.catch((err) => log.warn({ err, call: id }, 'an outcome was not recorded'))
-    },
-    async cancel(requestId) {
-      const approvalId = await cancellations.noteCancellation(requestId)
-      return approvalId !== undefined && !(await client.cancel(approvalId)).claimed_at
-    },
+    edit: (text, edits) => editOnAnyThread({ text, edits }, loadOf(exchange, text.length)),
+    normalize: (text) => normalizeOnAnyThread(text, loadOf(exchange, text.length)),
+    ask: (call, options) =>
+      ask(exchange, memory, call, { ...options, message }).catch((error) => failed(exchange, error)),
+    recheck: (call) =>
+      services.gate.recheck(agent, bodyOf(exchange, call)).then(
+        (answer) => (answer ? refused(answer).text : undefined),
+        (error) => failed(exchange, error).text,
+      ),
+    // The call has run whatever becomes of its outcome, so the client's answer does not wait for that commit.
+    report: (id, status, summary) =>
+      exchange.track(
+        services.gate
+          .report(agent, { id, status, summary })
+          .catch((err) => services.log.warn({ err, call: id }, 'an outcome was not recorded')),
+      ),
   }
+}
+
+/** The arguments are one JSON value as the client wrote it. The gate is the first to parse them. */
+function bodyOf({ request }: McpExchange, { toolName, skillName, arguments: args }: McpCall): Buffer {
+  const run_id = headerOf(request, RUN_HEADER) || undefined
+  const fields = JSON.stringify({ tool_name: toolName, skill_name: skillName, run_id })
+  return Buffer.from(`{"arguments":${args},${fields.slice(1)}`)
+}
+
+type Refused = Extract<GateAnswer, { status: 'refused' }>
+
+function refused({ error }: ErrorAnswer): Refused {
+  return {
+    status: 'refused',
+    text: refusalText({ code: causeOf(error) ?? 'unreachable', message: error.message }),
+  }
+}
+
+/** A failure of the gate is told to the model. A lost key, upstream or session is for the client, as an HTTP status. */
+function failed({ services }: McpExchange, error: unknown): Refused {
+  const refusal = refusalOf(error)
+  if (error instanceof OutboundError || [401, 404].includes(refusal.status)) throw error
+  if (refusal.status >= 500) services.log.error({ err: error }, 'the gateway could not ask the gate')
+  return refused({ error: refusal })
+}
+
+async function ask(
+  exchange: McpExchange,
+  memory: Memory,
+  call: McpCall,
+  { signal, onHeld, message }: Parameters<McpServices['ask']>[1] & { message: ToolCall | undefined },
+): Promise<GateAnswer> {
+  const { services, agent, upstream } = exchange
+  const cancellations = createCancellations(exchange, memory, message?.id ?? 'null')
+  let heldAs: string | undefined
+
+  async function announce(approvalId: string): Promise<void> {
+    heldAs = approvalId
+    if (await cancellations.noteHold(approvalId)) return services.gate.withdraw(agent, approvalId)
+    // Progress begins the response, and after that no 404 could tell the client that its session has ended.
+    if (message?.progressToken !== undefined) await confirmSession(exchange).catch(ignoreOutage)
+    onHeld(approvalId)
+  }
+
+  try {
+    const settlement = await settle<ProposedCall>(
+      services,
+      agent,
+      [{ name: call.toolName, arguments: call.arguments }],
+      {
+        signal,
+        waitMs: upstream.wait_seconds * 1000,
+        bodyOf: (proposed) => bodyOf(exchange, { ...call, arguments: proposed.arguments }),
+        async beforeClaim() {
+          await confirmAccess(exchange)
+          await services.upstreamClient.prepare(exchange.upstream)
+          await confirmSession(exchange)
+        },
+        async attempt(calls, propose) {
+          const result = await propose(calls)
+          const [approvalId] = result.status === 'held' ? result.pendingIds : []
+          if (approvalId && approvalId !== heldAs) await announce(approvalId)
+          return result
+        },
+      },
+    )
+    return answerOf(settlement)
+  } finally {
+    // The call may be claimed by now, so a failure to tidy up must not stop it.
+    if (heldAs)
+      await Promise.allSettled([
+        cancellations.forget(),
+        signal.aborted && services.gate.withdraw(agent, heldAs),
+      ])
+  }
+}
+
+function answerOf(settlement: Settlement<ProposedCall>): GateAnswer {
+  if (settlement.status === 'refused') return refused(settlement.answer)
+  if (settlement.status === 'held') return { status: 'pending', approvalId: String(settlement.pendingIds[0]) }
+  const [call] = settlement.calls
+  const changed = call?.substitutes && { arguments: call.arguments, notice: noticeOf(call.substitutes) }
+  return { status: 'run', id: String(settlement.ids[0]), changed }
 }
 
 function ignoreOutage(error: unknown): void {
   if (!(error instanceof OutboundError)) throw error
 }
 
-/** A claim spends the approval, so whatever could keep the call from reaching its server is checked first. */
-function confirmingClaims(exchange: Exchange, client: Client): Client {
-  let approved: string | undefined
-  return {
-    ...client,
-    async approval(id, options) {
-      const approval = await client.approval(id, options)
-      if (approval.state === 'pending' && exchange.isStopping()) throw new StillPending(id)
-      if (approval.state === 'approved') approved = id
-      return approval
-    },
-    async evaluate(call, options) {
-      if (options?.approvalId !== undefined && options.approvalId === approved) {
-        exchange.upstream = await confirmAccess(exchange)
-        await exchange.upstreamClient.prepare(exchange.upstream)
-        await confirmSession(exchange)
-      }
-      return client.evaluate(call, options)
-    },
-  }
+/** Throws if the key was revoked, or the upstream was removed, moved or closed to the agent, since the request began. */
+export async function confirmAccess(exchange: McpExchange): Promise<void> {
+  const { services, agent, upstream } = exchange
+  await services.keyring.verifyCached(agent.tokenHash)
+  const current = await services.upstreams.findFor(agent, upstream.name)
+  if (current.url !== upstream.url || current.kind !== 'mcp') throw notFound('upstream')
+  exchange.upstream = current
 }

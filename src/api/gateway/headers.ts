@@ -2,13 +2,14 @@
 // was permitted, because a server may route or act by them without reading the body.
 
 import { LRUCache } from 'lru-cache'
-import type { UpstreamClient } from '../../core/upstreams/client.js'
 import { listTools } from '../../core/upstreams/probe.js'
 import { threaded } from '../../platform/threads/pool.js'
-import { isJsonObject, type Json, parseJson } from '../../protocol/json.js'
+import { parseJson } from '../../protocol/json.js'
 import type { ClientMessage, ToolCall } from '../../protocol/mcp/messages.js'
+import { findAll, outline, sourceAt } from '../../protocol/outline.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { headerOf } from '../http/route.js'
-import type { Exchange } from './exchange.js'
+import type { McpExchange } from './exchange.js'
 
 type Headers = Record<string, string>
 
@@ -22,7 +23,7 @@ interface Mirrored {
 }
 
 /** `message` is that of a POST. */
-export function headersFor({ request, sessionId }: Exchange, message?: ClientMessage): Headers {
+export function headersFor({ request, sessionId }: McpExchange, message?: ClientMessage): Headers {
   const headers: Headers = {}
   for (const name of PASSED) {
     const value = headerOf(request, name)
@@ -54,42 +55,38 @@ function mirroredIn(schema: unknown, path: string[] = []): Mirrored[] {
 }
 
 export function mirrorArguments({ text, mirrored }: { text: string; mirrored: Mirrored[] }): Headers {
-  const message = parseJson(text, 'the message', 2)
-  const member = (parent: Json, key: string): Json => (isJsonObject(parent) ? parent[key] : null) ?? null
+  const message = outline(text, 2 + Math.max(...mirrored.map(({ path }) => path.length)))
   const headers = mirrored.flatMap(({ name, path }) => {
-    const value = ['params', 'arguments', ...path].reduce(member, message)
+    const [found] = findAll(message, ['params', 'arguments', ...path])
+    const source = found ? sourceAt(text, found) : 'null'
+    const value = /^[[{]/.test(source) ? null : parseJson(source)
     return typeof value === 'object' ? [] : [[`mcp-param-${name.toLowerCase()}`, encodeValue(String(value))]]
   })
   return Object.fromEntries(headers)
 }
 
-const mirrorOnAnyThread = threaded('mirrorArguments', mirrorArguments)
+const mirrorOnAnyThread = threaded('mirrorArguments', mirrorArguments, SMALL_BYTES)
 
-/** `text` is the message as it goes upstream. */
-export type ParamHeaders = (exchange: Exchange, call: ToolCall, text: string) => Promise<Headers>
+const schemas = new LRUCache<string, Promise<Map<string, Mirrored[]>>>({ max: 1000, ttl: SCHEMAS_MS })
 
-/** The schemas come from the upstream itself, because the client may have listed the tools on another replica. */
-export function createParamHeaders(client: UpstreamClient): ParamHeaders {
-  const schemas = new LRUCache<string, Promise<Map<string, Mirrored[]>>>({ max: 1000, ttl: SCHEMAS_MS })
-  return async ({ request, upstream, agent }, call, text) => {
-    const isSent = Object.keys(request.headers).some((name) => name.startsWith('mcp-param-'))
-    if (call.expects !== 'typed result' && !isSent) return {}
-    const key = `${upstream.workspaceId} ${upstream.name} ${upstream.updated_at}`
-    const listed =
-      schemas.get(key) ??
-      listTools(client, upstream).then(
-        (tools) => new Map(tools.map(({ name, inputSchema }) => [name, mirroredIn(inputSchema)])),
-        // Without a list, the call goes without these headers, and a server that needs them refuses it.
-        () => new Map<string, Mirrored[]>(),
-      )
-    schemas.set(key, listed, { noUpdateTTL: schemas.has(key) })
-    const mirrored = (await listed).get(call.name)
-    if (!mirrored && isSent) schemas.delete(key)
-    return mirrored?.length
-      ? mirrorOnAnyThread(
-          { text, mirrored },
-          { owner: agent.workspaceId, key: agent.tokenHash, size: text.length },
-        )
-      : {}
-  }
+/**
+ * `text` is the message as it goes upstream. The schemas come from the upstream itself, because the client may
+ * have listed the tools on another replica.
+ */
+export async function paramHeaders(exchange: McpExchange, call: ToolCall, text: string): Promise<Headers> {
+  const { services, request, upstream } = exchange
+  const isSent = Object.keys(request.headers).some((name) => name.startsWith('mcp-param-'))
+  if (call.expects !== 'typed result' && !isSent) return {}
+  const key = `${upstream.workspaceId} ${upstream.name} ${upstream.updated_at}`
+  const listed =
+    schemas.get(key) ??
+    listTools(services.upstreamClient, upstream).then(
+      (tools) => new Map(tools.map(({ name, inputSchema }) => [name, mirroredIn(inputSchema)])),
+      // Without a list, the call goes without these headers, and a server that needs them refuses it.
+      () => new Map<string, Mirrored[]>(),
+    )
+  schemas.set(key, listed, { noUpdateTTL: schemas.has(key) })
+  const mirrored = (await listed).get(call.name)
+  if (!mirrored && isSent) schemas.delete(key)
+  return mirrored?.length ? mirrorOnAnyThread({ text, mirrored }, loadOf(exchange, text.length)) : {}
 }

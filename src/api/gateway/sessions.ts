@@ -6,18 +6,18 @@ import { newId } from '../../protocol/ids.js'
 import type { PermitRef } from '../../protocol/mcp/services.js'
 import { shorten } from '../../protocol/text.js'
 import { headerOf } from '../http/route.js'
-import type { Exchange } from './exchange.js'
+import type { McpExchange } from './exchange.js'
 
 const PING_MS = 10_000
 /** The notice comes back in a header. */
 const MAX_NOTICE_LENGTH = 1000
 
-type Scoped = Pick<Exchange, 'store' | 'scope'>
+type Scoped = Pick<McpExchange, 'services' | 'scope'>
 
-/** Where a stream stood, and the call whose answer it still owes, if there is one. */
+/** Where a stream stood, and the call whose answer is still to come in it, if there is one. */
 export interface StreamPlace {
   eventId: string
-  owed: { id: string; ref: PermitRef } | undefined
+  awaited: { id: string; ref: PermitRef } | undefined
 }
 
 /** To an MCP client, a 404 means "start a new session". */
@@ -27,11 +27,11 @@ const sessionEnded = (): Refusal =>
     'no such session; start a new one and send the same call, which keeps any approval',
   )
 
-export function sealSession({ store, scope }: Scoped, sessionId: string): string {
+export function sealSession({ services: { store }, scope }: Scoped, sessionId: string): string {
   return store.cipher.seal(sessionId, `session ${scope}`)
 }
 
-export function openSession({ store, scope }: Scoped, sealed: string): string {
+export function openSession({ services: { store }, scope }: Scoped, sealed: string): string {
   try {
     return store.cipher.open(sealed, `session ${scope}`)
   } catch {
@@ -39,14 +39,14 @@ export function openSession({ store, scope }: Scoped, sealed: string): string {
   }
 }
 
-export function sealPlace({ store, scope }: Scoped, place: StreamPlace): string {
+export function sealPlace({ services: { store }, scope }: Scoped, place: StreamPlace): string {
   const text = JSON.stringify(place, (key, value) =>
     key === 'notice' && value ? shorten(value, MAX_NOTICE_LENGTH) : value,
   )
   return store.cipher.seal(text, `event ${scope}`)
 }
 
-export function openPlace({ store, scope }: Scoped, sealed: string): StreamPlace {
+export function openPlace({ services: { store }, scope }: Scoped, sealed: string): StreamPlace {
   try {
     return JSON.parse(store.cipher.open(sealed, `event ${scope}`))
   } catch {
@@ -56,11 +56,11 @@ export function openPlace({ store, scope }: Scoped, sealed: string): StreamPlace
 
 /** Throws `not_found` if the upstream has forgotten the client's session, and an `OutboundError` if it is down. */
 export async function confirmSession({
-  upstreamClient,
+  services: { upstreamClient },
   upstream,
   sessionId,
   request,
-}: Exchange): Promise<void> {
+}: McpExchange): Promise<void> {
   if (sessionId === undefined) return
   const version = headerOf(request, 'mcp-protocol-version')
   const { statusCode, body } = await upstreamClient.send(upstream, {

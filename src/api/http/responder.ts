@@ -2,15 +2,16 @@
 import { once } from 'node:events'
 import type { ServerResponse } from 'node:http'
 
-export interface Reply {
-  /** Aborted if the client leaves before the reply has ended. */
+export interface Responder {
+  /** Aborted if the client leaves before the response has ended. */
   signal: AbortSignal
   isStreaming: () => boolean
+  isEnded: () => boolean
   /** Has no effect once the stream has begun. */
   setHeader: (name: string, value: string) => void
   /** Begins the stream if need be. Resolves once the client has room for more, or has left. */
   write: (events: string) => Promise<void>
-  /** Ends the reply with a message: as its body, or as the last event of a stream that has begun. */
+  /** Ends the response with a message: as its body, or as the last event of a stream that has begun. */
   answer: (message: string, status?: number, contentType?: string) => void
   end: () => void
 }
@@ -20,13 +21,15 @@ export function formatEvent({ event, id, data }: { event?: string; id?: string; 
   return `${[event && `event: ${event}`, id && `id: ${id}`, ...lines].filter(Boolean).join('\n')}\n\n`
 }
 
-export function createReply(response: ServerResponse): Reply {
+export function createResponder(response: ServerResponse): Responder {
   const gone = new AbortController()
   const { signal } = gone
+  if (response.closed) gone.abort()
   response.once('close', () => response.writableEnded || gone.abort())
   const isOver = (): boolean => signal.aborted || response.writableEnded
   return {
     signal,
+    isEnded: isOver,
     isStreaming: () => response.headersSent,
     setHeader: (name, value) => void (response.headersSent || response.setHeader(name, value)),
     async write(events) {

@@ -9,13 +9,13 @@ import type { Signer } from '../../core/log/signer.js'
 import type { Decide } from '../../core/review/decide.js'
 import type { UpstreamClient } from '../../core/upstreams/client.js'
 import type { Upstreams } from '../../core/upstreams/upstreams.js'
-import type { Agent, Keyring } from '../../core/workspaces/keyring.js'
+import type { Keyring } from '../../core/workspaces/keyring.js'
 import type { Rotation } from '../../platform/db/encryption/rotation.js'
 import type { Store } from '../../platform/db/store.js'
 import type { Outbound } from '../../platform/outbound/outbound.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import type { Check } from '../../protocol/schemas/workspace.js'
-import type { Context } from './route.js'
+import type { Gateway } from '../gateway/gateway.js'
 
 /** What the routes call. */
 export interface Services {
@@ -36,8 +36,8 @@ export interface Services {
   decide: Decide
   watcher: Watcher
   log: Logger
-  gateway: { serve: (context: Context<Agent>) => Promise<void> }
-  relay: (context: Context<Agent>) => Promise<void>
+  gateway: Gateway
+  publicUrl: string | undefined
   metricsToken: string | undefined
   slack: {
     state: () => string

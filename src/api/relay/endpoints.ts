@@ -1,9 +1,9 @@
 // What passes between an agent and a provider: only the listed paths, parameters and headers.
-import type { IncomingMessage as Request } from 'node:http'
+import type { IncomingMessage } from 'node:http'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import type { Upstream } from '../../core/upstreams/upstreams.js'
 import { notFound } from '../../protocol/errors.js'
-import type { UpstreamKind } from '../../protocol/schemas/upstream.js'
+import { RELAY_PATH, type UpstreamKind } from '../../protocol/schemas/upstream.js'
 import type { FormatName } from './formats/format.js'
 
 export interface Endpoint {
@@ -48,23 +48,20 @@ const SENT = [
 const PASSED_BACK =
   /^(?:(?:x-|anthropic-)ratelimit-.*|retry-after(?:-ms)?|x-should-retry|(?:x-)?request-id|openai-(?:model|processing-ms|version))$/
 
-/** `rest` is the part of the request's path after the upstream's name. Throws `not_found`. */
-export function endpointOf(
-  { kind, url }: Upstream,
-  { method, url: originalUrl = '' }: Request,
-  rest: string,
-): Endpoint {
+/** Throws `not_found`. */
+export function endpointOf({ kind, url }: Upstream, { method, url: target = '' }: IncomingMessage): Endpoint {
+  const [, rest = '', search = ''] = /^\/[^/]*([^?]*)(.*)$/.exec(target.slice(RELAY_PATH.length)) ?? []
   const row = ENDPOINTS[kind].find(([pattern]) => pattern.test(`${method} ${rest}`))
   if (!row) throw notFound(kind === 'mcp' ? 'upstream' : `route in the relay for the kind "${kind}"`)
   // An upstream's own query takes the place of the agent's.
-  const given = url.includes('?') ? '' : originalUrl.replace(/^[^?]*/, '')
+  const given = url.includes('?') ? '' : search
   const query = String(
     new URLSearchParams([...new URLSearchParams(given)].filter(([name]) => PARAMETER.test(name))),
   )
   return { path: query ? `${rest}?${query}` : rest, format: row[1], use: row[2] }
 }
 
-export function headersToSend({ headers, method }: Request): Record<string, string> {
+export function headersToSend({ headers, method }: IncomingMessage): Record<string, string> {
   return {
     ...Object.fromEntries(SENT.flatMap((name) => (name in headers ? [[name, String(headers[name])]] : []))),
     ...(method === 'POST' && { 'content-type': 'application/json' }),

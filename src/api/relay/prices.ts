@@ -2,7 +2,7 @@
 import type { Provider, Usage } from '@pydantic/genai-prices'
 import { LRUCache } from 'lru-cache'
 import { shorten } from '../../protocol/text.js'
-import type { Exchange } from './exchange.js'
+import type { RelayExchange } from './exchange.js'
 import type { Bill } from './reading/reply.js'
 
 type Library = typeof import('@pydantic/genai-prices')
@@ -17,7 +17,7 @@ const listings = new LRUCache<string, Provider | false>({ max: 1000 })
 
 function listingOf(
   { calcPrice }: Library,
-  { url, kind }: Exchange['upstream'],
+  { url, kind }: RelayExchange['upstream'],
   model: string,
 ): Provider | false {
   const key = JSON.stringify([url, kind, model])
@@ -32,13 +32,18 @@ function listingOf(
   return listing
 }
 
-function tokensOf(prices: Library, { upstream, endpoint }: Exchange, { usage }: Bill): Usage {
+function tokensOf(prices: Library, { upstream, endpoint }: RelayExchange, { usage }: Bill): Usage {
   const provider = prices.findProvider({ providerId: upstream.kind }) as Provider
   const flavor = endpoint.use === 'priced' ? 'embeddings' : FLAVORS[endpoint.format]
   return prices.extractUsage(provider, { model: '', usage }, flavor).usage
 }
 
-function dollarsOf(prices: Library, exchange: Exchange, bill: Bill, models: string[]): number | undefined {
+function dollarsOf(
+  prices: Library,
+  exchange: RelayExchange,
+  bill: Bill,
+  models: string[],
+): number | undefined {
   const { upstream } = exchange
   const tokens = tokensOf(prices, exchange, bill)
   const own = models
@@ -54,7 +59,7 @@ function dollarsOf(prices: Library, exchange: Exchange, bill: Bill, models: stri
 }
 
 /** Adds a reply to its run. One without usage, or of a model without a price, is recorded as unpriced. */
-export async function charge(exchange: Exchange, bill: Bill, requestedModel: string): Promise<void> {
+export async function charge(exchange: RelayExchange, bill: Bill, requestedModel: string): Promise<void> {
   library ??= import('@pydantic/genai-prices')
   const prices = await library
   const models = [bill.model, requestedModel].flatMap((model) =>

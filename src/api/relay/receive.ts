@@ -1,25 +1,29 @@
 // Takes in a provider's reply and charges it to its run. A stream is passed on until its first call begins.
-
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
-import { readText } from '../../platform/outbound/body.js'
+import { download, readText } from '../../platform/outbound/body.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
+import { threaded } from '../../platform/threads/pool.js'
 import { Refusal } from '../../protocol/errors.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { mediaTypeOf } from './endpoints.js'
-import { type Exchange, keepAlive } from './exchange.js'
+import { countReply, keepAlive, type RelayExchange } from './exchange.js'
 import type { ToolCall } from './formats/format.js'
-import { FORMATS } from './formats/formats.js'
 import { charge } from './prices.js'
-import { framesOf } from './reading/frames.js'
-import type { Bill, ModelReply } from './reading/reply.js'
-import { lengthOf, readBody, readFrame, readStream } from './reading/tasks.js'
+import { framesOf, pack } from './reading/frames.js'
+import { type Bill, type ModelReply, readBody, readFrame, readStream } from './reading/reply.js'
 
-export const MAX_REPLY_BYTES = 64 * 1024 * 1024
+const MAX_REPLY_BYTES = 64 * 1024 * 1024
+const PACK_LENGTH = 32 * 1024
+/** What a string costs beside its characters, so that a flood of tiny frames is counted too. */
+const STRING_BYTES = 40
+
+const readBodyOnAnyThread = threaded('readBody', readBody, SMALL_BYTES)
+const readFrameOnAnyThread = threaded('readFrame', readFrame, SMALL_BYTES)
+const readStreamOnAnyThread = threaded('readStream', readStream, SMALL_BYTES)
 
 export interface Received {
   reply: ModelReply
   calls: ToolCall[]
-  /** How many of its parts the agent has already. */
-  passed: number
 }
 
 export interface Asked {
@@ -28,9 +32,9 @@ export interface Asked {
   hidesUsage: boolean
 }
 
-/** Rejects with an `OutboundError`, or with `invalid_request` if the reply cannot be read. */
+/** Rejects with an `OutboundError`, with `too_many_requests`, or with `invalid_request` if the reply cannot be read. */
 export async function receive(
-  exchange: Exchange,
+  exchange: RelayExchange,
   response: UpstreamResponse,
   asked: Asked,
 ): Promise<Received> {
@@ -45,17 +49,25 @@ export async function receive(
   }
 }
 
+export async function receiveText(
+  exchange: RelayExchange,
+  { body, scrub }: UpstreamResponse,
+): Promise<string> {
+  const reading = download(body, exchange.upstream.timeout_seconds * 1000)
+  return scrub(await readText(reading, MAX_REPLY_BYTES, (size) => countReply(exchange, size)))
+}
+
 async function receiveBody(
-  { agent, endpoint }: Exchange,
+  exchange: RelayExchange,
   response: UpstreamResponse,
   bill: Bill,
 ): Promise<Received> {
-  const { format } = endpoint
-  const text = response.scrub(await readText(response.body, MAX_REPLY_BYTES))
-  const read = await readBody({ format, text }, agent, text.length)
+  const { format } = exchange.endpoint
+  const text = await receiveText(exchange, response)
+  const read = await readBodyOnAnyThread({ format, text }, loadOf(exchange, text.length))
   Object.assign(bill, read.bill)
   if (read.fault) throw new Refusal('invalid_request', read.fault)
-  return { reply: { format, isStream: false, parts: [text] }, calls: read.calls, passed: 0 }
+  return { reply: { format, isStream: false, parts: [text] }, calls: read.calls }
 }
 
 /** A later event gives null for a count that it does not repeat. */
@@ -69,44 +81,62 @@ function addToBill(bill: Bill, { model, service_tier, usage = {} }: Bill): void 
 }
 
 async function receiveStream(
-  exchange: Exchange,
+  exchange: RelayExchange,
   { body, scrub }: UpstreamResponse,
   { hidesUsage }: Asked,
   bill: Bill,
 ): Promise<Received> {
-  const { agent, out, endpoint } = exchange
-  const { format } = endpoint
-  const reply: ModelReply = { format, isStream: true, parts: [] }
-  const { parts } = reply
+  const {
+    out,
+    endpoint: { format },
+    upstream,
+  } = exchange
+  const reply = { format, isStream: true, flowed: [] as string[], parts: [] as string[] }
+  const { pieces, noteProgress } = download(body, upstream.timeout_seconds * 1000)
   const opened = new Set<unknown>([undefined])
-  let [passed, hasCall, isComplete] = [0, false, false]
+  let [hasCall, isComplete, unpacked, keptBytes, length] = [false, false, '', 0, 0]
   let stopPinging: (() => void) | undefined
   try {
-    for await (const frames of framesOf(body, MAX_REPLY_BYTES)) {
-      const written = passed
+    for await (const { frames, unfinished } of framesOf(pieces, MAX_REPLY_BYTES)) {
+      let flowing = ''
       try {
         for (const frame of frames) {
-          const read = await readFrame({ format, frame: scrub(frame), hidesUsage }, agent, frame.length)
+          const read = await readFrameOnAnyThread(
+            { format, frame: scrub(frame), hidesUsage },
+            loadOf(exchange, frame.length),
+          )
           // Clients stop reading at the last event, so nothing after it may count.
           if (isComplete && read.hasData) continue
+          if (read.hasData && !read.isPing) noteProgress()
           if (read.bill) addToBill(bill, read.bill)
           if (read.isError && read.isCall) throw new OutboundError('failed in the middle of a call', true)
-          if (read.isError) return { reply: { ...reply, parts: [read.text] }, calls: [], passed: 0 }
+          if (read.isError) return { reply: { format, isStream: true, parts: [read.text] }, calls: [] }
           opened.add(read.opens)
           hasCall ||= read.isCall || !opened.has(read.continues)
           isComplete ||= Boolean(read.isLast)
-          parts.push(read.text)
+          length += frame.length
           // The last event waits too, so that the agent's next request finds this one's cost recorded.
-          if (!hasCall && !isComplete) passed = parts.length
+          if (hasCall || isComplete) {
+            reply.parts.push(read.text)
+            keptBytes += frame.length + STRING_BYTES
+          } else flowing += read.text
         }
       } finally {
-        if (passed > written) await out.write(parts.slice(written, passed).join(''))
+        if (flowing) await out.write(flowing)
       }
-      if (hasCall) stopPinging ??= keepAlive(exchange, FORMATS[format].ping)
+      unpacked += flowing
+      if (unpacked.length > (hasCall ? 0 : PACK_LENGTH)) {
+        const packed = pack(unpacked)
+        reply.flowed.push(packed)
+        keptBytes += packed.length
+        unpacked = ''
+      }
+      countReply(exchange, keptBytes + unfinished)
+      if (hasCall) stopPinging ??= keepAlive(exchange)
     }
   } finally {
     stopPinging?.()
   }
   if (hasCall && !isComplete) throw new OutboundError('ended its stream in the middle of a call', true)
-  return { reply, calls: hasCall ? await readStream(reply, agent, lengthOf(reply)) : [], passed }
+  return { reply, calls: hasCall ? await readStreamOnAnyThread(reply, loadOf(exchange, length)) : [] }
 }

@@ -1,13 +1,15 @@
 // Lines between an MCP client and its server, with each answer matched to its request.
 import { errorAnswer, INVALID_REQUEST } from '../../protocol/mcp/answers.js'
 import { gateCall } from '../../protocol/mcp/calls.js'
+import { normalizeArguments } from '../../protocol/mcp/continuations.js'
 import { readClientMessage, type TaskRequest, type ToolCall } from '../../protocol/mcp/messages.js'
 import type { McpServices } from '../../protocol/mcp/services.js'
 import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
 import { observeNotification, routeTaskRequest } from '../../protocol/mcp/tasks.js'
+import { applyEdits } from '../../protocol/outline.js'
 import type { Client } from '../client.js'
 import { report } from '../perform.js'
-import { askOverHttp, createProcessMemory } from './services.js'
+import { askOverHttp, createProcessMemory, textOf } from './services.js'
 
 export interface RelayOptions {
   client: Client
@@ -42,10 +44,14 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
   const services: McpServices = {
     serverName: name,
     ask: askOverHttp(client, waitMs),
+    recheck: (call) => client.recheck(call).then(() => undefined, textOf),
     // The report goes on in the background, so that a slow gate holds up none of the server's lines.
-    report: async (permitId, status) => track(report(client, permitId, { status })),
+    report: (permitId, status) => track(report(client, permitId, { status })),
     memory: createProcessMemory(),
     isShared: false,
+    // With one client there is nobody to stall, so no message is worth a thread.
+    edit: async (text, edits) => applyEdits({ text, edits }),
+    normalize: async (text) => normalizeArguments(text),
   }
 
   async function handle(request: ToolCall | TaskRequest, key: string): Promise<void> {

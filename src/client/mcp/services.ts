@@ -7,6 +7,9 @@ import { seekPermit } from '../permit.js'
 
 const MAX_REMEMBERED = 10_000
 
+export const textOf = (error: unknown): string =>
+  error instanceof HoldpointError ? refusalText(error) : `Holdpoint did not run this call: ${error}`
+
 export function askOverHttp(client: Client, waitMs: number): McpServices['ask'] {
   return async (call, { signal, onHeld }) => {
     try {
@@ -17,9 +20,7 @@ export function askOverHttp(client: Client, waitMs: number): McpServices['ask'] 
         'wait',
       )
     } catch (error) {
-      const text =
-        error instanceof HoldpointError ? refusalText(error) : `Holdpoint did not run this call: ${error}`
-      return { status: 'refused', text }
+      return { status: 'refused', text: textOf(error) }
     }
   }
 }

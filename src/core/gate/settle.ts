@@ -59,7 +59,7 @@ interface Options<Call> {
   /** Ends the wait, which leaves the holds open. Nothing is claimed once it is aborted. */
   signal: AbortSignal
   /** A claim spends an approval, so this throws if anything would keep the call from running. */
-  beforeClaim: () => Promise<unknown>
+  beforeClaim?: () => Promise<unknown>
   /** Wraps each attempt, for a caller that has work to do before or after it. */
   attempt: (calls: Call[], propose: Propose<Call>) => Promise<Settlement<Call>>
 }
@@ -113,7 +113,7 @@ async function followSubstitutes<Call extends ProposedCall>(
       const approvals = await readPresented()
       const spent = alreadyRan(approvals)
       if (spent) return { status: 'refused', calls, answer: spent }
-      if (approvals.some((approval) => approval?.state === 'approved')) await beforeClaim()
+      if (approvals.some((approval) => approval?.state === 'approved')) await beforeClaim?.()
       if (signal.aborted && presented.length) return stillHeld(calls)
 
       const proposals = calls.map((call) => ({ body: bodyOf(call), approvalId: call.approvalId }))

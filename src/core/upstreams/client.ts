@@ -56,13 +56,10 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
       const sent = { ...request, timeoutMs, headers: { ...request.headers, ...credentials } }
       const { statusCode, headers, body } = await outbound.request(url, sent)
       if (statusCode !== 401 && (statusCode < 300 || statusCode >= 400)) {
-        return {
-          statusCode,
-          headers,
-          body,
-          scrub: (text) =>
-            scrub(text, [...Object.entries(credentials), ...new URL(upstream.url).searchParams]),
-        }
+        const secrets = secretsIn([...Object.entries(credentials), ...new URL(upstream.url).searchParams])
+        const scrub = (text: string): string =>
+          secrets.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, '[masked:upstream]'), text)
+        return { statusCode, headers, body, scrub }
       }
       body.destroy()
       if (statusCode !== 401)
@@ -73,8 +70,8 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
   }
 }
 
-/** Finds a value whole or without its scheme, as it is and as JSON or a URL would write it. */
-function scrub(text: string, sent: [name: string, value: string][]): string {
+/** Each value whole or without its scheme, as it is and as JSON or a URL would write it. */
+function secretsIn(sent: [name: string, value: string][]): string[] {
   return sent
     .flatMap(([name, whole]) => {
       const value = whole.replace(/^\S+ +(?=\S{8})/, '')
@@ -85,5 +82,4 @@ function scrub(text: string, sent: [name: string, value: string][]): string {
       const inJson = JSON.stringify(secret).slice(1, -1)
       return [...new Set([inJson, inJson.replaceAll('/', '\\/'), secret, encodeURIComponent(secret)])]
     })
-    .reduce((scrubbed, secret) => scrubbed.replaceAll(secret, '[masked:upstream]'), text)
 }

@@ -1,7 +1,7 @@
 // Access tokens by OAuth's client credentials grant. Each replica gets its own, and keeps them only in memory.
 import { LRUCache } from 'lru-cache'
 import { z } from 'zod'
-import { readText } from '../../platform/outbound/body.js'
+import { download, readText } from '../../platform/outbound/body.js'
 import { type Outbound, OutboundError, outboundErrorOf } from '../../platform/outbound/outbound.js'
 import type { OAuthClient } from '../../protocol/schemas/upstream.js'
 import type { Upstream } from './upstreams.js'
@@ -68,7 +68,7 @@ async function requestToken(
     timeoutMs: TOKEN_MS,
     signal: AbortSignal.timeout(2 * TOKEN_MS),
   })
-  const text = await readText(body, MAX_ANSWER_BYTES)
+  const text = await readText(download(body), MAX_ANSWER_BYTES)
   if (statusCode !== 200) throw new OutboundError(`answered ${statusCode}`, true)
   try {
     return tokenAnswer.parse(JSON.parse(text))

@@ -3,11 +3,13 @@
 import type { LookupAddress } from 'node:dns'
 import { lookup } from 'node:dns/promises'
 import { isIP, type LookupFunction } from 'node:net'
+import { Readable } from 'node:stream'
 import { buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici'
 import { InvalidFields } from '../../protocol/validate.js'
 import { faultOfAddress, faultOfUrl, hostOf, type Network } from './addresses.js'
 
 const CONNECT_MS = 10_000
+const LARGE_BODY_BYTES = 64 * 1024
 
 interface OutboundSettings {
   privateNetworks: Network[]
@@ -57,6 +59,15 @@ export function outboundErrorOf(error: unknown, mayHaveArrived = true): Outbound
   )
 }
 
+/** undici keeps a body for as long as its response lasts. A stream gives up its bytes once they are sent. */
+function forgettable(body: OutboundRequest['body']): OutboundRequest['body'] | Readable {
+  if (body === undefined || body.length < LARGE_BODY_BYTES) return body
+  const stream = new Readable({ read() {} })
+  stream.push(body)
+  stream.push(null)
+  return stream
+}
+
 export function createOutbound(settings: OutboundSettings): Outbound {
   const [secure, plain] = [dispatcherFor('https:', settings), dispatcherFor('http:', settings)]
   return {
@@ -68,7 +79,13 @@ export function createOutbound(settings: OutboundSettings): Outbound {
       const { protocol, origin, pathname, search } = new URL(url)
       const timeouts = { headersTimeout: timeoutMs, bodyTimeout: mayIdle ? 0 : timeoutMs }
       const response = await (protocol === 'https:' ? secure : plain)
-        .request({ origin, path: pathname + search, ...request, ...timeouts })
+        .request({
+          origin,
+          path: pathname + search,
+          ...request,
+          ...timeouts,
+          body: forgettable(request.body),
+        })
         .catch((error) => Promise.reject(outboundErrorOf(error)))
       // A body that is destroyed unread emits an error, which would otherwise end the process.
       response.body.on('error', () => {})

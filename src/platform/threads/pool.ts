@@ -74,15 +74,16 @@ function createPool({ href: filename }: URL, niceIncrement: number): Pool {
 
 /**
  * Makes `task` run on a worker thread when its input is large. Its input and output are copied between threads,
- * so they must be plain data.
+ * so they must be plain data. A task that only scans its input can afford a larger `maxInlineSize`.
  */
 export function threaded<Name extends keyof Tasks, Input, Output>(
   name: Name,
   task: Tasks[Name] & ((input: Input) => Output | Promise<Output>),
+  maxInlineSize = MAX_INLINE_SIZE,
 ): (input: Input, load: Load) => Promise<Output> {
   const runHere: (input: Input) => Output | Promise<Output> = task
   return async (input, load) => {
-    if (!pools || load.size <= MAX_INLINE_SIZE) return runHere(input)
+    if (!pools || load.size <= maxInlineSize) return runHere(input)
     const result = await pools[load.size <= MAX_QUICK_SIZE ? 'quick' : 'bulk']({ name, input }, load)
     if ('refusal' in result) throw new Refusal(result.refusal.code, result.refusal.message)
     return result.output as Output

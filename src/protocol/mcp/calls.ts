@@ -1,12 +1,11 @@
 // One `tools/call`, from the client's request to its outcome.
+import type { Edit } from '../outline.js'
 import { progress, resultAnswer, toolError } from './answers.js'
 import { offerContinuation, takeContinuation } from './continuations.js'
-import { edit } from './edits.js'
 import type { ToolCall } from './messages.js'
-import { withNotice } from './notices.js'
-import type { GateAnswer, McpServices, Memory, Permit, PermitRef, Step } from './services.js'
+import type { GateAnswer, McpCall, McpServices, Memory, Permit, PermitRef, Step } from './services.js'
 import type { ServerMessage } from './skim.js'
-import { followTask, refusedTask, startedTaskId } from './tasks.js'
+import { followTask, refusedTask, startedTaskId, withNotice } from './tasks.js'
 
 const PROGRESS_MS = 5000
 const IDEMPOTENCY_KEY = 'holdpoint/idempotency-key'
@@ -33,9 +32,19 @@ export async function gateCall(services: McpServices, call: ToolCall, caller: Ca
     text: await failureAnswer(memory, call, text),
   })
   if (call.isContinuation) {
-    const continued = await takeContinuation(memory, call)
+    const continued = await takeContinuation(services, call)
     if (!continued) return refuse(BAD_CONTINUATION)
-    return forward(services, call, continued.permit, continued.serverState)
+    const { permit, serverState } = continued
+    const refusal = await services.recheck(
+      gatedCall(services, call.name, permit.changed?.arguments ?? call.arguments),
+    )
+    if (refusal === undefined) return forward(services, call, permit, serverState)
+    services.report(
+      permit.id,
+      'failed',
+      'Not finished: the gate refused the round after the tool asked for input',
+    )
+    return refuse(refusal)
   }
   const answer = await askWithProgress(services, call, caller)
   switch (answer.status) {
@@ -48,8 +57,13 @@ export async function gateCall(services: McpServices, call: ToolCall, caller: Ca
   }
 }
 
+/** A request id is only a counter, so there is no `call_id`: a retry finds its card by what it says. */
+function gatedCall({ serverName }: McpServices, name: string, args: string): McpCall {
+  return { toolName: serverName ? `${serverName}.${name}` : name, skillName: serverName, arguments: args }
+}
+
 async function askWithProgress(
-  { ask, serverName }: McpServices,
+  services: McpServices,
   { name, arguments: args, progressToken }: ToolCall,
   { signal, notify }: Caller,
 ): Promise<GateAnswer> {
@@ -64,10 +78,8 @@ async function askWithProgress(
     ticker = setInterval(tick, PROGRESS_MS)
     tick()
   }
-  // A request id is only a counter, so there is no `call_id`: a retry finds its card by what it says.
-  const toolName = serverName ? `${serverName}.${name}` : name
   try {
-    return await ask({ toolName, skillName: serverName, arguments: args }, { signal, onHeld })
+    return await services.ask(gatedCall(services, name, args), { signal, onHeld })
   } finally {
     clearInterval(ticker)
   }
@@ -83,18 +95,14 @@ async function forward(
   async function onAnswer(answer: ServerMessage): Promise<string> {
     if (answer.result?.resultType !== 'input_required') return settleCall(services, ref, answer)
     const continuation = { permit, serverState: answer.result.requestState }
-    const requestState = await offerContinuation(services.memory, call, continuation)
-    return edit(services, answer.text, { fields: [[['result', 'requestState'], requestState]] })
+    const requestState = await offerContinuation(services, call, continuation)
+    return services.edit(answer.text, [[['result', 'requestState'], JSON.stringify(requestState)]])
   }
-  const fields: [string[], unknown][] = [[['params', '_meta', IDEMPOTENCY_KEY], permit.id]]
-  if (call.isContinuation) fields.push([['params', 'requestState'], serverState])
+  const edits: Edit[] = [[['params', '_meta', IDEMPOTENCY_KEY], JSON.stringify(permit.id)]]
+  if (call.isContinuation) edits.push([['params', 'requestState'], JSON.stringify(serverState)])
   const args = permit.changed?.arguments ?? (call.hasBlankArguments ? call.arguments : undefined)
-  return {
-    action: 'forward',
-    text: await edit(services, call.text, { arguments: args, fields }),
-    onAnswer,
-    ref,
-  }
+  if (args !== undefined) edits.push([['params', 'arguments'], args])
+  return { action: 'forward', text: await services.edit(call.text, edits), onAnswer, ref }
 }
 
 /** Records the server's last answer to a call as its outcome, and resolves with the text for the client. */
@@ -106,7 +114,7 @@ export async function settleCall(
   const { error, result } = answer
   const taskId = startedTaskId(result)
   if (taskId !== undefined) await followTask(services.memory, taskId, ref)
-  else await services.report(ref.permitId, error || result?.isError ? 'failed' : 'succeeded')
+  else services.report(ref.permitId, error || result?.isError ? 'failed' : 'succeeded')
   return withNotice(services, answer, ref)
 }
 

@@ -2,8 +2,9 @@
 // One permit covers that exchange. Holdpoint swaps the server's `requestState` for a single-use one of its
 // own, so that a client can neither repeat a round nor pass off a new call as one.
 import { newSecret, sha256 } from '../ids.js'
+import { normalize, parseJson } from '../json.js'
 import type { ToolCall } from './messages.js'
-import type { Memory, Permit } from './services.js'
+import type { McpServices, Permit } from './services.js'
 
 const CONTINUE_WITHIN_MS = 60 * 60 * 1000
 
@@ -13,24 +14,35 @@ interface Continuation {
   serverState: unknown
 }
 
+export const normalizeArguments = (text: string): string => normalize(parseJson(text))
+
 /** The call is part of the key, so a different call finds nothing and uses nothing up. */
-function memoryKey({ name, arguments: args }: ToolCall, requestState: string | undefined): string {
-  return `continuation:${sha256(JSON.stringify([requestState, name, sha256(args)]))}`
+async function memoryKey(
+  services: McpServices,
+  call: ToolCall,
+  requestState: string | undefined,
+): Promise<string> {
+  const argsHash = sha256(await services.normalize(call.arguments))
+  return `continuation:${sha256(JSON.stringify([requestState, call.name, argsHash]))}`
 }
 
 /** Resolves with the `requestState` that the client gets. */
 export async function offerContinuation(
-  memory: Memory,
+  services: McpServices,
   call: ToolCall,
   continuation: Continuation,
 ): Promise<string> {
   const requestState = newSecret()
-  await memory.put(memoryKey(call, requestState), JSON.stringify(continuation), CONTINUE_WITHIN_MS)
+  const key = await memoryKey(services, call, requestState)
+  await services.memory.put(key, JSON.stringify(continuation), CONTINUE_WITHIN_MS)
   return requestState
 }
 
 /** Uses up the call's `requestState`, if it is good. */
-export async function takeContinuation(memory: Memory, call: ToolCall): Promise<Continuation | undefined> {
-  const stored = await memory.take(memoryKey(call, call.requestState))
+export async function takeContinuation(
+  services: McpServices,
+  call: ToolCall,
+): Promise<Continuation | undefined> {
+  const stored = await services.memory.take(await memoryKey(services, call, call.requestState))
   return stored === undefined ? undefined : JSON.parse(stored)
 }

@@ -2,6 +2,7 @@
 // can cross threads, so ids and tokens, which may be long numbers, are kept as JSON text.
 import { Refusal } from '../errors.js'
 import { isJsonObject, isNumber, type JsonObject, normalize, parseJson } from '../json.js'
+import { findAll, outline, sourceAt } from '../outline.js'
 
 /** From revision 2026-07-28 on, every request names its revision under this key of `_meta`. */
 const REVISION_KEY = 'io.modelcontextprotocol/protocolVersion'
@@ -14,7 +15,7 @@ export interface ToolCall {
   /** The whole message, as it was sent. */
   text: string
   name: string
-  /** Normalized text, so that long numbers stay exact. */
+  /** The JSON text of an object, so that long numbers stay exact. The gate checks what it holds. */
   arguments: string
   /** Whether `arguments` was sent as `""`, which streaming models do and servers refuse. */
   hasBlankArguments: boolean
@@ -41,7 +42,18 @@ export type ClientMessage =
 
 /** Throws a `Refusal` for anything that a server might read as a call which the gate did not see. */
 export function readClientMessage(text: string): ClientMessage {
-  const message = parseJson(text, 'the message', 2)
+  // The gate parses a new call's arguments, so they are left out here. Any other message is parsed whole.
+  const [args, repeated] = findAll(outline(text, 2, 'the message'), ['params', 'arguments'])
+  if (args && !repeated && text[args.start] === '{') {
+    const message = readMessage(text, `${text.slice(0, args.start)}{}${text.slice(args.end)}`)
+    if (message.kind === 'call' && !message.isContinuation)
+      return { ...message, arguments: sourceAt(text, args) }
+  }
+  return readMessage(text, text)
+}
+
+function readMessage(text: string, parsed: string): ClientMessage {
+  const message = parseJson(parsed, 'the message', 2)
   if (!isJsonObject(message)) refuse('a message must be one JSON object; batches are not relayed')
   refuseLookalikes(message, ['id', 'method', 'params'])
   const { method = '' } = message

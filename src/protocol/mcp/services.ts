@@ -1,12 +1,13 @@
 // What a transport gives to the gating of MCP messages, and what it gets back.
 
+import type { Edit } from '../outline.js'
 import type { Outcome } from '../schemas/call.js'
 import type { ServerMessage } from './skim.js'
 
-export interface ProposedCall {
+export interface McpCall {
   toolName: string
   skillName: string | undefined
-  /** Normalized JSON text. */
+  /** The JSON text of an object, which only the gate has to parse. */
   arguments: string
 }
 
@@ -46,11 +47,16 @@ export interface McpServices {
   serverName: string | undefined
   /** Asks the gate, and waits for as long as the transport can. An abort must withdraw the hold. */
   ask: (
-    call: ProposedCall,
+    call: McpCall,
     options: { signal: AbortSignal; onHeld: (approvalId: string) => unknown },
   ) => Promise<GateAnswer>
-  /** Records an outcome. It must not reject, because the server's answer is still owed to the client. */
-  report: (permitId: string, status: Outcome['status'], summary?: string) => Promise<void>
+  /** Resolves with what the model reads, if the gate by now refuses a call that it let through. */
+  recheck: (call: McpCall) => Promise<string | undefined>
+  /** Records an outcome in the background. */
+  report: (permitId: string, status: Outcome['status'], summary?: string) => void
+  /** `applyEdits` and `normalizeArguments`, on whichever thread suits the transport. */
+  edit: (text: string, edits: Edit[]) => Promise<string>
+  normalize: (text: string) => Promise<string>
   memory: Memory
   /** Whether other agents reach the same server with the same credentials, and so could name this one's tasks. */
   isShared: boolean

@@ -1,5 +1,6 @@
 // A lenient reading of the server's messages, to match answers to requests and learn outcomes.
 // It never decides whether a call runs.
+import { type Outline, outline, sourceAt } from '../outline.js'
 
 /** The fields of a tool's result, and of a task's state, that say how a call went. */
 export interface ServerResult {
@@ -26,31 +27,50 @@ export interface SkimmedMessage {
   result?: ServerResult
 }
 
-type Fields = Record<string, unknown>
-
-function resultOf(value: unknown, depth = 0): ServerResult | undefined {
-  if (typeof value !== 'object' || value === null || depth > 1) return undefined
-  const { resultType, isError, content, requestState, taskId, status, task, result, tasks } = value as Fields
+/** Reads the members of an object one by one, and leaves the others as text. */
+function fieldsOf(text: string, { members = [] }: Outline) {
+  const find = (name: string): Outline | undefined => members.findLast(({ key }) => key === name)
   return {
-    ...{ resultType, requestState, taskId, status },
-    isError: Boolean(isError),
-    hasContent: Array.isArray(content),
-    task: resultOf(task, depth + 1),
-    result: resultOf(result, depth + 1),
+    find,
+    read(name: string) {
+      const found = find(name)
+      return found && JSON.parse(sourceAt(text, found))
+    },
+  }
+}
+
+function resultOf(text: string, value: Outline | undefined, isNested = false): ServerResult | undefined {
+  if (!value?.members) return undefined
+  const { find, read } = fieldsOf(text, value)
+  function nested(name: string): ServerResult | undefined {
+    const found = isNested ? undefined : find(name)
+    return found && resultOf(sourceAt(text, found), outline(sourceAt(text, found), 1), true)
+  }
+  const [content, tasks] = [find('content'), read('tasks')]
+  return {
+    resultType: read('resultType'),
+    requestState: read('requestState'),
+    taskId: read('taskId'),
+    status: read('status'),
+    isError: Boolean(read('isError')),
+    hasContent: content !== undefined && text[content.start] === '[',
+    task: nested('task'),
+    result: nested('result'),
     taskIds: Array.isArray(tasks) ? tasks.map((each) => each?.taskId) : undefined,
   }
 }
 
-/** Keeps only small fields, so that a large message is not copied back from its thread. */
+/** A tool's result can be megabytes, and none of it is decoded. */
 export function skim(text: string): SkimmedMessage {
   try {
-    const { id = null, method, params, error, result } = JSON.parse(text)
+    const { find, read } = fieldsOf(text, outline(text, 2))
+    const error = read('error')
     return {
-      id: JSON.stringify(id),
-      method,
-      params: resultOf(params),
+      id: JSON.stringify(read('id') ?? null),
+      method: read('method'),
+      params: resultOf(text, find('params')),
       error: error ? { code: error.code } : undefined,
-      result: resultOf(result),
+      result: resultOf(text, find('result')),
     }
   } catch {
     return { id: 'null' }

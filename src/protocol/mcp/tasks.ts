@@ -5,9 +5,7 @@ import { newSecret } from '../ids.js'
 import type { JsonObject } from '../json.js'
 import type { Outcome } from '../schemas/call.js'
 import { errorAnswer, INVALID_PARAMS, resultAnswer, toolError } from './answers.js'
-import { edit } from './edits.js'
 import type { TaskRequest } from './messages.js'
-import { withNotice } from './notices.js'
 import type { McpServices, Memory, PermitRef, Step } from './services.js'
 import type { ServerMessage, ServerResult } from './skim.js'
 
@@ -92,9 +90,10 @@ export async function ownTasksOnly(services: McpServices, { text, result }: Serv
   if (!services.isShared || !result?.taskIds) return text
   const refs = await Promise.all(result.taskIds.map((taskId) => permitOf(services.memory, taskId)))
   const others = refs.flatMap((ref, index) => (ref ? [] : [index]))
-  return edit(services, text, {
-    fields: others.reverse().map((index) => [['result', 'tasks', index], undefined]),
-  })
+  return services.edit(
+    text,
+    others.map((index) => [['result', 'tasks', index], undefined]),
+  )
 }
 
 function answerForRefused(
@@ -128,6 +127,21 @@ async function settleTask(
   status: Outcome['status'] | undefined,
 ): Promise<string> {
   if (!ref || !status) return message.text
-  await services.report(ref.permitId, status)
+  services.report(ref.permitId, status)
   return withNotice(services, message, ref)
+}
+
+/** Adds what the model must read about a changed call to the tool's result, if the message has one. */
+export async function withNotice(
+  services: McpServices,
+  { text, result, params }: ServerMessage,
+  { notice }: PermitRef,
+): Promise<string> {
+  const path = [
+    result?.hasContent && ['result'],
+    result?.result?.hasContent && ['result', 'result'],
+    params?.result?.hasContent && ['params', 'result'],
+  ].find(Boolean)
+  if (notice === undefined || !path) return text
+  return services.edit(text, [[[...path, 'content', -1], JSON.stringify({ type: 'text', text: notice })]])
 }

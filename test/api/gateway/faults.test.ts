@@ -8,7 +8,8 @@ import { useHoldpoint } from '../../support/holdpoint.js'
 import { recording } from './mcp-servers.js'
 
 const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1' })
-await app.setPolicy({ rules: [{ tool_name_glob: '*.read', verdict: 'allow' }] })
+const RULES = [{ tool_name_glob: '*.read', verdict: 'allow' }]
+await app.setPolicy({ rules: RULES })
 const TOKEN = `upstream-${unique()}`
 const SSE = { 'content-type': 'text/event-stream' }
 const MODERN = { 'io.modelcontextprotocol/protocolVersion': '2026-07-28' }
@@ -18,6 +19,10 @@ const json =
   (_request, response) =>
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body))
 const done = json(200, { jsonrpc: '2.0', id: 1, result: { content: [] } })
+const pinging = (event) => (_request, response) => {
+  const timer = setInterval(() => response.write(event), 50)
+  response.writeHead(200, SSE).on('close', () => clearInterval(timer))
+}
 const callOf = (name, params = {}) => ({
   jsonrpc: '2.0',
   id: 1,
@@ -60,6 +65,8 @@ async function gatewayTo(answer, fields = {}) {
 test.each([
   ['drops the connection', (request) => request.socket.destroy()],
   ['hangs', () => {}],
+  ['only sends comments', pinging(': ping\n\n')],
+  ['only pings', pinging('data: {"id":7,"method":"ping"}\n\n')],
   ['answers 500', json(500, {})],
   ['answers HTML', (_request, response) => response.end('<html>')],
   ['redirects', json(307, {}, { location: '/' })],
@@ -78,10 +85,12 @@ test.each([
     await app.decide(id, 'approved')
     expect((await calling).text).toMatch(/The result is unknown.*"isError":true/)
     expect(server.calls()).toHaveLength(1)
-    expect((await app.approval(id)).outcome).toMatchObject({
-      status: 'failed',
-      summary: expect.stringContaining('unknown'),
-    })
+    await expect
+      .poll(async () => (await app.approval(id)).outcome)
+      .toMatchObject({
+        status: 'failed',
+        summary: expect.stringContaining('unknown'),
+      })
   },
 )
 
@@ -91,7 +100,7 @@ test('a 401 is a 502 that names the upstream, and asks the client for no sign-in
   )
   const { status, text, headers } = await post(callOf('read'))
   expect([status, text, headers.get('www-authenticate')]).toEqual([502, expect.stringContaining(name), null])
-  expect(await outcomes()).toMatchObject([{ summary: expect.stringMatching(/^Not run/) }])
+  await expect.poll(outcomes).toMatchObject([{ summary: expect.stringMatching(/^Not run/) }])
 })
 
 test('credentials pass in neither direction, and headers say only what was permitted', async () => {
@@ -123,6 +132,64 @@ test.each([
   expect(server.requests).toEqual([])
 })
 
+test.each(['{"a":1,"a":2}', '{"a":"\\ud800"}', '{"a":"\\x"}', '{"a":1},"arguments":{"a":2}', '{"a":[}]'])(
+  'arguments that readers would take differently never reach the upstream: %s',
+  async (args) => {
+    const { post, server } = await gatewayTo(done)
+    const { text } = await post(`{"id":1,"method":"tools/call","params":{"name":"read","arguments":${args}}}`)
+    expect([text, server.requests]).toEqual([
+      expect.stringMatching(/duplicate key|surrogate|not valid JSON/),
+      [],
+    ])
+  },
+)
+
+test('a continuation does not run once the policy denies its call', async () => {
+  const { post, server, name, outcomes } = await gatewayTo(
+    json(200, { id: 1, result: { resultType: 'input_required' } }),
+  )
+  const first = await post(callOf('read', { arguments: { a: 1, b: 2 } }))
+  const again = ({ body }) =>
+    post(callOf('read', { arguments: { b: 2, a: 1 }, requestState: body.result.requestState }))
+  const second = await again(first)
+  await app.setPolicy({ rules: [{ tool_name_glob: `${name}.*`, verdict: 'deny' }, ...RULES] })
+  expect([textOf(await again(second)), server.calls().length]).toEqual([
+    expect.stringContaining('blocked'),
+    2,
+  ])
+  await expect.poll(outcomes).toMatchObject([{ status: 'failed' }])
+})
+
+test('results past the budget wait their turn and all arrive, while new calls of that key get 429', async () => {
+  const [size, held] = [15 * 2 ** 20, []]
+  const result = Buffer.from(JSON.stringify({ id: 1, result: { content: [{ text: 'x'.repeat(size) }] } }))
+  const { open, post, server, name } = await gatewayTo((_request, response) => held.push(response))
+  const calls = Array.from({ length: 6 }, () => open(callOf('read')))
+  await expect.poll(() => held.length).toBe(6)
+  server.answer = done
+  for (const response of held)
+    response.writeHead(200, { 'content-type': 'application/json' }).write(result.subarray(0, -1))
+  await expect.poll(async () => (await post(callOf('read'))).status).toBe(429)
+  const other = { token: (await app.agent()).token, body: callOf('read') }
+  expect((await app.request('POST', `/api/v1/firewall/mcp/${name}`, other)).status).toBe(200)
+  for (const response of held) response.end('}')
+  const sizes = await Promise.all(calls.map(async (call) => (await (await call).arrayBuffer()).byteLength))
+  expect(sizes).toEqual(calls.map(() => result.length))
+  expect((await post(callOf('read'))).status).toBe(200)
+})
+
+test('a client that never reads is dropped, and its stream from the upstream is ended', async () => {
+  const event = `data: {"method":"notifications/message","params":"${'x'.repeat(60_000)}"}\n\n`
+  let closed
+  async function flood(_request, response) {
+    closed = once(response.writeHead(200, SSE), 'close')
+    for (;;) if (!response.write(event)) await once(response, 'drain')
+  }
+  const unread = await (await gatewayTo(flood, { timeout_seconds: 1 })).open(undefined)
+  await closed
+  await expect(unread.text()).rejects.toThrow()
+})
+
 test('a large call keeps its long numbers, and its large answer comes back whole', async () => {
   const text = 'é'.repeat(100_000)
   const { post, server, outcomes } = await gatewayTo(
@@ -133,7 +200,7 @@ test('a large call keeps its long numbers, and its large answer comes back whole
     textOf(await post(`{"id":1,"method":"tools/call","params":{"name":"read","arguments":${args}}}`)),
   ).toBe(text)
   expect(server.calls()[0].text).toContain(args)
-  expect(await outcomes()).toMatchObject([{ status: 'failed' }])
+  await expect.poll(outcomes).toMatchObject([{ status: 'failed' }])
 })
 
 test('a call that outwaits wait_seconds is pending, and its retry runs it once', async () => {

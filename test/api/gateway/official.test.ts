@@ -75,7 +75,7 @@ describe.each([
     expect((await client.listTools()).tools.map((tool) => tool.name)).toContain('send')
     expect(await call({ name: 'drop' })).toMatchObject({ isError: true })
     expect(textOf(await call({ name: 'read' }))).toBe('read')
-    expect(await outcomes()).toEqual(['succeeded'])
+    await expect.poll(outcomes).toEqual(['succeeded'])
     expect(sent(name, 'drop')).toEqual([])
     expect(servers[name].calls().at(-1).headers.authorization).toBe(`Bearer ${TOKEN}`)
     expect(JSON.stringify(servers[name].requests)).not.toContain(agent.token)
@@ -100,7 +100,7 @@ describe.each([
     expect(sent(name, text)[0].headers['mcp-param-region']).toBe(
       kind === 'modern' ? '[redacted:email]' : undefined,
     )
-    expect((await app.approval(approval.id)).outcome.status).toBe('succeeded')
+    await expect.poll(async () => (await app.approval(approval.id)).outcome?.status).toBe('succeeded')
   })
 
   test('withdraws a hold by cancelling the call', async () => {
@@ -125,14 +125,14 @@ test.each([
   const running = call({ name: 'confirm' })
   await app.decide((await held()).id, 'approved')
   expect(textOf(await running)).toBe('accept')
-  expect(await outcomes()).toEqual(['succeeded'])
+  await expect.poll(outcomes).toEqual(['succeeded'])
 })
 
 test('an answer that comes on a resumed stream is the outcome', async () => {
   const { call, outcomes } = await connect('1.x', 'one')
   expect(textOf(await call({ name: 'slow' }))).toBe('finished')
   expect(servers.one.requests.at(-1).headers).toHaveProperty('last-event-id')
-  expect(await outcomes()).toEqual(['succeeded'])
+  await expect.poll(outcomes).toEqual(['succeeded'])
 })
 
 test.each([{}, { onprogress() {} }])(
@@ -148,7 +148,7 @@ test.each([{}, { onprogress() {} }])(
     await expect(first.call(params, options)).rejects.toMatchObject({ code: 404 })
     expect((await app.approval(id)).claimed_at).toBeNull()
     expect(textOf(await (await connect('1.x', 'one', first.agent)).call(params))).toContain('sent')
-    expect((await app.approval(id)).outcome.status).toBe('succeeded')
+    await expect.poll(async () => (await app.approval(id)).outcome?.status).toBe('succeeded')
   },
 )
 
@@ -179,7 +179,7 @@ test('a task’s result is its outcome, and other agents neither see nor fetch i
   await expect(own.getTaskResult(ids[0], CallToolResultSchema)).rejects.toThrow('no such task')
   expect(await mine.outcomes()).toEqual([])
   expect(textOf(await own.getTaskResult(ids[1], CallToolResultSchema))).toBe('exported')
-  expect([await mine.outcomes(), await theirs.outcomes()]).toEqual([['succeeded'], []])
+  await expect.poll(() => Promise.all([mine.outcomes(), theirs.outcomes()])).toEqual([['succeeded'], []])
 })
 
 test('a task of the modern era runs to its outcome', async () => {
@@ -187,7 +187,7 @@ test('a task of the modern era runs to its outcome', async () => {
   const { task } = await tasks.callTool({ name: 'export' })
   await expect(other.tasks.waitFor(task.taskId)).rejects.toThrow('no such task')
   await tasks.waitFor(task.taskId)
-  expect(await outcomes()).toEqual(['succeeded'])
+  await expect.poll(outcomes).toEqual(['succeeded'])
 })
 
 test('doctor lists the tools of servers of both eras', async () => {

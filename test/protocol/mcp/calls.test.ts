@@ -2,14 +2,18 @@
 import { expect, test, vi } from 'vitest'
 import { createProcessMemory } from '../../../src/client/mcp/services.js'
 import { gateCall } from '../../../src/protocol/mcp/calls.js'
+import { normalizeArguments } from '../../../src/protocol/mcp/continuations.js'
 import { readClientMessage } from '../../../src/protocol/mcp/messages.js'
 import { skim } from '../../../src/protocol/mcp/skim.js'
+import { applyEdits } from '../../../src/protocol/outline.js'
 
 const servicesFor = (permit) => ({
   ask: vi.fn(async () => ({ status: 'run', id: 'permit', ...permit })),
   report: vi.fn(),
   memory: createProcessMemory(),
-  loadOf: () => ({ size: 0 }),
+  recheck: vi.fn(),
+  edit: (text, edits) => applyEdits({ text, edits }),
+  normalize: normalizeArguments,
 })
 const send = (services, params) =>
   gateCall(services, readClientMessage(`{"id":1,"method":"tools/call","params":{"name":"t",${params}}}`), {

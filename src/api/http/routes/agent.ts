@@ -9,6 +9,7 @@ import * as approval from '../../../protocol/schemas/approval.js'
 import * as call from '../../../protocol/schemas/call.js'
 import { id } from '../../../protocol/schemas/fields.js'
 import { MCP_PATH, RELAY_PATH } from '../../../protocol/schemas/upstream.js'
+import { serveRelay } from '../../relay/relay.js'
 import { AGENT, headerOf, type Route, route } from '../route.js'
 
 const mcp = (method: Route['method'], name: string, summary: string): Route =>
@@ -26,7 +27,7 @@ const relay = (method: Route['method'], rest: string, name: string, summary: str
     path: `${RELAY_PATH}/:name/${rest}`,
     access: 'relay',
     answers: { 200: ["As the provider's API defines it"] },
-    handle: ({ relay }, context) => relay(context),
+    handle: serveRelay,
   })
 
 export const AGENT_ROUTES = [

@@ -1,5 +1,6 @@
 // What the relay must know of a provider's format. Holding and releasing know nothing else.
-import type { JSONPath } from 'jsonc-parser'
+import type { ErrorAnswer } from '../../../core/gate/settle.js'
+import type { JsonPath } from '../../../protocol/outline.js'
 import { at, type Place, sourceOf, textAt, unreadable } from '../reading/document.js'
 
 export type FormatName = 'chat' | 'responses' | 'messages'
@@ -7,7 +8,7 @@ export type FormatName = 'chat' | 'responses' | 'messages'
 /** A place in a reply that holds a call's arguments, or a piece of them, and so must change when they do. */
 export interface Spot {
   part: number
-  path: JSONPath
+  path: JsonPath
   /** The arguments as JSON, that in a string, their `input`, an empty string; or the whole event goes. */
   becomes: 'json' | 'string' | 'input' | 'empty' | 'dropped'
 }
@@ -34,10 +35,6 @@ export interface Meaning {
   continues?: unknown
 }
 
-export interface ErrorBody {
-  error: { code: string; message: string; metadata?: object }
-}
-
 export interface Format {
   /** Why the request would let a tool run, or be fetched, round the gate. */
   faultOf: (request: Place) => string | undefined
@@ -48,7 +45,7 @@ export interface Format {
   /** Joins the fragments of a whole stream. Where two clients could join them differently, it is unreadable. */
   callsOfStream: (events: Place[]) => ToolCall[]
   /** The body of an error, and the data of an `error` event, as the provider's SDK reads them. */
-  wordError: (body: ErrorBody) => object
+  wordError: (body: ErrorAnswer) => object
   /** Text that keeps a stream alive, and that clients skip. */
   ping: string
 }

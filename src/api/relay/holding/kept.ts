@@ -2,25 +2,35 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { and, arrayOverlaps, desc, eq, isNotNull, isNull, lt, or, sql } from 'drizzle-orm'
 import type { FindApproval, TrackedApproval } from '../../../core/approvals/read.js'
+import { approvalIdsOf, type ProposedCall } from '../../../core/gate/settle.js'
 import { keptReplies } from '../../../platform/db/schema/relay.js'
 import { clock, type Db, type Store, seconds } from '../../../platform/db/store.js'
 import { newId } from '../../../protocol/ids.js'
+import type { ToolCall } from '../formats/format.js'
 import type { ModelReply } from '../reading/reply.js'
-import { approvalIdsOf, type ProposedCall } from './judge.js'
 
-const LEASE_SECONDS = 30
+/** A lease is renewed while its holder lives, so this is how long a killed replica stalls the agent's retry. */
+const LEASE_SECONDS = 3
+const RENEW_MS = 1000
 const LEASE_POLL_MS = 50
 /** A call whose approval a new policy cancelled is judged afresh, if its agent comes back within this time. */
 const POLICY_CHANGE_GRACE_MS = 10 * 60_000
 const REMEMBERED_DAYS = 30
 
+export type KeptCall = ToolCall & ProposedCall
+
 export interface KeptReply {
   reply: ModelReply
   headers: Record<string, string>
-  calls: ProposedCall[]
+  calls: KeptCall[]
 }
 
-export type Lease = { approvalIds: string[] } & ({ kept: KeptReply } | { kept: null; wasSent: boolean })
+interface Lease {
+  approvalIds: string[]
+  /** Null once the reply is erased. */
+  kept: KeptReply | null
+  wasSent: boolean
+}
 
 export const keptReplyContext = (id: string): string => `kept reply ${id}`
 
@@ -53,33 +63,58 @@ export async function findKept(
 }
 
 /** Waits for its turn, so that racing requests do not log a call twice, or spend a limit twice. */
-export async function lease({ db, cipher }: Store, id: string, signal: AbortSignal): Promise<Lease> {
-  for (; ; await sleep(LEASE_POLL_MS, undefined, { signal })) {
-    const [row] = await db
+export async function withLease<Result>(
+  { db, cipher }: Store,
+  id: string,
+  signal: AbortSignal,
+  use: (lease: Lease) => Promise<Result>,
+): Promise<Result> {
+  const leasedUntil = sql`case when ${isWaiting} then ${clock} + ${seconds(LEASE_SECONDS)} end`
+  const take = () =>
+    db
       .update(keptReplies)
-      .set({ leasedUntil: sql`case when ${isWaiting} then ${clock} + ${seconds(LEASE_SECONDS)} end` })
+      .set({ leasedUntil })
       .where(and(eq(keptReplies.id, id), isFree))
       .returning()
-    if (!row) continue
+  let [row] = await take()
+  while (!row) [row] = await sleep(LEASE_POLL_MS, undefined, { signal }).then(take)
+
+  const isLeased = and(eq(keptReplies.id, id), isNotNull(keptReplies.leasedUntil))
+  const renewal = setInterval(
+    () =>
+      db
+        .update(keptReplies)
+        .set({ leasedUntil })
+        .where(isLeased)
+        .catch(() => {}),
+    RENEW_MS,
+  )
+  try {
     const { approvalIds, sealedReply, sentAt } = row
-    if (sealedReply === null) return { approvalIds, kept: null, wasSent: sentAt !== null }
-    return { approvalIds, kept: JSON.parse(cipher.open(sealedReply, keptReplyContext(id))) }
+    const kept = sealedReply && JSON.parse(cipher.open(sealedReply, keptReplyContext(id)))
+    return await use({ approvalIds, kept, wasSent: sentAt !== null })
+  } finally {
+    clearInterval(renewal)
+    // The approvals may be spent by now, so a failure here must not keep the reply back. The lease runs out by itself.
+    await db
+      .update(keptReplies)
+      .set({ leasedUntil: null })
+      .where(isLeased)
+      .catch(() => {})
   }
 }
 
-/** Ends a lease, and stores the reply again if its calls have changed. */
+/** Stores a leased reply again, because its calls have new approvals. */
 export async function putBack(
   { db, cipher }: Store,
   id: string,
-  changed?: { kept: KeptReply; approvalIds: string[] },
+  kept: KeptReply,
+  approvalIds: string[],
 ): Promise<void> {
-  const changes = changed && {
-    approvalIds: changed.approvalIds,
-    sealedReply: cipher.seal(JSON.stringify(changed.kept), keptReplyContext(id)),
-  }
+  const sealedReply = cipher.seal(JSON.stringify(kept), keptReplyContext(id))
   await db
     .update(keptReplies)
-    .set({ leasedUntil: null, ...changes })
+    .set({ approvalIds, sealedReply })
     .where(and(eq(keptReplies.id, id), isWaiting))
 }
 

@@ -1,30 +1,50 @@
 // From a reply with calls to what its agent gets: the reply, at most once, or the reason why not.
-
-import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { notFound } from '../../../protocol/errors.js'
-import { APPROVAL_HEADER } from '../../../protocol/http.js'
+import {
+  approvalIdsOf,
+  type ErrorAnswer,
+  isOwnedBy,
+  type Propose,
+  type Settlement,
+  settle,
+} from '../../../core/gate/settle.js'
+import { threaded } from '../../../platform/threads/pool.js'
+import { notFound, Refusal } from '../../../protocol/errors.js'
+import { APPROVAL_HEADER, MAX_BODY_BYTES } from '../../../protocol/http.js'
+import { loadOf, SMALL_BYTES } from '../../exchange.js'
 import { headerOf } from '../../http/route.js'
-import { type Exchange, keepAlive } from '../exchange.js'
-import { FORMATS } from '../formats/formats.js'
-import { lengthOf, rewrite } from '../reading/tasks.js'
-import { approvalIdsOf, blocked, type Judgement, judge, type Stop } from './judge.js'
-import { erase, findKept, type KeptReply, keep, latestApprovals, lease, putBack } from './kept.js'
+import { countReply, keepAlive, type RelayExchange } from '../exchange.js'
+import { rewrite, sizeOf } from '../reading/reply.js'
+import {
+  erase,
+  findKept,
+  type KeptCall,
+  type KeptReply,
+  keep,
+  latestApprovals,
+  putBack,
+  withLease,
+} from './kept.js'
 
-export type Result =
-  | { status: 'run'; released: KeptReply }
-  | { status: 'held'; answer: Stop; pendingIds: string[]; isStream: boolean }
-  | { status: 'refused'; answer: Stop }
+const rewriteOnAnyThread = threaded('rewrite', rewrite, SMALL_BYTES)
 
-const isOwn = ({ agent }: Exchange, approval: TrackedApproval): boolean =>
-  approval.workspaceId === agent.workspaceId && approval.agent === agent.name
+export type Result = KeptReply | ErrorAnswer
+
+function blocked(message: string, metadata: Record<string, unknown>): ErrorAnswer {
+  return { verdict: 'deny', error: { code: 'firewall_blocked', message, metadata } }
+}
+
+export const unreadableReply = (cause: string): ErrorAnswer =>
+  blocked(`the model's reply is blocked, because it cannot be read: ${cause}`, {
+    reason_code: 'unreadable_call',
+  })
 
 /** The kept reply that this request asks for again, if there is one. */
-export async function findEarlier(exchange: Exchange, requestHash: string): Promise<string | undefined> {
+export async function findEarlier(exchange: RelayExchange, requestHash: string): Promise<string | undefined> {
   const { services, request, upstream } = exchange
   const presented = headerOf(request, APPROVAL_HEADER)
   if (presented) {
     let approval = await services.findApproval(presented)
-    if (!approval || !isOwn(exchange, approval)) throw notFound('approval')
+    if (!approval || !isOwnedBy(exchange.agent)(approval)) throw notFound('approval')
     const ids = [presented]
     for (; approval?.amends; approval = await services.findApproval(approval.amends))
       ids.push(approval.amends)
@@ -36,78 +56,96 @@ export async function findEarlier(exchange: Exchange, requestHash: string): Prom
   return mayBeRetry ? findKept(services.store.db, requestHash) : undefined
 }
 
-/** For a reply that has just come from the model. */
-export async function gateReply(exchange: Exchange, requestHash: string, fresh: KeptReply): Promise<Result> {
-  if (fresh.calls.length === 0) return { status: 'run', released: fresh }
-  exchange.out.signal.throwIfAborted()
-  const judgement = await judge(exchange, fresh.calls)
-  const result = await resultOf(exchange, fresh, judgement)
-  if (result.status !== 'held') return result
-  const id = await keep(exchange.services.store, requestHash, { ...fresh, calls: judgement.calls }).catch(
-    async (error) => {
-      await withdraw(exchange, result.pendingIds)
-      throw error
-    },
-  )
-  return waitOut(exchange, id, result)
+/** The arguments go as a string, because a model can write anything there. */
+function bodyOf({ name, id, skill, arguments: args }: KeptCall, run_id: string | null): Buffer {
+  const fields = { tool_name: name, arguments: args, skill_name: skill || null, call_id: id, run_id }
+  const body = Buffer.from(JSON.stringify(fields))
+  if (body.length <= MAX_BODY_BYTES) return body
+  throw new Refusal('invalid_request', 'a call is larger than the limit of 1 MiB')
 }
 
-export async function resumeReply(exchange: Exchange, id: string): Promise<Result> {
-  return waitOut(exchange, id, await attempt(exchange, id))
-}
-
-async function withdraw({ services, agent }: Exchange, approvalIds: string[]): Promise<void> {
-  for (const id of approvalIds) await services.gate.withdraw(agent, id)
-}
-
-async function resultOf(exchange: Exchange, kept: KeptReply, judgement: Judgement): Promise<Result> {
-  const { reply } = kept
-  switch (judgement.status) {
-    case 'held':
-      return { ...judgement, isStream: reply.isStream }
-    case 'refused':
-      await withdraw(exchange, approvalIdsOf(judgement.calls))
-      return judgement
-    case 'run': {
-      const calls = judgement.calls.filter(({ isChanged }) => isChanged)
-      const parts = calls.length
-        ? await rewrite({ reply, calls }, exchange.agent, lengthOf(reply))
-        : reply.parts
-      return { status: 'run', released: { ...kept, reply: { ...reply, parts } } }
-    }
-  }
-}
-
-/** Puts a kept reply's calls to the gate once more. */
-async function attempt(exchange: Exchange, id: string): Promise<Result> {
-  const { services, out, agent, upstream } = exchange
+/** Puts the calls of a reply to the gate: of one that has just come from the model, or of one that is kept. */
+export async function release(
+  exchange: RelayExchange,
+  source: { keptId: string } | { requestHash: string; fresh: KeptReply },
+): Promise<Result> {
+  const { services, out, agent, upstream, runId } = exchange
   const { store } = services
-  const leased = await lease(store, id, out.signal)
-  if (!leased.kept) return endingOf(exchange, leased.approvalIds, leased.wasSent)
-  const { kept } = leased
-  try {
-    // A claim spends the approvals, so the agent must still be there, and still be allowed this upstream.
-    await services.upstreams.findFor(agent, upstream.name)
+  let keptId = 'keptId' in source ? source.keptId : undefined
+  let current = 'fresh' in source ? source.fresh : undefined
+  let stopPinging: (() => void) | undefined
+
+  async function attemptFresh(
+    requestHash: string,
+    fresh: KeptReply,
+    propose: Propose<KeptCall>,
+  ): Promise<Settlement<KeptCall>> {
     out.signal.throwIfAborted()
-    const judgement = await judge(exchange, kept.calls)
-    const result = await resultOf(exchange, kept, judgement)
-    if (result.status === 'held') {
-      const { calls } = judgement
-      const approvalIds = [...new Set([...leased.approvalIds, ...approvalIdsOf(calls)])]
-      const isChanged = approvalIds.length > leased.approvalIds.length
-      await putBack(store, id, isChanged ? { kept: { ...kept, calls }, approvalIds } : undefined)
+    const settlement = await propose(fresh.calls)
+    if (settlement.status !== 'held') return settlement
+    keptId = await keep(store, requestHash, { ...fresh, calls: settlement.calls }).catch(async (error) => {
+      for (const id of settlement.pendingIds) await services.gate.withdraw(agent, id)
+      throw error
+    })
+    return settlement
+  }
+
+  const attemptKept = (id: string, propose: Propose<KeptCall>): Promise<Settlement<KeptCall>> =>
+    withLease(store, id, out.signal, async ({ kept, approvalIds: earlierIds, wasSent }) => {
+      if (!kept) return endingOf(exchange, earlierIds, wasSent)
+      current = kept
+      // A claim spends the approvals, so there must be room for the reply, and the agent must still have this upstream.
+      countReply(exchange, sizeOf(kept.reply))
+      await services.upstreams.findFor(agent, upstream.name)
+      const settlement = await propose(kept.calls)
+      const { status, calls } = settlement
+      if (status === 'held') {
+        const approvalIds = [...new Set([...earlierIds, ...approvalIdsOf(calls)])]
+        if (approvalIds.length > earlierIds.length) await putBack(store, id, { ...kept, calls }, approvalIds)
+        return settlement
+      }
+      const isFirst = await erase(store.db, id, status === 'run' ? 'sent' : 'refused')
+      return isFirst || status === 'refused' ? settlement : endingOf(exchange, earlierIds, true)
+    })
+
+  const settlement = await settle<KeptCall>(services, agent, [], {
+    signal: out.signal,
+    waitMs: upstream.wait_seconds * 1000,
+    bodyOf: (call) => bodyOf(call, runId),
+    // Each attempt reads its calls from the reply, which a racing request may have changed.
+    async attempt(_calls, propose) {
+      const result = await ('fresh' in source && !keptId
+        ? attemptFresh(source.requestHash, source.fresh, propose)
+        : attemptKept(String(keptId), propose))
+      if (result.status === 'held' && current?.reply.isStream) stopPinging ??= keepAlive(exchange)
       return result
-    }
-    const isFirst = await erase(store.db, id, result.status === 'run' ? 'sent' : 'refused')
-    return isFirst || result.status === 'refused' ? result : endingOf(exchange, leased.approvalIds, true)
-  } catch (error) {
-    await putBack(store, id)
-    throw error
+    },
+  }).finally(() => stopPinging?.())
+
+  if (settlement.status !== 'run') return errorOf(settlement)
+  if (!current) throw new TypeError('calls may run, but no reply was read')
+  const { reply } = current
+  const calls = settlement.calls.filter(({ isChanged }) => isChanged)
+  if (calls.length === 0) return current
+  const parts = await rewriteOnAnyThread({ reply, calls }, loadOf(exchange, sizeOf(reply)))
+  return { ...current, reply: { ...reply, parts } }
+}
+
+function errorOf({ status, calls, answer }: Extract<Settlement<KeptCall>, { answer: unknown }>): ErrorAnswer {
+  const { error } = answer
+  if (status === 'refused') return error.code === 'invalid_request' ? unreadableReply(error.message) : answer
+  return {
+    ...answer,
+    error: { ...error, metadata: { ...error.metadata, approval_ids: approvalIdsOf(calls) } },
   }
 }
 
 /** The answer for a reply that is no longer kept. */
-async function endingOf({ services }: Exchange, approvalIds: string[], wasSent: boolean): Promise<Result> {
+async function endingOf(
+  { services }: RelayExchange,
+  approvalIds: string[],
+  wasSent: boolean,
+): Promise<Settlement<KeptCall>> {
   const approvals = await latestApprovals(services.findApproval, approvalIds)
   const [ended] = ['rejected', 'expired', 'cancelled'].flatMap((end) =>
     approvals.filter(({ state }) => state === end),
@@ -116,6 +154,7 @@ async function endingOf({ services }: Exchange, approvalIds: string[], wasSent: 
     const message = 'this reply was already sent, and a held reply is sent only once'
     return {
       status: 'refused',
+      calls: [],
       answer: { approval_id: approvalIds[0], error: { code: 'firewall_already_used', message } },
     }
   }
@@ -124,47 +163,7 @@ async function endingOf({ services }: Exchange, approvalIds: string[], wasSent: 
   const message = `tool "${bound.tool_name}" blocked: approval ${id} is ${state}${reason ? `: ${reason}` : ''}`
   return {
     status: 'refused',
+    calls: [],
     answer: blocked(message, { reason_code: `approval_${state}`, approval_id: id, reason }),
-  }
-}
-
-/** Tries again after each decision, for as long as the upstream lets a hold wait. */
-async function waitOut(exchange: Exchange, id: string, first: Result): Promise<Result> {
-  const { upstream, endpoint } = exchange
-  if (first.status !== 'held' || upstream.wait_seconds === 0) return first
-  const endsAt = performance.now() + upstream.wait_seconds * 1000
-  const stopPinging = first.isStream ? keepAlive(exchange, FORMATS[endpoint.format].ping) : undefined
-  try {
-    let result: Result = first
-    while (result.status === 'held' && (await awaitDecision(exchange, result.pendingIds, endsAt))) {
-      result = await attempt(exchange, id)
-    }
-    return result
-  } finally {
-    stopPinging?.()
-  }
-}
-
-/** False if the time ran out, the agent left or the server is stopping. It holds no database connection. */
-async function awaitDecision(exchange: Exchange, ids: string[], endsAt: number): Promise<boolean> {
-  const { services, agent, out } = exchange
-  const releases: (() => void)[] = []
-  const releaseAll = (): void => releases.forEach((release) => void release())
-  out.signal.throwIfAborted()
-  out.signal.addEventListener('abort', releaseAll)
-  const polls = ids.map((id) =>
-    services.watcher.poll({
-      id,
-      waitSeconds: Math.max(0, endsAt - performance.now()) / 1000,
-      keyId: agent.tokenHash,
-      owns: (approval) => isOwn(exchange, approval),
-      onGone: (release) => releases.push(release),
-    }),
-  )
-  try {
-    return (await Promise.race(polls))?.state !== 'pending'
-  } finally {
-    out.signal.removeEventListener('abort', releaseAll)
-    releaseAll()
   }
 }

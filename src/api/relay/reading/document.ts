@@ -1,18 +1,27 @@
 // JSON that is passed on as it came: a value is read, quoted or replaced where it stands, and the rest keeps its bytes.
-import { findNodeAtLocation, type JSONPath, type Node, parseTree, visit } from 'jsonc-parser'
+
 import { Refusal } from '../../../protocol/errors.js'
+import {
+  decode,
+  findAll,
+  type JsonPath,
+  type Outline,
+  outline,
+  repeatsKey,
+  sourceAt,
+} from '../../../protocol/outline.js'
 
 interface Document {
   text: string
   /** Its number among the parts of a reply. */
   part: number
-  tree?: Node
+  tree?: Outline
 }
 
 /** A value, and where it stands. */
 export interface Place {
   value: unknown
-  path: JSONPath
+  path: JsonPath
   document: Document
 }
 
@@ -25,44 +34,18 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-/** Room for any real request or reply, and far from the depth at which a recursive reader runs out of stack. */
-const MAX_DOCUMENT_DEPTH = 256
-
-function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== 'object' || value === null) return false
-  return levels === 0 || Object.values(value).some((child) => isDeeperThan(levels - 1, child))
+/** Throws unless the text is a JSON object that every reader takes the same way. */
+export function outlineDocument(text: string, what: string): Outline {
+  const tree = outline(text, undefined, what)
+  if (text[tree.start] !== '{') unreadable(`${what} is not a JSON object`)
+  if (repeatsKey(tree)) unreadable(`${what} has a duplicate key, which readers would take differently`)
+  return tree
 }
 
 /** Unlike `parseJson`, this takes half a surrogate pair, which a fragment of a stream may end in. */
 export function readDocument(text: string, what: string, part = 0): Place {
-  let value: unknown
-  try {
-    value = JSON.parse(text)
-  } catch {
-    unreadable(`${what} is not valid JSON`)
-  }
-  if (!isObject(value)) unreadable(`${what} is not a JSON object`)
-  if (isDeeperThan(MAX_DOCUMENT_DEPTH, value)) {
-    unreadable(`${what} is nested too deeply: the limit is ${MAX_DOCUMENT_DEPTH} levels`)
-  }
-  if (JSON.stringify(value) !== text && repeatsKey(text)) {
-    unreadable(`${what} has a duplicate key, which readers would take differently`)
-  }
-  return { value, path: [], document: { text, part } }
-}
-
-function repeatsKey(text: string): boolean {
-  const open: Set<string>[] = []
-  let isRepeated = false
-  visit(text, {
-    onObjectBegin: () => void open.push(new Set()),
-    onObjectEnd: () => void open.pop(),
-    onObjectProperty(key) {
-      if (open.at(-1)?.has(key)) isRepeated = true
-      open.at(-1)?.add(key)
-    },
-  })
-  return isRepeated
+  outlineDocument(text, what)
+  return { value: decode(text, what), path: [], document: { text, part } }
 }
 
 /** A member of an object. Its value is undefined if it is missing or null. */
@@ -90,21 +73,9 @@ export function indexAt(place: Place, key: string): number {
   return Number.isInteger(value) && Number(value) >= 0 ? Number(value) : unreadable(`"${key}" is missing`)
 }
 
-function spanOf(document: Document, path: JSONPath): [start: number, end: number] {
-  document.tree ??= parseTree(document.text)
-  const node = document.tree && findNodeAtLocation(document.tree, path)
-  return node ? [node.offset, node.offset + node.length] : unreadable(`"${path.at(-1)}" is missing`)
-}
-
 /** The value as it was written, so that a long number keeps its digits. */
 export function sourceOf({ document, path }: Place): string {
-  return document.text.slice(...spanOf(document, path))
-}
-
-export function replaceValues(text: string, changes: { path: JSONPath; json: string }[]): string {
-  const document = { text, part: 0 }
-  return changes
-    .map(({ path, json }) => ({ span: spanOf(document, path), json }))
-    .sort((a, b) => b.span[0] - a.span[0])
-    .reduce((edited, { span: [start, end], json }) => edited.slice(0, start) + json + edited.slice(end), text)
+  document.tree ??= outline(document.text)
+  const [found] = findAll(document.tree, path)
+  return found ? sourceAt(document.text, found) : unreadable(`"${path.at(-1)}" is missing`)
 }

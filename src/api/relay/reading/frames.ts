@@ -1,47 +1,56 @@
 // An event stream as frames: the text of one event each, which can be passed on byte for byte.
+import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { tooLarge } from '../../../platform/outbound/body.js'
-import { outboundErrorOf } from '../../../platform/outbound/outbound.js'
 import { unreadable } from './document.js'
 
 const BLANK_LINE = /(?:\r\n|\n|\r(?!\n)){2}/g
 /** Some providers leave out the blank line after their last event. Any other remnant is a cut event. */
 const HARMLESS_REMNANT = /^(?:data: ?\[DONE\])?[\r\n]*$/
 
-/** Yields the frames that each chunk completes. Rejects with an `OutboundError`. */
-export async function* framesOf(body: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<string[]> {
+/** Yields the frames that each chunk completes, and the length of the one that it leaves unfinished. */
+export async function* framesOf(
+  body: AsyncIterable<Buffer>,
+  maxBytes: number,
+): AsyncGenerator<{ frames: string[]; unfinished: number }> {
   const decoder = new TextDecoder()
   let size = 0
   // The unfinished frame is `searched + tail`. Only its last characters can be part of a blank line.
   let [searched, tail] = ['', '']
-  try {
-    for await (const chunk of body) {
-      size += chunk.length
-      if (size > maxBytes) throw tooLarge(maxBytes)
-      const text = tail + decoder.decode(chunk, { stream: true })
-      const frames: string[] = []
-      let start = 0
-      for (const { index, 0: blank } of text.matchAll(BLANK_LINE)) {
-        frames.push(searched + text.slice(start, index + blank.length))
-        searched = ''
-        start = index + blank.length
-      }
-      const tailStart = Math.max(start, text.length - 3)
-      searched += text.slice(start, tailStart)
-      tail = text.slice(tailStart)
-      yield frames
+  for await (const chunk of body) {
+    size += chunk.length
+    if (size > maxBytes) throw tooLarge(maxBytes)
+    const text = tail + decoder.decode(chunk, { stream: true })
+    const frames: string[] = []
+    let start = 0
+    for (const { index, 0: blank } of text.matchAll(BLANK_LINE)) {
+      frames.push(searched + text.slice(start, index + blank.length))
+      searched = ''
+      start = index + blank.length
     }
-  } catch (error) {
-    throw outboundErrorOf(error)
+    const tailStart = Math.max(start, text.length - 3)
+    searched += text.slice(start, tailStart)
+    tail = text.slice(tailStart)
+    yield { frames, unfinished: searched.length }
   }
-  if (tail && HARMLESS_REMNANT.test(searched + tail)) yield [searched + tail]
+  if (tail && HARMLESS_REMNANT.test(searched + tail)) yield { frames: [searched + tail], unfinished: 0 }
 }
 
-/** Undefined for a frame without data. A line that one client would skip and another read is refused. */
-export function eventOf(frame: string): EventSourceMessage | undefined {
+/** The events with data in whole frames. A line that one client would skip and another read is refused. */
+export function eventsOf(frames: string): EventSourceMessage[] {
   const refuse = (): never => unreadable('the stream has a line that is no part of an event')
-  if (/^[\ufeff\u00ef]/.test(frame)) refuse()
+  if (/^[\ufeff\u00ef]/.test(frames)) refuse()
   const events: EventSourceMessage[] = []
-  createParser({ onEvent: (event) => events.push(event), onError: refuse }).feed(`${frame}\n\n`)
-  return events[0]?.data ? events[0] : undefined
+  createParser({ onEvent: (event) => event.data && events.push(event), onError: refuse }).feed(
+    `${frames}\n\n`,
+  )
+  return events
 }
+
+/**
+ * Frames repeat their envelope around each few letters of text, so deflated they take about what the assembled
+ * reply would. Unlike that, they can still be sent again byte for byte.
+ */
+export const pack = (frames: string): string => deflateRawSync(frames, { level: 1 }).toString('base64')
+
+export const unpack = (packed: string): string => inflateRawSync(Buffer.from(packed, 'base64')).toString()

@@ -1,19 +1,25 @@
 // Reading and rewriting a model's reply. These functions are pure, so that a large one can go to a worker thread.
-import { applyEdits, modify } from 'jsonc-parser'
+
 import { Refusal } from '../../../protocol/errors.js'
+import { applyEdits, type Edit } from '../../../protocol/outline.js'
 import { formatEvent } from '../../http/responder.js'
 import { addTo, type FormatName, type Meaning, type Spot, type ToolCall } from '../formats/format.js'
 import { FORMATS } from '../formats/formats.js'
-import { at, has, isObject, listAt, type Place, readDocument, replaceValues, unreadable } from './document.js'
-import { eventOf } from './frames.js'
+import { at, has, isObject, listAt, type Place, readDocument, unreadable } from './document.js'
+import { eventsOf, unpack } from './frames.js'
 
 const MAX_CALLS = 256
 const DONE = '[DONE]'
+const PINGS: unknown[] = ['ping', 'keepalive']
+/** The number of every part that has flowed to the agent. */
+const FLOWED = -1
 
 export interface ModelReply {
   format: FormatName
   isStream: boolean
-  /** The frames of a stream, or the one body. */
+  /** The frames that flowed to the agent before the first call, in packed runs. */
+  flowed?: string[]
+  /** The other frames of a stream, or the one body. */
   parts: string[]
 }
 
@@ -28,6 +34,7 @@ export interface ReadFrame extends Meaning {
   /** The frame as the agent is to get it. */
   text: string
   hasData?: boolean
+  isPing?: boolean
   bill?: Bill
 }
 
@@ -38,12 +45,13 @@ function billIn(format: FormatName, document: Place): Bill | undefined {
 
 export function readFrame(input: { format: FormatName; frame: string; hidesUsage: boolean }): ReadFrame {
   const { format, frame, hidesUsage } = input
-  const event = eventOf(frame)
+  const [event] = eventsOf(frame)
   if (!event) return { text: frame }
   if (event.data === DONE) return { text: frame, hasData: true, isLast: format === 'chat' }
   const document = readDocument(event.data, 'an event')
   const meaning = FORMATS[format].meaningOf(document)
-  const read = { ...meaning, text: frame, hasData: true, bill: billIn(format, document) }
+  const isPing = PINGS.includes(at(document, 'type').value)
+  const read = { text: frame, hasData: true, isPing, bill: billIn(format, document), ...meaning }
   if (event.event === 'error') return { ...read, isError: true }
   if (format !== 'chat' && ![undefined, 'message', at(document, 'type').value].includes(event.event)) {
     unreadable("an event's name is not its type")
@@ -51,7 +59,7 @@ export function readFrame(input: { format: FormatName; frame: string; hidesUsage
   if (!hidesUsage || !Object.hasOwn(Object(document.value), 'usage')) return read
   if (has(document, 'usage') && !meaning.isError && !listAt(document, 'choices').length)
     return { ...read, text: '' }
-  const data = applyEdits(event.data, modify(event.data, ['usage'], undefined, {}))
+  const data = applyEdits({ text: event.data, edits: [[['usage'], undefined]] })
   return { ...read, text: formatEvent({ ...event, data }) }
 }
 
@@ -63,12 +71,15 @@ function checked(calls: ToolCall[]): ToolCall[] {
 }
 
 /** For a stream in which some event may be part of a call. */
-export function readStream({ format, parts }: ModelReply): ToolCall[] {
-  const events = parts.flatMap((frame, part) => {
-    const { data = DONE } = eventOf(frame) ?? {}
-    return data === DONE ? [] : [readDocument(data, 'an event', part)]
-  })
+export function readStream({ format, flowed = [], parts }: ModelReply): ToolCall[] {
+  const documentsOf = (frames: string, part: number): Place[] =>
+    eventsOf(frames).flatMap(({ data }) => (data === DONE ? [] : [readDocument(data, 'an event', part)]))
+  const events = [
+    ...flowed.flatMap((packed) => documentsOf(unpack(packed), FLOWED)),
+    ...parts.flatMap(documentsOf),
+  ]
   const calls = FORMATS[format].callsOfStream(events)
+  if (calls.some(({ spots }) => spots.some(({ part }) => part === FLOWED))) unreadable('a call began as text')
   return calls.length ? checked(calls) : unreadable('a fragment belongs to no call')
 }
 
@@ -96,16 +107,23 @@ function jsonFor(becomes: Spot['becomes'], args: string): string {
 
 /** The reply's parts, with these calls' arguments in each of their spots. */
 export function rewrite({ reply, calls }: { reply: ModelReply; calls: ToolCall[] }): string[] {
-  const changes = new Map<number, (Spot & { json: string })[]>()
+  const edits = new Map<number, Edit[]>()
+  const dropped = new Set<number>()
   for (const call of calls) {
-    for (const spot of call.spots)
-      addTo(changes, spot.part, { ...spot, json: jsonFor(spot.becomes, call.arguments) })
+    for (const { part, path, becomes } of call.spots) {
+      if (becomes === 'dropped') dropped.add(part)
+      else addTo(edits, part, [path, jsonFor(becomes, call.arguments)])
+    }
   }
   return reply.parts.map((text, part) => {
-    const own = changes.get(part)
+    const own = edits.get(part)
+    if (dropped.has(part)) return ''
     if (!own) return text
-    if (own.some(({ becomes }) => becomes === 'dropped')) return ''
-    const event = reply.isStream ? eventOf(text) : undefined
-    return event ? formatEvent({ ...event, data: replaceValues(event.data, own) }) : replaceValues(text, own)
+    const [event] = reply.isStream ? eventsOf(text) : []
+    const data = applyEdits({ text: event?.data ?? text, edits: own })
+    return event ? formatEvent({ ...event, data }) : data
   })
 }
+
+export const sizeOf = ({ flowed = [], parts }: ModelReply): number =>
+  [...flowed, ...parts].reduce((sum, part) => sum + part.length, 0)

@@ -1,0 +1,66 @@
+// What the gateway and the relay share: one request of one agent, on its way to one upstream and back.
+import type { IncomingMessage } from 'node:http'
+import { upstreamFailed } from '../core/upstreams/client.js'
+import type { Upstream } from '../core/upstreams/upstreams.js'
+import type { Agent } from '../core/workspaces/keyring.js'
+import { refusalOf } from '../platform/db/errors.js'
+import { OutboundError } from '../platform/outbound/outbound.js'
+import type { Load } from '../platform/threads/pool.js'
+import type { Refusal } from '../protocol/errors.js'
+import { createBudget, type Share } from './http/budget.js'
+import { createResponder, type Responder } from './http/responder.js'
+import type { Context } from './http/route.js'
+import type { Services } from './http/services.js'
+
+/** The size up to which a reply is outside the budget, and a task that only scans text stays on the main thread. */
+export const SMALL_BYTES = 64 * 1024
+
+const replyShareOf = createBudget({ what: 'replies', freeBytes: SMALL_BYTES, keyMib: 64, totalMib: 192 })
+
+export interface Exchange {
+  services: Omit<Services, 'gateway'>
+  request: IncomingMessage
+  /** The response to the agent. */
+  out: Responder
+  agent: Agent
+  upstream: Upstream
+  /** Counts what is kept of the upstream's reply, until the agent has taken it or has left. */
+  share: Share
+  /** Tells the agent of a failure once its stream has begun. Without it, the connection is broken. */
+  failStream?: (refusal: Refusal) => unknown
+}
+
+export const loadOf = ({ agent }: Exchange, size: number): Load => ({
+  owner: agent.workspaceId,
+  key: agent.tokenHash,
+  size,
+})
+
+/** `open` adds what is particular to the gateway or the relay, and `serve` answers the agent. */
+export async function serveExchange<Own extends Exchange>(
+  services: Exchange['services'],
+  { request, response, caller: agent, params }: Context<Agent>,
+  open: (exchange: Exchange) => Own,
+  serve: (exchange: Own) => Promise<void>,
+): Promise<void> {
+  const out = createResponder(response)
+  const upstream = await services.upstreams.findFor(agent, params.name)
+  // An agent may stall its answer for no longer than the upstream may.
+  if (upstream.timeout_seconds < 60) response.setTimeout(upstream.timeout_seconds * 1000)
+  const share = replyShareOf(agent.tokenHash)
+  const exchange = open({ services, request, out, agent, upstream, share })
+  try {
+    await serve(exchange)
+  } catch (error) {
+    const isUpstreams = error instanceof OutboundError
+    if (out.signal.aborted && (isUpstreams || Object(error).name === 'AbortError')) return
+    const named = isUpstreams ? upstreamFailed(upstream, error) : error
+    if (!out.isStreaming() || !exchange.failStream) throw named
+    const refusal = refusalOf(named)
+    if (refusal.status >= 500) services.log.error({ err: named }, 'a stream to an agent failed')
+    await exchange.failStream(refusal)
+  } finally {
+    if (response.closed) share.resize(0)
+    else response.once('close', () => share.resize(0))
+  }
+}
