@@ -1,7 +1,8 @@
 // Socket Mode. The library's own reconnection ends in an unhandled rejection when Slack cannot be reached,
 // so it is turned off, and each connection here has a client of its own.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type App, type Receiver, SocketModeReceiver } from '@slack/bolt'
+import type { App, Receiver, ReceiverEvent } from '@slack/bolt'
+import { SocketModeClient } from '@slack/socket-mode'
 import type { Logger } from 'pino'
 import { z } from 'zod'
 import { backoffSeconds } from '../../../platform/jobs/job.js'
@@ -22,19 +23,18 @@ export interface Socket extends Receiver {
 const disconnectMessage = z.object({ type: z.literal('disconnect'), reason: z.string().regex(/^\w{1,60}$/) })
 const REFRESH_REASONS = ['warning', 'refresh_requested']
 
-type Client = SocketModeReceiver['client']
-
 /**
- * Calls `onReason` when Slack says that the connection will end. The library would then close it at once,
- * and lose the clicks that Slack sends until the next one opens, so it is not told of a refresh.
+ * Emits `ending` with the reason when Slack says that the connection will end. The base class would close the
+ * connection at once, and lose the clicks that come before the next one opens, so it is not told of a refresh.
  */
-function hearDisconnects(client: Client, onReason: (reason: string) => void): void {
-  const [deliver] = client.listeners('ws_message')
-  client.removeAllListeners('ws_message').on('ws_message', (data: unknown, ...rest: unknown[]) => {
-    const reason = disconnectReasonIn(data)
-    if (reason) onReason(reason)
-    if (!reason || !REFRESH_REASONS.includes(reason)) deliver?.(data, ...rest)
-  })
+class Client extends SocketModeClient {
+  protected override async onWebSocketMessage(
+    ...message: Parameters<SocketModeClient['onWebSocketMessage']>
+  ): Promise<void> {
+    const reason = disconnectReasonIn(message[0])
+    if (reason) this.emit('ending', reason)
+    if (!reason || !REFRESH_REASONS.includes(reason)) await super.onWebSocketMessage(...message)
+  }
 }
 
 function disconnectReasonIn(data: unknown): string | undefined {
@@ -56,16 +56,16 @@ export function createSocket(appToken: string, transport: Transport, log: Logger
   /** Opens a connection. It resolves with the reason once that connection needs a successor. */
   function connect(): Promise<string> {
     const { logger, dispatcher, clientOptions } = transport
-    const installerOptions = { clientOptions: clientOptions() }
-    const receiver = new SocketModeReceiver({
+    const client = new Client({
       appToken,
       logger,
       dispatcher,
-      installerOptions,
+      clientOptions: clientOptions(),
       autoReconnectEnabled: false,
     })
-    receiver.init(app)
-    const { client } = receiver
+    client.on('slack_event', ({ body, ack }: ReceiverEvent) =>
+      app.processEvent({ body, ack }).catch((err) => log.error({ err }, 'a Socket Mode event failed')),
+    )
     clients.add(client)
     const silence = setTimeout(() => client.disconnect(), HELLO_TIMEOUT_MS).unref()
     return new Promise((resolve) => {
@@ -75,7 +75,7 @@ export function createSocket(appToken: string, transport: Transport, log: Logger
         connected.delete(client)
         resolve(reason)
       }
-      hearDisconnects(client, resolve)
+      client.once('ending', resolve)
       client.once('disconnected', () => end('connection_closed'))
       client.start().then(
         () => {
