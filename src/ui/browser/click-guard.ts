@@ -1,4 +1,4 @@
-// The stylesheet of the same name guards a button that has just appeared. This guards one that has just moved.
+// click-guard.css guards a button that has just appeared, and this script a button that has just moved.
 const guarded = (): HTMLElement[] => [
   ...document.querySelectorAll<HTMLElement>('form[method="post"] [type="submit"]'),
 ]

@@ -1,4 +1,4 @@
-// This is the console's script. Every page works without it, but then neither updates nor keeps drafts.
+// Every page of the console works without this script, but then neither updates nor keeps drafts.
 import { guard, guardingMoves } from './click-guard.js'
 import { enableDialogButtons } from './dialogs.js'
 import { keepDrafts } from './drafts.js'
@@ -73,7 +73,7 @@ function linkProblemsToLines(): void {
   }
 }
 
-// This turns a page that answered a form into a plain visit, so that reloading does not send the form again.
+// A page that answered a form becomes a plain visit, so that reloading does not send the form again.
 history.replaceState(null, '')
 sendFormsOnce()
 enableDialogButtons()

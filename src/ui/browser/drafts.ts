@@ -2,7 +2,7 @@
 // survives a reload, a link and a new sign-in. Hidden fields are kept too: a draft remembers its base version.
 type Field = HTMLInputElement | HTMLTextAreaElement
 
-/** This entry names the draft whose form was sent last. */
+/** The storage entry that names the draft whose form was sent last. */
 const SENT = 'sent'
 
 const fieldsOf = (form: Element): Field[] => [...form.querySelectorAll<Field>('[data-draft]')]

@@ -1,4 +1,4 @@
-// This is the sandbox's script. It never reloads the page, and scrolls it only when asked, so that nothing
+// The sandbox's script never reloads the page, and scrolls it only when asked, so that nothing
 // moves under the pointer.
 import { guard, guardingMoves } from './click-guard.js'
 import { enableDialogButtons } from './dialogs.js'
@@ -31,7 +31,7 @@ function announce(message: Element | undefined): void {
   unread.hidden = false
 }
 
-/** Answers can overtake each other, so one that is not newer than the page is dropped. */
+/** Answers can overtake each other, so an answer that is not newer than the page is dropped. */
 async function showAnswer(response: Response | undefined): Promise<void> {
   noteConnection(response)
   const fresh = response?.ok ? await pageOf(response) : undefined

@@ -1,4 +1,4 @@
-// These are the requests that Slack would send to the app, signed as Slack signs them.
+// The requests that Slack would send to the app, signed as Slack signs them.
 import { createHmac } from 'node:crypto'
 import type { Button, InputBlock, View } from '@slack/types'
 import { inputsOf } from './inputs.js'

@@ -30,7 +30,7 @@ const message = z.object({
   text: z.string(),
   blocks: blockList.optional(),
   thread_ts: z.string().optional(),
-  /** This is set on a message that only one user sees. */
+  /** The one user who sees the message, if it is ephemeral. */
   onlyFor: z.string().optional(),
   /** The team's revision when the message last changed. */
   revision: z.int(),
@@ -50,10 +50,10 @@ export interface SandboxStorage {
 
 export interface Team {
   messages: Message[]
-  /** Both kinds of view are kept by user. */
+  /** Each user's open modal and App Home, by user id. */
   modals: Map<string, OpenView>
   homes: Map<string, OpenView>
-  /** This rises with every change, so that an open page knows when to fetch itself again. */
+  /** The revision rises with every change, so that an open page knows when to fetch itself again. */
   revision: number
   storage: SandboxStorage
 }

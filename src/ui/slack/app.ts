@@ -33,13 +33,13 @@ const LISTENERS = [
 
 interface SlackApp {
   router: Router
-  /** This is empty while Slack is not configured, so that its jobs wait until it is. */
+  /** Empty without Slack's settings, so that the jobs stay queued until Slack is configured. */
   jobHandlers: JobHandler[]
   /** What `/readyz` says of Slack. */
   state: () => string
   diagnose: (workspaceId: string) => Promise<Check[]>
   identify: (user: SlackUser, afresh: boolean) => Promise<SlackPerson>
-  /** It never waits for Slack, which may be down. */
+  /** Returns without waiting for Slack, which may be down. */
   start: () => void
   /** Finishes the clicks in flight. The server's listener must stay open until then. */
   stop: () => Promise<void>
@@ -94,7 +94,7 @@ export function createSlackApp(
   }
 }
 
-/** Attaches the listeners, and returns a live set of those that are running. */
+/** Attaches the listeners, and returns a live set of the listeners' unfinished runs. */
 function listen(bot: Bot, receiver: Receiver, { logger, clientOptions }: Transport): Set<Promise<void>> {
   const app = new App({
     receiver,

@@ -13,7 +13,7 @@ export interface Bot {
   teams: Teams
   readUserGroup: ReadUserGroup
   findApproval: FindApproval
-  /** This is set only in Socket Mode. */
+  /** Undefined outside Socket Mode. */
   socketStatus: (() => SocketStatus) | undefined
   log: Logger
 }

@@ -72,7 +72,7 @@ async function checkSlack(bot: Bot, workspaceId: string): Promise<Check[]> {
   }
 }
 
-/** This speaks for one replica. Clicks arrive for as long as any replica has a socket. */
+/** Checks only this replica's socket. Clicks arrive for as long as any replica has a socket. */
 function checkSocket({ socketStatus }: Bot): Check[] {
   const status = socketStatus?.()
   if (!status) return []

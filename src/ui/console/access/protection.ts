@@ -27,7 +27,7 @@ export const securityHeaders: RequestHandler = (_request, response, next) => {
   next()
 }
 
-/** This covers the sign-in form too, which has no session to tie a token to. */
+/** The origin check also protects the sign-in form, which has no session to tie a token to. */
 export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandler {
   const publicOrigin = publicUrl && new URL(publicUrl).origin
   return ({ method, headers }, _response, next) => {

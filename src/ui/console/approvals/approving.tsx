@@ -36,7 +36,7 @@ type ApprovalRequest = Request<{ id: string }>
 interface Way {
   path: string
   title: string
-  /** Nothing if this call cannot be approved in this way. */
+  /** Returns undefined if the call cannot be approved in this way. */
   fields: (approval: Approval, choices: Choices, typed: Fields) => JSX.Element | undefined
   /** What the form adds to the decision. */
   read: (choices: Choices, typed: Fields) => object
@@ -122,7 +122,7 @@ function EditField({
   )
 }
 
-/** Unlike `fieldsOf`, this keeps a field that was emptied, which is an edit like any other. */
+/** Unlike `fieldsOf`, `typedIn` keeps a field that was emptied, which is an edit like any other. */
 const typedIn = (body: object): Fields =>
   Object.fromEntries(Object.entries(body).filter(([, value]) => typeof value === 'string'))
 

@@ -26,9 +26,9 @@ interface PageProps {
   session: ConsoleSession | undefined
   title: string
   section?: Section
-  /** This replaces `title` at the top of the page. */
+  /** Shown at the top of the page in place of `title`. */
   heading?: ComponentChildren
-  /** This stands beside the heading. */
+  /** Shown beside the heading. */
   aside?: ComponentChildren
   /** The script fetches this address again and again, and updates the page's `data-live` parts from it. */
   refreshFrom?: string
@@ -92,7 +92,7 @@ export function Page({
   )
 }
 
-/** The stylesheet shows one of these while the page cannot be updated. */
+/** The stylesheet shows one of the two notes while the page cannot be updated. */
 function ConnectionLost(): JSX.Element {
   return (
     <div class="connection" role="status">

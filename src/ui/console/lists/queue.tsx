@@ -79,7 +79,7 @@ export function queueRoutes({ reads, browseApprovals }: ConsoleServices): Router
     return { page, refusal }
   }
 
-  /** The next call is looked for only now, so that it is one that still waits. After the last comes the first. */
+  /** Looks for the next call on the click, so that the call is still waiting. The search wraps round to the first. */
   async function next(session: ConsoleSession, request: Request): Promise<Reply> {
     const { after, queue } = fieldsOf(request.query)
     for (const cursor of [after, undefined]) {
@@ -188,7 +188,7 @@ function Queue({
   )
 }
 
-/** This is always on the page, and the stylesheet shows it while the list is empty. */
+/** The message is always rendered, and the stylesheet shows it only while the list is empty. */
 function EmptyQueue({ fields, isUnreported }: { fields: Fields; isUnreported: boolean }): JSX.Element {
   if (fields.cursor)
     return (

@@ -8,7 +8,7 @@ const DOLLARS = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'U
 const dollars = (cents: number): string =>
   cents > 0 && cents < 0.5 ? '< $0.01' : DOLLARS.format(cents / 100)
 
-/** Nothing, for a workspace that has reported no cost in the period. */
+/** Renders nothing for a workspace that has reported no cost in the period. */
 export function Spending({ agents, runs, hasOlder }: Spend): JSX.Element | null {
   if (agents.length === 0) return null
   return (

@@ -9,7 +9,7 @@ interface SecretProps {
   isSet: boolean
 }
 
-/** This is told only whether there is a secret, so it cannot show one. */
+/** The component never gets the secret itself, so it cannot show it. */
 export function Secret({ session, action, isSet }: SecretProps): JSX.Element {
   return (
     <Card title="Signing secret">

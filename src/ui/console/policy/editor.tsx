@@ -31,7 +31,7 @@ interface Draft {
 
 interface Findings {
   refusal?: Refusal
-  /** This stands above the editor, and says what is wrong with the draft or what saving it would do. */
+  /** The report above the editor, which says what is wrong with the draft or what saving it would do. */
   report?: ComponentChildren
 }
 

@@ -10,7 +10,7 @@ export interface Transport {
   logger: SlackLogger
   /** Goes through the operator's proxy, if there is one. */
   dispatcher: Dispatcher | undefined
-  /** Makes a new object for each client, because Socket Mode writes to the one that it is given. */
+  /** Makes a new object for each client, because Socket Mode modifies the options that it is given. */
   clientOptions: () => WebClientOptions
 }
 

@@ -41,7 +41,7 @@ export async function postSigned(
   })
 }
 
-/** It is `refused` if this reviewer may not decide, and `unchanged` if they came too late or twice. */
+/** `refused` means that the reviewer may not decide, and `unchanged` that the click was late or repeated. */
 export type Forwarded = 'recorded' | 'unchanged' | 'refused'
 
 /** Throws `invalid_request` for changes, or a standing approval, that the policy does not allow. */

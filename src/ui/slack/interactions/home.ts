@@ -29,7 +29,7 @@ export async function publishHome(bot: Bot, team: Team, userId: string): Promise
   await team.client.views.publish({ user_id: userId, view: { type: 'home', blocks } })
 }
 
-/** An admin sees every standing approval, and anyone else those that they could end. */
+/** An admin sees every standing approval, and any other person the standing approvals that they could end. */
 async function standings({ store }: Bot, team: Team, person: Person): Promise<KnownBlock[]> {
   const inForce = await standingsInForce(store, team.workspaceId, async (approval) => {
     if (person.isAdmin) return true

@@ -55,8 +55,8 @@ export type Submitted =
   /** `view` is the modal to show next. `afterwards` is work that the person need not wait for. */
   | { view: ModalView; afterwards?: () => Promise<void> }
   /**
-   * `errors` has a message for each input at fault, by its block's id. Slack takes those only in the
-   * acknowledgement, so `redrawn` is the modal with them and with what was typed, for when that has gone.
+   * `errors` has a message for each input at fault, by its block's id. Slack takes errors only in the
+   * acknowledgement. If that was already sent, `redrawn` shows the errors and the typed text instead.
    */
   | { errors: Record<string, string>; redrawn?: ModalView }
 

@@ -30,7 +30,7 @@ import { mrkdwn } from '../views/sections.js'
 const MAX_IN_MESSAGE = 8
 
 interface Queue {
-  /** What this person could approve, oldest first. It has one more than was asked for, if there is one. */
+  /** What this person could approve, oldest first. One approval past the maximum shows that more are waiting. */
   waiting: TrackedApproval[]
   /** Why other approvals may be theirs too: a user group could not be read. */
   doubt: string | undefined
@@ -59,7 +59,7 @@ async function queueOf({ store }: Bot, team: Team, person: Person, max: number, 
 
 const doubtful = (doubt: string): string => `⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`
 
-/** The call that waits for this person after the position `after`, and after the last the first; or why none does, as mrkdwn. */
+/** This person's next call after the position `after`, wrapping round to the first; or, as mrkdwn, why there is none. */
 export async function nextWaiting(
   bot: Bot,
   team: Team,

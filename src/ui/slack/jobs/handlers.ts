@@ -55,11 +55,11 @@ export function slackJobHandlers(bot: Bot, observe: (run: Promise<Pace>) => Prom
     return handlerFor(kind, (payload, job) => observe(inTeam(payload, job)), retry)
   }
   return [
-    // These post to their lane's channel, so what stops one would stop the rest of the lane.
+    // A new message goes to its lane's channel, so an error that stops one job would stop the whole lane.
     handle(CARD_JOB, postFirstCard, retryRule('lane', 15)),
     handle(ESCALATION_JOB, postEscalation, retryRule('lane', 15)),
     handle(DIGEST_JOB, postDigest, retryRule('lane', 15)),
-    // These go to an earlier message's channel, which the other jobs in the lane need not share.
+    // A reply or an update goes to an earlier message's channel, which the other jobs in the lane need not share.
     handle(REMINDER_JOB, postReminder, retryRule('job', 60)),
     handle(UPDATE_JOB, updateCard, retryRule('job', 15)),
     handle(RECHECK_JOB, updateCard, retryRule('job', 15)),

@@ -77,7 +77,7 @@ export function quote(label: string | null, literal: string): KnownBlock[] {
   }))
 }
 
-/** Each piece fits a block beside a label. It ends with a line if one ends near, and never inside a character. */
+/** Cuts a text into pieces that fit a block, at a nearby line break if there is one, and never inside a character. */
 function split(whole: string): string[] {
   const max = MAX_TEXT_LENGTH - 200
   const pieces: string[] = []

@@ -55,7 +55,7 @@ function markupOf(span: Span): string {
 
 export const mrkdwn = (words: Words): string => words.map(markupOf).join('')
 
-/** Whoever asks for less than the `whole` must offer a way to it. */
+/** A caller that passes any detail but `whole` must add a button that opens the whole text. */
 export function blocksOf(sections: Section[], detail: Detail): KnownBlock[] {
   const omitted: Section[] =
     detail === 'whole' ? [] : sections.filter(({ kind }) => kind === 'quote').slice(0, -BRIEF_COUNT)
