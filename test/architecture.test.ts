@@ -37,10 +37,39 @@ test('a folder imports only from the rows below it', () => {
   expect(imports.filter(({ file, target }) => !mayImport(folderOf(file), folderOf(target)))).toEqual([])
 })
 
-test('the Slack app can decide only through the signed callback', () => {
-  const deciding = imports.filter(({ target }) =>
-    /^core.(?:review.(?:decide|review|amend)|approvals.transitions)\./.test(target),
-  )
-  expect(deciding.length).toBeGreaterThan(0)
-  expect(deciding.filter(({ file }) => file.startsWith(join('ui', 'slack')))).toEqual([])
+/** Each top-level function, class and constant of `src/`, as `file#name`, with the others that its code names. */
+function declarations() {
+  const uses = new Map()
+  for (const path of readdirSync('src', { recursive: true }).filter((file) => /\.tsx?$/.test(file))) {
+    const file = path.replace(/\.tsx?$/, '')
+    const source = readFileSync(join('src', path), 'utf8').replace(/^\s*(?:\/\/|\/\*|\*).*/gm, '')
+    // These forms would hide which function is used, so only the folders above the Slack app may have them.
+    if (/^(?:ui|core)\b/.test(file))
+      expect(source, file).not.toMatch(/(?:import\(|(?:\* as \w+|export [*{].*) from )'\./)
+    const inScope = new Map()
+    for (const [, names, from] of source.matchAll(/^import \{([^}]*)\} from '(\.[^']+)\.js'/gm))
+      for (const [, name, alias = name] of names.matchAll(/(\w+)(?: as (\w+))?/g))
+        inScope.set(alias, `${join(dirname(file), from)}#${name}`)
+    const [, ...parts] = source.split(/^(?:export )?(?:async )?(?:function\*?|const|let|class) (\w+)/m)
+    for (let at = 0; at < parts.length; at += 2) inScope.set(parts[at], `${file}#${parts[at]}`)
+    for (let at = 0; at < parts.length; at += 2)
+      uses.set(
+        `${file}#${parts[at]}`,
+        parts[at + 1].split(/\W+/).flatMap((word) => inScope.get(word) ?? []),
+      )
+  }
+  return uses
+}
+
+test('the Slack app reaches no function that decides, through whichever modules', () => {
+  const uses = declarations()
+  const deciding = ['approve', 'reject', 'claim', 'cancel', 'grantStanding', 'useStanding', 'endStandings']
+  function decidingFrom(folder) {
+    const reached = new Set([...uses.keys()].filter((name) => name.startsWith(folder)))
+    for (const name of reached) for (const used of uses.get(name) ?? []) reached.add(used)
+    const inCore = [...reached].filter((name) => name.startsWith('core')).map((name) => name.split('#')[1])
+    return deciding.filter((name) => inCore.includes(name))
+  }
+  expect(decidingFrom('server')).toEqual(deciding)
+  expect(decidingFrom(join('ui', 'slack'))).toEqual([])
 })
