@@ -22,70 +22,87 @@ import { Secret } from './signing-secret.js'
 
 const PATH = '/console/settings'
 
-/** The two retention periods, by the `change` that saves each. */
-const PERIODS = {
-  retention: {
+const inDays = (days: unknown): string =>
+  typeof days === 'number' ? `for ${plural(days, 'day')}` : 'for good'
+
+interface Setting {
+  /** The value of the button that saves it. */
+  change: string
+  field: 'slack_channel' | 'retention_days' | 'event_retention_days'
+  title: string
+  about: string
+  label: string
+  input: Record<string, string | number | boolean>
+  saved: (value: unknown) => string
+  /** What a shorter period does, which must be confirmed. */
+  erases?: string
+}
+
+const SETTINGS: Setting[] = [
+  {
+    change: 'channel',
+    field: 'slack_channel',
+    title: 'Slack channel',
+    about:
+      'Where cards are posted, unless a rule names another channel. Left empty, the default workspace uses SLACK_CHANNEL.',
+    label: 'Channel id',
+    input: { placeholder: 'C012AB3CD' },
+    saved: (channel) => (channel ? `The channel is now ${channel}.` : 'The channel is cleared.'),
+  },
+  {
+    change: 'retention',
     field: 'retention_days',
+    title: 'Retention',
+    about:
+      "How long a settled call's arguments are kept. Its hash and its record stay. Shortening this erases older arguments for good.",
+    label: 'Days',
+    input: { type: 'number', min: 0, max: MAX_RETENTION_DAYS, required: true },
+    saved: (days) => `Arguments are now kept ${inDays(days)}.`,
     erases: 'The arguments of every call that was settled longer ago will be erased for good.',
   },
-  event_retention: {
+  {
+    change: 'event_retention',
     field: 'event_retention_days',
+    title: 'Retention of events',
+    about:
+      'How long the log keeps its events. Left blank, it never drops any. An event goes only once every webhook has it, and a signed checkpoint marks where the log then begins.',
+    label: 'Keep events for (blank means for good)',
+    input: { type: 'number', min: 1, max: MAX_RETENTION_DAYS, placeholder: 'days' },
+    saved: (days) => `Events are now kept ${inDays(days)}.`,
     erases: 'Older events will be dropped from the log for good.',
   },
-} as const
+]
 
+/** A shorter retention period that was asked for, and is not saved until it is confirmed. */
 interface Shortening {
-  change: keyof typeof PERIODS
+  setting: Setting
   /** Null is for good. */
   from: number | null
   to: number
 }
 
-const inDays = (days: number | null): string => (days === null ? 'for good' : plural(days, 'day'))
-
 interface Attempt {
   typed?: Fields
   refusal?: Refusal
-  /** The shorter retention period that was asked for, and is not saved until it is confirmed. */
   shortening?: Shortening
 }
 
 /** Returns the change that the pressed button asks for, and what to say once it is made. */
-function changeOf({
-  change,
-  secret = '',
-  slack_channel,
-  retention_days,
-  event_retention_days,
-}: Fields): [object, string] {
-  switch (change) {
+function changeOf(typed: Fields, setting: Setting | undefined): [object, string] {
+  if (setting) {
+    const text = typed[setting.field]?.trim() || null
+    if (!text && setting.input.required)
+      throw new Refusal('invalid_request', 'the retention period is blank; type a number of days')
+    const value = text && setting.input.type === 'number' ? Number(text) : text
+    return [{ [setting.field]: value }, setting.saved(value)]
+  }
+  switch (typed.change) {
     case 'secret':
-      return [{ approval_webhook_secret: secret }, 'The signing secret is saved.']
+      return [{ approval_webhook_secret: typed.secret ?? '' }, 'The signing secret is saved.']
     case 'random_secret':
       return [{ approval_webhook_secret: newSecret() }, 'The signing secret is now a random one.']
     case 'no_secret':
       return [{ approval_webhook_secret: null }, 'The signing secret is cleared.']
-    case 'channel': {
-      const channel = slack_channel?.trim() || null
-      return [
-        { slack_channel: channel },
-        channel ? `The channel is now ${channel}.` : 'The channel is cleared.',
-      ]
-    }
-    case 'retention': {
-      if (!retention_days?.trim()) {
-        throw new Refusal('invalid_request', 'the retention period is blank; type a number of days')
-      }
-      const days = Number(retention_days)
-      return [{ retention_days: days }, `Arguments are now kept for ${plural(days, 'day')}.`]
-    }
-    case 'event_retention': {
-      const days = event_retention_days?.trim() ? Number(event_retention_days) : null
-      return [
-        { event_retention_days: days },
-        `Events are now kept ${days === null ? '' : 'for '}${inDays(days)}.`,
-      ]
-    }
     default:
       throw new Refusal('invalid_request', 'change: names no setting')
   }
@@ -122,7 +139,10 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
         )}
         {shortening && <ConfirmShortening session={session} {...shortening} />}
         {hasRole(session.principal, 'admin') ? (
-          <Forms session={session} settings={settings} typed={typed} />
+          <div class="settings">
+            <Secret session={session} action={PATH} isSet={settings.approval_webhook_secret_set} />
+            {SETTINGS.map((setting) => settingForm(session, setting, settings, typed))}
+          </div>
         ) : (
           <ReadOnly settings={settings} />
         )}
@@ -132,15 +152,16 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
   }
 
   async function save(session: ConsoleSession, typed: Fields): Promise<Reply> {
-    const [fields, notice] = changeOf(typed)
+    const setting = SETTINGS.find(({ change }) => change === typed.change)
+    const [fields, notice] = changeOf(typed, setting)
     const change = validate(settingsRequest, fields)
     const current = await readSettings(store, session.principal.workspaceId)
     requireUnchanged(current, typed)
-    for (const name of ['retention', 'event_retention'] as const) {
-      const [from, to] = [current[PERIODS[name].field], change[PERIODS[name].field]]
-      const isShorter = typeof to === 'number' && (from === null || to < from)
+    if (setting?.erases) {
+      const [from, to] = [current[setting.field], change[setting.field]]
+      const isShorter = typeof to === 'number' && typeof from !== 'string' && (from === null || to < from)
       if (isShorter && typed.shorten_from !== String(from))
-        return pageFor(session, { shortening: { change: name, from, to } })
+        return pageFor(session, { shortening: { setting, from, to } })
     }
     await updateSettings(store, session.principal, change)
     return { redirect: PATH, notice }
@@ -179,92 +200,40 @@ function ReadOnly({ settings }: { settings: SettingsView }): JSX.Element {
   )
 }
 
-function Forms({
-  session,
-  settings,
-  typed,
-}: {
-  session: ConsoleSession
-  settings: SettingsView
-  typed: Fields
-}): JSX.Element {
+function settingForm(
+  session: ConsoleSession,
+  setting: Setting,
+  stored: SettingsView,
+  typed: Fields,
+): JSX.Element {
+  const { change, field } = setting
   return (
-    <div class="settings">
-      <Secret session={session} action={PATH} isSet={settings.approval_webhook_secret_set} />
-      <Card title="Slack channel">
-        <p class="muted">
-          Where cards are posted, unless a rule names another channel. Left empty, the workspace{' '}
-          <code>default</code> uses <code>SLACK_CHANNEL</code>.
-        </p>
-        <Form session={session} action={PATH} class="fields">
-          <Shown name="slack_channel" value={settings.slack_channel} />
-          <Field label="Channel id">
-            <input
-              name="slack_channel"
-              value={(typed.change === 'channel' ? typed : settings).slack_channel ?? ''}
-              placeholder="C012AB3CD"
-            />
-          </Field>
-          <button type="submit" name="change" value="channel">
-            Save channel
-          </button>
-        </Form>
-      </Card>
-      <Card title="Retention">
-        <p class="muted">
-          How long a settled call's arguments are kept. Its hash and its record stay. Shortening this erases
-          older arguments for good.
-        </p>
-        <Form session={session} action={PATH} class="fields">
-          <Shown name="retention_days" value={settings.retention_days} />
-          <Field label="Days">
-            <input
-              type="number"
-              name="retention_days"
-              min={0}
-              max={MAX_RETENTION_DAYS}
-              required
-              value={typed.retention_days ?? settings.retention_days}
-            />
-          </Field>
-          <button type="submit" name="change" value="retention">
-            Save retention
-          </button>
-        </Form>
-      </Card>
-      <Card title="Retention of events">
-        <p class="muted">
-          How long the log keeps its events. Left blank, it never drops any. An event goes only once every
-          webhook has it, and a signed checkpoint marks where the log then begins.
-        </p>
-        <Form session={session} action={PATH} class="fields">
-          <Shown name="event_retention_days" value={settings.event_retention_days} />
-          <Field label="Keep events for (blank means for good)">
-            <input
-              type="number"
-              name="event_retention_days"
-              min={1}
-              max={MAX_RETENTION_DAYS}
-              placeholder="days"
-              value={(typed.change === 'event_retention' ? typed : settings).event_retention_days ?? ''}
-            />
-          </Field>
-          <button type="submit" name="change" value="event_retention">
-            Save event retention
-          </button>
-        </Form>
-      </Card>
-    </div>
+    <Card title={setting.title}>
+      <p class="muted">{setting.about}</p>
+      <Form session={session} action={PATH} class="fields">
+        <Shown name={field} value={stored[field]} />
+        <Field label={setting.label}>
+          <input
+            name={field}
+            value={(typed.change === change ? typed : stored)[field] ?? ''}
+            {...setting.input}
+          />
+        </Field>
+        <button type="submit" name="change" value={change}>
+          Save {change.replace('_', ' ')}
+        </button>
+      </Form>
+    </Card>
   )
 }
 
 function ConfirmShortening({
   session,
-  change,
+  setting: { change, field, erases },
   from,
   to,
 }: { session: ConsoleSession } & Shortening): JSX.Element {
-  const { field, erases } = PERIODS[change]
+  const period = (days: number | null): string => (days === null ? 'for good' : plural(days, 'day'))
   return (
     <Form session={session} action={PATH} class="note warn stack">
       <input type="hidden" name={field} value={to} />
@@ -272,13 +241,13 @@ function ConfirmShortening({
       <input type="hidden" name="shorten_from" value={String(from)} />
       <p role="alert">
         <b>
-          Shorten {change.replace('_', ' ')} {from !== null && `from ${inDays(from)} `}to {inDays(to)}?
+          Shorten {change.replace('_', ' ')} {from !== null && `from ${period(from)} `}to {period(to)}?
         </b>{' '}
         {erases} Nothing has changed yet.
       </p>
       <div class="buttons">
         <a class="button" href={PATH}>
-          Keep {inDays(from)}
+          Keep {period(from)}
         </a>
         <button type="submit" class="destroy" name="change" value={change}>
           Shorten and erase
