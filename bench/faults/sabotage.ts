@@ -21,13 +21,13 @@ const BREAKS = {
   // The call as it was sent is approved beside the changed one.
   amendment: [
     'core/review/amend.js',
-    'const rejected = await reject(',
-    'const rejected = await approve(tx, first, voteOf(decision)); void (',
+    'const amended = await markAmended(',
+    'const amended = await approve(tx, first, voteOf(decision)); void (',
   ],
   // A covered call uses nothing up.
-  standing: ['core/approvals/standing.js', 'standingLeft} - 1', 'standingLeft}'],
+  standing: ['core/approvals/standing.js', 'standing.uses} + 1', 'standing.uses}'],
   // Replicas no longer take turns with an agent's counters.
-  limit: ['core/gate/facts/locks.js', 'await lockSome(', 'void ('],
+  limit: ['core/gate/facts/locks.js', 'row ? JSON.parse(row.busy) : names', '[]'],
   // The verdict lets the call run as it was sent.
   sanitize: ['core/gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.
@@ -43,8 +43,8 @@ const BREAKS = {
   // An event whose delivery failed is passed over.
   webhook: [
     'core/log/webhooks/delivery.js',
-    'await record(webhook, position, describe(error))',
-    'await record(webhook, position + 1, describe(error))',
+    'await record(webhook, position, describe(error), isGone)',
+    'await record(webhook, position + 1, describe(error), isGone)',
   ],
   // Only the first columns move to the new key.
   rotation: ['platform/db/encryption/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],

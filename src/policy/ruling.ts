@@ -114,18 +114,13 @@ export function asReplay<Known extends Ruling>(ruling: Known): Known {
   }
 }
 
-const ESCALATION = ' escalates to '
-
 function withEscalation(terms: string, { escalate }: Review): string {
-  return terms + ESCALATION + JSON.stringify([...new Set(escalate?.approvers)].sort())
+  return `${terms} escalates to ${JSON.stringify([...new Set(escalate?.approvers)].sort())}`
 }
 
 /** Whether an approval is still good under this ruling. */
-export function termsStand(approval: { terms: string; ruling: { review: Review } }, ruling: Ruling): boolean {
-  // Release 0.1 left the escalation's approvers out of the terms, but stored them with the review.
-  const { terms } = approval
-  const whole = terms.includes(ESCALATION) ? terms : withEscalation(terms, approval.ruling.review)
-  return whole === ruling.terms && !refuses(ruling.verdict)
+export function termsStand({ terms }: { terms: string }, ruling: Ruling): boolean {
+  return terms === ruling.terms && !refuses(ruling.verdict)
 }
 
 function hold(finding: Finding, reasonCode: ReasonCode, ...factors: string[]): Finding {

@@ -2,6 +2,7 @@ const GROUPS: Record<string, string | undefined> = {
   admins: 'Slack admins',
   members: 'Slack members',
   keys: 'anyone with a developer or admin key',
+  requester: 'the person whose agent it is',
   callback: 'a signed callback',
 }
 

@@ -6,15 +6,18 @@ import { type JsonObject, normalize } from './json.js'
 /** What the first event's hash covers in place of an earlier one's. */
 export const FIRST_HASH = '0'.repeat(64)
 
-const UNHASHED = ['hash', 'arguments', 'hidden', 'summary']
+const UNHASHED = ['hash', 'arguments', 'hidden', 'summary', 'effects']
 
 /** The hash of what retention erases from an event; null if none of that is there. */
 export function contentHashOf({
   arguments: args = null,
   hidden = [],
   summary = null,
+  effects,
 }: JsonObject): string | null {
-  const content = normalize([args, hidden, summary])
+  const content = normalize(
+    effects === undefined ? [args, hidden, summary] : [args, hidden, summary, effects],
+  )
   return content === '[null,[],null]' ? null : sha256(content)
 }
 

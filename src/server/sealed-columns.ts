@@ -2,6 +2,7 @@
 
 import { keptReplyContext } from '../api/relay/holding/kept.js'
 import { argumentsContext, viewContext } from '../core/approvals/arguments.js'
+import { notesContext } from '../core/approvals/notes.js'
 import { copyContext } from '../core/log/append.js'
 import { signingKeyContext } from '../core/log/signer.js'
 import { webhookContext } from '../core/log/webhooks/delivery.js'
@@ -44,6 +45,7 @@ export const SEALED_COLUMNS: SealedColumn[] = [
     pageSize,
   }),
   sealedColumn(approvals, 'sealedView', { key: ['id'], contextOf: ({ id }) => viewContext(id), pageSize }),
+  sealedColumn(approvals, 'sealedNotes', { key: ['id'], contextOf: ({ id }) => notesContext(id), pageSize }),
   sealedColumn(events, 'sealedCopy', {
     key: ['workspaceId', 'seq'],
     others: ['call'],

@@ -33,6 +33,7 @@ import type { SlackConfig } from '../ui/slack/config.js'
 import { writeDataFile } from './data-dir.js'
 import { drain, listen } from './listener.js'
 import { createLog } from './log.js'
+import { noticeRestore } from './maintenance/restored.js'
 import { createMetrics } from './metrics.js'
 import { openSandboxStorage } from './sandbox-storage.js'
 import { SEALED_COLUMNS } from './sealed-columns.js'
@@ -62,6 +63,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const store = { db: database.db, cipher }
   const reads = { db: database.readDb, cipher }
   const defaultWorkspaceId = await ensureDefaultWorkspace(store)
+  await noticeRestore(store, log)
   const signer = await openSigner(store)
   const auditLog = createAuditLog(store, reads, signer)
   // After an upgrade this takes in the earlier release's events.

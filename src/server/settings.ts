@@ -60,6 +60,7 @@ const schema = z.object({
     .optional(),
   HOLDPOINT_ADMIN_TOKEN: token.optional(),
   HOLDPOINT_METRICS_TOKEN: token.optional(),
+  HOLDPOINT_SANDBOX: z.stringbool('must be true or false').optional(),
   HOLDPOINT_PRIVATE_NETWORKS: z
     .string()
     .transform((list) =>
@@ -134,7 +135,13 @@ export function isLoopback(host: string): boolean {
 /** The sandbox can approve calls, so it attaches only to what can be nothing but a trial. */
 export function wantsSandbox(settings: Settings): boolean {
   const hasSlack = Object.entries(settings).some(([name, value]) => name.startsWith('SLACK_') && value)
-  return !settings.DATABASE_URL && isLoopback(settings.HOST) && !hasSlack
+  const isPrivate = !settings.PUBLIC_URL || isLoopback(new URL(settings.PUBLIC_URL).hostname)
+  return (
+    !settings.DATABASE_URL &&
+    isLoopback(settings.HOST) &&
+    !hasSlack &&
+    (settings.HOLDPOINT_SANDBOX ?? isPrivate)
+  )
 }
 
 /** How this machine reaches a listener on `host`. */

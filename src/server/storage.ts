@@ -6,6 +6,7 @@ import type { Database } from '../platform/db/store.js'
 import { newSecret } from '../protocol/ids.js'
 import { readDataFile, writeDataFile } from './data-dir.js'
 import { adviceForPostgres } from './database-advice.js'
+import { upgrade } from './maintenance/upgrade.js'
 import { type Settings, StartError } from './settings.js'
 
 interface Storage {
@@ -33,7 +34,7 @@ export async function openStorage(settings: Settings, opening: Opening = {}): Pr
 
 export async function openDatabaseAt(url: string, cipher: Cipher): Promise<Database> {
   const { openPostgres } = await import('../platform/db/drivers/postgres.js')
-  return openPostgres(url, cipher).catch(explain('DATABASE_URL', adviceForPostgres))
+  return openPostgres(url, cipher, upgrade).catch(explain('DATABASE_URL', adviceForPostgres))
 }
 
 type Cause = ReturnType<typeof withoutParameters>
@@ -89,7 +90,7 @@ async function openDataDir(settings: Settings, opening: Opening): Promise<Storag
   const { databaseDir, cipher, unlock } = await lockDataDir(settings, opening)
   try {
     const { openEmbedded } = await import('../platform/db/drivers/embedded.js')
-    const database = await openEmbedded(databaseDir, cipher)
+    const database = await openEmbedded(databaseDir, cipher, upgrade)
     const rootToken =
       settings.HOLDPOINT_ADMIN_TOKEN ??
       readDataFile(directory, 'admin-token') ??

@@ -7,7 +7,6 @@ const MODULES = {
   compareTerms: () => import('../core/gate/policy/terms.js'),
   maskWords: () => import('../policy/secrets/words.js'),
 
-  viewOfText: () => import('../core/present/call-view.js'),
   layOut: () => import('../core/present/call-view.js'),
   choicesIn: () => import('../core/review/choices.js'),
   reruleCall: () => import('../core/review/changes.js'),

@@ -1,15 +1,18 @@
 // What runs on a timer. Every replica runs all of it.
+
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { forgetExpiredMemory } from '../api/gateway/memory.js'
 import type { Services } from '../api/http/services.js'
 import { eraseEndedReplies } from '../api/relay/holding/kept.js'
+import { sweepOrphanedApprovals } from '../core/approvals/orphans.js'
 import { dropStaleMessages, eraseExpiredArguments } from '../core/approvals/retention.js'
 import { escalateDue, expireDue } from '../core/approvals/sweep.js'
 import { forgetOldCosts } from '../core/gate/facts/costs.js'
 import { forgetOldUses } from '../core/gate/facts/counters.js'
 import { forgetEndedSessions } from '../core/workspaces/sessions.js'
 import type { Database } from '../platform/db/store.js'
+import { noticeRestore } from './maintenance/restored.js'
 
 /** Returns a function that stops them, and waits for any that is running. */
 export function startTimers(
@@ -32,11 +35,13 @@ export function startTimers(
   }
 
   const timers = [
-    every(0.25, 'chain', auditLog.catchUp),
+    every(0.25, 'chain', () => auditLog.catchUp()),
     every(5, 'checkpoints', auditLog.announceCheckpoints),
     every(5, 'key rotation', () => rotation.run(signal)),
     every(600, 'old events', () => auditLog.dropOldEvents(signal)),
     every(1, 'expiry', () => expireDue(store)),
+    every(1, 'restore', () => noticeRestore(store, log)),
+    every(5, 'expired keys', () => sweepOrphanedApprovals(store)),
     every(1, 'escalation', () => escalateDue(store)),
     every(30, 'retention', () => eraseExpiredArguments(store.db, signal).then(eraseSandboxMessages)),
     every(5, 'kept replies', () => eraseEndedReplies(store.db, findApproval)),

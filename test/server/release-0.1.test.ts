@@ -14,7 +14,12 @@ const IDS = {
   unposted: '1a10ad18d1abb88e80f9e7da',
 }
 
-const app = await useRelease('0.1')
+const app = await useRelease(
+  '0.1',
+  String.raw`update public.approvals set outcome = replace(outcome, '"summary":null', '"summary":"Sent \"it\" \u0000"'),
+    agent_notes = replace(agent_notes, '"expected_result":null', '"expected_result":"Sent back"') where outcome is not null;
+  update public.events set detail = replace(detail, '"summary":null', '"summary":"Sent \"it\" \u0000"') where type = 'outcome';`,
+)
 const { agent, slack } = app
 const argumentsOf = (name, token) =>
   `{"amount":250,"note":"${name} é","order":9007199254740993,"token":"${token}"}`
@@ -65,4 +70,18 @@ test('its events have joined the chain', async () => {
 test('a card that was queued is posted', async () => {
   const posts = () => slack.calls.filter(({ method }) => method === 'chat.postMessage')
   await expect.poll(() => JSON.stringify(posts())).toContain(IDS.unposted)
+})
+
+test("an outcome's summary and the agent's words are encrypted, and read as before", async () => {
+  const { outcome, expected_result } = await app.approval(IDS.claimed)
+  const [event] = await app.events({ call: IDS.claimed, type: 'outcome' })
+  expect([outcome.summary, event.summary, expected_result]).toEqual([
+    'Sent "it" \0',
+    'Sent "it" \0',
+    'Sent back',
+  ])
+  const rows = await app.query(
+    'select approvals::text as row from approvals union all select events::text from events',
+  )
+  expect(JSON.stringify(rows)).not.toContain('Sent')
 })

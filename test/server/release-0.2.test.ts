@@ -39,3 +39,14 @@ test('the chain goes on, under the same signing key', async () => {
   const keys = await app.ok('GET', '/.well-known/jwks.json')
   expect([keys.keys.length, (await verifyLog(lines, keys)).events > 20]).toEqual([1, true])
 })
+
+test('what it kept in clear is now encrypted, and reads as before', async () => {
+  expect(amended).toMatchObject({
+    state: 'rejected',
+    reason: 'approved with changes: $.amount from 400 to 40',
+    args_hash: null,
+  })
+  expect(JSON.stringify(await app.query('select reason from approvals'))).not.toContain('400')
+  expect(await app.events({ call_id: 'covered', type: 'evaluated' })).toMatchObject([{ call: covered.id }])
+  expect(await app.query(`select from pg_tables where tablename like 'old\\_%'`)).toEqual([])
+})

@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm'
 import { expect, test } from 'vitest'
+import { lockAgent } from '../../src/core/gate/facts/locks.js'
 import { someCall } from '../support/api.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
@@ -15,4 +16,20 @@ test('calls that wait too long for the database get 503, wherever they wait, and
     Array(14).fill('503 unavailable'),
   )
   expect(await app.query('select id from approvals')).toEqual([])
+})
+
+test("one agent's stuck lock, or a stuck approval, fails its calls with 503 and nobody else's", async () => {
+  const [stuck, claimant, other] = [await app.agent(), await app.agent(), await app.agent()]
+  const call = someCall()
+  const id = await claimant.approved(call)
+  const [{ workspace }] = await app.events()
+  const answers = await app.store().db.transaction(async (tx) => {
+    await lockAgent(tx, workspace, stuck.name)
+    await tx.execute(sql`select from approvals where id = ${id} for update`)
+    const waiting = [stuck.evaluate(someCall()), claimant.evaluate(call, id)]
+    await Promise.all(Array.from({ length: 5 }, () => other.hold()))
+    return Promise.all(waiting)
+  })
+  expect(answers.map(({ status }) => status)).toEqual([503, 503])
+  expect((await claimant.evaluate(call, id)).status).toBe(200)
 })

@@ -17,9 +17,10 @@ async function restore({ DATABASE_URL, HOLDPOINT_DATA_DIR }, dump) {
   }
 }
 
-export async function useRelease(version) {
+/** `more` is SQL that adds what the fixture lacks, in that release's shapes. */
+export async function useRelease(version, more = '') {
   const database = await emptyDatabase()
-  await restore(database.settings, readFileSync(`test/fixtures/release-${version}.sql`, 'utf8'))
+  await restore(database.settings, readFileSync(`test/fixtures/release-${version}.sql`, 'utf8') + more)
   const app = await startHoldpoint({}, database)
   afterAll(() => app.stop())
 

@@ -47,7 +47,7 @@ export async function explain(name: string, call = '-', options: Printing = {}):
     0,
   )
   const { verdict, reasonCode, because, rule, masks, evidence, cleaned } = ruling
-  const bound = { ...parsed.bound, tool_version: null, run_id: null, call_id: null }
+  const bound = { effects: null, ...parsed.bound, tool_version: null, run_id: null, call_id: null }
   const { found, masked } = viewOfCall(mask(parsed.args, masks), bound, { masks, target: null }, evidence)
   const tried = trials.map(({ rule, result, missed, readings, cleaned }) => ({
     rule: rule.label,

@@ -1,45 +1,106 @@
 // An approval as it is stored, and the ways to read one.
 import { and, eq, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm'
+import type { Cipher } from '../../platform/db/encryption/cipher.js'
 import { approvals } from '../../platform/db/schema/approvals.js'
-import { clock, type Db } from '../../platform/db/store.js'
+import { clock, type Store } from '../../platform/db/store.js'
 import { ID_PATTERN } from '../../protocol/ids.js'
-import type { Amendment } from '../../protocol/schemas/call.js'
+import type { ApprovalState, StandingView, StoredAmendment } from '../../protocol/schemas/approval.js'
+import type { AgentNotes, Amendment, CallFields, Outcome } from '../../protocol/schemas/call.js'
 import type { Agent } from '../workspaces/keyring.js'
+import { openNotes } from './notes.js'
 
-const { sealedArguments, sealedView: _, ...stored } = getTableColumns(approvals)
+const { sealedArguments, sealedView, tool, runId, rule, reasonCode, risk, ...stored } =
+  getTableColumns(approvals)
 
 export const isOpen = isNull(approvals.settledAt)
 export const isLapsed = sql<boolean>`(${isOpen} and coalesce(${approvals.deadline} <= ${clock}, false))`
 /** The guard on every decision, claim and cancellation: deadlines hold whether or not a sweep has run. */
 export const isLive = sql`(${isOpen} and not ${isLapsed})`
 
-/** Every column but the arguments, which can be large and are read only where they are shown. */
+/** Every column but the arguments, which can be large and are read only where they are shown. Pass a row to `opened`. */
 export const columns = {
   ...stored,
   lapsed: isLapsed,
   argumentsBytes: sql<number>`coalesce(octet_length(${sealedArguments}), 0)`,
+  /** The standing approval that was granted with this approval. */
+  standing: sql<StandingView | null>`(select json_build_object('id', id, 'granted_by', granted_by, 'calls', calls, 'uses', uses,
+      'expires_at', to_char(expires_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), 'ended_by', ended_by)
+    from standing_approvals where standing_approvals.id = approvals.id)`,
 }
 
-export type Approval = Omit<typeof approvals.$inferSelect, 'sealedArguments' | 'sealedView'> & {
+type Row = Pick<typeof approvals.$inferSelect, keyof typeof stored> & {
   lapsed: boolean
   argumentsBytes: number
+  standing: StandingView | null
+}
+
+export interface Approval extends Row {
+  /** The bound fields without their masks, for the gate and the call's own agent. Retention leaves only `bound`. */
+  sent: CallFields
+  /** Masked. */
+  effects: CallFields['effects']
+  agentNotes: AgentNotes
+  outcome: Outcome | null
+  amendment: StoredAmendment | null
+}
+
+/** Decrypts a row's notes. */
+export function opened<Read extends Row>(cipher: Cipher, row: Read): Read & Approval {
+  const {
+    agent_reason = null,
+    expected_result = null,
+    evidence = null,
+    sent,
+    effects = null,
+    summary = null,
+    changes,
+  } = openNotes(cipher, row)
+  const { outcomeStatus: status, outcomeAt, amendedAs } = row
+  return Object.assign(row, {
+    sent: sent ?? { ...row.bound, effects },
+    effects,
+    agentNotes: { agent_reason, expected_result, evidence },
+    outcome: status && outcomeAt && { status, summary, at: outcomeAt.toISOString() },
+    amendment: amendedAs ? { approval_id: amendedAs, changes: changes ?? [] } : null,
+  })
 }
 
 export const byId = (id: string): SQL => eq(approvals.id, id)
 
-export async function lockApproval(tx: Db, id: string, ...conditions: SQL[]): Promise<Approval | undefined> {
-  const [approval] = await tx
-    .select(columns)
-    .from(approvals)
-    .where(and(byId(id), ...conditions))
-    .for('update')
-  return approval
+interface Selecting {
+  order?: SQL
+  limit?: number
+  lock?: boolean
 }
 
-export async function lockOwnApproval(tx: Db, agent: Agent, id: string): Promise<Approval | undefined> {
+export async function selectApprovals(
+  { db, cipher }: Store,
+  where: SQL | undefined,
+  { order, limit, lock }: Selecting = {},
+): Promise<Approval[]> {
+  const query = db.select(columns).from(approvals).where(where).$dynamic()
+  if (order) query.orderBy(order)
+  if (limit) query.limit(limit)
+  if (lock) query.for('update')
+  return (await query).map((row) => opened(cipher, row))
+}
+
+export async function lockApproval(
+  tx: Store,
+  id: string,
+  ...conditions: SQL[]
+): Promise<Approval | undefined> {
   if (!ID_PATTERN.test(id)) return undefined
+  return (await selectApprovals(tx, and(byId(id), ...conditions), { lock: true }))[0]
+}
+
+export function lockOwnApproval(tx: Store, agent: Agent, id: string): Promise<Approval | undefined> {
   return lockApproval(tx, id, eq(approvals.workspaceId, agent.workspaceId), eq(approvals.agent, agent.name))
 }
+
+/** The state as the API gives it. */
+export const wireState = ({ state }: Pick<Approval, 'state'>): ApprovalState =>
+  state === 'amended' ? 'rejected' : state
 
 /** Who may approve now: escalation adds to the rule's list. */
 export function approversOf({ ruling: { review }, escalated }: Approval): string[] {

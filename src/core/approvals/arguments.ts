@@ -15,9 +15,8 @@ export const viewContext = (id: string): string => `view ${id}`
 
 export interface WithArguments<Each> {
   approval: Each
-  /** The normalized arguments, unmasked. Null once retention has erased them. */
+  /** The normalized arguments, unmasked, and what reviewers are shown. Both are null once retention has erased them. */
   text: string | null
-  /** Null if none was stored with the hold. */
   view: CallView | null
 }
 

@@ -1,38 +1,59 @@
+import { isDeepStrictEqual } from 'node:util'
 import { sql } from 'drizzle-orm'
 import type { Cipher } from '../../platform/db/encryption/cipher.js'
 import { input, statement } from '../../platform/db/statement.js'
 import type { Store } from '../../platform/db/store.js'
+import { toJsonText } from '../../platform/db/stored.js'
 import { enqueue } from '../../platform/jobs/outbox.js'
+import { shorten } from '../../protocol/text.js'
 import type { CallView } from '../present/call-view.js'
 import type { Approval } from './approval.js'
 import { argumentsContext, viewContext } from './arguments.js'
 import { newHoldJobs } from './delivery/delivery.js'
+import { sealNotes } from './notes.js'
 
-export type NewApproval = Pick<
-  Approval,
-  | 'id'
-  | 'workspaceId'
-  | 'agent'
-  | 'callHash'
-  | 'intentHash'
-  | 'argsHash'
-  | 'bound'
-  | 'agentNotes'
-  | 'ruling'
-  | 'terms'
-  | 'policyVersion'
-> & { normalizedArguments: string; view: CallView | null; waitSeconds: number | null; amends?: string }
+export interface NewApproval
+  extends Pick<
+    Approval,
+    | 'id'
+    | 'workspaceId'
+    | 'agent'
+    | 'requester'
+    | 'callHash'
+    | 'intentHash'
+    | 'argsHash'
+    | 'isMasked'
+    | 'bound'
+    | 'sent'
+    | 'effects'
+    | 'agentNotes'
+    | 'ruling'
+    | 'terms'
+    | 'policyVersion'
+  > {
+  normalizedArguments: string
+  view: CallView
+  /** How long the agent will wait for a decision, if it said. */
+  waitSeconds: number | null
+  amends?: string
+}
+
+/** The column for searches keeps this much of a rule's target. The view has all of it. */
+export const MAX_TARGET_LENGTH = 1000
 
 const insert = statement<ReturnType<typeof rowOf>[]>(
   'insert_approvals',
   sql`insert into approvals (
-      id, workspace_id, agent, call_hash, intent_hash, has_call_id, args_hash, sealed_arguments, sealed_view, bound, agent_notes,
-      ruling, terms, policy_version, amends, created_at, expires_at, deadline, escalates_at)
-    select id, "workspaceId", agent, "callHash", "intentHash", "hasCallId", "argsHash", sealed, view, bound, "agentNotes",
-      ruling, terms, "policyVersion", amends, held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
+      id, workspace_id, agent, requester, call_hash, intent_hash, has_call_id, args_hash, is_masked, sealed_arguments, sealed_view,
+      sealed_notes, target, bound, tool, run_id, rule, reason_code, risk, ruling, terms, policy_version, amends,
+      created_at, expires_at, deadline, escalates_at)
+    select id, "workspaceId", agent, requester, "callHash", "intentHash", "hasCallId", "argsHash", "isMasked", arguments, view,
+      notes, target, bound, tool, "runId", rule, "reasonCode", risk, ruling, terms, "policyVersion", amends,
+      held_at, held_at + "expiresIn", held_at + "expiresIn", held_at + "escalatesIn"
     from statement_timestamp() as held_at, json_to_recordset(${input}) as held(
-      id text, "workspaceId" text, agent text, "callHash" text, "intentHash" text, "hasCallId" boolean,
-      "argsHash" text, sealed text, view text, bound text, "agentNotes" text, ruling text, terms text, "policyVersion" int, amends text,
+      id text, "workspaceId" text, agent text, requester text, "callHash" text, "intentHash" text, "hasCallId" boolean,
+      "argsHash" text, "isMasked" boolean, arguments text, view text, notes text, target text, bound text, tool text,
+      "runId" text, rule text, "reasonCode" text, risk text, ruling text, terms text, "policyVersion" int, amends text,
       "expiresIn" interval, "escalatesIn" interval)`,
 )
 
@@ -42,24 +63,37 @@ const interval = (seconds: number | null | undefined): string | null =>
 const sooner = (a: number | null, b: number | null): number | null => (a && b ? Math.min(a, b) : (a ?? b))
 
 function rowOf(cipher: Cipher, each: NewApproval) {
+  const { id, bound, sent, effects, ruling, view } = each
   return {
-    id: each.id,
+    id,
     workspaceId: each.workspaceId,
     agent: each.agent,
+    requester: each.requester,
     callHash: each.callHash,
     intentHash: each.intentHash,
-    hasCallId: each.bound.call_id !== null,
+    hasCallId: bound.call_id !== null,
     argsHash: each.argsHash,
-    sealed: cipher.seal(each.normalizedArguments, argumentsContext(each.id)),
-    view: each.view && cipher.seal(JSON.stringify(each.view), viewContext(each.id)),
-    bound: JSON.stringify(each.bound),
-    agentNotes: JSON.stringify(each.agentNotes),
-    ruling: JSON.stringify(each.ruling),
+    isMasked: each.isMasked,
+    arguments: cipher.seal(each.normalizedArguments, argumentsContext(id)),
+    view: cipher.seal(JSON.stringify(view), viewContext(id)),
+    notes: sealNotes(cipher, id, {
+      ...each.agentNotes,
+      effects,
+      sent: isDeepStrictEqual(sent, { ...bound, effects }) ? null : sent,
+    }),
+    target: toJsonText(view.target && shorten(view.target, MAX_TARGET_LENGTH)),
+    bound: JSON.stringify(bound),
+    tool: bound.tool_name,
+    runId: toJsonText(bound.run_id),
+    rule: toJsonText(ruling.label),
+    reasonCode: ruling.reasonCode,
+    risk: ruling.risk,
+    ruling: JSON.stringify(ruling),
     terms: each.terms,
     policyVersion: each.policyVersion,
     amends: each.amends,
-    expiresIn: interval(sooner(each.ruling.review.expiresInSeconds, each.waitSeconds)),
-    escalatesIn: interval(each.ruling.review.escalate?.afterSeconds),
+    expiresIn: interval(sooner(ruling.review.expiresInSeconds, each.waitSeconds)),
+    escalatesIn: interval(ruling.review.escalate?.afterSeconds),
   }
 }
 

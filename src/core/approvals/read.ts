@@ -3,7 +3,7 @@ import { batched } from '../../platform/db/batch.js'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { type Db, type Store, transaction } from '../../platform/db/store.js'
 import { ID_PATTERN } from '../../protocol/ids.js'
-import { type Approval, columns } from './approval.js'
+import { type Approval, columns, opened } from './approval.js'
 import { deliveryColumns } from './delivery/delivery.js'
 import { expire } from './transitions.js'
 
@@ -25,7 +25,7 @@ export function createFindApproval(store: Store): FindApproval {
     .prepare('find_approvals')
   const find = batched(async (ids: string[]) => {
     const rows = await query.execute({ ids: JSON.stringify(ids) })
-    const found = new Map(rows.map((row) => [row.id, row]))
+    const found = new Map(rows.map((row) => [row.id, opened(store.cipher, row)]))
     return ids.map((id) => found.get(id))
   })
   return async (id) => {
@@ -37,12 +37,17 @@ export function createFindApproval(store: Store): FindApproval {
   }
 }
 
-export function readApprovals(db: Db, ids: string[], order: SQL): Promise<TrackedApproval[]> {
-  return db
+export async function readApprovals(
+  { db, cipher }: Store,
+  ids: string[],
+  order: SQL,
+): Promise<TrackedApproval[]> {
+  const rows = await db
     .select(tracked)
     .from(approvals)
     .where(isAmong(sql`${JSON.stringify(ids)}`))
     .orderBy(order)
+  return rows.map((row) => opened(cipher, row))
 }
 
 /** Which of these approvals a poll should no longer wait for. */

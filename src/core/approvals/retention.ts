@@ -1,7 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { sql } from 'drizzle-orm'
-import { hasContent, NO_NOTES } from '../../platform/db/schema/approvals.js'
-import { hasSummary } from '../../platform/db/schema/events.js'
+import { hasContent } from '../../platform/db/schema/approvals.js'
 import { statement } from '../../platform/db/statement.js'
 import type { Db } from '../../platform/db/store.js'
 import { DEFAULT_RETENTION_DAYS } from '../workspaces/settings.js'
@@ -11,15 +10,13 @@ const cutoff = sql.raw(`now() - make_interval(days => coalesce(retention_days, $
 // An approval with changes is kept while the changed call is open, because its agent has yet to learn them.
 const eraseArguments = statement<null, { erased: true }>(
   'erase_arguments',
-  sql`update approvals set sealed_arguments = null, sealed_view = null, agent_notes = ${NO_NOTES},
-      outcome = regexp_replace(outcome, '"summary":".*","at":', '"summary":null,"at":'),
-      amendment = regexp_replace(amendment, '"changes":.*', '"changes":[]}')
+  sql`update approvals set sealed_arguments = null, sealed_view = null, sealed_notes = null, target = null
     where id in (
       select due.id from workspaces cross join lateral (
         select id from approvals
         where workspace_id = workspaces.id and ${hasContent} and settled_at <= ${cutoff}
           and not exists (select from approvals as next
-            where next.id = substring(approvals.amendment from '"approval_id":"([0-9a-f]+)') and next.settled_at is null)
+            where next.id = approvals.amended_as and next.settled_at is null)
         limit 200 for update skip locked) due
       limit 200)
     returning true as erased`,
@@ -31,27 +28,16 @@ const eraseCopies = statement<null, { erased: true }>(
   sql`update events set sealed_copy = null where (workspace_id, seq) in (
       select due.workspace_id, due.seq from workspaces cross join lateral (
         select workspace_id, seq from events
-        where workspace_id = workspaces.id and sealed_copy is not null and position is not null and at <= ${cutoff}
+        where workspace_id = workspaces.id and sealed_copy is not null and at <= ${cutoff}
           and not exists (select from approvals where id = events.call and sealed_arguments is not null)
         limit 500 for update skip locked) due
       limit 500)
     returning true as erased`,
 )
 
-const eraseSummaries = statement<null, { erased: true }>(
-  'erase_summaries',
-  sql`update events set detail = regexp_replace(detail, '"summary":".*"', '"summary":null') where (workspace_id, seq) in (
-      select due.workspace_id, due.seq from workspaces cross join lateral (
-        select workspace_id, seq from events
-        where workspace_id = workspaces.id and ${hasSummary} and position is not null and at <= ${cutoff}
-        limit 200 for update skip locked) due
-      limit 200)
-    returning true as erased`,
-)
-
-/** Erases arguments, the agent's notes and outcome summaries past `retention_days`, in small batches. Hashes and records stay. */
+/** Erases all that came from a call once it is past `retention_days`, in small batches. Hashes and records stay. */
 export async function eraseExpiredArguments(db: Db, signal: AbortSignal): Promise<void> {
-  for (const erase of [eraseArguments, eraseCopies, eraseSummaries]) {
+  for (const erase of [eraseArguments, eraseCopies]) {
     while (!signal.aborted && (await erase(db, null)).length) await nextTurn()
   }
 }

@@ -3,19 +3,23 @@
 //
 //   pending ─ approved ─ claimed ─ outcome
 //      │          └───── expired | cancelled
-//      └─ rejected | expired | cancelled
+//      └─ rejected | amended | expired | cancelled
+
 import { and, eq, inArray, isNotNull, isNull, type SQL, sql } from 'drizzle-orm'
 import type { PgUpdateSetSource } from 'drizzle-orm/pg-core'
+import { isSameDatabase } from '../../platform/db/identity.js'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { clock, notify, type Store, seconds } from '../../platform/db/store.js'
 import { enqueue } from '../../platform/jobs/outbox.js'
 import type { StoredAmendment, Vote } from '../../protocol/schemas/approval.js'
 import type { Outcome } from '../../protocol/schemas/call.js'
 import { agentActor, appendEvents, type CallEntry, type NewEvent, SYSTEM } from '../log/append.js'
-import { type Approval, byId, columns, isLapsed, isLive } from './approval.js'
+import { type Approval, byId, columns, isLapsed, isLive, opened } from './approval.js'
 import { postJob, refreshCards } from './delivery/delivery.js'
+import { openNotes, sealNotes } from './notes.js'
+import { loggedReason } from './reasons.js'
 
-export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn'
+export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn' | 'key_revoked'
 
 type Entry = CallEntry & { actor: string }
 
@@ -27,17 +31,26 @@ export function eventOf(approval: Approval, entry: Entry): NewEvent {
 }
 
 /** Updates the approvals that pass the guards, and commits their event and their cards' jobs with them. */
-export async function change(
+async function change(
   tx: Store,
   guards: SQL[],
   changes: PgUpdateSetSource<typeof approvals>,
   entry: Entry,
 ): Promise<Approval[]> {
-  const changed = await tx.db
+  const rows = await tx.db
     .update(approvals)
     .set(changes)
     .where(and(...guards))
     .returning(columns)
+  return announce(
+    tx,
+    rows.map((row) => opened(tx.cipher, row)),
+    entry,
+  )
+}
+
+/** Logs a change to these approvals, queues their cards' updates, and wakes their polls. */
+export async function announce(tx: Store, changed: Approval[], entry: Entry): Promise<Approval[]> {
   if (changed.length === 0) return changed
   await Promise.all([
     appendEvents(
@@ -74,24 +87,43 @@ export async function approve(tx: Store, approval: Approval, vote: Vote): Promis
   return (await change(tx, guards, decision, { ...entry, type: 'approved' }))[0]
 }
 
-export async function reject(
+async function decline(
+  tx: Store,
+  id: string,
+  changes: PgUpdateSetSource<typeof approvals>,
+  entry: Entry,
+): Promise<Approval | undefined> {
+  const decidedAt = sql`statement_timestamp()`
+  const decision = { ...changes, decidedAt, decidedBy: entry.actor, settledAt: decidedAt }
+  return (await change(tx, [byId(id), isPending, isLive], decision, entry))[0]
+}
+
+export function reject(
   tx: Store,
   id: string,
   actor: string,
   reason: string | null,
-  amendment?: StoredAmendment,
 ): Promise<Approval | undefined> {
-  const decidedAt = sql`statement_timestamp()`
-  const decision = {
-    state: 'rejected' as const,
-    decidedAt,
-    decidedBy: actor,
-    reason,
-    amendment,
-    settledAt: decidedAt,
+  return decline(tx, id, { state: 'rejected', reason }, { type: 'rejected', actor, detail: { reason } })
+}
+
+/** Ends a locked approval in favour of a changed call's. The log names the changed paths, and none of their values. */
+export function markAmended(
+  tx: Store,
+  approval: Approval,
+  { actor, reason, approval_id, changes }: StoredAmendment & { actor: string; reason: string | null },
+): Promise<Approval | undefined> {
+  const sealedNotes = sealNotes(tx.cipher, approval.id, { ...openNotes(tx.cipher, approval), changes })
+  const detail = {
+    reason: loggedReason({ reason, amendment: { approval_id, changes } }),
+    amendment_id: approval_id,
   }
-  const entry: Entry = { type: 'rejected', actor, detail: { reason, amendment_id: amendment?.approval_id } }
-  return (await change(tx, [byId(id), isPending, isLive], decision, entry))[0]
+  return decline(
+    tx,
+    approval.id,
+    { state: 'amended', reason, amendedAs: approval_id, sealedNotes },
+    { type: 'rejected', actor, detail },
+  )
 }
 
 /** Spends an approval. True for one caller, ever. */
@@ -104,7 +136,7 @@ export async function claim(
   const claimedAt = sql`statement_timestamp()`
   const claimed = await change(
     tx,
-    [byId(approval.id), eq(approvals.state, 'approved'), isLive],
+    [byId(approval.id), eq(approvals.state, 'approved'), isLive, isSameDatabase],
     { claimedAt, claimTokenHash, settledAt: claimedAt },
     {
       type: 'claimed',
@@ -112,7 +144,7 @@ export async function claim(
       verdict: 'allow',
       detail: {
         reason: `approved by ${approval.decidedBy}`,
-        args_hash: approval.argsHash,
+        args_hash: approval.isMasked ? null : approval.argsHash,
         policy_version: policyVersion,
       },
     },
@@ -126,13 +158,17 @@ export async function cancel(
   reason: CancelReason,
   actor: string,
 ): Promise<Approval[]> {
-  if (ids.length === 0) return []
+  return ids.length ? cancelWhere(tx, [inArray(approvals.id, ids)], reason, actor) : []
+}
+
+export function cancelWhere(
+  tx: Store,
+  guards: SQL[],
+  reason: CancelReason,
+  actor: string,
+): Promise<Approval[]> {
   const changes = { state: 'cancelled' as const, reason, settledAt: clock }
-  return change(tx, [inArray(approvals.id, ids), isLive], changes, {
-    type: 'cancelled',
-    actor,
-    detail: { reason },
-  })
+  return change(tx, [...guards, isLive], changes, { type: 'cancelled', actor, detail: { reason } })
 }
 
 export async function expire(tx: Store, ids: string[]): Promise<Approval[]> {
@@ -161,8 +197,15 @@ export async function escalate(tx: Store, ids: string[]): Promise<Approval[]> {
   return escalated
 }
 
-export async function report(tx: Store, approval: Approval, outcome: Outcome): Promise<void> {
-  const guards = [byId(approval.id), isNotNull(approvals.claimedAt), isNull(approvals.outcome)]
-  const detail = { status: outcome.status, summary: outcome.summary }
-  await change(tx, guards, { outcome }, { type: 'outcome', actor: agentActor(approval.agent), detail })
+/** Records the first outcome of a locked, claimed approval. */
+export async function report(tx: Store, approval: Approval, { status, summary, at }: Outcome): Promise<void> {
+  const guards = [byId(approval.id), isNotNull(approvals.claimedAt), isNull(approvals.outcomeStatus)]
+  const sealedNotes = sealNotes(tx.cipher, approval.id, { ...openNotes(tx.cipher, approval), summary })
+  const entry: Entry = {
+    type: 'outcome',
+    actor: agentActor(approval.agent),
+    detail: { status },
+    copy: summary === null ? undefined : { summary },
+  }
+  await change(tx, guards, { outcomeStatus: status, outcomeAt: new Date(at), sealedNotes }, entry)
 }

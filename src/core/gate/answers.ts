@@ -3,7 +3,8 @@
 import type { Ruling } from '../../policy/ruling.js'
 import { APPROVAL_HEADER } from '../../protocol/http.js'
 import type { EvaluateAnswer, RunVerdict } from '../../protocol/schemas/call.js'
-import { type Approval, amendmentOf } from '../approvals/approval.js'
+import { type Approval, amendmentOf, wireState } from '../approvals/approval.js'
+import { wireReason } from '../approvals/reasons.js'
 import type { Call, VersionedRuling } from './call.js'
 
 const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }
@@ -53,20 +54,25 @@ export function sanitized(call: Call, id: string, { because, factors, cleaned }:
   }
 }
 
-/** The answer for an approval that was rejected, expired or cancelled. */
-export function ended(call: Call, approval: Approval): EvaluateAnswer {
-  const { id, state, bound, reason: stored } = approval
+/** Why a rejected, amended, expired or cancelled approval blocks its call. */
+export function endedMessage(approval: Approval, reason: string | null): string {
+  const what =
+    approval.state === 'expired' ? 'has expired' : `was ${wireState(approval)}${reason ? `: ${reason}` : ''}`
+  return `tool "${approval.bound.tool_name}" blocked: approval ${approval.id} ${what}`
+}
+
+export function ended(call: Pick<Call, 'callHash'>, approval: Approval): EvaluateAnswer {
+  const { id, state } = approval
   // A rejection also blocks calls that differ in their ids, and an amendment is not theirs to follow.
   const amendment = (approval.callHash === call.callHash && amendmentOf(approval)) || undefined
-  const reason = state === 'expired' ? null : stored
-  const what = state === 'expired' ? 'has expired' : `was ${state}`
+  const reason = state === 'expired' ? null : wireReason(approval)
   return {
     verdict: 'deny',
     id,
     error: {
       code: 'firewall_blocked',
-      message: `tool "${bound.tool_name}" blocked: approval ${id} ${what}${reason ? `: ${reason}` : ''}`,
-      metadata: { reason_code: `approval_${state}`, approval_id: id, reason, amendment },
+      message: endedMessage(approval, reason),
+      metadata: { reason_code: `approval_${wireState(approval)}`, approval_id: id, reason, amendment },
     },
   }
 }

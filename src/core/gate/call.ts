@@ -8,7 +8,7 @@ import { sha256 } from '../../protocol/ids.js'
 import { normalize } from '../../protocol/json.js'
 import {
   argumentsOf,
-  type BoundFields,
+  type CallFields,
   type EvaluateRequest,
   evaluateRequest,
 } from '../../protocol/schemas/call.js'
@@ -20,7 +20,10 @@ import { type Disclosure, disclose } from './disclosure.js'
 export interface Call extends Disclosure {
   workspaceId: string
   agent: string
-  bound: BoundFields
+  /** The Slack user whom the agent's key names. */
+  requester: string | null
+  /** The bound fields without their masks. Only hashes and the policy go by these. */
+  sent: CallFields
   normalizedArguments: string
   argsHash: string
   /** Equal for the same call: same workspace, same agent, and every bound field equal. */
@@ -32,6 +35,8 @@ export interface Call extends Disclosure {
   waitSeconds: number | null
   /** Equal for the calls that one standing approval covers. Null if the rule has none, or a value is missing. */
   standingScope: string | null
+  /** Under `same: [runs]`, a hash of each of its commands. A standing approval must have them all. */
+  commands: string[]
 }
 
 export interface VersionedRuling extends Ruling {
@@ -48,22 +53,25 @@ interface Request {
   body: Uint8Array
   /** The policy of the agent's `policyVersion`. */
   policy: PolicyJson
+  /** Whether it comes with an approval's id, and so may be held whatever the policy says. */
+  hasApproval: boolean
 }
 
-export async function ruleOnRequest({ agent, body, policy }: Request): Promise<RuledCall> {
-  return ruleOnCall(agent, parseBody(evaluateRequest, body), policy)
+export async function ruleOnRequest({ agent, body, policy, hasApproval }: Request): Promise<RuledCall> {
+  return ruleOnCall(agent, parseBody(evaluateRequest, body), policy, hasApproval)
 }
 
 export async function ruleOnCall(
   agent: Pick<Agent, 'workspaceId' | 'name' | 'slackUserId' | 'policyVersion'>,
   request: EvaluateRequest,
   policy: PolicyJson,
+  hasApproval = true,
 ): Promise<RuledCall> {
   const { workspaceId, name, policyVersion } = agent
   const args = argumentsOf(request)
   const normalizedArguments = normalize(args)
   const argsHash = sha256(normalizedArguments)
-  const bound: BoundFields = {
+  const bound: CallFields = {
     tool_name: request.tool_name,
     tool_version: request.tool_version ?? null,
     skill_name: request.skill_name ?? null,
@@ -71,20 +79,22 @@ export async function ruleOnCall(
     run_id: request.run_id ?? null,
     call_id: request.call_id ?? null,
     on_behalf_of: agent.slackUserId ?? request.on_behalf_of ?? null,
+    effects: request.effects ?? null,
   }
   // These hashes are stored. Changing what they cover would orphan every open approval.
-  const { tool_name, tool_version, skill_name, target, on_behalf_of, run_id, call_id } = bound
+  const { tool_name, tool_version, skill_name, target, on_behalf_of, run_id, call_id, effects } = bound
   const intent = [workspaceId, name, tool_name, tool_version, skill_name, target, on_behalf_of, argsHash]
-  const intentHash = sha256(JSON.stringify(intent))
+  const intentHash = sha256(JSON.stringify(effects ? [...intent, normalize(effects)] : intent))
 
   const ruling = ruleOn(await restorePolicy(policy), { agent: name, bound, args })
   const { standing } = ruling.rule.review
-  const same = standing && sameValues(args, target, standing.same)
+  const same = standing && sameValues(args, bound, standing)
   const scope = same && [workspaceId, name, tool_name, tool_version, skill_name, run_id, on_behalf_of, same]
   const call = {
     workspaceId,
     agent: name,
-    bound,
+    requester: agent.slackUserId,
+    sent: bound,
     normalizedArguments,
     argsHash,
     callHash: sha256(JSON.stringify([intentHash, run_id, call_id])),
@@ -92,7 +102,8 @@ export async function ruleOnCall(
     claimTokenHash: request.claim_token ? sha256(request.claim_token) : null,
     waitSeconds: request.wait_seconds ?? null,
     standingScope: scope ? sha256(normalize([scope, ruling.terms, standing])) : null,
-    ...disclose({ request, bound, args, argsHash }, ruling),
+    commands: standing?.sameRuns && effects ? effects.runs.map((command) => sha256(command)) : [],
+    ...disclose({ request, bound, args, argsHash }, ruling, hasApproval),
   }
   return { call, ruling: Object.assign(ruling, { policyVersion }) }
 }

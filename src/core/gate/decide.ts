@@ -5,17 +5,33 @@ import { overruns } from '../../policy/limits/limit.js'
 import { asReplay, atCost, chargesOf, pastLimit, refuses, termsStand } from '../../policy/ruling.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
-import type { Approval } from '../approvals/approval.js'
+import { loggedReason } from '../approvals/reasons.js'
+import type { Standing } from '../approvals/standing.js'
 import { agentActor, SYSTEM } from '../log/append.js'
-import { alreadyRan, denied, ended, held, run, sanitized } from './answers.js'
+import { isPlainHold } from '../review/coverage.js'
+import { alreadyRan, denied, ended, endedMessage, held, run, sanitized } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
 import { type Effect, evaluated, hold, notice, retried } from './effects.js'
+import { usesOf } from './facts/counters.js'
 import type { Facts, KnownApproval } from './facts/facts.js'
 
 export interface Decision {
   /** A refusal comes with no effects. */
   answer: EvaluateAnswer | Refusal
   effects: Effect[]
+}
+
+/**
+ * Whether `decide` needs more than the call's history for this ruling: the agent's open holds and standing approvals,
+ * what it has spent of a limit, or what its run has cost. A notice needs no facts, but more than an event to be written.
+ */
+export function needsFacts(ruling: VersionedRuling): boolean {
+  return (
+    ruling.verdict === 'pending_approval' ||
+    ruling.verdict === 'notify' ||
+    ruling.caps.length > 0 ||
+    chargesOf(ruling).length > 0
+  )
 }
 
 export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Decision {
@@ -33,35 +49,36 @@ export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Dec
 /** The call came with the id of one of the agent's approvals. The first case that fits decides. */
 function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Decision {
   const { id } = approval
-  const claimAnswer = (): EvaluateAnswer => run('allow', id, ruling, { reason: approval.reason ?? undefined })
   const again = (answer: EvaluateAnswer): Decision => answerAgain(call, id, answer)
 
   if (approval.callHash !== call.callHash) {
     return afterClosing(approval, 'call_changed', facts, (rest) => byHistory(call, ruling, rest))
   }
   if (approval.claimedAt) {
-    if (repeatsClaim(call, approval)) return again(claimAnswer())
+    if (repeatsClaim(call, approval)) return again(claimAnswer(approval, ruling))
     return byHistory(call, asReplay(ruling), { ...facts, standing: null })
   }
   switch (approval.state) {
     case 'cancelled':
       return approval.reason === 'policy_changed'
         ? byHistory(call, ruling, facts)
-        : again(ended(call, approval))
+        : answerEnded(call, approval)
     case 'rejected':
+    case 'amended':
     case 'expired':
-      return again(ended(call, approval))
+      return answerEnded(call, approval)
     case 'pending':
     case 'approved':
       if (approval.lapsed) {
-        const expired = ended(call, { ...approval, state: 'expired' })
-        return afterClosing(approval, 'policy_changed', facts, () => again(expired))
+        return afterClosing(approval, 'policy_changed', facts, () =>
+          answerEnded(call, { ...approval, state: 'expired' }),
+        )
       }
       // It is the call's one open approval, so `byHistory` cancels it.
       if (!termsStand(approval, ruling)) return byHistory(call, ruling, facts)
       if (approval.state === 'pending') return again(held(approval))
       return {
-        answer: claimAnswer(),
+        answer: claimAnswer(approval, ruling),
         effects: [
           {
             type: 'claim',
@@ -77,12 +94,13 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
 /** Earlier approvals of the same call come before the policy's verdict, unless the policy refuses it. */
 function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
   const { open, claimed, rejected } = facts.history
+  // A covered call has no approval to present, so only its claim token can say that its answer was lost.
+  if (claimed?.coveredBy && repeatsClaim(call, claimed))
+    return answerAgain(call, claimed.id, claimAnswer(claimed, ruling))
   if (claimed && call.bound.call_id !== null) return answerAgain(call, claimed.id, alreadyRan(claimed))
   if (open && !open.lapsed && termsStand(open, ruling)) return answerAgain(call, open.id, held(open))
   return afterClosing(open, 'policy_changed', facts, (rest) =>
-    rejected && !refuses(ruling.verdict)
-      ? answerAgain(call, rejected.id, ended(call, rejected))
-      : byPolicy(call, ruling, rest),
+    rejected && !refuses(ruling.verdict) ? answerEnded(call, rejected) : byPolicy(call, ruling, rest),
   )
 }
 
@@ -95,10 +113,11 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
     case 'sanitize':
       return { answer: sanitized(call, id, ruling), effects: [logged] }
     case 'pending_approval': {
-      if (facts.standing && isPlainHold(ruling)) return byStanding(call, ruling, facts.standing, id)
+      const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
+      if (facts.standing && isPlainHold(effect.approval.ruling))
+        return byStanding(call, ruling, facts.standing, id)
       const { maxPending } = ruling.rule.review
       if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }
-      const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
       return { answer: held(effect.approval), effects: [logged, effect] }
     }
     case 'allow':
@@ -109,21 +128,16 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
       // In shadow mode the ruling past a limit is `audit`, and it counts against no limit.
       if (over.length) return byPolicy(call, pastLimit(ruling, over), facts)
       const effects: Effect[] = [logged]
-      if (charges.length) effects.push({ type: 'spend', call, rule: ruling.rule, charges })
+      if (charges.length) effects.push({ type: 'spend', uses: usesOf(call, ruling) })
       if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) effects.push(notice(call, id, ruling))
       return { answer: run(ruling.verdict, id, ruling, ruling.shadowed ? { shadow: true } : {}), effects }
     }
   }
 }
 
-/** Held by a rule or the default as such: not for an unclear clause, a quarantine or a limit. */
-function isPlainHold({ reasonCode, quarantined }: VersionedRuling): boolean {
-  return !quarantined && (reasonCode === 'rule_matched' || reasonCode === 'default_verdict')
-}
-
 /** The one case in which a held call runs that no person saw. */
-function byStanding(call: Call, held: VersionedRuling, granted: Approval, id: string): Decision {
-  const [standing_id, granted_by] = [granted.id, granted.decidedBy ?? '']
+function byStanding(call: Call, held: VersionedRuling, standing: Standing, id: string): Decision {
+  const { id: standing_id, grantedBy: granted_by } = standing
   const because = `${held.because}; covered by the standing approval ${standing_id}, which ${granted_by} granted`
   const ruling: VersionedRuling = { ...held, verdict: 'notify', reasonCode: 'standing_approval', because }
   const { approval } = hold(call, id, ruling, null)
@@ -131,9 +145,23 @@ function byStanding(call: Call, held: VersionedRuling, granted: Approval, id: st
     answer: run('notify', id, ruling, { standing_id }),
     effects: [
       evaluated(call, id, ruling, { standing_id, granted_by }),
-      { type: 'cover', approval, granted, claimTokenHash: call.claimTokenHash },
+      { type: 'cover', approval, standingId: standing.id, claimTokenHash: call.claimTokenHash },
       notice(call, id, ruling),
     ],
+  }
+}
+
+function claimAnswer({ id, reason, coveredBy }: KnownApproval, ruling: VersionedRuling): EvaluateAnswer {
+  return coveredBy
+    ? run('notify', id, ruling, { standing_id: coveredBy })
+    : run('allow', id, ruling, { reason: reason ?? undefined })
+}
+
+function answerEnded(call: Call, approval: KnownApproval): Decision {
+  const answer = ended(call, approval)
+  return {
+    answer,
+    effects: [retried(call, approval.id, answer, endedMessage(approval, loggedReason(approval)))],
   }
 }
 

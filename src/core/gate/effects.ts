@@ -1,25 +1,21 @@
-// What a decision asks to have written. Its answer leaves only once these are committed.
-
-import type { RuleDetails } from '../../policy/compile.js'
-import type { Charge } from '../../policy/limits/limit.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import type { EventDetail } from '../../protocol/schemas/event.js'
-import type { Approval } from '../approvals/approval.js'
 import type { NewApproval } from '../approvals/hold.js'
 import type { CancelReason } from '../approvals/transitions.js'
 import { agentActor, type CallEntry, type NewEvent } from '../log/append.js'
 import type { Call, VersionedRuling } from './call.js'
+import type { Use } from './facts/counters.js'
 import type { KnownApproval } from './facts/facts.js'
 import type { NewNotice } from './notices.js'
 
 export type Effect =
   | { type: 'log'; event: NewEvent }
   | { type: 'hold'; approval: NewApproval }
-  | { type: 'cover'; approval: NewApproval; granted: Approval; claimTokenHash: string | null }
+  | { type: 'cover'; approval: NewApproval; standingId: string; claimTokenHash: string | null }
   | { type: 'claim'; approval: KnownApproval; claimTokenHash: string | null; policyVersion: number }
   | { type: 'cancel'; approval: KnownApproval; reason: CancelReason; actor: string }
   | { type: 'expire'; approval: KnownApproval }
-  | { type: 'spend'; call: Call; rule: RuleDetails; charges: Charge[] }
+  | { type: 'spend'; uses: Use[] }
   | { type: 'notify'; notice: NewNotice }
 
 export type EffectOf<Type extends Effect['type']> = Extract<Effect, { type: Type }>
@@ -40,8 +36,8 @@ export function evaluated(
   ruling: VersionedRuling,
   origin?: Pick<EventDetail<'evaluated'>['detail'], 'amends' | 'standing_id' | 'granted_by'>,
 ): EffectOf<'log'> {
-  const { tool_version, skill_name, run_id, call_id, on_behalf_of } = call.bound
-  const { argsHash, target, copy } = call.logged
+  const { tool_version, skill_name, target, run_id, call_id, on_behalf_of } = call.bound
+  const { argsHash, copy } = call.logged
   return log(call, id, {
     type: 'evaluated',
     verdict: ruling.verdict,
@@ -65,11 +61,11 @@ export function evaluated(
 }
 
 /** Logs that a call was sent again, and that its approval gave the answer. */
-export function retried(call: Call, approvalId: string, answer: EvaluateAnswer): Effect {
+export function retried(call: Call, approvalId: string, answer: EvaluateAnswer, reason?: string): Effect {
   return log(call, approvalId, {
     type: 'retried',
     verdict: 'verdict' in answer ? answer.verdict : 'deny',
-    detail: { reason: 'error' in answer ? answer.error.message : 'the claim was answered again' },
+    detail: { reason: reason ?? ('error' in answer ? answer.error.message : 'the claim was answered again') },
   })
 }
 
@@ -82,6 +78,8 @@ export function hold(
 ): EffectOf<'hold'> {
   const { because, reasonCode, factors, masks, terms, policyVersion } = ruling
   const { label, risk, reversibility, compensation, target, review } = ruling.rule
+  const { view } = call
+  if (!view) throw new TypeError('a call is held that was taken for one that cannot be')
   const approval = {
     id,
     terms,
@@ -98,9 +96,9 @@ export function hold(
       masks,
       review,
       ranAs,
-      maskedTarget: call.logged.target === call.bound.target ? undefined : (call.logged.target ?? undefined),
     },
     ...call,
+    view,
   }
   return { type: 'hold', approval }
 }

@@ -1,5 +1,5 @@
-// One call, from request to answer. No answer leaves before its event is committed.
-
+// Calls, from request to answer. No answer leaves before its event is committed.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { batched } from '../../platform/db/batch.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
@@ -11,16 +11,20 @@ import { agentActor } from '../log/append.js'
 import type { Signer } from '../log/signer.js'
 import type { Agent, Keyring } from '../workspaces/keyring.js'
 import { cachePolicyVersions } from '../workspaces/policies.js'
-import { type Call, type RuledCall, readCall } from './call.js'
-import { type Decision, decide } from './decide.js'
-import { noFacts } from './facts/facts.js'
-import { readHistories } from './facts/history.js'
-import { decideAllOrNone, decideEach, type KeyedSubmission } from './locked.js'
+import { type Call, readCall } from './call.js'
+import { decide, needsFacts } from './decide.js'
+import { evaluated } from './effects.js'
+import { noFacts, type Submission } from './facts/facts.js'
+import { logIfNew } from './facts/history.js'
+import { decideGroups, type Group } from './locked.js'
 import { createReportOutcome, type ReportOutcome } from './outcome.js'
 import { receiptFor } from './receipt.js'
-import { writeEffects } from './write.js'
 
-/** A larger call is committed alone, so that the small ones of its workspace do not wait for its bytes. */
+/** How long a call waits for a lock that another replica holds, and the longest pause between two tries. */
+const MAX_LOCK_WAIT_MS = 4000
+const MAX_PAUSE_MS = 100
+
+/** A larger group is committed alone, so that the small ones of its workspace do not wait for its bytes. */
 const MAX_SHARED_BYTES = 64 * 1024
 
 export interface Proposal {
@@ -51,100 +55,89 @@ export interface Gate {
 export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate {
   const policyOf = cachePolicyVersions(store.db)
 
-  const underLock = (maxBatch?: number) =>
-    batched((batch: [KeyedSubmission, ...KeyedSubmission[]]) => decideEach(store, batch), {
-      keyOf: ({ call }) => call.workspaceId,
+  const queue = (maxBatch?: number) =>
+    batched((groups: [Group, ...Group[]]) => decideGroups(store, groups), {
+      keyOf: ({ agent }) => agent.workspaceId,
       maxBatch,
     })
-  const [shared, alone] = [underLock(), underLock(1)]
-  const asOne = batched(
-    async ([group]: [KeyedSubmission, ...KeyedSubmission[]][]) =>
-      group ? [await decideAllOrNone(store, group)] : [],
-    { keyOf: ([{ call }]) => call.workspaceId, maxBatch: 1 },
-  )
+  const [shared, alone] = [queue(), queue(1)]
+  const logEvaluation = batched((calls: Parameters<typeof logIfNew>[1]) => logIfNew(store, calls))
 
-  /** Commits the decisions whose calls have no history after all, and says which those were. */
-  const commitIfNew = batched(async (batch: (RuledCall & Decision)[]) => {
-    const isNew = (await readHistories(store.db, batch)).map((ids) => !Object.values(ids).some(Boolean))
-    await writeEffects(
-      store,
-      batch.flatMap(({ effects }, index) => (isNew[index] ? effects : [])),
-    )
-    return isNew
-  })
-
-  /** Most calls are new, meet no cost cap, and their only effect is an event. Those need no lock and no transaction. */
+  /** The first path. Most calls are new and need only an event, which takes no lock and no transaction. */
   async function answerWithoutLock(
     agent: Agent,
-    { call, ruling }: RuledCall,
-  ): Promise<Decision['answer'] | undefined> {
-    const { answer, effects } = decide(call, ruling, noFacts(newId()))
-    if (ruling.caps.length || effects.some(({ type }) => type !== 'log')) return undefined
+    { call, ruling, approvalId, isContinuation }: Submission,
+  ): Promise<EvaluateAnswer | undefined> {
+    if (approvalId !== undefined || isContinuation || needsFacts(ruling)) return undefined
     // The key was read before the call was: a slow body or a model's long reply may lie between.
     if ((await keyring.verifyCached(agent.tokenHash)).policyVersion > ruling.policyVersion) return undefined
-    return (await commitIfNew({ call, ruling, answer, effects })) ? answer : undefined
+    const id = newId()
+    const { answer } = decide(call, ruling, noFacts(id))
+    if (answer instanceof Refusal) throw answer
+    return (await logEvaluation({ call, ruling, id, event: evaluated(call, id, ruling).event }))
+      ? answer
+      : undefined
   }
 
+  /** Every other call takes the second path, the locked queue of groups. */
   async function submit(
     agent: Agent,
-    body: Uint8Array,
-    approvalId?: string,
+    proposals: Proposal[],
     isContinuation = false,
-  ): Promise<{ call: Call; answer: EvaluateAnswer }> {
+  ): Promise<{ calls: Call[]; answers: (EvaluateAnswer | null)[] }> {
     const policy = await policyOf(agent.workspaceId, agent.policyVersion)
-    const { call, ruling } = await readCall({ agent, body, policy })
-    const queue = body.length > MAX_SHARED_BYTES ? alone : shared
+    const submissions = await Promise.all(
+      proposals.map(async ({ body, approvalId }) =>
+        Object.assign(await readCall({ agent, body, policy, hasApproval: approvalId !== undefined }), {
+          approvalId,
+          isContinuation,
+        }),
+      ),
+    )
+    const calls = submissions.map(({ call }) => call)
+    if (new Set(calls.map(({ callHash }) => callHash)).size < calls.length)
+      throw new Refusal('invalid_request', 'the same call is given twice')
     const outright =
-      approvalId === undefined && !isContinuation
-        ? await answerWithoutLock(agent, { call, ruling })
-        : undefined
-    for (;;) {
-      const result = outright ?? (await queue({ agent, call, ruling, approvalId, isContinuation }))
-      if (result instanceof Refusal) throw result
-      if (!('retryUnder' in result)) return { call, answer: result }
-      if (result.retryUnder !== agent.policyVersion) {
-        return submit({ ...agent, policyVersion: result.retryUnder }, body, approvalId, isContinuation)
-      }
+      submissions.length === 1 && submissions[0] && (await answerWithoutLock(agent, submissions[0]))
+    if (outright) return { calls, answers: [outright] }
+
+    const bytes = proposals.reduce((total, { body }) => total + body.length, 0)
+    const givesUpAt = performance.now() + MAX_LOCK_WAIT_MS
+    for (let pauseMs = 1; ; ) {
+      const result = await (bytes > MAX_SHARED_BYTES ? alone : shared)({ agent, submissions })
+      if ('answers' in result) return { calls, ...result }
+      if ('refusal' in result) throw result.refusal
+      if ('policyVersion' in result) return submit({ ...agent, ...result }, proposals, isContinuation)
+      if (result.retry === 'next') continue
+      if (performance.now() > givesUpAt)
+        throw new Refusal('unavailable', "another request holds this agent's lock; try again shortly")
+      await sleep(pauseMs * (0.5 + Math.random()))
+      pauseMs = Math.min(pauseMs * 2, MAX_PAUSE_MS)
     }
   }
 
-  async function evaluateTogether(agent: Agent, proposals: Proposal[]): Promise<(EvaluateAnswer | null)[]> {
-    const [lone] = proposals
-    if (lone && proposals.length === 1) return [(await submit(agent, lone.body, lone.approvalId)).answer]
-    const policy = await policyOf(agent.workspaceId, agent.policyVersion)
-    const [first, ...others] = await Promise.all(
-      proposals.map(async ({ body, approvalId }) => ({
-        agent,
-        approvalId,
-        ...(await readCall({ agent, body, policy })),
-      })),
-    )
-    if (!first) return []
-    // The second of two equal calls would wait for the first one's commit, which would wait for it.
-    if (new Set([first, ...others].map(({ call }) => call.callHash)).size < proposals.length) {
-      throw new Refusal('invalid_request', 'the same call is given twice')
-    }
-    const answers: (EvaluateAnswer | null)[] = []
-    for (const result of await asOne([first, ...others])) {
-      if (result instanceof Refusal) throw result
-      if (result && 'retryUnder' in result)
-        return evaluateTogether({ ...agent, policyVersion: result.retryUnder }, proposals)
-      answers.push(result)
-    }
-    return answers
+  async function submitOne(
+    agent: Agent,
+    proposal: Proposal,
+    isContinuation?: boolean,
+  ): Promise<[Call, EvaluateAnswer]> {
+    const { calls, answers } = await submit(agent, [proposal], isContinuation)
+    // The only call of a group is always answered.
+    return [calls[0] as Call, answers[0] as EvaluateAnswer]
   }
 
   return {
-    evaluateTogether,
-    evaluate: async (agent, body, approvalId) => (await submit(agent, body, approvalId)).answer,
+    evaluate: async (agent, body, approvalId) => (await submitOne(agent, { body, approvalId }))[1],
     async evaluateWithReceipt(agent, body, approvalId) {
-      const { call, answer } = await submit(agent, body, approvalId)
+      const [call, answer] = await submitOne(agent, { body, approvalId })
       return 'error' in answer
         ? answer
         : { ...answer, receipt: await receiptFor(store.db, signer, call, answer) }
     },
+    evaluateTogether: async (agent, proposals) =>
+      proposals.length ? (await submit(agent, proposals)).answers : [],
     async recheck(agent, body) {
-      const { answer } = await submit(agent, body, undefined, true)
+      const [, answer] = await submitOne(agent, { body }, true)
       return 'verdict' in answer && (answer.verdict === 'deny' || answer.verdict === 'sanitize')
         ? answer
         : null
@@ -152,7 +145,7 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
     report: createReportOutcome(store),
     withdraw: (agent, approvalId) =>
       transaction(store, async (tx) => {
-        const approval = await lockOwnApproval(tx.db, agent, approvalId)
+        const approval = await lockOwnApproval(tx, agent, approvalId)
         if (approval) await cancel(tx, [approval.id], 'withdrawn', agentActor(agent.name))
       }),
   }

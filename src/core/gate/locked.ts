@@ -1,129 +1,131 @@
-// Read, decide, write: one transaction for a batch of one workspace's calls, under their agents' locks.
+// Read, decide, write: one transaction for a batch of one workspace's groups of calls, under their agents' locks.
 import { type Store, transaction } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import { type Agent, readKeys, unauthorized } from '../workspaces/keyring.js'
-import { decide } from './decide.js'
+import { type Decision, decide } from './decide.js'
 import type { Effect } from './effects.js'
 import { readRunCosts } from './facts/costs.js'
 import { readCounters } from './facts/counters.js'
 import { lockApprovalsOf, type Submission } from './facts/facts.js'
 import { type HistoryIds, readHistories } from './facts/history.js'
-import { lockAgents } from './facts/locks.js'
-import { lockStandings } from './facts/standing.js'
-import { DeadlinePassed, writeEffects } from './write.js'
+import { tryLocks } from './facts/locks.js'
+import { readStandings } from './facts/standing.js'
+import { FactsChanged, writeEffects } from './write.js'
 
-export interface KeyedSubmission extends Submission {
+/** One agent's calls, which run only if all of them may. Most groups have one call. */
+export interface Group {
   agent: Agent
+  submissions: Submission[]
 }
 
-/** The facts changed under the call, so it must be sent through again, ruled by this version of the policy. */
-export interface Retry {
-  retryUnder: number
-}
+export type GroupResult =
+  /** Null for a call that was not judged, because another of the group stood in its way. */
+  | { answers: (EvaluateAnswer | null)[] }
+  | { refusal: Refusal }
+  /** The calls must be ruled on again, by this version of the policy. */
+  | { policyVersion: number }
+  /** The group must be sent through again: `next` as soon as this batch is committed, and `later` after a pause. */
+  | { retry: 'next' | 'later' }
 
-type Result = EvaluateAnswer | Refusal | Retry
-
-type Batch = [KeyedSubmission, ...KeyedSubmission[]]
-
-interface Judged {
-  answer: Result
-  effects: Effect[]
-}
-
-/** Answers each submission, in order. A refusal is a value, so that it spares the rest of the batch. */
-export function decideEach(store: Store, batch: Batch): Promise<Result[]> {
-  return commit(store, batch, (judged) => judged)
-}
-
-/**
- * Lets one agent's calls run only if all of them may. Otherwise only those that stand most in the way are
- * answered, and the others leave no trace: nothing is claimed or spent, and no card is posted in vain.
- */
-export function decideAllOrNone(store: Store, batch: Batch): Promise<(Result | null)[]> {
-  return commit(store, batch, (judged) => {
-    const worst = Math.max(...judged.map(({ answer }) => severityOf(answer)))
-    return judged.map((each) => (severityOf(each.answer) === worst ? each : { answer: null, effects: [] }))
-  })
-}
-
-function severityOf(answer: Result): number {
-  if ('retryUnder' in answer) return 5
-  if (answer instanceof Refusal) return 4
-  if (!('error' in answer)) return 0
-  return {
-    firewall_approval_pending: 1,
-    firewall_sanitized: 2,
-    firewall_blocked: 3,
-    firewall_already_used: 3,
-  }[answer.error.code]
-}
-
-async function commit<Answer>(
-  store: Store,
-  batch: Batch,
-  choose: (judged: Judged[]) => { answer: Answer; effects: Effect[] }[],
-): Promise<(Answer | Retry)[]> {
+/** Answers each group, in order. A refusal is a value, so that it spares the rest of the batch. */
+export async function decideGroups(store: Store, groups: [Group, ...Group[]]): Promise<GroupResult[]> {
   try {
     return await transaction(store, async (tx) => {
-      const chosen = choose(await judge(tx, batch))
-      await writeEffects(
-        tx,
-        chosen.flatMap(({ effects }) => effects),
-      )
-      return chosen.map(({ answer }) => answer)
+      const unwritten: Effect[] = []
+      const judge = await readFacts(tx, groups)
+      const results = groups.map((group, index) => judge(group, index, unwritten))
+      await writeEffects(tx, unwritten)
+      return results
     })
   } catch (error) {
-    if (!(error instanceof DeadlinePassed)) throw error
-    return batch.map(({ ruling }) => ({ retryUnder: ruling.policyVersion }))
+    if (!(error instanceof FactsChanged)) throw error
+    return groups.map(() => ({ retry: 'later' }))
   }
 }
 
-async function judge(tx: Store, batch: Batch): Promise<Judged[]> {
+/** Decides one group, and adds its effects to those of the groups before it. */
+type Judge = (group: Group, index: number, unwritten: Effect[]) => GroupResult
+
+async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge> {
+  const { workspaceId } = groups[0].agent
+  const all = groups.flatMap(({ submissions }) => submissions)
   // This is one round trip. A transaction's statements run in the order sent, so all is read under the locks.
-  const [, keys, histories, counters, costOf] = await Promise.all([
-    lockAgents(
+  const [busy, keys, histories, countersOf, costOf] = await Promise.all([
+    tryLocks(
       tx.db,
-      batch[0].call.workspaceId,
-      batch.map(({ call }) => call.agent),
+      workspaceId,
+      groups.map(({ agent }) => agent.name),
     ),
     // The key and the policy version are read afresh, because holds and claims never trust a cache.
     readKeys(
       tx.db,
-      batch.map(({ agent }) => agent.tokenHash),
+      groups.map(({ agent }) => agent.tokenHash),
     ),
-    readHistories(tx.db, batch),
-    readCounters(tx.db, batch),
-    readRunCosts(tx.db, batch),
+    readHistories(tx.db, all),
+    readCounters(tx.db, all),
+    readRunCosts(tx.db, all),
   ])
-  const approvalsOf = await lockApprovalsOf(tx.db, batch, histories)
-  const standings = await lockStandings(tx.db, batch)
+  const ownHistories = all
+    .map((each, index) => [each, histories[index] as HistoryIds] as const)
+    .filter(([{ call }]) => !busy.has(call.agent))
+  const [approvalsOf, standingOf] = await Promise.all([
+    lockApprovalsOf(tx, workspaceId, new Map(ownHistories)),
+    readStandings(tx.db, all),
+  ])
 
-  const changedCalls = new Set<string>()
-  return batch.map((submission, index): Judged => {
-    const { call, ruling } = submission
+  return ({ agent, submissions }, index, unwritten) => {
     const key = keys[index]
-    if (!key) return { answer: unauthorized(), effects: [] }
-    const known = approvalsOf(submission, histories[index] as HistoryIds)
-    const isOutdated =
-      key.policyVersion !== ruling.policyVersion ||
-      changedCalls.has(call.callHash) ||
-      (typeof known.presented === 'object' && changedCalls.has(known.presented.callHash))
-    if (isOutdated) return { answer: { retryUnder: key.policyVersion }, effects: [] }
-
-    const decision = decide(call, ruling, {
-      newId: newId(),
-      standing: standings.of(call),
-      runCents: costOf(call),
-      ...known,
-      ...counters.of(submission),
-    })
-    for (const effect of decision.effects) {
-      counters.count(effect)
-      standings.count(effect)
-      if ('approval' in effect) changedCalls.add(effect.approval.callHash)
+    if (!key) return { refusal: unauthorized() }
+    if (key.policyVersion !== agent.policyVersion) return { policyVersion: key.policyVersion }
+    if (busy.has(agent.name)) return { retry: 'later' }
+    const decisions: Decision[] = []
+    for (const submission of submissions) {
+      const { call, ruling } = submission
+      const known = approvalsOf(submission)
+      if (known === 'busy') return { retry: 'later' }
+      const hashes = [call.callHash, typeof known.presented === 'object' && known.presented.callHash]
+      const changesIt = (effect: Effect): boolean =>
+        'approval' in effect && hashes.includes(effect.approval.callHash)
+      if (unwritten.some(changesIt)) return { retry: 'next' }
+      const own = decisions.flatMap(({ effects }) => effects)
+      if (own.some(changesIt))
+        return { refusal: new Refusal('invalid_request', 'two of these calls depend on one approval') }
+      const before = own.length ? [...unwritten, ...own] : unwritten
+      const facts = {
+        newId: newId(),
+        standing: standingOf(call, before),
+        runCents: costOf(call),
+        ...known,
+        ...countersOf(submission, before),
+      }
+      decisions.push(decide(call, ruling, facts))
     }
-    return decision
-  })
+    return conclude(decisions, unwritten)
+  }
+}
+
+const SEVERITY = {
+  firewall_approval_pending: 1,
+  firewall_sanitized: 2,
+  firewall_blocked: 3,
+  firewall_already_used: 3,
+}
+
+/**
+ * Unless every call of a group may run, only those that stand most in the way are answered. The others leave no
+ * trace: nothing is claimed or spent, and no card is posted in vain.
+ */
+function conclude(decisions: Decision[], unwritten: Effect[]): GroupResult {
+  const severityOf = (answer: EvaluateAnswer): number => ('error' in answer ? SEVERITY[answer.error.code] : 0)
+  const answers: EvaluateAnswer[] = []
+  for (const { answer } of decisions) {
+    if (answer instanceof Refusal) return { refusal: answer }
+    answers.push(answer)
+  }
+  const worst = Math.max(...answers.map(severityOf))
+  const kept = answers.map((answer) => (severityOf(answer) === worst ? answer : null))
+  unwritten.push(...decisions.flatMap(({ effects }, index) => (kept[index] ? effects : [])))
+  return { answers: kept }
 }

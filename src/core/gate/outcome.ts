@@ -1,6 +1,5 @@
-import { and, eq, inArray, sql } from 'drizzle-orm'
+import { sql } from 'drizzle-orm'
 import { batched } from '../../platform/db/batch.js'
-import { events } from '../../platform/db/schema/events.js'
 import { input, statement } from '../../platform/db/statement.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import { parseStored } from '../../platform/db/stored.js'
@@ -17,82 +16,89 @@ import {
 } from '../../protocol/schemas/call.js'
 import { lockOwnApproval } from '../approvals/approval.js'
 import { report } from '../approvals/transitions.js'
-import { agentActor, copyContext } from '../log/append.js'
+import { agentActor, appendEvents, type CallSubject, copyContext, type NewEvent } from '../log/append.js'
 import { eventsOfCalls } from '../log/list.js'
 import type { Agent } from '../workspaces/keyring.js'
+
+/** Records how a call went, and resolves with the outcome that stands: the first one reported. */
+export type ReportOutcome = (agent: Agent, request: OutcomeRequest) => Promise<Outcome>
+
+interface Evaluation extends CallSubject {
+  workspaceId: string
+  verdict: string
+  sealedCopy: string | null
+  hasApproval: boolean
+}
+
+// An approval outlives its evaluation where a workspace drops old events.
+const findEvaluations = statement<string[], Evaluation>(
+  'find_evaluations',
+  sql`select wanted.id as call, coalesce(held.workspace_id, event.workspace_id) as "workspaceId",
+      coalesce(held.agent, event.agent) as agent, event.tool, verdict, sealed_copy as "sealedCopy", held.id is not null as "hasApproval"
+    from json_array_elements_text(${input}) as wanted(id)
+    left join lateral (select * from events where call = wanted.id offset 0) as event on type = 'evaluated'
+    left join lateral (select id, workspace_id, agent from approvals where id = wanted.id offset 0) as held on true`,
+)
 
 const neverRan = (): Refusal =>
   new Refusal('not_found', 'no call of this agent was let through under that id')
 
 const maskOnAnyThread = threaded('maskWords', maskWords)
 
-/** Masks a summary as the call's own words were. Once retention has erased the call, the default detectors remain. */
-async function maskSummary({ db, cipher }: Store, agent: Agent, id: string, text: string): Promise<string> {
-  const [event] = await db
-    .select({ sealed: events.sealedCopy })
-    .from(events)
-    .where(and(eq(events.workspaceId, agent.workspaceId), eq(events.call, id), eq(events.type, 'evaluated')))
-  const copy = event?.sealed ? parseStored(argumentsCopy, cipher.open(event.sealed, copyContext(id))) : null
-  return maskOnAnyThread(
-    { text, masks: copy?.wordMasks ?? DEFAULT_WORD_MASKS },
-    { owner: agent.workspaceId, key: agent.tokenHash, size: text.length },
-  )
-}
-
-/** Records how a call went, and resolves with the outcome that stands: the first one reported. */
-export type ReportOutcome = (agent: Agent, request: OutcomeRequest) => Promise<Outcome>
-
-interface Report {
-  workspace: string
-  agent: string
-  actor: string
-  id: string
-  detail: string
-}
-
-// Most calls were never held. Their outcome is one event, which is written only if the agent's call was let through.
-const logOutcomes = statement<Report[], Omit<Report, 'id' | 'actor'> & { call: string; atMs: number }>(
-  'log_outcomes',
-  sql`insert into events (workspace_id, type, actor, call, agent, tool, detail)
-    select workspace, 'outcome', report.actor, id, report.agent, evaluation.tool, report.detail
-    from json_to_recordset(${input}) as report(workspace text, agent text, actor text, id text, detail text)
-    cross join lateral (select * from events where call = report.id offset 0) as evaluation
-    where (evaluation.workspace_id, evaluation.agent, evaluation.type) = (workspace, report.agent, 'evaluated')
-      and ${inArray(sql`evaluation.verdict`, runVerdict.options).inlineParams()}
-      and not exists (select from approvals where approvals.id = report.id)
-    order by id
-    on conflict (call) where type = 'outcome' do nothing
-    returning call, workspace_id as workspace, agent, detail, extract(epoch from at)::float8 * 1000 as "atMs"`,
-)
-
 export function createReportOutcome(store: Store): ReportOutcome {
-  const logOutcome = batched(async (reports: Report[]) => {
-    const logged = await logOutcomes(store.db, reports)
-    return reports.map(({ id, agent, workspace, detail }) =>
-      logged.find(
-        (row) =>
-          row.call === id && row.agent === agent && row.workspace === workspace && row.detail === detail,
-      ),
+  const find = batched(async (ids: string[]) => {
+    const found = new Map((await findEvaluations(store.db, ids)).map((row) => [row.call, row]))
+    return ids.map((id) => found.get(id))
+  })
+  /** Gives the time of each outcome that was the first for its call. */
+  const log = batched(async (events: (NewEvent & CallSubject)[]) => {
+    const firsts = events.filter((event) => events.find(({ call }) => call === event.call) === event)
+    // Two replicas that insert in the same order cannot wait for each other.
+    const logged = await appendEvents(
+      store,
+      firsts.toSorted((a, b) => a.call.localeCompare(b.call)),
+    )
+    return events.map((event) =>
+      firsts.includes(event) ? logged.find(({ call }) => call === event.call)?.atMs : undefined,
     )
   })
-  return async (agent, { id, status, summary: sent = null }) => {
-    if (!ID_PATTERN.test(id)) throw neverRan()
-    const { workspaceId: workspace, name } = agent
-    const summary = sent && (await maskSummary(store, agent, id, sent))
-    const detail = JSON.stringify({ status, summary })
-    const logged = await logOutcome({ workspace, agent: name, actor: agentActor(name), id, detail })
-    if (logged) return { status, summary, at: new Date(Math.round(logged.atMs)).toISOString() }
 
-    return transaction(store, async (tx) => {
-      const approval = await lockOwnApproval(tx.db, agent, id)
-      if (approval?.claimedAt) {
+  /** Masks a summary as the call's own words were. Once retention has erased the call, the default detectors remain. */
+  function maskSummary({ call, sealedCopy, workspaceId }: Evaluation, text: string): Promise<string> {
+    const copy = sealedCopy
+      ? parseStored(argumentsCopy, store.cipher.open(sealedCopy, copyContext(call)))
+      : null
+    return maskOnAnyThread(
+      { text, masks: copy?.wordMasks ?? DEFAULT_WORD_MASKS },
+      { owner: workspaceId, size: text.length },
+    )
+  }
+
+  return async (agent, { id, status, summary: sent = null }) => {
+    const { workspaceId, name } = agent
+    const evaluation = ID_PATTERN.test(id) ? await find(id) : undefined
+    if (evaluation?.workspaceId !== workspaceId || evaluation.agent !== name) throw neverRan()
+    const summary = sent && (await maskSummary(evaluation, sent))
+
+    if (evaluation.hasApproval) {
+      return transaction(store, async (tx) => {
+        const approval = await lockOwnApproval(tx, agent, id)
+        if (!approval?.claimedAt) throw neverRan()
         const outcome = { status, summary, at: new Date().toISOString() }
         await report(tx, approval, outcome)
         return approval.outcome ?? outcome
-      }
-      const [first] = await eventsOfCalls(tx, workspace, 'outcome', [id])
-      if (first?.agent !== name) throw neverRan()
-      return outcomeSchema.parse(first)
+      })
+    }
+    // Most calls were never held, and their outcome is one event.
+    if (!runVerdict.safeParse(evaluation.verdict).success) throw neverRan()
+    const subject = { workspaceId, actor: agentActor(name), call: id, agent: name, tool: evaluation.tool }
+    const atMs = await log({
+      ...subject,
+      type: 'outcome',
+      detail: { status },
+      copy: summary === null ? undefined : { summary },
     })
+    if (atMs) return { status, summary, at: new Date(Math.round(atMs)).toISOString() }
+    return outcomeSchema.parse((await eventsOfCalls(store, workspaceId, 'outcome', [id]))[0])
   }
 }

@@ -13,7 +13,7 @@ const VALID_SECONDS = 300
 export async function receiptFor(
   db: Db,
   signer: Signer,
-  { workspaceId, agent, bound, argsHash }: Call,
+  { workspaceId, agent, sent: bound, argsHash }: Call,
   { id, verdict, policy_version }: Exclude<EvaluateAnswer, { error: object }>,
 ): Promise<string> {
   const { votes, claimedAt } = approvals

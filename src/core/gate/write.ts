@@ -9,8 +9,8 @@ import { type Effect, ofType } from './effects.js'
 import { spend } from './facts/counters.js'
 import { addNotices } from './notices.js'
 
-/** A deadline passed between the reading of the facts and the writing, so the decision no longer holds. */
-export class DeadlinePassed extends Error {}
+/** A guard refused a write, as when a deadline passed after the facts were read. The decision no longer holds. */
+export class FactsChanged extends Error {}
 
 /** Changes the approval that a call came with or follows. False if its guard refused. */
 async function changeApproval(tx: Store, effect: Effect): Promise<boolean> {
@@ -30,13 +30,13 @@ async function changeApproval(tx: Store, effect: Effect): Promise<boolean> {
   }
 }
 
-/** In a transaction that has locked every approval in `effects`. Throws `DeadlinePassed`, which rolls it back. */
+/** In a transaction that has locked every approval in `effects`. Throws `FactsChanged`, which rolls it back. */
 export async function writeEffects(tx: Store, effects: Effect[]): Promise<void> {
   // These come first, because a call's new approval cannot be stored while its old one is open.
   const changed = await Promise.all(effects.map((effect) => changeApproval(tx, effect)))
-  if (changed.includes(false)) throw new DeadlinePassed()
-  for (const { granted, approval, claimTokenHash } of ofType(effects, 'cover')) {
-    if (!(await useStanding(tx, granted, approval, claimTokenHash))) throw new DeadlinePassed()
+  if (changed.includes(false)) throw new FactsChanged()
+  for (const { standingId, approval, claimTokenHash } of ofType(effects, 'cover')) {
+    if (!(await useStanding(tx, standingId, approval, claimTokenHash))) throw new FactsChanged()
   }
   await Promise.all([
     holdCalls(
@@ -51,6 +51,9 @@ export async function writeEffects(tx: Store, effects: Effect[]): Promise<void> 
       tx.db,
       ofType(effects, 'notify').map(({ notice }) => notice),
     ),
-    spend(tx.db, ofType(effects, 'spend')),
+    spend(
+      tx.db,
+      ofType(effects, 'spend').flatMap(({ uses }) => uses),
+    ),
   ])
 }

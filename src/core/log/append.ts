@@ -1,8 +1,12 @@
-import { sql } from 'drizzle-orm'
+import { type SQL, sql } from 'drizzle-orm'
+import type { Cipher } from '../../platform/db/encryption/cipher.js'
 import { input, statement } from '../../platform/db/statement.js'
 import type { Store } from '../../platform/db/store.js'
+import { toJsonText } from '../../platform/db/stored.js'
 import type { ArgumentsCopy } from '../../policy/secrets/copy.js'
+import { contentHashOf } from '../../protocol/chain.js'
 import type { Verdict } from '../../protocol/schemas/call.js'
+import type { Effects } from '../../protocol/schemas/effects.js'
 import type { CallEventType, EventDetail, EventType } from '../../protocol/schemas/event.js'
 
 interface Origin {
@@ -18,7 +22,10 @@ export interface CallSubject {
   tool: string
 }
 
-export type CallEntry = EventDetail<CallEventType> & { verdict?: Verdict; copy?: ArgumentsCopy }
+/** What an event keeps encrypted until retention erases it: an evaluation's arguments and effects, or an outcome's summary. */
+export type EventCopy = Partial<ArgumentsCopy> & { effects?: Effects; summary?: string }
+
+export type CallEntry = EventDetail<CallEventType> & { verdict?: Verdict; copy?: EventCopy }
 
 export type NewEvent = Origin & ((CallEntry & CallSubject) | EventDetail<Exclude<EventType, CallEventType>>)
 
@@ -34,32 +41,79 @@ export function slackUserOf(actor: string): string | undefined {
 
 export const copyContext = (call: string | null): string => `copy ${call}`
 
-interface EventRow extends Origin, Partial<CallSubject> {
-  type: EventType
-  verdict?: Verdict
-  detail: string
-  copy?: string
+export function sealCopy(
+  cipher: Cipher,
+  call: string,
+  copy: EventCopy,
+): { sealedCopy: string; contentHash: string | null } {
+  const { text = null, hidden = [], summary = null, effects } = copy
+  return {
+    sealedCopy: cipher.seal(JSON.stringify(copy), copyContext(call)),
+    contentHash: contentHashOf({ arguments: text, hidden, summary, ...(effects && { effects }) }),
+  }
 }
 
-const insert = statement<EventRow[]>(
-  'append_events',
-  sql`insert into events (workspace_id, type, actor, call, agent, tool, verdict, detail, sealed_copy)
-    select * from json_to_recordset(${input}) as event(
-      "workspaceId" text, type text, actor text, call text, agent text, tool text, verdict text,
-      detail text, copy text)
-    on conflict (call) where type = 'outcome' do nothing`,
-)
-
-/** Appends in order. A second outcome for one call is dropped, so the first report stands. */
-export async function appendEvents({ db, cipher }: Store, events: NewEvent[]): Promise<void> {
-  if (events.length === 0) return
-  const rows = events.map((event): EventRow => {
-    const { workspaceId, type, actor } = event
-    const detail = JSON.stringify(event.detail)
-    if (!('call' in event)) return { workspaceId, type, actor, detail }
-    const { call, agent, tool, verdict } = event
-    const copy = event.copy && cipher.seal(JSON.stringify(event.copy), copyContext(call))
-    return { workspaceId, type, actor, call, agent, tool, verdict, detail, copy }
+/** An event as `appending` takes it. */
+export function eventRow(cipher: Cipher, event: NewEvent): Record<string, unknown> {
+  const { workspaceId, type, actor } = event
+  const detail = JSON.stringify(event.detail)
+  if (!('call' in event)) return { workspaceId, type, actor, detail }
+  const { call, agent, tool, verdict, copy } = event
+  const row = {
+    workspaceId,
+    type,
+    actor,
+    detail,
+    call,
+    agent,
+    tool,
+    verdict,
+    ...(copy && sealCopy(cipher, call, copy)),
+  }
+  if (event.type !== 'evaluated') return row
+  const { run_id, call_id, rule, policy_version: policyVersion, shadowed } = event.detail
+  return Object.assign(row, {
+    runId: toJsonText(run_id),
+    callId: toJsonText(call_id),
+    rule: toJsonText(rule),
+    policyVersion,
+    shadowed,
   })
-  await insert(db, rows)
+}
+
+/**
+ * A statement that appends the rows of its input, queues them for the chain, and returns the call and the time of
+ * each. A second outcome for one call is dropped, so the first report stands. A caller may give its rows more
+ * `fields`, and append only those that meet a condition on them.
+ */
+export function appending(only?: { fields: SQL; where: SQL }): SQL {
+  return sql`with added as (
+      insert into events (workspace_id, type, actor, call, agent, tool, verdict, detail, sealed_copy, content_hash,
+        run_id, call_id, rule, policy_version, shadowed)
+      select "workspaceId", type, actor, call, agent, tool, verdict, detail, "sealedCopy", "contentHash",
+        "runId", "callId", rule, "policyVersion", shadowed
+      from json_to_recordset(${input}) as event("workspaceId" text, type text, actor text, call text, agent text,
+        tool text, verdict text, detail text, "sealedCopy" text, "contentHash" text, "runId" text, "callId" text,
+        rule text, "policyVersion" int, shadowed text ${only && sql`, ${only.fields}`})
+      ${only && sql`where ${only.where}`}
+      on conflict (call) where type = 'outcome' do nothing
+      returning workspace_id, seq, call, at
+    ), queued as (insert into unlinked_events (workspace_id, seq) select workspace_id, seq from added)
+    select call, extract(epoch from at)::float8 * 1000 as "atMs" from added`
+}
+
+export interface Appended {
+  call: string | null
+  atMs: number
+}
+
+const insert = statement<unknown[], Appended>('append_events', appending())
+
+export async function appendEvents({ db, cipher }: Store, events: NewEvent[]): Promise<Appended[]> {
+  return events.length
+    ? insert(
+        db,
+        events.map((event) => eventRow(cipher, event)),
+      )
+    : []
 }

@@ -1,89 +1,87 @@
 // Gives committed events their positions and hashes, and signs the result. Writers never wait for this.
-import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import { and, isNull, lte, sql } from 'drizzle-orm'
-import { events } from '../../platform/db/schema/events.js'
+import { sql } from 'drizzle-orm'
 import { input, statement } from '../../platform/db/statement.js'
-import { type Db, type Store, transaction } from '../../platform/db/store.js'
-import { contentHashOf, FIRST_HASH, hashOf } from '../../protocol/chain.js'
-import type { Checkpoints, SignedCheckpoint } from './checkpoints.js'
+import type { Db } from '../../platform/db/store.js'
+import { FIRST_HASH, hashOf } from '../../protocol/chain.js'
+import type { Checkpoints } from './checkpoints.js'
 import { lastPosition } from './list.js'
-import { type EventRecord, readRecords } from './record.js'
+import { type HashedRow, hashedPartOf, PAGE } from './record.js'
 import { wakeWebhooks } from './webhooks/delivery.js'
 
-interface Link {
-  workspace: string
-  id: string
-  position: number
-  content_hash: string | null
-  hash: string
-}
-
-const findNewest = statement<null, { seq: number }>(
-  'newest_unchained',
-  sql`select seq::float8 as seq from events where position is null order by events.seq desc limit 1`,
+const workspace = sql`(${input} #>> '{}')`
+const lockKey = sql`hashtextextended('chain ' || ${workspace}, 0)`
+const lock = statement<string>('lock_chain', sql`select pg_advisory_xact_lock(${lockKey})`)
+const tryLock = statement<string, { isLocked: boolean }>(
+  'try_lock_chain',
+  sql`select pg_try_advisory_xact_lock(${lockKey}) as "isLocked"`,
 )
 
-const lock = statement<null>(
-  'lock_chain',
-  sql`select pg_advisory_xact_lock(hashtextextended('holdpoint chain', 0))`,
+const findBacklogs = statement<null, { workspaceId: string; oldest: number; newest: number }>(
+  'find_unlinked',
+  sql`select id as "workspaceId", oldest::float8, newest::float8 from workspaces cross join lateral (
+      select min(seq) as oldest, max(seq) as newest from unlinked_events where workspace_id = workspaces.id) as waiting
+    where oldest is not null`,
 )
 
-const saveLinks = statement<Link[]>(
+// An event that was deleted behind the server's back leaves the queue too, and takes no position.
+const takePage = statement<string, Omit<HashedRow, 'at'> & { atMs: number }>(
+  'take_unlinked',
+  sql`with next as (
+      select seq from unlinked_events where workspace_id = ${workspace} order by seq limit ${sql.raw(String(PAGE.records))}
+    ), page as (
+      select * from (
+        select next.seq as taken, event.*, sum(octet_length(detail)) over (order by next.seq) - octet_length(detail) as before
+        from next left join lateral (select * from events where workspace_id = ${workspace} and seq = next.seq offset 0) as event on true
+      ) as sized where coalesce(before, 0) < ${sql.raw(String(PAGE.bytes))}
+    ), removed as (
+      delete from unlinked_events where workspace_id = ${workspace} and seq = any(array(select taken from page))
+    )
+    select seq::float8, workspace_id as "workspaceId", extract(epoch from at)::float8 * 1000 as "atMs", type, call, actor,
+      agent, tool, verdict, detail, content_hash as "contentHash"
+    from page where seq is not null order by taken`,
+)
+
+const saveLinks = statement<{ workspaceId: string; position: number; seq: number; hash: string }[]>(
   'save_links',
-  sql`update events set position = link.position, content_hash = link.content_hash, hash = link.hash
-    from json_to_recordset(${input}) as link(workspace text, id bigint, position bigint, content_hash text, hash text)
-    where (events.workspace_id, events.seq) = (link.workspace, link.id)`,
+  sql`insert into links (workspace_id, position, seq, hash)
+    select * from json_to_recordset(${input}) as link("workspaceId" text, position bigint, seq bigint, hash text)`,
 )
 
-/** One replica changes the chains at a time, and commits before the next begins, so positions appear in order. */
-export async function lockChains(tx: Db): Promise<void> {
-  await lock(tx, null)
+/** One replica changes a chain at a time, and commits before the next begins, so positions appear in order. */
+export async function lockChain(tx: Db, workspaceId: string): Promise<void> {
+  await lock(tx, workspaceId)
 }
 
-/** Resolves once every event that was committed before the call is in its chain. */
-export async function extendChains(store: Store, checkpoints: Checkpoints): Promise<void> {
-  const [newest] = await findNewest(store.db, null)
-  for (let isDone = !newest; newest && !isDone; await yieldToOthers()) {
-    const heads = await transaction(store, async (tx) => {
-      await lockChains(tx.db)
-      const records = await readRecords(
-        tx,
-        and(isNull(events.position), lte(events.seq, newest.seq)),
-        events.seq,
-      )
-      isDone = Number(records.at(-1)?.id ?? newest.seq) === newest.seq
-      const signed: SignedCheckpoint[] = []
-      for (const workspace of new Set(records.map((record) => record.workspace))) {
-        const own = records.filter((record) => record.workspace === workspace)
-        signed.push(await extend(tx.db, checkpoints, workspace, own))
-      }
-      await wakeWebhooks(
-        tx.db,
-        signed.map(({ workspace }) => workspace),
-      )
-      return signed
-    })
-    heads.forEach(checkpoints.remember)
-  }
-}
+/** The workspaces that have events without a link, and the range of those events. */
+export const backlogs = (db: Db): ReturnType<typeof findBacklogs> => findBacklogs(db, null)
 
 /**
+ * Links a page of a workspace's events. It resolves false, at once, if another replica is at work on that chain.
+ *
  * The hashes go on from the signed head, never from a row of the log. So the server signs only what it has
  * itself added to its last checkpoint, and a row that was planted or removed stays a break in the chain.
  */
-async function extend(
-  tx: Db,
-  checkpoints: Checkpoints,
-  workspace: string,
-  records: EventRecord[],
-): Promise<SignedCheckpoint> {
-  const [head, last] = await Promise.all([checkpoints.head(tx, workspace), lastPosition(tx, workspace)])
-  let [position, hash] = [Math.max(head?.position ?? 0, last), head?.hash ?? FIRST_HASH]
-  const links = records.map((record): Link => {
-    const content_hash = contentHashOf(record)
-    hash = hashOf(hash, Object.assign(record, { position: ++position, content_hash }))
-    return { workspace, id: record.id, position, content_hash, hash }
+export async function extendChain(db: Db, checkpoints: Checkpoints, workspaceId: string): Promise<boolean> {
+  const extended = await db.transaction(async (tx) => {
+    if (!(await tryLock(tx, workspaceId))[0]?.isLocked) return undefined
+    const [rows, head, last] = await Promise.all([
+      takePage(tx, workspaceId),
+      checkpoints.head(tx, workspaceId),
+      lastPosition(tx, workspaceId),
+    ])
+    if (rows.length === 0) return undefined
+    let [position, hash] = [Math.max(head?.position ?? 0, last), head?.hash ?? FIRST_HASH]
+    const links = rows.map((row) => {
+      hash = hashOf(hash, hashedPartOf({ ...row, at: new Date(Math.round(row.atMs)) }, ++position))
+      return { workspaceId, position, seq: row.seq, hash }
+    })
+    const [signed] = await Promise.all([
+      checkpoints.add(tx, { workspace: workspaceId, position, hash }, head),
+      saveLinks(tx, links),
+      wakeWebhooks(tx, workspaceId),
+    ])
+    return signed
   })
-  await saveLinks(tx, links)
-  return checkpoints.add(tx, { workspace, position, hash }, head)
+  if (extended) checkpoints.remember(extended)
+  return extended !== undefined
 }

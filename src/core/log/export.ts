@@ -1,8 +1,8 @@
 // A workspace's log as JSON Lines: every event in order, and each checkpoint after the last event that it covers.
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import { and, eq, gt, lte } from 'drizzle-orm'
+import { and, asc, eq, gt, lte } from 'drizzle-orm'
 import { checkpoints as stored } from '../../platform/db/schema/audit.js'
-import { events } from '../../platform/db/schema/events.js'
+import { links } from '../../platform/db/schema/events.js'
 import type { Store } from '../../platform/db/store.js'
 import { visible } from '../../protocol/text.js'
 import type { Checkpoints } from './checkpoints.js'
@@ -21,11 +21,11 @@ export async function* exportLog(
   const end = Math.max(last, head?.position ?? 0)
   for (let after = Number.MIN_SAFE_INTEGER; after < end; await yieldToOthers()) {
     const inRange = and(
-      eq(events.workspaceId, workspaceId),
-      gt(events.position, after),
-      lte(events.position, end),
+      eq(links.workspaceId, workspaceId),
+      gt(links.position, after),
+      lte(links.position, end),
     )
-    const records = await readRecords(store, inRange, events.position)
+    const { records } = await readRecords(store, inRange, asc(links.position))
     const upTo = records.at(-1)?.position ?? end
     const kept = await store.db
       .select({ position: stored.position, token: stored.token })

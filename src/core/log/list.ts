@@ -1,9 +1,7 @@
-import { and, asc, desc, eq, gt, gte, inArray, isNotNull, lt, lte, max, type SQL, sql } from 'drizzle-orm'
+import { and, asc, desc, eq, gt, gte, inArray, lt, lte, max, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn } from 'drizzle-orm/pg-core'
-import { withinBytes } from '../../platform/db/page.js'
-import { callIdKey, events, hasCallId } from '../../platform/db/schema/events.js'
+import { events, links } from '../../platform/db/schema/events.js'
 import type { Db, Store } from '../../platform/db/store.js'
-import { hasMember, memberText } from '../../platform/db/stored-member.js'
 import {
   type EventPage,
   type EventsQuery,
@@ -11,30 +9,21 @@ import {
   type EventView,
   eventView,
 } from '../../protocol/schemas/event.js'
-import { type EventRecord, recordColumns, recordOf } from './record.js'
+import { readRecords, recordColumns, recordOf } from './record.js'
 
 /** A page of events ends early once it holds this much text. */
 const MAX_PAGE_BYTES = 2 * 1024 * 1024
 
-const inLogOf = (workspaceId: string): SQL | undefined =>
-  and(eq(events.workspaceId, workspaceId), isNotNull(events.position))
-
 /** Only a call's evaluation has the agent's `call_id`, and leads from there to its other events. */
-function ofCallId(db: Db, workspaceId: string, callId: string): SQL {
-  const key = callIdKey(sql`${memberText('call_id', callId)}::text`)
+function ofCallId(db: Db, callId: string): SQL {
   const isSought = and(
-    hasCallId,
-    eq(callIdKey(events.detail), key),
-    hasMember(events.detail, 'call_id', callId),
+    eq(events.callId, callId),
+    sql`left(${events.callId}, 100) = left(${JSON.stringify(callId)}::text, 100)`,
   )
-  const calls = db
-    .select({ call: events.call })
-    .from(events)
-    .where(and(inLogOf(workspaceId), isSought))
-  return sql`${events.call} = any(array${calls})`
+  return sql`${events.call} = any(array${db.select({ call: events.call }).from(events).where(isSought)})`
 }
 
-/** Lists the events that have a position. `audit/log.ts` sees to it that all committed ones do. */
+/** Lists the events that have a position. `log.ts` sees to it that all committed ones do. */
 export async function listEvents(
   store: Store,
   workspaceId: string,
@@ -42,65 +31,46 @@ export async function listEvents(
   also?: SQL,
 ): Promise<EventPage> {
   const is = (column: PgColumn, value?: string): SQL | undefined => (value ? eq(column, value) : undefined)
-  const isOldestFirst = query.order === 'oldest' || query.after !== undefined
-  const [order, beyond] = isOldestFirst ? [asc, gt] : [desc, lt]
+  const { after, cursor, limit } = query
   const end = await lastPosition(store.db, workspaceId)
-  const sized = await store.db
-    .select({ seq: events.seq, bytes: sql<number>`octet_length(${events.detail})` })
-    .from(events)
-    .where(
-      and(
-        inLogOf(workspaceId),
-        lte(events.position, end),
-        also,
-        is(events.call, query.call),
-        query.call_id ? ofCallId(store.db, workspaceId, query.call_id) : undefined,
-        is(events.type, query.type),
-        is(events.verdict, query.verdict),
-        is(events.agent, query.agent),
-        is(events.tool, query.tool),
-        query.since && gte(events.at, query.since),
-        query.until && lt(events.at, query.until),
-        query.after === undefined ? undefined : gt(events.position, query.after),
-        query.cursor === undefined
-          ? undefined
-          : beyond(events.position, await positionOf(store.db, workspaceId, query.cursor)),
-      ),
-    )
-    // One call's events are few. The sum keeps the planner from walking the whole log in order to find them.
-    .orderBy(order(query.call || query.call_id ? sql`${events.position} + 0` : events.position))
-    .limit(query.limit + 1)
-  const seqs = withinBytes(sized.slice(0, query.limit), MAX_PAGE_BYTES).map(({ seq }) => seq)
-  const rows = await store.db
-    .select(recordColumns)
-    .from(events)
-    .where(and(eq(events.workspaceId, workspaceId), inArray(events.seq, seqs)))
-    .orderBy(order(sql`${events.position} + 0`))
-  const page = rows.map((row) => viewOf(recordOf(store.cipher, row)))
-  const last = sized.length > page.length ? page.at(-1) : undefined
+  // A reader who follows the log needs it by position. The newest are found by `seq`, which the filters' indexes have.
+  const isOldestFirst = query.order === 'oldest' || after !== undefined
+  const [key, order, beyond] = isOldestFirst ? [links.position, asc, gt] : [events.seq, desc, lt]
+  const where = and(
+    eq(events.workspaceId, workspaceId),
+    lte(links.position, end),
+    also,
+    is(events.call, query.call),
+    query.call_id ? ofCallId(store.db, query.call_id) : undefined,
+    is(events.type, query.type),
+    is(events.verdict, query.verdict),
+    is(events.agent, query.agent),
+    is(events.tool, query.tool),
+    query.since && gte(events.at, query.since),
+    query.until && lt(events.at, query.until),
+    after === undefined ? undefined : gt(links.position, after),
+    cursor === undefined ? undefined : beyond(key, cursor),
+  )
+  // One call's events are few. The sum keeps the planner from walking the whole log in order to find them.
+  const sorted = order(query.call || query.call_id ? sql`${key} + 0` : key)
+  const { records, hasMore } = await readRecords(store, where, sorted, {
+    records: limit,
+    bytes: MAX_PAGE_BYTES,
+  })
+  const last = hasMore ? records.at(-1) : undefined
+  if (!isOldestFirst) records.sort((a, b) => b.position - a.position)
   return {
-    events: page,
-    next_cursor: last?.id ?? null,
-    next_after: last && isOldestFirst ? last.position : Math.max(end, query.after ?? 0),
+    events: records.map((record) => eventView.parse(record)),
+    next_cursor: last ? String(isOldestFirst ? last.position : last.id) : null,
+    next_after: last && isOldestFirst ? last.position : Math.max(end, after ?? 0),
   }
 }
 
 export async function lastPosition(db: Db, workspaceId: string): Promise<number> {
   const [row] = await db
-    .select({ position: max(events.position) })
-    .from(events)
-    .where(inLogOf(workspaceId))
-  return row?.position ?? 0
-}
-
-/** A cursor is an event's id. */
-async function positionOf(db: Db, workspaceId: string, cursor: number): Promise<number> {
-  const [row] = await db
-    .select({ position: events.position })
-    .from(events)
-    .where(and(inLogOf(workspaceId), lte(events.seq, cursor)))
-    .orderBy(desc(events.seq))
-    .limit(1)
+    .select({ position: max(links.position) })
+    .from(links)
+    .where(eq(links.workspaceId, workspaceId))
   return row?.position ?? 0
 }
 
@@ -119,9 +89,9 @@ export async function eventsOfCalls<Type extends EventType>(
     .from(events)
     .where(and(eq(events.workspaceId, workspaceId), inArray(events.call, calls), eq(events.type, type)))
     .orderBy(sql`${events.seq} + 0`)
-  return rows.map((row) => viewOf(recordOf(store.cipher, row)) as RecentEvent<Type> & EventView)
-}
-
-function viewOf(record: EventRecord): EventView {
-  return eventView.parse({ ...record, hash: record.hash ?? '' })
+  return rows.map(
+    (row) =>
+      eventView.parse(recordOf(store.cipher, { ...row, position: 0, hash: '' })) as RecentEvent<Type> &
+        EventView,
+  )
 }

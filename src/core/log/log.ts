@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { batched } from '../../platform/db/batch.js'
 import type { Store } from '../../platform/db/store.js'
+import { Refusal } from '../../protocol/errors.js'
 import type { EventPage, EventsQuery } from '../../protocol/schemas/event.js'
 import type { Check } from '../../protocol/schemas/workspace.js'
 import { plural } from '../../protocol/text.js'
-import { extendChains } from './chain.js'
+import { backlogs, extendChain } from './chain.js'
 import { createCheckpoints } from './checkpoints.js'
 import { exportLog } from './export.js'
 import { listEvents } from './list.js'
@@ -13,11 +15,13 @@ import { Tampered, verifyLog } from './verify.js'
 import { announceCheckpoints } from './webhooks/checkpoints.js'
 
 const MAX_DIAGNOSIS_MS = 40_000
+/** A reader waits this long for another replica that holds its chain and does not move it on. */
+const MAX_STALL_MS = 4000
 
 /** The log as its readers see it: in order, and with everything that was committed before they asked. */
 export interface AuditLog {
-  /** Adds new events to their chains. Callers share one run, and so one connection. */
-  catchUp: () => Promise<void>
+  /** Resolves once the events that were committed before the call are linked: one workspace's, or everyone's. */
+  catchUp: (workspaceId?: string) => Promise<void>
   list: (workspaceId: string, query: EventsQuery) => Promise<EventPage>
   /** The text of an export, a piece at a time. */
   export: (workspaceId: string) => AsyncGenerator<string>
@@ -30,14 +34,33 @@ class OutOfTime extends Error {}
 
 export function createAuditLog(store: Store, reads: Store, signer: Signer): AuditLog {
   const checkpoints = createCheckpoints(signer)
-  const run = batched(async (callers: null[]) => {
-    await extendChains(store, checkpoints)
+  // A round links one page for each workspace, so a long backlog delays no other workspace. Callers share a round.
+  const round = batched(async (callers: null[]) => {
+    let hasMoved = false
+    for (const { workspaceId } of await backlogs(store.db))
+      if (await extendChain(store.db, checkpoints, workspaceId)) hasMoved = true
+    if (!hasMoved) await sleep(10)
     return callers
   })
-  const catchUp = async (): Promise<void> => void (await run(null))
+
+  async function catchUp(only?: string): Promise<void> {
+    const read = async (): ReturnType<typeof backlogs> =>
+      (await backlogs(store.db)).filter(({ workspaceId }) => workspaceId === (only ?? workspaceId))
+    let waiting = await read()
+    const goal = Math.max(...waiting.map(({ newest }) => newest))
+    for (let movedAt = performance.now(); waiting.length; ) {
+      await round(null)
+      const left = (await read()).filter(({ oldest }) => oldest <= goal)
+      if (String(left.map(({ oldest }) => oldest)) !== String(waiting.map(({ oldest }) => oldest)))
+        movedAt = performance.now()
+      else if (performance.now() - movedAt > MAX_STALL_MS)
+        throw new Refusal('unavailable', 'another replica holds the log; try again shortly')
+      waiting = left
+    }
+  }
 
   async function* exportOf(workspaceId: string): AsyncGenerator<string[]> {
-    await catchUp()
+    await catchUp(workspaceId)
     yield* exportLog(reads, checkpoints, workspaceId)
   }
 
@@ -69,7 +92,7 @@ export function createAuditLog(store: Store, reads: Store, signer: Signer): Audi
   return {
     catchUp,
     async list(workspaceId, query) {
-      await catchUp()
+      await catchUp(workspaceId)
       return listEvents(reads, workspaceId, query)
     },
     async *export(workspaceId) {

@@ -1,28 +1,33 @@
 // An event exactly as it is stored, which is what its hash covers. No schema shapes it, so a later release
 // reads the same record, and a damaged row becomes a record that fails its check instead of an error.
-import { getTableColumns, type SQL, sql } from 'drizzle-orm'
-import type { PgColumn } from 'drizzle-orm/pg-core'
+import { and, eq, type SQL, sql } from 'drizzle-orm'
 import { z } from 'zod'
 import type { Cipher } from '../../platform/db/encryption/cipher.js'
-import { withinBytes } from '../../platform/db/page.js'
-import { events } from '../../platform/db/schema/events.js'
+import { events, links } from '../../platform/db/schema/events.js'
 import type { Store } from '../../platform/db/store.js'
 import { parseStored } from '../../platform/db/stored.js'
 import type { JsonObject } from '../../protocol/json.js'
 import { copyContext } from './append.js'
 
 /** Reading this much keeps the event loop for a few milliseconds. */
-const MAX_RECORDS = 250
-const MAX_BYTES = 512 * 1024
+export const PAGE = { records: 250, bytes: 512 * 1024 }
 
 const DAMAGED = '[damaged]'
 const COLUMNS = ['id', 'workspace', 'position', 'at', 'type', 'call', 'actor', 'agent', 'tool', 'verdict']
 
 const anyObject = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null)
-const shownCopy = z.object({ text: z.string(), hidden: z.array(z.string()) })
+const shownCopy = z
+  .object({ text: z.string(), hidden: z.array(z.string()), effects: anyObject, summary: z.string() })
+  .partial()
 
-export const recordColumns = { ...getTableColumns(events), detail: sql<string>`${events.detail}` }
-type Row = Omit<typeof events.$inferSelect, 'detail'> & { detail: string }
+/** The columns that an event's hash covers. */
+export interface HashedRow
+  extends Pick<
+    typeof events.$inferSelect,
+    'seq' | 'workspaceId' | 'at' | 'type' | 'call' | 'actor' | 'agent' | 'tool' | 'verdict' | 'contentHash'
+  > {
+  detail: string
+}
 
 export type EventRecord = JsonObject & { id: string; workspace: string; position: number }
 
@@ -35,55 +40,83 @@ function readOr<T>(read: () => T, damaged: T): T {
 }
 
 /** A detail that names a column is damaged, because it could stand in for a column that was changed. */
-function detailOf({ detail }: Row): JsonObject {
+function detailOf({ detail }: HashedRow): JsonObject {
   const parsed = readOr(() => parseStored(anyObject, detail), undefined)
   return parsed && !COLUMNS.some((name) => name in parsed) ? parsed : { reason: DAMAGED }
 }
 
-export function recordOf(cipher: Cipher, row: Row): EventRecord {
-  const { type, call, actor, agent, tool, verdict, sealedCopy } = row
-  const copy =
-    sealedCopy === null
-      ? null
-      : readOr(() => parseStored(shownCopy, cipher.open(sealedCopy, copyContext(call))), {
-          text: DAMAGED,
-          hidden: [],
-        })
-  const [id, workspace, position, at] = [String(row.seq), row.workspaceId, row.position ?? 0, row.at.toJSON()]
-  return {
-    id,
-    workspace,
-    position,
-    at,
-    type,
-    call,
-    actor,
-    agent,
-    tool,
-    verdict,
-    reason: null,
-    ...detailOf(row),
-    arguments: copy?.text ?? null,
-    hidden: copy?.hidden ?? [],
-    content_hash: row.contentHash,
-    hash: row.hash,
-  }
+export function hashedPartOf(row: HashedRow, position: number): EventRecord {
+  const { type, call, actor, agent, tool, verdict } = row
+  const [id, workspace, at] = [String(row.seq), row.workspaceId, row.at.toJSON()]
+  const common = { id, workspace, position, at, type, call, actor, agent, tool, verdict, reason: null }
+  return Object.assign(common, detailOf(row), { content_hash: row.contentHash })
 }
 
-/** The first few events that fit `where`. It returns some for as long as there are any. */
+export function recordOf(
+  cipher: Cipher,
+  row: HashedRow & { sealedCopy: string | null; position: number; hash: string },
+): EventRecord {
+  const { sealedCopy, call } = row
+  const copy =
+    sealedCopy === null
+      ? {}
+      : readOr(() => parseStored(shownCopy, cipher.open(sealedCopy, copyContext(call))), { text: DAMAGED })
+  return Object.assign(
+    hashedPartOf(row, row.position),
+    row.type === 'outcome' && { summary: copy.summary ?? null },
+    {
+      arguments: copy.text ?? null,
+      hidden: copy.hidden ?? [],
+      ...(copy.effects && { effects: copy.effects }),
+      hash: row.hash,
+    },
+  )
+}
+
+export const recordColumns = {
+  seq: events.seq,
+  workspaceId: events.workspaceId,
+  at: events.at,
+  type: events.type,
+  call: events.call,
+  actor: events.actor,
+  agent: events.agent,
+  tool: events.tool,
+  verdict: events.verdict,
+  detail: sql<string>`${events.detail}`.as('detail'),
+  contentHash: events.contentHash,
+  sealedCopy: events.sealedCopy,
+}
+
+export const isLinked = and(eq(links.seq, events.seq), eq(links.workspaceId, events.workspaceId))
+
+/**
+ * The first linked events that fit `where`, ending early once they hold `bytes` of text, and whether more follow.
+ * It returns at least one for as long as there are any.
+ */
 export async function readRecords(
   { db, cipher }: Store,
   where: SQL | undefined,
-  order: PgColumn,
-): Promise<EventRecord[]> {
-  const sized = await db
-    .select({ bytes: sql<number>`octet_length(${events.detail})` })
+  order: SQL,
+  { records, bytes } = PAGE,
+): Promise<{ records: EventRecord[]; hasMore: boolean }> {
+  const size = sql`octet_length(${events.detail}) + coalesce(octet_length(${events.sealedCopy}), 0)`
+  const sized = db
+    .select({
+      ...recordColumns,
+      position: links.position,
+      hash: links.hash,
+      bytesBefore: sql<number>`sum(${size}) over (order by ${order} rows unbounded preceding) - (${size})`.as(
+        'bytes_before',
+      ),
+      isLast: sql<boolean>`lead(1) over (order by ${order} rows unbounded preceding) is null`.as('is_last'),
+    })
     .from(events)
+    .innerJoin(links, isLinked)
     .where(where)
     .orderBy(order)
-    .limit(MAX_RECORDS)
-  if (sized.length === 0) return []
-  const count = withinBytes(sized, MAX_BYTES).length
-  const rows = await db.select(recordColumns).from(events).where(where).orderBy(order).limit(count)
-  return rows.map((row) => recordOf(cipher, row))
+    .limit(records)
+    .as('sized')
+  const rows = await db.select().from(sized).where(sql`bytes_before < ${bytes}`).orderBy(sql`bytes_before`)
+  return { records: rows.map((row) => recordOf(cipher, row)), hasMore: rows.at(-1)?.isLast === false }
 }

@@ -1,11 +1,11 @@
 // Drops old events where a workspace asks for it, and leaves a checkpoint from which the log then begins.
-import { and, eq, isNotNull, lt, lte, min } from 'drizzle-orm'
+import { and, eq, isNotNull, lt, lte, min, sql } from 'drizzle-orm'
 import { checkpoints as stored, webhooks } from '../../platform/db/schema/audit.js'
-import { events } from '../../platform/db/schema/events.js'
+import { events, links } from '../../platform/db/schema/events.js'
 import { workspaces } from '../../platform/db/schema/workspaces.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import { appendEvents, SYSTEM } from './append.js'
-import { lockChains } from './chain.js'
+import { lockChain } from './chain.js'
 import type { Checkpoints } from './checkpoints.js'
 
 const DAY_MS = 86_400_000
@@ -34,11 +34,11 @@ async function dropSome(
   workspaceId: string,
   cutoffMs: number,
 ): Promise<boolean> {
-  await lockChains(tx.db)
+  await lockChain(tx.db, workspaceId)
   const [slowest] = await tx.db
     .select({ position: min(webhooks.position) })
     .from(webhooks)
-    .where(eq(webhooks.workspaceId, workspaceId))
+    .where(and(eq(webhooks.workspaceId, workspaceId), eq(webhooks.isGone, false)))
   const isOwn = eq(stored.workspaceId, workspaceId)
   const oldest = await tx.db
     .select({ token: stored.token })
@@ -52,7 +52,9 @@ async function dropSome(
   if (!last) return false
 
   const { position, hash } = last
-  await tx.db.delete(events).where(and(eq(events.workspaceId, workspaceId), lte(events.position, position)))
+  await tx.db.execute(sql`with dropped as (
+      delete from ${links} where workspace_id = ${workspaceId} and position <= ${position} returning seq)
+    delete from ${events} where workspace_id = ${workspaceId} and seq = any(array(select seq from dropped))`)
   await tx.db.delete(stored).where(and(isOwn, lt(stored.position, position)))
   await checkpoints.add(tx.db, { workspace: workspaceId, position, hash, dropped: true })
   await appendEvents(tx, [

@@ -3,11 +3,11 @@
 import { z } from 'zod'
 import { formatPlace } from '../../policy/clause.js'
 import type { Evidence } from '../../policy/ruling.js'
-import { MASKED, type Masked, type Masks, mask } from '../../policy/secrets/mask.js'
+import { MASKED, type Masked, type Masks } from '../../policy/secrets/mask.js'
 import { wordMasker, wordMasksOf } from '../../policy/secrets/words.js'
 import { indent, isJsonObject, type Json, normalize, parseJson, sortedEntries } from '../../protocol/json.js'
 import { formatPath, overlaps, type Path, valueAt } from '../../protocol/path.js'
-import { argumentsOf, type BoundFields } from '../../protocol/schemas/call.js'
+import type { CallFields } from '../../protocol/schemas/call.js'
 import { shorten, visible } from '../../protocol/text.js'
 import { warningsFor } from './warnings.js'
 
@@ -24,9 +24,7 @@ export const callView = z.object({
   target: z.string().nullable(),
   warnings: z.array(z.string()),
   /** What the policy's operators found, such as the outside address or the command that is not listed. */
-  found: z.array(z.string()).default([]),
-  /** The call's own `target`, masked. */
-  claimedTarget: z.string().nullable().default(null),
+  found: z.array(z.string()),
 })
 export type CallView = z.infer<typeof callView>
 
@@ -35,24 +33,25 @@ interface Shaping {
   target: Path | null
 }
 
+/** `shown` and `fields` are masked. */
 export function viewOfCall(
   shown: Masked,
-  bound: BoundFields,
+  fields: CallFields,
   { masks, target: path }: Shaping,
   evidence: Evidence[] = [],
 ): CallView {
   const { value, masked, secrets } = shown
   const maskWords = wordMasker(wordMasksOf(masks.detect, secrets))
-  const claimedTarget = bound.target && maskWords(bound.target)
 
   /** An operator may have respelled a secret, so from a value with a mask only what is in sight is quoted. */
   function quote(at: Evidence['at'], text: string): string {
     const isField = typeof at === 'string'
-    const isTouched = isField ? claimedTarget !== bound.target : masked.some((each) => overlaps(at, each))
+    const seen = isField ? { ...fields, ...fields.effects }[at] : valueAt(value, at)
+    const inSight = [seen].flat().filter((each) => typeof each === 'string')
+    const isTouched = isField
+      ? inSight.some((each) => each.includes(MASKED.slice(0, -1)))
+      : masked.some((each) => overlaps(at, each))
     if (!isTouched) return text
-    const inSight = [isField ? claimedTarget : valueAt(value, at)]
-      .flat()
-      .filter((each) => typeof each === 'string')
     return inSight.join(' ').includes(maskWords(text)) ? maskWords(text) : MASKED
   }
   const found = evidence.map(
@@ -68,21 +67,8 @@ export function viewOfCall(
     masked: masked.length > listed.length ? [...listed, `and ${masked.length - listed.length} more`] : listed,
     target: hasTarget ? (typeof target === 'string' ? target : normalize(target)) : null,
     found: [...new Set(found)],
-    claimedTarget,
-    warnings: warningsFor(value, Object.values({ ...bound, target: claimedTarget }), path),
+    warnings: warningsFor(value, Object.values(fields), path),
   }
-}
-
-export function viewOfText({
-  text,
-  bound,
-  ruling,
-}: {
-  text: string
-  bound: BoundFields
-  ruling: Shaping
-}): CallView {
-  return viewOfCall(mask(argumentsOf({ arguments: text }), ruling.masks), bound, ruling)
 }
 
 /** A string of several lines, such as SQL or an email, which is hard to read as JSON. */

@@ -2,7 +2,6 @@
 // CLI says the same as the server. Pure.
 import { normalize } from '../../protocol/json.js'
 import type { MadeChange, ReviewerView } from '../../protocol/schemas/approval.js'
-import { ownReasonOf } from '../review/amendment.js'
 import type { Layout } from './call-view.js'
 import { actors, facts, note, quote, type Section } from './sections.js'
 import { isUnseen, statusOf } from './status.js'
@@ -115,10 +114,7 @@ export function reasonsOf(view: ReviewerView): Section[] {
       ? why(
           decided_by ?? '',
           amendment ? 'changed it' : 'rejected it',
-          ownReasonOf({
-            reason,
-            amendment: amendment && { ...amendment, changes: changed_to?.changes ?? [] },
-          }),
+          changed_to ? changed_to.reason : reason,
         )
       : []),
   ]

@@ -10,14 +10,15 @@ import type {
   ReviewerView,
   StandingInForce,
 } from '../../protocol/schemas/approval.js'
-import { type Approval, amendmentOf, approversOf } from '../approvals/approval.js'
+import { type Approval, amendmentOf, approversOf, wireState } from '../approvals/approval.js'
 import { type WithArguments, withArguments } from '../approvals/arguments.js'
 import { deliveryOf } from '../approvals/delivery/delivery.js'
 import type { TrackedApproval } from '../approvals/read.js'
 import { readApprovals } from '../approvals/read.js'
-import { listStandings, standingOf } from '../approvals/standing.js'
+import { wireReason } from '../approvals/reasons.js'
+import { listStandings } from '../approvals/standing.js'
 import { type Choices, choicesIn } from '../review/choices.js'
-import { type CallView, layOut, viewOfText } from './call-view.js'
+import { type CallView, layOut } from './call-view.js'
 import { type Presentation, present } from './present.js'
 import { ALREADY_RAN } from './warnings.js'
 
@@ -27,20 +28,26 @@ export interface ShownCall extends Presentation {
 
 export type ShownWithChoices = ShownCall & { choices: Choices }
 
-const viewOnAnyThread = threaded('viewOfText', viewOfText)
 const layOutOnAnyThread = threaded('layOut', layOut)
 const choicesOnAnyThread = threaded('choicesIn', choicesIn)
 
 const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 
+/** For the call's own agent, who knows what it sent. */
+export function ownView(approval: TrackedApproval): ApprovalView {
+  return Object.assign(agentView(approval), approval.sent, { args_hash: approval.argsHash })
+}
+
+/** For everyone else. The hash of a call with a mask would let them test guesses at the masked value. */
 export function agentView(approval: TrackedApproval): ApprovalView {
   const { ruling } = approval
   return {
     id: approval.id,
-    state: approval.state,
+    state: wireState(approval),
     agent: approval.agent,
     ...approval.bound,
-    args_hash: approval.argsHash,
+    effects: approval.effects,
+    args_hash: approval.isMasked ? null : approval.argsHash,
     ...approval.agentNotes,
     held_because: ruling.because,
     policy_version: approval.policyVersion,
@@ -51,17 +58,17 @@ export function agentView(approval: TrackedApproval): ApprovalView {
     min_approvals: ruling.review.minApprovals,
     created_at: approval.createdAt.toISOString(),
     expires_at: iso(approval.expiresAt),
-    use_by: approval.decidedAt && approval.state !== 'rejected' ? iso(approval.deadline) : null,
+    use_by: approval.decidedAt && wireState(approval) !== 'rejected' ? iso(approval.deadline) : null,
     decided_at: iso(approval.decidedAt),
     decided_by: approval.decidedBy,
-    reason: approval.reason,
+    reason: wireReason(approval),
     votes: approval.votes,
     claimed_at: iso(approval.claimedAt),
     outcome: approval.outcome,
     amendment: amendmentOf(approval),
     amends: approval.amends,
-    standing_id: approval.standingUntil ? approval.id : approval.coveredBy,
-    standing: standingOf(approval),
+    standing_id: approval.standing?.id ?? approval.coveredBy,
+    standing: approval.standing,
     delivery: deliveryOf(approval.posted, approval.deliveryError),
   }
 }
@@ -105,11 +112,11 @@ export async function* reviewerViews(
 ): AsyncGenerator<ReviewerView> {
   for await (const stored of withArguments(store, approvals)) {
     const { approval } = stored
-    const { text, target, claimedTarget, masked, warnings, found } = await maskedCall(stored)
+    const { text, target, masked, warnings, found } = maskedCall(stored)
     yield {
       ...agentView(approval),
-      ...{ target: claimedTarget, rule_target: target, arguments: text, masked, warnings, found },
-      requester: null,
+      ...{ rule_target: target, arguments: text, masked, warnings, found },
+      requester: approval.requester,
       changed_from: await changedFrom(store, approval),
       changed_to: await changedTo(store, approval),
     }
@@ -123,7 +130,7 @@ async function follow(
   next: (approval: Approval) => string | null | undefined,
 ): Promise<Approval[]> {
   const id = next(first)
-  const [found] = id ? await readApprovals(store.db, [id], sql`1`) : []
+  const [found] = id ? await readApprovals(store, [id], sql`1`) : []
   return found ? [found, ...(await follow(store, found, next))] : []
 }
 
@@ -149,20 +156,20 @@ async function changedTo(store: Store, approval: Approval): Promise<ReviewerView
   return {
     changes: approval.amendment.changes,
     approved: last.decidedAt !== null && last.state !== 'rejected',
+    reason: approval.reason,
   }
 }
 
 /** What a reviewer could edit, and what a standing approval would cover. */
 export async function choicesOf(store: Store, approval: Approval): Promise<Choices> {
-  const { bound, ruling, workspaceId: owner } = approval
+  const { bound, effects, ruling, workspaceId: owner } = approval
   const none = { editable: [], same: null }
   if (ruling.review.editable.length === 0 && !ruling.review.standing) return none
-  if (approval.state !== 'pending' && !approval.standingUntil) return none
+  if (approval.state !== 'pending' && !approval.standing) return none
   const { value: stored } = await withArguments(store, [approval]).next()
   if (!stored?.text) return none
   const { text } = stored
-  const { claimedTarget } = await maskedCall(stored)
-  return choicesOnAnyThread({ text, bound, claimedTarget, ruling }, { owner, size: text.length })
+  return choicesOnAnyThread({ text, target: bound.target, effects, ruling }, { owner, size: text.length })
 }
 
 export async function standingsInForce(
@@ -171,24 +178,27 @@ export async function standingsInForce(
   isSeen?: (approval: Approval) => Promise<boolean>,
 ): Promise<StandingInForce[]> {
   const listed: StandingInForce[] = []
-  for (const approval of await listStandings(store.db, workspaceId)) {
+  for (const approval of await listStandings(store, workspaceId)) {
     if ((await isSeen?.(approval)) === false) continue
-    const { agent, ruling } = approval
+    const { agent, ruling, standing } = approval
     const { target: _target, call_id: _callId, ...shared } = approval.bound
-    const [standing, { same }] = [standingOf(approval), await choicesOf(store, approval)]
+    const { same } = await choicesOf(store, approval)
     if (standing) listed.push({ ...standing, agent, ...shared, rule: ruling.label, same: same ?? [] })
   }
   return listed
 }
 
-export async function maskedCall(
-  stored: WithArguments<Approval>,
-): Promise<Omit<CallView, 'maskedText'> & { text: string | null }> {
-  const { bound, ruling, workspaceId: owner } = stored.approval
-  const text = stored.text ?? '{}'
-  const { maskedText, ...view } =
-    stored.view ?? (await viewOnAnyThread({ text, bound, ruling }, { owner, size: text.length }))
-  const warnings = ruling.ranAs ? [ALREADY_RAN, ...view.warnings] : view.warnings
-  const claimedTarget = ruling.maskedTarget ?? view.claimedTarget
-  return { ...view, claimedTarget, warnings, text: stored.text && (maskedText ?? stored.text) }
+const ERASED: CallView = { maskedText: null, masked: [], target: null, warnings: [], found: [] }
+
+export function maskedCall({
+  approval,
+  text,
+  view,
+}: WithArguments<Approval>): Omit<CallView, 'maskedText'> & { text: string | null } {
+  const { maskedText, warnings, ...shown } = view ?? ERASED
+  return {
+    ...shown,
+    warnings: approval.ruling.ranAs ? [ALREADY_RAN, ...warnings] : warnings,
+    text: maskedText ?? text,
+  }
 }

@@ -43,7 +43,7 @@ function caseWarning(args: Json, target: Path | null): string | undefined {
 }
 
 /** A warning can quote the call, so both `args` and `fields` must be masked. `target` is the rule's path. */
-export function warningsFor(args: Json, fields: (string | null)[], target: Path | null): string[] {
+export function warningsFor(args: Json, fields: Json[], target: Path | null): string[] {
   const texts = collectTexts([args, ...fields], [])
   return [
     texts.some(hasInvisible) && 'It has invisible, bidirectional or control characters, shown as \\uXXXX.',

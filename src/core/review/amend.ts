@@ -1,4 +1,4 @@
-// "Approve with changes" rejects the call as it was sent, and opens an approval for the changed one.
+// "Approve with changes" ends the approval of the call as it was sent, and opens one for the changed call.
 // A client that knows nothing of this sees only the rejection, and runs nothing.
 
 import type { Store } from '../../platform/db/store.js'
@@ -7,13 +7,12 @@ import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import { type Approval, lockApproval } from '../approvals/approval.js'
 import { holdCalls } from '../approvals/hold.js'
-import { approve, expire, reject } from '../approvals/transitions.js'
+import { approve, expire, markAmended } from '../approvals/transitions.js'
 import type { VersionedRuling } from '../gate/call.js'
 import { evaluated, hold } from '../gate/effects.js'
 import { readRunCosts } from '../gate/facts/costs.js'
 import { readHistories } from '../gate/facts/history.js'
 import { appendEvents } from '../log/append.js'
-import { describeChanges } from './amendment.js'
 import type { Reruled } from './changes.js'
 import { type Decision, voteOf } from './decide.js'
 import { objection } from './entitlement.js'
@@ -32,16 +31,20 @@ export async function amend(
   const ranAs = await checkHistory(tx, { call, ruling })
   const id = newId()
   const { actor } = decision.reviewer
-  const reason = [describeChanges(changes), decision.reason].filter(Boolean).join('. ')
-  const rejected = await reject(tx, first.id, actor, reason, { approval_id: id, changes })
-  if (!rejected) return undefined
+  const amended = await markAmended(tx, first, {
+    actor,
+    reason: decision.reason || null,
+    approval_id: id,
+    changes,
+  })
+  if (!amended) return undefined
 
   await holdCalls(tx, [{ ...hold(call, id, ruling, ranAs).approval, amends: first.id }])
   await appendEvents(tx, [{ ...evaluated(call, id, ruling, { amends: first.id }).event, actor }])
-  const amendment = await lockApproval(tx.db, id)
+  const amendment = await lockApproval(tx, id)
   if (amendment && !objection(amendment, decision.reviewer, 'approved'))
     await approve(tx, amendment, voteOf(decision))
-  return rejected
+  return amended
 }
 
 /** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */

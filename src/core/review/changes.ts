@@ -16,7 +16,7 @@ import { type RuledCall, ruleOnCall } from '../gate/call.js'
 import { editableAt, typeOf } from './choices.js'
 
 interface Question {
-  approval: Pick<Approval, 'workspaceId' | 'agent' | 'bound' | 'agentNotes' | 'terms' | 'ruling'>
+  approval: Pick<Approval, 'workspaceId' | 'agent' | 'requester' | 'sent' | 'agentNotes' | 'terms' | 'ruling'>
   /** The approval's normalized arguments. */
   text: string
   changes: Change[] | undefined
@@ -53,11 +53,11 @@ export async function reruleCall({
   policy,
   policyVersion,
 }: Question): Promise<Reruled> {
-  const { workspaceId, agent: name, bound, agentNotes } = approval
+  const { workspaceId, agent: name, requester, sent: bound, agentNotes } = approval
   const { agent_reason: reason, ...notes } = agentNotes
   const ruleWith = (args: JsonObject): Promise<RuledCall> =>
     ruleOnCall(
-      { workspaceId, name, slackUserId: null, policyVersion },
+      { workspaceId, name, slackUserId: requester, policyVersion },
       { ...bound, ...notes, reason, arguments: args },
       policy,
     )
@@ -94,7 +94,7 @@ export async function reruleCall({
     refuse(`changes: the changed call may not run, by ${ruling.because}`)
   if (Buffer.byteLength(call.normalizedArguments) > MAX_BODY_BYTES)
     refuse('changes: the changed call is larger than 1 MiB')
-  // A change is told to the agent and written in the log, so it must not hold a secret.
+  // A change is shown to other reviewers as it is, so it must not hold a secret.
   const shownAfter = mask(changed, ruling.masks).value
   const secret = made.find(({ path, value }) => valueAt(shownAfter, parsePath(path)) !== value)
   if (secret) refuseAt(secret.path, 'would be masked with this value')

@@ -3,7 +3,10 @@ import type { Review } from '../../policy/compile.js'
 import { MASKED, type Masks, mask } from '../../policy/secrets/mask.js'
 import { isNumber, type Json, type JsonObject, normalize } from '../../protocol/json.js'
 import { formatPath, type Path, valueAt } from '../../protocol/path.js'
-import { argumentsOf, type BoundFields } from '../../protocol/schemas/call.js'
+import { argumentsOf, type CallFields } from '../../protocol/schemas/call.js'
+
+/** The name under which `Choices['same']` lists a call's commands. */
+export const RUNS = 'runs'
 
 export interface EditableValue {
   path: string
@@ -34,32 +37,45 @@ export function editableAt(args: JsonObject, shown: Json, path: Path): EditableV
   return { path: formatPath(path), type, text: String(value) }
 }
 
-/** The values at a standing approval's `same`. Undefined if one is missing, which never matches. */
-export function sameValues(args: Json, target: string | null, same: (Path | 'target')[]): Json[] | undefined {
+type Fields = Pick<CallFields, 'target' | 'effects'>
+
+/**
+ * The values at a standing approval's `same`. Undefined where none could cover the call: a value is missing, it has no
+ * command for `runs` to go by, or it has commands and only its target would be compared.
+ */
+export function sameValues(
+  args: Json,
+  { target, effects }: Fields,
+  { same, sameRuns }: NonNullable<Review['standing']>,
+): Json[] | undefined {
+  const hasRuns = Boolean(effects?.runs.length)
+  if (sameRuns ? !hasRuns : hasRuns && same.every((at) => at === 'target')) return undefined
   const values = same.map((at) => (at === 'target' ? target : valueAt(args, at)))
   return values.every((value): value is Json => value !== null && typeof value !== 'symbol')
     ? values
     : undefined
 }
 
-interface HeldCall {
-  text: string
-  bound: BoundFields
-  /** The call's own `target`, masked. */
-  claimedTarget: string | null
-  ruling: { masks: Masks; review: Review }
-}
-
-export function choicesIn({ text, bound, claimedTarget, ruling }: HeldCall): Choices {
+/** `target` and `effects` are masked. */
+export function choicesIn({
+  text,
+  ruling,
+  ...fields
+}: Fields & { text: string; ruling: { masks: Masks; review: Review } }): Choices {
   const { editable, standing } = ruling.review
   const args = argumentsOf({ arguments: text })
   const shown = mask(args, ruling.masks).value
-  const describe = (at: Path | 'target'): { name: string; json: string } => ({
-    name: at === 'target' ? at : formatPath(at),
-    json: normalize(sameValues(shown, claimedTarget, [at])?.[0] ?? MASKED),
-  })
+  const describe = (at: Path | 'target'): { name: string; json: string } => {
+    const value = at === 'target' ? fields.target : valueAt(shown, at)
+    return {
+      name: at === 'target' ? at : formatPath(at),
+      json: normalize(typeof value === 'symbol' ? MASKED : value),
+    }
+  }
+  const commands = standing?.sameRuns ? [{ name: RUNS, json: normalize(fields.effects?.runs ?? []) }] : []
   return {
     editable: editable.map((path) => editableAt(args, shown, path)).filter((each) => 'path' in each),
-    same: standing && sameValues(args, bound.target, standing.same) ? standing.same.map(describe) : null,
+    same:
+      standing && sameValues(args, fields, standing) ? [...commands, ...standing.same.map(describe)] : null,
   }
 }

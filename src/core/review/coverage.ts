@@ -4,7 +4,7 @@ import { formatDuration } from '../../protocol/duration.js'
 import type { StandingInForce, StandingView } from '../../protocol/schemas/approval.js'
 import { plural, shorten, visible } from '../../protocol/text.js'
 import type { Approval } from '../approvals/approval.js'
-import type { Choices } from './choices.js'
+import { type Choices, RUNS } from './choices.js'
 
 const SHARED_FIELDS = ['tool_version', 'skill_name', 'run_id', 'on_behalf_of'] as const
 const USUAL_SECONDS = [300, 900, 3600, 14_400]
@@ -18,7 +18,10 @@ export function describeCovered(covered: Covered): string {
   const fields = SHARED_FIELDS.flatMap((name) =>
     covered[name] === null ? [] : [{ name, json: JSON.stringify(covered[name]) }],
   )
-  const shared = [...covered.same, ...fields].map(({ name, json }) => `${name} = ${shorten(json, 200)}`)
+  // Commands are never cut, because the end of one can change all that it does.
+  const shared = [...covered.same, ...fields].map(({ name, json }) =>
+    name === RUNS ? `no command but ${json.slice(1, -1)}` : `${name} = ${shorten(json, 200)}`,
+  )
   const condition = shared.length ? ` with ${new Intl.ListFormat('en').format(shared)}` : ''
   return visible(`of ${covered.tool_name} by ${covered.agent}${condition}`)
 }
@@ -43,8 +46,8 @@ export interface StandingOffer {
   preselected: Duration
 }
 
-/** The gate never covers a call that is held for a limit, a quarantine, an unclear clause or a replay. */
-function isPlainHold({ reasonCode, factors, ranAs }: Approval['ruling']): boolean {
+/** The gate never covers a call that is held for a limit, a quarantine or an unclear clause, or that has run before. */
+export function isPlainHold({ reasonCode, factors, ranAs }: Approval['ruling']): boolean {
   const byRule = reasonCode === 'rule_matched' || reasonCode === 'default_verdict'
   return byRule && !ranAs && !factors.includes(QUARANTINED)
 }
@@ -57,7 +60,7 @@ export function standingOffer(approval: Approval, choices: Choices): StandingOff
   const what = `up to ${plural(calls, 'more call')} ${coveredBy(approval, choices)}`
   const howLong = `For the time that you choose (${durationOf(maxSeconds).label} at most)`
   return {
-    sentence: `${howLong}, ${what} will run without asking, whatever their other arguments are. No person will see them first.`,
+    sentence: `${howLong}, ${what} will run without asking, whatever their other arguments are. ${standing.sameRuns ? "These commands run whatever the project's files then hold. " : ''}No person will see them first.`,
     durations: [...USUAL_SECONDS.filter((seconds) => seconds < maxSeconds), maxSeconds].map(durationOf),
     preselected: durationOf(Math.min(DEFAULT_SECONDS, maxSeconds)),
   }

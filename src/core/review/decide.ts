@@ -1,4 +1,4 @@
-// Recording a reviewer's vote or decision. `gate/review/review.ts` puts these steps together.
+// Recording a reviewer's vote or decision. `review.ts` puts these steps together.
 import { eq } from 'drizzle-orm'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import type { Store } from '../../platform/db/store.js'
@@ -28,7 +28,7 @@ export async function ifEntitled(
   { id, workspaceId, decision, reviewer }: Decision,
   record: (approval: Approval) => Promise<Approval | undefined>,
 ): Promise<Recorded> {
-  const approval = await lockApproval(tx.db, id, eq(approvals.workspaceId, workspaceId))
+  const approval = await lockApproval(tx, id, eq(approvals.workspaceId, workspaceId))
   if (!approval) throw notFound('approval')
   if (approval.state !== 'pending' || approval.lapsed) return undefined
 

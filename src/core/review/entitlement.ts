@@ -9,8 +9,8 @@ export interface Reviewer {
   actor: string
   /** The person, if one is known. Votes are counted, and self-approval is judged, by this. */
   slackUserId: string | null
-  /** The entries of `approvers` that would cover them. */
-  coveredBy: string[]
+  /** The entries of `approvers` that would entitle this reviewer. */
+  answersTo: string[]
   isAdminKey: boolean
   barred: SlackReviewer['barred']
 }
@@ -25,18 +25,18 @@ const BARRED = {
 const isSlackGroup = (group: string): boolean => /^(?:admins$|members$|S)/.test(group)
 
 export function keyReviewer({ actor, name, role, slackUserId }: Principal): Reviewer {
-  const coveredBy = ['keys', `key:${name}`, ...(slackUserId ? [slackUserId] : [])]
-  return { actor, slackUserId, coveredBy, isAdminKey: role === 'admin', barred: null }
+  const answersTo = ['keys', `key:${name}`, ...(slackUserId ? [slackUserId] : [])]
+  return { actor, slackUserId, answersTo, isAdminKey: role === 'admin', barred: null }
 }
 
 /** The sender of a signed callback: the Slack user that it names, or nobody in particular. */
 export function signedReviewer(named: SlackReviewer | null | undefined): Reviewer {
   if (!named)
-    return { actor: 'callback', slackUserId: null, coveredBy: ['callback'], isAdminKey: false, barred: null }
+    return { actor: 'callback', slackUserId: null, answersTo: ['callback'], isAdminKey: false, barred: null }
   return {
     actor: slackActor(named.slack_user_id),
     slackUserId: named.slack_user_id,
-    coveredBy: [named.slack_user_id, ...(named.groups ?? []).filter(isSlackGroup)],
+    answersTo: [named.slack_user_id, ...(named.groups ?? []).filter(isSlackGroup)],
     isAdminKey: false,
     barred: named.barred,
   }
@@ -49,23 +49,29 @@ export function objection(
   decision: DecisionRequest['decision'],
 ): string | undefined {
   const { minApprovals, allowSelfApproval } = approval.ruling.review
-  const requester = approval.bound.on_behalf_of
-  const isRequester = requester !== null && reviewer.slackUserId === requester
+  const asker = approval.bound.on_behalf_of
+  const isAsker = asker !== null && reviewer.slackUserId === asker
+  const approvers = approversOf(approval)
 
   if (reviewer.barred) return `${BARRED[reviewer.barred]} cannot decide`
-  if (decision === 'rejected' && (isRequester || reviewer.isAdminKey)) return undefined
-  if (!approversOf(approval).some((approver) => reviewer.coveredBy.includes(approver))) {
+  if (decision === 'rejected' && (isAsker || reviewer.isAdminKey)) return undefined
+  // Only a key makes a requester. An `on_behalf_of` that the agent merely sent does not.
+  if (
+    approvers.includes('requester') &&
+    approval.requester !== null &&
+    reviewer.slackUserId === approval.requester
+  )
+    return undefined
+  if (!approvers.some((approver) => reviewer.answersTo.includes(approver)))
     return 'you are not one of the approvers'
-  }
   if (decision === 'rejected') return undefined
-  if (isRequester && !allowSelfApproval)
+  if (isAsker && !allowSelfApproval)
     return 'this call was made on your behalf, so someone else must approve it'
   if (reviewer.slackUserId !== null) return undefined
   const fix = 'use a key with a slack_user_id, or name the reviewer'
   if (minApprovals > 1)
     return `this call needs ${minApprovals} different people, and you name no person; ${fix}`
-  if (requester && !allowSelfApproval)
-    return `${requester} may not approve this call, and you name no person; ${fix}`
+  if (asker && !allowSelfApproval) return `${asker} may not approve this call, and you name no person; ${fix}`
   return undefined
 }
 

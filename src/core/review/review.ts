@@ -9,7 +9,7 @@ import { ID_PATTERN } from '../../protocol/ids.js'
 import { type Approval, lockApproval } from '../approvals/approval.js'
 import { withArguments } from '../approvals/arguments.js'
 import { grantStanding } from '../approvals/standing.js'
-import { lockAgents } from '../gate/facts/locks.js'
+import { lockAgent } from '../gate/facts/locks.js'
 import { readPolicy, versionInForce } from '../workspaces/policies.js'
 import { amend } from './amend.js'
 import { type Reruled, rerule } from './changes.js'
@@ -36,12 +36,13 @@ export function createDecide(store: Store, onDecided: (waitedSeconds: number) =>
 
 async function decideUnderPolicy(store: Store, decision: Decision): Promise<Recorded> {
   const { workspaceId, id } = decision
-  const seen = await lockApproval(store.db, id, eq(approvals.workspaceId, workspaceId))
+  const seen = await lockApproval(store, id, eq(approvals.workspaceId, workspaceId))
   if (!seen) throw notFound('approval')
   const { value: stored } = await withArguments(store, [seen]).next()
   if (seen.state !== 'pending' || !stored?.text) return undefined
 
-  // The ruling can take a while, so it is made before any lock. Its refusal waits for the entitlement's.
+  // The ruling can take a while, so it is made before any lock. Its error is thrown only once the reviewer is
+  // known to be entitled, so that a stranger learns nothing from it.
   const { version: policyVersion, json, hash } = await readPolicy(store.db, workspaceId)
   const changes = decision.changes ?? undefined
   const reruling = rerule({
@@ -54,7 +55,7 @@ async function decideUnderPolicy(store: Store, decision: Decision): Promise<Reco
   await Promise.allSettled([reruling])
 
   const result = await transaction(store, async (tx) => {
-    await lockAgents(tx.db, workspaceId, [seen.agent])
+    await lockAgent(tx.db, workspaceId, seen.agent)
     if ((await versionInForce(tx.db, workspaceId)) !== policyVersion) return POLICY_CHANGED
     return ifEntitled(tx, decision, async (approval) =>
       (changes ? amend : approveStanding)(tx, approval, await reruling, decision),
@@ -80,7 +81,13 @@ async function approveStanding(
     throw refuse(`is longer than the rule's max of ${formatDuration(offered.maxSeconds)}`)
 
   const approved = await recordDecision(tx, approval, decision)
-  const grant = { actor: decision.reviewer.actor, scope: call.standingScope, calls: offered.calls, seconds }
+  const grant = {
+    actor: decision.reviewer.actor,
+    scope: call.standingScope,
+    commands: call.commands,
+    calls: offered.calls,
+    seconds,
+  }
   if (approved?.state === 'approved') await grantStanding(tx, approved, grant)
   return approved
 }

@@ -4,7 +4,9 @@ import { clock, type Store, transaction } from '../../platform/db/store.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import { ID_PATTERN, newId, newSecret, sha256 } from '../../protocol/ids.js'
 import type { KeyRequest, KeyView } from '../../protocol/schemas/workspace.js'
-import { appendEvents } from '../log/append.js'
+import { endOrphanedApprovals } from '../approvals/orphans.js'
+import { lockWorkspace } from '../gate/facts/locks.js'
+import { appendEvents, SYSTEM } from '../log/append.js'
 
 export const ROOT_NAME = 'root'
 
@@ -35,6 +37,9 @@ export function createKey(
     revokedAt: null,
   }
   return transaction(store, async (tx) => {
+    // The last key of this name may have expired since the last sweep.
+    await lockWorkspace(tx.db, workspaceId)
+    await endOrphanedApprovals(tx, workspaceId, SYSTEM)
     await tx.db.insert(keys).values(row)
     await appendEvents(tx, [{ workspaceId, type: 'key_created', actor, detail: { key: viewOf(row) } }])
     return { ...viewOf(row), token }
@@ -54,6 +59,7 @@ export async function listKeys({ db }: Store, workspaceId: string): Promise<KeyV
 export function revokeKey(store: Store, { workspaceId, actor }: Author, id: string): Promise<void> {
   if (!ID_PATTERN.test(id)) throw notFound('key')
   return transaction(store, async (tx) => {
+    await lockWorkspace(tx.db, workspaceId)
     const [row] = await tx.db
       .update(keys)
       .set({ revokedAt: clock })
@@ -61,6 +67,7 @@ export function revokeKey(store: Store, { workspaceId, actor }: Author, id: stri
       .returning()
     if (!row) throw notFound('key')
     await appendEvents(tx, [{ workspaceId, type: 'key_revoked', actor, detail: { key: viewOf(row) } }])
+    await endOrphanedApprovals(tx, workspaceId, actor)
   })
 }
 

@@ -1,4 +1,4 @@
-import { and, desc, eq, type SQL } from 'drizzle-orm'
+import { and, desc, eq, isNull, type SQL } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { policies, workspaces } from '../../platform/db/schema/workspaces.js'
 import type { Db, Store } from '../../platform/db/store.js'
@@ -49,7 +49,7 @@ export async function listPolicyVersions(db: Db, workspaceId: string): Promise<P
 }
 
 /**
- * In a transaction: saves a policy as `version`, which is `base` itself if only its text changed.
+ * In a transaction: saves a policy as `version`, which is `base` itself if that only gains its first text.
  * False, and nothing changes, if `base` is no longer in force.
  */
 export async function savePolicy(
@@ -64,7 +64,11 @@ export async function savePolicy(
     .where(and(eq(workspaces.id, workspaceId), eq(workspaces.policyVersion, base)))
     .returning({ id: workspaces.id })
   if (moved.length === 0) return false
-  if (version === base) await tx.db.update(policies).set({ source }).where(isVersion(workspaceId, version))
+  if (version === base)
+    await tx.db
+      .update(policies)
+      .set({ source })
+      .where(and(isVersion(workspaceId, version), isNull(policies.source)))
   else await tx.db.insert(policies).values({ workspaceId, version, json, source, createdBy: actor })
   await appendEvents(tx, [
     { workspaceId, actor, type: 'policy_changed', detail: { policy_version: version } },

@@ -7,7 +7,8 @@ export const READ_ONLY = '25006'
 
 const NETWORK = /^(?:E(?!RR_)[A-Z_]{4,}|CONNECT|QUE(?:RY|UE)_TIMEOUT|CANCEL_|TLS_|TRANSACTION_ROLLED_BACK)/
 // Lost connection, ended session, bad login, missing or closed database, deadlock, no resources, shutdown.
-const PASSING_SQLSTATE = /^(?:08|25P03|28|3D|40|53|55000|55P03|57|58)/
+// 25P02 follows another statement's failure. It is the first to be heard only when that one was cancelled for its time.
+const PASSING_SQLSTATE = /^(?:08|25P0[23]|28|3D|40|53|55000|55P03|57|58)/
 
 /** The database must not be used as it is set up. The message names the setting and the fix. */
 export class SetupError extends Error {}

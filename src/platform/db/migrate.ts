@@ -11,10 +11,14 @@ const MIGRATIONS = {
   migrationsTable: 'holdpoint_migrations',
 } satisfies MigrationConfig
 
+/** The part of an upgrade that SQL cannot do, because it needs the encryption key or the policy. */
+export type Upgrade = (store: Store) => Promise<void>
+
 /** Checks the encryption key, then migrates. The caller keeps other processes out meanwhile. */
 export async function prepare(
   store: Store,
   migrate: (config: MigrationConfig) => Promise<void>,
+  upgrade: Upgrade,
 ): Promise<void> {
   const { db } = store
   const isInUse = await hasTable(db, 'key_check')
@@ -22,9 +26,10 @@ export async function prepare(
   if (isInUse && !(await hasTable(db, 'public.holdpoint_migrations'))) await db.transaction(carryOverHistory)
   await migrate(MIGRATIONS)
   await adoptKey(store)
+  await upgrade(store)
 }
 
-async function hasTable(db: Db, name: string): Promise<boolean> {
+export async function hasTable(db: Db, name: string): Promise<boolean> {
   const [table] = await db
     .select({ exists: sql<boolean>`to_regclass(${name}::text) is not null` })
     .from(sql`(select) as one`)

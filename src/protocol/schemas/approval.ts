@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { durationSeconds } from '../duration.js'
 import { MAX_WAIT_SECONDS } from '../http.js'
 import { agentNotes, amendment, boundFields, change, outcome } from './call.js'
+import { effects } from './effects.js'
 import { id, slackUserId, timestamp } from './fields.js'
 
 export const approvalState = z.enum(['pending', 'approved', 'rejected', 'expired', 'cancelled'])
@@ -51,7 +52,9 @@ export const approvalView = z.object({
   state: approvalState,
   agent: z.string(),
   ...boundFields.shape,
-  args_hash: z.string(),
+  effects: effects.nullable(),
+  /** Null for all but the call's own agent once anything in the call is masked. */
+  args_hash: text,
   ...agentNotes.shape,
   held_because: z.string(),
   policy_version: z.int(),
@@ -95,7 +98,7 @@ export const reviewerView = approvalView.extend({
     .object({ approval_id: id, changed_by: z.array(z.string()), changes: z.array(madeChange) })
     .nullable(),
   /** Set if a reviewer changed this call: how, and whether the call that came of it was approved. */
-  changed_to: z.object({ changes: z.array(madeChange), approved: z.boolean() }).nullable(),
+  changed_to: z.object({ changes: z.array(madeChange), approved: z.boolean(), reason: text }).nullable(),
 })
 export type ReviewerView = z.infer<typeof reviewerView>
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { Refusal } from '../errors.js'
 import { ExactNumber, isJsonObject, type Json, type JsonObject, parseJson } from '../json.js'
+import { effects } from './effects.js'
 import { id, slackUserId, timestamp, toolName } from './fields.js'
 
 export const runVerdict = z.enum(['allow', 'audit', 'notify'])
@@ -26,6 +27,7 @@ export const evaluateRequest = z.strictObject({
   run_id: frameworkId.nullish(),
   call_id: frameworkId.min(1).nullish(),
   on_behalf_of: slackUserId.nullish(),
+  effects: effects.nullish(),
   reason: freeText.nullish(),
   expected_result: freeText.nullish(),
   evidence: z.array(freeText).max(1000).nullish(),
@@ -61,6 +63,10 @@ export const boundFields = z.object({
   on_behalf_of: text,
 })
 export type BoundFields = z.infer<typeof boundFields>
+
+/** `effects` is bound too. It comes from the arguments, so it is stored and erased with them, apart from the others. */
+export const callFields = boundFields.extend({ effects: effects.nullable() })
+export type CallFields = z.infer<typeof callFields>
 
 /** What the agent says about its call. Nothing checks it, and no approval is bound to it. */
 export const agentNotes = z.object({

@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { boundFields, outcome, verdict } from './call.js'
+import { effects } from './effects.js'
 import { agentFilter, id, instant, pageQuery, timestamp, toolName, trimmed } from './fields.js'
 import { upstreamSettings } from './upstream.js'
 import { keyView } from './workspace.js'
@@ -16,7 +17,8 @@ const CALL_DETAILS = {
     rule: z.string(),
     shadowed: verdict.nullable(),
     policy_version: z.int(),
-    args_hash: z.string(),
+    /** Null if anything in the call is masked, because the hash would let a reader test a guess. */
+    args_hash: text,
     ...boundFields.omit({ tool_name: true }).shape,
     /** The approval whose call a reviewer changed into this one. */
     amends: id.optional(),
@@ -34,8 +36,8 @@ const CALL_DETAILS = {
   escalated: {},
   expired: {},
   cancelled: { reason: z.string() },
-  claimed: { reason: z.string(), args_hash: z.string(), policy_version: z.int() },
-  outcome: outcome.omit({ at: true }).shape,
+  claimed: { reason: z.string(), args_hash: text, policy_version: z.int() },
+  outcome: { status: outcome.shape.status },
 }
 
 const WORKSPACE_DETAILS = {
@@ -93,6 +95,8 @@ const common = z.object({
   arguments: text,
   /** The paths in `arguments` whose values were masked or cut. */
   hidden: z.array(z.string()),
+  /** An evaluation's masked effects, if the call had any. A list that is too long is `["[cut]"]`. */
+  effects: effects.optional(),
   /** The hash of what retention erases, and the event's link in the chain. */
   content_hash: text,
   hash: z.string(),
@@ -101,13 +105,14 @@ const common = z.object({
 /** An event as readers see it: the common fields, and those of its type beside them. */
 export type EventView<Type extends EventType = EventType> = {
   [Each in Type]: Omit<z.infer<typeof common>, 'type'> &
+    (Each extends 'outcome' ? { summary: string | null } : unknown) &
     (Each extends CallEventType ? { call: string; agent: string; tool: string } : unknown) & {
       type: Each
     } & z.infer<z.ZodObject<(typeof DETAILS)[Each]>>
 }[Type]
 
 const [first, ...others] = eventType.options.map((type) =>
-  common.extend({ type: z.literal(type), ...DETAILS[type] }),
+  common.extend({ type: z.literal(type), ...DETAILS[type], ...(type === 'outcome' && { summary: text }) }),
 )
 export const eventView = z.discriminatedUnion('type', [first ?? common, ...others]) as z.ZodType<EventView>
 

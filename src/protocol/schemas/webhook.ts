@@ -22,6 +22,8 @@ export const webhookView = z.object({
   position: z.int(),
   /** How many positions it is behind the log. */
   lag: z.int(),
+  /** The age of the oldest of those events. It keeps growing for a receiver that is slower than the log. */
+  lag_seconds: z.int(),
   /** Null once a delivery has succeeded again. */
   last_error: z.string().nullable(),
 })

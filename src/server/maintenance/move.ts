@@ -1,4 +1,5 @@
 // Copies the embedded database into an empty PostgreSQL, in one transaction, and checks the copy before it commits.
+
 import { cpSync, mkdtempSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { type SQL, sql } from 'drizzle-orm'
@@ -9,6 +10,7 @@ import type { Db } from '../../platform/db/store.js'
 import type { Settings } from '../settings.js'
 import { StartError } from '../settings.js'
 import { lockDataDir, openDatabaseAt } from '../storage.js'
+import { upgrade } from './upgrade.js'
 
 const MAX_ROWS = 500
 const MAX_BYTES = 8 * 1024 * 1024
@@ -26,7 +28,7 @@ export async function moveDatabase(settings: Settings, url: string): Promise<Rec
       throw new StartError('DATABASE_URL: that database already has Holdpoint data; make an empty one')
     }
     cpSync(databaseDir, join(scratch, 'database'), { recursive: true })
-    const source = await openEmbedded(join(scratch, 'database'), cipher)
+    const source = await openEmbedded(join(scratch, 'database'), cipher, upgrade)
     closing.push(source.close)
     // Reading the source can take a while, and the transaction must outlast that.
     return await target.readDb.transaction(async (tx) => {
@@ -46,7 +48,7 @@ async function copyAll(source: Db, target: Db): Promise<Record<string, number>> 
   const tables = await source
     .select({ name: sql<string>`tablename` })
     .from(sql`pg_tables`)
-    .where(sql`schemaname = 'public' and tablename <> 'holdpoint_migrations'`)
+    .where(sql`schemaname = 'public' and tablename not in ('holdpoint_migrations', 'database_identity')`)
     .orderBy(sql`tablename <> 'workspaces', tablename`)
   const counts: Record<string, number> = {}
   for (const { name } of tables) {

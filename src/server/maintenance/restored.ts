@@ -1,11 +1,14 @@
 // A restore forgets what was spent after the backup, so everything that could be spent again is ended.
+
 import { isNull, sql } from 'drizzle-orm'
-import { endStandings, isStanding } from '../../core/approvals/standing.js'
+import type { Logger } from 'pino'
+import { endStandings } from '../../core/approvals/standing.js'
 import { expireDue } from '../../core/approvals/sweep.js'
 import { appendEvents, type NewEvent, SYSTEM } from '../../core/log/append.js'
+import { isSameDatabase, stampDatabase } from '../../platform/db/identity.js'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { gatewayMemory } from '../../platform/db/schema/upstreams.js'
-import { sessions, workspaces } from '../../platform/db/schema/workspaces.js'
+import { databaseIdentity, sessions, workspaces } from '../../platform/db/schema/workspaces.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import { type Settings, StartError } from '../settings.js'
 import { openStorage } from '../storage.js'
@@ -16,6 +19,26 @@ export interface Ended {
   sessions: number
 }
 
+/** Ends what is open if the database has gone back in time. A database that has no stamp yet gets its first. */
+export async function noticeRestore(store: Store, log: Logger): Promise<void> {
+  const read = async ({ db }: Store) =>
+    (await db.select({ isSame: isSameDatabase }).from(databaseIdentity))[0]
+  if ((await read(store))?.isSame) return
+  const ended = await transaction(store, async (tx) => {
+    // Of the replicas that notice together, only the first may act: the others would end what was held since.
+    await tx.db.execute(sql`lock table ${databaseIdentity} in exclusive mode`)
+    const stamp = await read(tx)
+    if (!stamp) await stampDatabase(tx.db)
+    return stamp?.isSame === false ? endWhatIsOpen(tx) : undefined
+  })
+  if (ended)
+    log.warn(
+      ended,
+      'the database is a restored copy or a promoted standby, so all that was open has been ended',
+    )
+}
+
+/** For a restore that cannot be noticed, such as that of a disk snapshot. */
 export async function markRestored(settings: Settings): Promise<Ended> {
   const { database, cipher } = await openStorage(settings, { mustExist: true })
   const store = { db: database.readDb, cipher }
@@ -37,19 +60,14 @@ export async function markRestored(settings: Settings): Promise<Ended> {
 }
 
 async function endWhatIsOpen(tx: Store): Promise<Ended> {
-  const { id, workspaceId } = approvals
+  await stampDatabase(tx.db)
+  const { workspaceId } = approvals
   const open = await tx.db
     .update(approvals)
     .set({ deadline: sql`now() - interval '1 millisecond'` })
     .where(isNull(approvals.settledAt))
     .returning({ workspaceId })
-  const standing = await tx.db.select({ id, workspaceId }).from(approvals).where(isStanding)
-  await endStandings(
-    tx,
-    standing.map((each) => each.id),
-    'restored',
-    SYSTEM,
-  )
+  const standing = await endStandings(tx, undefined, 'restored', SYSTEM)
   // A continuation of an MCP call passes once, like an approval.
   await tx.db.delete(gatewayMemory)
   const signedIn = await tx.db.delete(sessions).returning({ tokenHash: sessions.tokenHash })

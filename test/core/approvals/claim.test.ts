@@ -8,8 +8,7 @@ import { useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
 
-const claims = (id) =>
-  transaction(app.store(), async (tx) => claim(tx, await lockApproval(tx.db, id), null, 1))
+const claims = (id) => transaction(app.store(), async (tx) => claim(tx, await lockApproval(tx, id), null, 1))
 
 test('the database lets only an approved, unspent approval be claimed, and only in time', async () => {
   const agent = await app.agent()

@@ -52,12 +52,6 @@ test.each([
   expect(body.total).toBe(expected.length)
 })
 
-test('a hold that stored no view is searched with its masks too', async () => {
-  await app.query(`update approvals set sealed_view = null where id = '${ids.refund}'`)
-  expect((await list({ q: 'ORD-4711' })).body.total).toBe(1)
-  expect((await list({ q: 'hunter2' })).body.total).toBe(0)
-})
-
 test('a secret that is masked in the target is not found there, while open or after', async () => {
   const own = await app.workspace()
   const id = await (await own.agent()).hold(

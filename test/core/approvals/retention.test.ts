@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { someCall } from '../../support/api.js'
+import { FIREWALL, someCall } from '../../support/api.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
@@ -29,4 +29,68 @@ test('arguments and their copies are erased after retention_days from settlement
   expect(await copyOf(old)).toBeNull()
   for (const id of [recent, open])
     expect([(await app.approval(id)).arguments, await copyOf(id)].join()).toMatch(/sql.*sql/)
+})
+
+test('nothing of a call is stored in clear but its target, and nothing of it outlives retention', async () => {
+  const workspace = await app.workspace({
+    rules: [{ verdict: 'pending_approval', target: '$.table', review: { editable: ['$.note'] } }],
+  })
+  const agent = await workspace.agent()
+  const call = {
+    tool_name: 'db.write',
+    arguments: { table: 'TRACE.target', note: 'TRACE old' },
+    effects: { reads: ['TRACE read'], writes: [], runs: [] },
+    reason: 'TRACE words',
+    evidence: ['TRACE evidence'],
+  }
+  const first = await agent.hold(call)
+  const body = { decision: 'approved', reason: 'Smaller', changes: [{ path: '$.note', value: 'TRACE new' }] }
+  const { amendment, reason } = await workspace.ok('PATCH', `${FIREWALL}/approvals/${first}`, { body })
+  expect(reason).toBe('approved with changes: $.note from "TRACE old" to "TRACE new". Smaller')
+  await agent.evaluate(call, first)
+  await agent.evaluate(
+    { ...call, arguments: { ...call.arguments, note: 'TRACE new' } },
+    amendment.approval_id,
+  )
+  await agent.report({ id: amendment.approval_id, status: 'succeeded', summary: 'TRACE outcome' })
+  expect(await workspace.approvals({ state: 'settled', q: 'trace.TAR' })).toHaveLength(2)
+
+  async function inClear() {
+    const tables = await app.query(`select tablename from pg_tables where schemaname = 'public'`)
+    const rows = await app.query(
+      tables.map(({ tablename }) => `select t::text from ${tablename} as t`).join(' union all '),
+    )
+    return [...new Set(JSON.stringify(rows).match(/TRACE.\w+/g))]
+  }
+  expect(await inClear()).toEqual(['TRACE.target'])
+
+  await workspace.setSettings({ retention_days: 0 })
+  await app.restart()
+  const served = async () =>
+    JSON.stringify([
+      await workspace.approvals({ state: 'all' }),
+      await workspace.events(),
+      await agent.poll(first),
+    ])
+  await expect.poll(served).not.toContain('TRACE')
+  expect([await inClear(), (await agent.poll(first)).reason]).toEqual([[], 'approved with changes. Smaller'])
+})
+
+test.for([
+  ['an argument', { arguments: { pin: '4711' } }],
+  ['a bound field', { run_id: `run ${['ghp', 'a1B2'.repeat(9)].join('_')}` }],
+])('once %s is masked, only its own agent gets the hash or the value', async ([, fields]) => {
+  const workspace = await app.workspace()
+  const [agent, call] = [await workspace.agent(), someCall(fields)]
+  const id = await agent.hold(call)
+  const decided = (await workspace.callback(id, { decision: 'approved' })).body
+  await agent.evaluate(call, id)
+  const own = await agent.poll(id)
+  expect(own).toMatchObject({
+    args_hash: expect.stringMatching(/^[0-9a-f]{64}$/),
+    run_id: call.run_id ?? null,
+  })
+  const others = [decided, await workspace.approval(id), ...(await workspace.events({ call: id }))]
+  expect(others.map(({ args_hash }) => args_hash)).toEqual([null, null, null, undefined, null])
+  expect(JSON.stringify(others)).not.toMatch(new RegExp(`${own.args_hash}|a1B2|"4711`))
 })

@@ -66,14 +66,10 @@ test('the card says how much is spent', async () => {
   await app.card(await agent.hold(refund({ amount: 20 })), /has spent 480\.5 of 500/)
 })
 
-test.for([
-  ['an edit', ''],
-  ['an upgrade and then an edit', 'update limit_uses set label = null, amount = null'],
-])('a labelled rule keeps its counts through %s', async ([, asRelease01]) => {
+test('a labelled rule keeps its counts through an edit', async () => {
   const limit = { calls: 2, per: '1d' }
   const { runs, edit } = await setUp({ limit, args_match: inCurrencies('EUR') })
   expect([await runs(), await runs()]).toEqual([true, true])
-  if (asRelease01) await app.query(asRelease01)
   expect(await runs()).toBe(false)
   await edit({ limit, args_match: inCurrencies('EUR', 'USD') })
   expect(await runs()).toBe(false)

@@ -64,8 +64,9 @@ const step = fc.oneof(
 function wait(minutes) {
   const earlier = (...columns) =>
     columns.map((column) => `${column} = ${column} - interval '${minutes} minutes'`).join()
-  return app.query(`with uses as (update limit_uses set ${earlier('at')})
-    update approvals set ${earlier('deadline', 'decided_at', 'claimed_at', 'standing_until')}
+  return app.query(`with uses as (update limit_uses set ${earlier('at')}),
+    standing as (update standing_approvals set ${earlier('expires_at')})
+    update approvals set ${earlier('deadline', 'decided_at', 'claimed_at')}
     where workspace_id = (select id from workspaces order by created_at desc limit 1)`)
 }
 

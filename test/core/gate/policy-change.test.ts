@@ -20,12 +20,11 @@ test('someone who is taken off the escalation can no longer approve', async () =
   expect(body).toMatchObject({ applied: false, state: 'cancelled', reason: 'policy_changed' })
 })
 
-test("terms as release 0.1 stored them stand until the escalation's approvers change", async () => {
+test("terms stand until the escalation's approvers change", async () => {
   const workspace = await app.workspace(escalatingTo(['U0DBA1', 'U0DBA2']))
   const agent = await workspace.agent()
   const calls = [someCall(), someCall()]
   const ids = [await agent.approved(calls[0]), await agent.approved(calls[1])]
-  await app.query(`update approvals set terms = left(terms, 64) where id in ('${ids.join("', '")}')`)
   await workspace.setPolicy({ name: 'renamed', ...escalatingTo(['U0DBA2', 'U0DBA1']) })
   expect((await agent.evaluate(calls[0], ids[0])).status).toBe(200)
   expect(await workspace.setPolicy(escalatingTo(['U0DBA2']))).toMatchObject({ cancelled: 1 })
@@ -51,14 +50,14 @@ test('saves that name no base all become versions', async () => {
   expect(saved.map(({ version }) => version).sort()).toEqual([2, 3, 4, 5])
 })
 
-test('YAML is kept as written, and a new comment is kept without a new version', async () => {
+test('YAML is kept as written, and a new comment is a new version', async () => {
   const workspace = await app.workspace({ name: 'mine' })
   const read = async () =>
     (await workspace.request('GET', PATH, { headers: { accept: 'application/yaml' } })).text
   const put = (body) => workspace.ok('PUT', PATH, { body, headers: { 'content-type': 'application/yaml' } })
   expect(await read()).toBe('name: mine\n')
   const commented = '# Ask the platform team first.\nname:   mine  # not theirs\n'
-  expect(await put(commented)).toMatchObject({ version: 2, changed: false })
+  expect(await put(commented)).toMatchObject({ version: 3, changed: false })
   await workspace.setPolicy({ name: 'mine' })
   expect(await read()).toBe(commented)
 })
@@ -74,4 +73,26 @@ test("a claim goes by another replica's new policy at once", async () => {
       select workspace_id, 2, '{"default_verdict":"deny"}', 'test' from own)
     update workspaces set policy_version = 2 from own where id = workspace_id`)
   expect((await agent.evaluate(call, id)).body.error?.metadata.reason_code).toBe('policy_denied')
+})
+
+test('no saved text is overwritten: comments make a version that cancels nothing, and JSON erases none', async () => {
+  const workspace = await app.workspace()
+  const put = (body, version) =>
+    workspace.request('PUT', `${FIREWALL}/policy`, {
+      body,
+      headers: { 'content-type': 'application/yaml', 'if-match': `${version}` },
+    })
+  const textOf = async (path) =>
+    (await workspace.request('GET', `${FIREWALL}/${path}`, { headers: { accept: 'application/yaml' } })).text
+  const [plain, commented] = ['name: shop\n', '# Ask the owner first\nname: shop\n']
+  await put(plain, 1)
+  const [agent, call] = [await workspace.agent(), someCall()]
+  const id = await agent.approved(call)
+
+  expect((await put(commented, 2)).body).toMatchObject({ version: 3, cancelled: 0 })
+  expect((await put('name: other\n', 2)).status).toBe(412)
+  expect((await put('{"name": "shop"}', 3)).body.version).toBe(3)
+  expect((await workspace.setPolicy({ name: 'shop' })).version).toBe(3)
+  expect([await textOf('policy/versions/2'), await textOf('policy')]).toEqual([plain, commented])
+  expect((await agent.evaluate(call, id)).status).toBe(200)
 })

@@ -107,7 +107,7 @@ test('it covers no call that differs in what it shares, or that needs a person f
 test.for([
   [
     'its time is up',
-    (id) => app.query(`update approvals set standing_until = now() - interval '1s' where id = '${id}'`),
+    (id) => app.query(`update standing_approvals set expires_at = now() - interval '1s' where id = '${id}'`),
   ],
   ['a developer ends it', (id, workspace) => workspace.ok('DELETE', `${FIREWALL}/standing/${id}`)],
   [
@@ -155,3 +155,73 @@ test("a claim carries the reviewer's reason", async () => {
   await workspace.decide(id, 'approved', { reason: 'After the backup' })
   expect((await agent.evaluate(call, id)).body.reason).toBe('After the backup')
 })
+
+test('a call that has run is not covered when it is sent again without ids', async () => {
+  const { agent, granted, verdictOf } = await start()
+  const [first, second] = [write(), write()]
+  await agent.evaluate(first, await granted(first))
+  expect([await verdictOf(first), await verdictOf(second), await verdictOf(second)]).toEqual([
+    'pending_approval',
+    'notify',
+    'pending_approval',
+  ])
+})
+
+test.for([{ call_id: 'one' }, {}])(
+  'a lost answer is given again for its claim token, until the outcome (%o)',
+  async (ids) => {
+    const { agent, granted, inForce } = await start()
+    await granted()
+    const call = write({}, { ...ids, claim_token: 'mine' })
+    const { body } = await agent.evaluate(call)
+    expect([(await agent.evaluate(call)).body, (await inForce())[0].uses]).toEqual([body, 1])
+    await agent.report({ id: body.id, status: 'succeeded' })
+    for (const claim_token of ['mine', 'theirs'])
+      expect((await agent.evaluate({ ...call, claim_token })).status).not.toBe(200)
+  },
+)
+
+const running = (...runs) => write({}, { target: '.', effects: { reads: ['.'], writes: [], runs } })
+
+test('one on runs covers only calls whose every command was approved', async () => {
+  const { workspace, granted, verdictOf, inForce } = await start()
+  await workspace.setPolicy(policyWith({ ...STANDING, same: ['runs'] }))
+  await granted(running('npm ci', 'npm test'))
+  expect((await inForce())[0].same).toEqual([{ name: 'runs', json: '["npm ci","npm test"]' }])
+  const calls = [running('npm test'), running('npm test', 'npm publish'), running(), write()]
+  expect(await Promise.all(calls.map((call) => verdictOf(call)))).toEqual([
+    'notify',
+    ...Array(3).fill('pending_approval'),
+  ])
+})
+
+test('one on the target alone covers no call that runs a command', async () => {
+  const { workspace, granted, verdictOf } = await start()
+  await workspace.setPolicy(policyWith({ ...STANDING, same: ['target'] }))
+  await granted(running())
+  expect([await verdictOf(running()), await verdictOf(running('make'))]).toEqual([
+    'notify',
+    'pending_approval',
+  ])
+})
+
+test.for(['revoked', 'expired'])(
+  "when an agent's last key is %s, a new key of its name finds nothing to use",
+  async (how) => {
+    const { workspace, agent, granted, inForce } = await start()
+    const call = write()
+    const id = await granted(call)
+    const spare = await workspace.agent({ name: agent.name })
+    await workspace.ok('DELETE', `/api/workspace/keys/${agent.keyId}`)
+    expect([(await spare.poll(id)).state, (await inForce()).length]).toEqual(['approved', 1])
+
+    if (how === 'revoked') await workspace.ok('DELETE', `/api/workspace/keys/${spare.keyId}`)
+    else await app.query(`update keys set expires_at = now() - interval '1s' where id = '${spare.keyId}'`)
+    const heir = await workspace.agent({ name: agent.name })
+    expect((await heir.evaluate(call, id)).body.error.metadata).toMatchObject({
+      reason_code: 'approval_cancelled',
+      reason: 'key_revoked',
+    })
+    expect(await inForce()).toEqual([])
+  },
+)

@@ -28,7 +28,8 @@ async function trail() {
     id,
     exported,
     own,
-    at: (position) => `workspace_id = '${own}' and position = ${position}`,
+    at: (position) =>
+      `seq = (select seq from links where workspace_id = '${own}' and position = ${position})`,
   }
 }
 
@@ -100,13 +101,15 @@ test.for([
   ['the last event is deleted', (at) => `delete from events where ${at(8)}`, 8],
   [
     'an event is added',
-    (at) => `insert into events (workspace_id, position, type, actor, detail, hash)
-      select workspace_id, 9, type, actor, detail, hash from events where ${at(1)}`,
+    (at) => `with added as (insert into events (workspace_id, type, actor, detail)
+        select workspace_id, type, actor, detail from events where ${at(1)} returning workspace_id, seq)
+      insert into links select workspace_id, 9, seq, (select hash from links where ${at(1)}) from added`,
     9,
   ],
   [
     'the end is cut off with its checkpoint',
-    (at) => `with gone as (delete from checkpoints where ${at(8)}) delete from events where ${at(8)}`,
+    (at) => `with gone as (delete from links where ${at(8)} returning workspace_id, position),
+      unsigned as (delete from checkpoints where (workspace_id, position) in (select * from gone)) delete from events where ${at(8)}`,
     8,
   ],
 ])(
@@ -134,7 +137,8 @@ test('a chain that is rewritten with valid hashes is never signed, even after a 
     JSON.parse(line),
   )
   for (const { position, actor, hash } of forged.slice(5, 8)) {
-    await app.query(`update events set actor = '${actor}', hash = '${hash}' where ${at(position)}`)
+    await app.query(`update events set actor = '${actor}' where ${at(position)}`)
+    await app.query(`update links set hash = '${hash}' where ${at(position)}`)
   }
   await app.query(`delete from checkpoints where workspace_id = '${own}'`)
   await app.restart()

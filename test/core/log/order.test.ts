@@ -1,5 +1,5 @@
-import { sql } from 'drizzle-orm'
 import { expect, test } from 'vitest'
+import { appendEvents } from '../../../src/core/log/append.js'
 import { FIREWALL } from '../../support/api.js'
 import { POSTGRES_URL } from '../../support/database.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
@@ -47,20 +47,23 @@ test('a reader that follows positions under concurrent writes gets 1, 2, 3 and s
 
 test.runIf(POSTGRES_URL)('an event that commits after a later one is not missed', async () => {
   const workspace = await app.workspace({ default_verdict: 'allow' })
-  const [agent, readOn] = [await workspace.agent(), follower(workspace, '&type=evaluated')]
+  const [agent, readOn] = [await workspace.agent(), follower(workspace)]
   const { id } = (await agent.evaluate({ tool_name: 'first' })).body
   await app.store().db.transaction(async (tx) => {
-    await tx.execute(sql`insert into events (workspace_id, type, call, actor, agent, tool, verdict, detail)
-      select workspace_id, type, call, actor, agent, 'slow', verdict, detail from events where call = ${id}`)
+    const { workspace: workspaceId, ...detail } = (await workspace.events({ call: id }))[0]
+    const slow = { workspaceId, type: 'claimed', actor: 'agent:slow', call: id, agent: 'slow', tool: 'slow' }
+    await appendEvents({ ...app.store(), db: tx }, [
+      { ...slow, detail: { reason: '', args_hash: null, policy_version: detail.policy_version } },
+    ])
     await agent.evaluate({ tool_name: 'quick' })
     await readOn()
   })
-  expect((await readOn()).map(({ tool }) => tool)).toEqual(['first', 'quick', 'slow'])
+  expect((await readOn()).flatMap(({ tool }) => tool ?? [])).toEqual(['first', 'quick', 'slow'])
 })
 
 test('events get their positions with nobody reading', async () => {
   await (await app.agent()).hold()
-  await expect.poll(() => app.query('select seq from events where position is null')).toEqual([])
+  await expect.poll(() => app.query('select seq from unlinked_events')).toEqual([])
 })
 
 test('events page newest first, and filter', async () => {

@@ -18,7 +18,7 @@ async function subscribe(workspace, filters = {}) {
     const body = await text(request)
     const status = await receiver.answer()
     if (status === 200) receiver.requests.push({ body, headers: request.headers })
-    response.writeHead(status, { location: '/elsewhere' }).end()
+    response.writeHead(status, { location: '/elsewhere', ...receiver.headers }).end()
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => server.close().closeAllConnections())
@@ -114,4 +114,28 @@ test('the command creates, lists and deletes webhooks, in its own workspace only
   expect((await app.request('DELETE', `${PATH}/${id}`)).status).toBe(404)
   await run('delete', id)
   expect(await workspace.ok('GET', PATH)).toEqual({ webhooks: [] })
+})
+
+test('beside types, verdicts narrow only the events that have one', async () => {
+  const workspace = await app.workspace(POLICY)
+  const agent = await workspace.agent()
+  const receiver = await subscribe(workspace, { types: ['evaluated', 'approved'], verdicts: ['deny'] })
+  await agent.evaluate({ tool_name: 'drop' })
+  await workspace.decide(await agent.hold(), 'approved')
+  await expect.poll(() => receiver.events().map(({ type }) => type)).toEqual(['evaluated', 'approved'])
+})
+
+test('a receiver is left alone for as long as it asks, and for good once it is gone', async () => {
+  const workspace = await app.workspace(POLICY)
+  const [busy, gone] = [
+    await subscribe(workspace, { verdicts: ['deny'] }),
+    await subscribe(workspace, { verdicts: ['deny'] }),
+  ]
+  Object.assign(busy, { answer: () => 429, headers: { 'retry-after': '600' } })
+  gone.answer = () => 410
+  await (await workspace.agent()).evaluate({ tool_name: 'drop' })
+  await expect.poll(gone.state).toMatchObject({ last_error: expect.stringContaining('nothing more is sent') })
+  const waits = `select subject, free_at > now() + interval '9 minutes' as waits from jobs join lanes on name = lane
+    where subject in ('${busy.id}', '${gone.id}')`
+  await expect.poll(() => app.query(waits)).toEqual([{ subject: busy.id, waits: true }])
 })

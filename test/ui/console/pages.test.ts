@@ -133,7 +133,7 @@ test('events are filtered, and the next page keeps the filter', async () => {
 describe('the overview', () => {
   async function copyApproval(id, copies) {
     const kept =
-      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, agent_notes, ruling, terms, policy_version, state, decided_at'
+      'workspace_id, agent, intent_hash, has_call_id, args_hash, bound, tool, rule, reason_code, ruling, terms, policy_version, state, decided_at'
     await app.query(`insert into approvals (id, call_hash, settled_at, ${kept})
       select id || n, id || n, now(), ${kept} from approvals, generate_series(1, ${copies}) n where id = '${id}'`)
   }
@@ -210,8 +210,8 @@ describe('the overview', () => {
     const { agent, admin } = await setUp()
     const id = await agent.approved(someCall())
     await copyApproval(id, MAX_HOLDS)
-    await app.query(`insert into events (workspace_id, type, actor, verdict, detail)
-      select workspace_id, 'evaluated', agent, 'audit', '{"rule":"busy","shadowed":"deny"}'
+    await app.query(`insert into events (workspace_id, type, actor, verdict, detail, rule, shadowed)
+      select workspace_id, 'evaluated', agent, 'audit', '{}', '"busy"', 'deny'
       from approvals, generate_series(0, ${MAX_EVENTS}) where id = '${id}'`)
     expect(wordsOf(await admin.get('/console/overview'))).toMatch(
       /the newest 5,000\. Holds 5,000 .*nearly always approved.*deny 20,000 .*newest 20,000 events/,

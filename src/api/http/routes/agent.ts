@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { spentOn } from '../../../core/gate/facts/costs.js'
 import { isOwnedBy } from '../../../core/gate/settle.js'
-import { agentView } from '../../../core/present/views.js'
+import { ownView } from '../../../core/present/views.js'
 import { notFound, STATUS_OF } from '../../../protocol/errors.js'
 import { APPROVAL_HEADER } from '../../../protocol/http.js'
 import * as approval from '../../../protocol/schemas/approval.js'
@@ -74,7 +74,7 @@ export const AGENT_ROUTES = [
         onGone: (release) => response.once('close', release),
       })
       if (!found) throw notFound('approval')
-      return agentView(found)
+      return ownView(found)
     },
   }),
   route({
@@ -88,7 +88,7 @@ export const AGENT_ROUTES = [
       await gate.withdraw(caller, params.id)
       const found = await findApproval(params.id)
       if (!found || !isOwnedBy(caller)(found)) throw notFound('approval')
-      return agentView(found)
+      return ownView(found)
     },
   }),
   route({

@@ -2,10 +2,10 @@
 import { z } from 'zod'
 import type { CountedPage } from '../../../core/approvals/list/list.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { revokeStanding } from '../../../core/approvals/standing.js'
 import { agentView, reviewerViews, standingsInForce } from '../../../core/present/views.js'
 import { decideMany } from '../../../core/review/decide-many.js'
 import { keyReviewer, signedReviewer } from '../../../core/review/entitlement.js'
+import { revokeStanding } from '../../../core/review/revoke-standing.js'
 import type { Store } from '../../../platform/db/store.js'
 import { sendPieces } from '../../../platform/threads/outflow.js'
 import { notFound } from '../../../protocol/errors.js'
@@ -47,8 +47,7 @@ async function reviewerView(
 
 /** A signed request is answered without the call's arguments. */
 async function signerView(services: Services, workspaceId: string, id: string): Promise<object> {
-  const found = await findIn(services, workspaceId, id)
-  return { ...agentView(found), target: found.ruling.maskedTarget ?? found.bound.target }
+  return agentView(await findIn(services, workspaceId, id))
 }
 
 export const REVIEW_ROUTES = [

@@ -1,4 +1,4 @@
-// What Slack is owed for an approval, as outbox jobs, and which messages already show it.
+// What Slack must still be sent for an approval, as outbox jobs, and which messages already show it.
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
 import { cards } from '../../../platform/db/schema/outbox.js'
@@ -6,7 +6,7 @@ import { type Db, type Store, transaction } from '../../../platform/db/store.js'
 import { type JobKey, type NewJob, newJob } from '../../../platform/jobs/job.js'
 import { demote, enqueue, jobError } from '../../../platform/jobs/outbox.js'
 import type { ApprovalView, Risk } from '../../../protocol/schemas/approval.js'
-import { type Approval, columns, lockApproval } from '../approval.js'
+import { type Approval, lockApproval, selectApprovals } from '../approval.js'
 
 export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
 
@@ -132,24 +132,16 @@ export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   )
 }
 
-const appearanceOf = ({
-  state,
-  votes,
-  escalated,
-  claimedAt,
-  outcome,
-  standingLeft,
-  standingUntil,
-}: Approval): string =>
-  JSON.stringify([state, votes, escalated, claimedAt, outcome, standingLeft, standingUntil])
+const appearanceOf = ({ state, votes, escalated, claimedAt, outcome, standing }: Approval): string =>
+  JSON.stringify([state, votes, escalated, claimedAt, outcome, standing])
 
 /**
  * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either
  * that one sees the card, or this sees its change.
  */
 export function recordCard(store: Store, drawn: Approval, card: Card): Promise<void> {
-  return transaction(store, async ({ db }) => {
-    const now = await lockApproval(db, drawn.id)
+  return transaction(store, async ({ db, cipher }) => {
+    const now = await lockApproval({ db, cipher }, drawn.id)
     await db.insert(cards).values(card).onConflictDoNothing()
     if (now && appearanceOf(now) !== appearanceOf(drawn)) await enqueue(db, [updateJob(now, card)])
   })
@@ -157,8 +149,8 @@ export function recordCard(store: Store, drawn: Approval, card: Card): Promise<v
 
 /** Updates a card that was clicked, if it is stale or unknown: a post can succeed unanswered. */
 export function repairCard(store: Store, approval: Approval, card: Card, isStale: boolean): Promise<void> {
-  return transaction(store, async ({ db }) => {
-    await lockApproval(db, approval.id)
+  return transaction(store, async ({ db, cipher }) => {
+    await lockApproval({ db, cipher }, approval.id)
     const added = await db.insert(cards).values(card).onConflictDoNothing().returning({ ts: cards.ts })
     if (added.length || isStale) await enqueue(db, [updateJob(approval, card)])
   })
@@ -177,12 +169,12 @@ export async function replaceCard(store: Store, approval: Approval, card: Card):
 
 /** Posts the pending cards of a team again, because all its messages are gone. */
 export function repostCards(store: Store, teamId: string): Promise<void> {
-  return transaction(store, async ({ db }) => {
+  return transaction(store, async ({ db, cipher }) => {
     const inTeam = db.select({ id: cards.approvalId }).from(cards).where(eq(cards.teamId, teamId))
-    const pending = await db
-      .select(columns)
-      .from(approvals)
-      .where(and(eq(approvals.state, 'pending'), inArray(approvals.id, inTeam)))
+    const pending = await selectApprovals(
+      { db, cipher },
+      and(eq(approvals.state, 'pending'), inArray(approvals.id, inTeam)),
+    )
     await db.delete(cards).where(eq(cards.teamId, teamId))
     await enqueue(
       db,

@@ -1,11 +1,11 @@
-import { and, eq, gte, isNotNull, isNull, lt, type SQL, sql } from 'drizzle-orm'
+import { and, eq, gte, inArray, isNotNull, isNull, lt, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
-import { hasMember } from '../../../platform/db/stored-member.js'
 import type { ApprovalsQuery } from '../../../protocol/schemas/approval-list.js'
 
 function inState({ state, unreported }: ApprovalsQuery): SQL | undefined {
-  if (unreported) return and(isNotNull(approvals.claimedAt), isNull(approvals.outcome))
+  if (unreported) return and(isNotNull(approvals.claimedAt), isNull(approvals.outcomeStatus))
   if (state === 'all') return undefined
+  if (state === 'rejected') return inArray(approvals.state, ['rejected', 'amended'])
   return state === 'settled' ? isNotNull(approvals.settledAt) : eq(approvals.state, state)
 }
 
@@ -16,9 +16,9 @@ export function filtersOf(workspaceId: string, query: ApprovalsQuery): SQL {
     eq(approvals.workspaceId, workspaceId),
     inState(query),
     agent ? eq(approvals.agent, agent) : undefined,
-    tool ? hasMember(approvals.bound, 'tool_name', tool) : undefined,
-    run_id ? hasMember(approvals.bound, 'run_id', run_id) : undefined,
-    risk && hasMember(approvals.ruling, 'risk', risk),
+    tool ? eq(approvals.tool, tool) : undefined,
+    run_id ? eq(approvals.runId, run_id) : undefined,
+    risk && eq(approvals.risk, risk),
     since && gte(approvals.createdAt, since),
     until && lt(approvals.createdAt, until),
   )}`

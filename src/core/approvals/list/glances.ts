@@ -38,11 +38,11 @@ function excerptAt(text: string, index: number): string {
 export async function glancesAt(store: Store, approvals: Approval[], q?: string): Promise<Glance[]> {
   const calls = []
   for await (const stored of withArguments(store, approvals)) {
-    const { text, target, claimedTarget } = await maskedCall(stored)
+    const { text, target } = maskedCall(stored)
     calls.push({
       approval: stored.approval,
       target,
-      claimedTarget,
+      claimedTarget: stored.approval.bound.target,
       text: text ?? '',
       match: q && text ? indexInArguments(text, q) : -1,
     })

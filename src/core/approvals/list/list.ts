@@ -6,7 +6,7 @@ import type { Db, Store } from '../../../platform/db/store.js'
 import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import type { ApprovalsQuery } from '../../../protocol/schemas/approval-list.js'
 import { reviewerViews } from '../../present/views.js'
-import { type Approval, columns } from '../approval.js'
+import { type Approval, columns, selectApprovals } from '../approval.js'
 import { readApprovals, type TrackedApproval } from '../read.js'
 import { expireDue } from '../sweep.js'
 import { filtersOf } from './filters.js'
@@ -45,10 +45,12 @@ export type BrowseApprovals = (
 /** As a constant, the list is looked up by hash or by index, whatever the planner believes of the table. */
 const among = (seqs: number[]): SQL => sql`${approvals.seq} = any(${sql.raw(`'{${seqs.join()}}'`)}::bigint[])`
 
-function inScope(db: Db, where: SQL, scope: Scope): Promise<number[]> {
-  const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling}) + octet_length(${approvals.agentNotes})`
-  return scan(db, where, bytes, async (chunk) => {
-    const rows = await db.select(columns).from(approvals).where(chunk)
+const notesBytes = sql`coalesce(octet_length(${approvals.sealedNotes}), 0)`
+
+function inScope(store: Store, where: SQL, scope: Scope): Promise<number[]> {
+  const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling}) + ${notesBytes}`
+  return scan(store.db, where, bytes, async (chunk) => {
+    const rows = await selectApprovals(store, chunk)
     const isSeen = await Promise.all(rows.map(scope))
     return rows.filter((_, index) => isSeen[index]).map(({ seq }) => seq)
   })
@@ -59,13 +61,13 @@ async function select(store: Store, workspaceId: string, query: ApprovalsQuery, 
   await expireDue(store, workspaceId)
   const filters = filtersOf(workspaceId, query)
   const found = query.q ? sql`${filters} and ${among(await search(store, filters, query.q))}` : filters
-  return scope ? sql`${filters} and ${among(await inScope(store.db, found, scope))}` : found
+  return scope ? sql`${filters} and ${among(await inScope(store, found, scope))}` : found
 }
 
-async function readPage(db: Db, where: SQL, { order, limit, cursor }: ApprovalsQuery): Promise<Page> {
+async function readPage(store: Store, where: SQL, { order, limit, cursor }: ApprovalsQuery): Promise<Page> {
   const { forwards, beyond } = ORDERS[order ?? 'oldest']
-  const bytes = sql<number>`${columns.argumentsBytes} + octet_length(${approvals.agentNotes})`
-  const sized = await db
+  const bytes = sql<number>`${columns.argumentsBytes} + ${notesBytes}`
+  const sized = await store.db
     .select({ id: approvals.id, seq: approvals.seq, bytes })
     .from(approvals)
     .where(and(where, cursor ? beyond(approvals.seq, cursor) : undefined))
@@ -74,7 +76,7 @@ async function readPage(db: Db, where: SQL, { order, limit, cursor }: ApprovalsQ
   const page = withinBytes(sized.slice(0, limit), MAX_PAGE_BYTES)
   const ids = page.map(({ id }) => id)
   return {
-    approvals: await readApprovals(db, ids, forwards(approvals.seq)),
+    approvals: await readApprovals(store, ids, forwards(approvals.seq)),
     nextCursor: sized.length > page.length ? String(page.at(-1)?.seq) : null,
   }
 }
@@ -98,7 +100,7 @@ export async function listApprovals(
   query: ApprovalsQuery,
   scope?: Scope,
 ): Promise<Page> {
-  return readPage(store.db, await select(store, workspaceId, query, scope), query)
+  return readPage(store, await select(store, workspaceId, query, scope), query)
 }
 
 /** Every approval from the query's cursor on, read a page at a time. A search is made once for them all. */
@@ -109,7 +111,7 @@ export async function* allApprovals(
 ): AsyncGenerator<ReviewerView> {
   const where = await select(store, workspaceId, query)
   for (let { cursor } = query; ; ) {
-    const page = await readPage(store.db, where, { ...query, cursor })
+    const page = await readPage(store, where, { ...query, cursor })
     yield* reviewerViews(store, page.approvals)
     if (page.nextCursor === null) return
     cursor = Number(page.nextCursor)
@@ -127,7 +129,7 @@ export function createBrowseApprovals(reads: Store): BrowseApprovals {
   return async (workspaceId, query, scope) => {
     const where = await select(reads, workspaceId, query, scope)
     const [page, total, previousCursor] = await Promise.all([
-      readPage(db, where, query),
+      readPage(reads, where, query),
       isEverything(query) && !scope ? countAll(workspaceId) : countApprovals(db, where),
       previousCursorOf(db, where, query),
     ])

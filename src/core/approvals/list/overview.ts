@@ -4,7 +4,7 @@ import { type SQL, sql } from 'drizzle-orm'
 import { input, statement } from '../../../platform/db/statement.js'
 import type { Db } from '../../../platform/db/store.js'
 import { type ApprovalState, approvalState } from '../../../protocol/schemas/approval.js'
-import { AMENDED } from '../../review/amendment.js'
+import { AMENDED } from '../reasons.js'
 
 export const MAX_HOLDS = 5000
 export const MAX_EVENTS = 20_000
@@ -50,21 +50,24 @@ const inWorkspace = sql`workspace_id = ${input} ->> 'workspaceId'`
 const since = sql`(select (${input} ->> 'since')::timestamptz)`
 const count = (value: number): SQL => sql.raw(String(value))
 
-/** PostgreSQL's JSON operators refuse a text that has a NUL anywhere, so it is read as the symbol ␀. */
-const asJson = (column: string): SQL => sql.raw(String.raw`replace(${column}, '\u0000', '\u2400')::json`)
-
-const newestOfEachState = approvalState.options.map(
-  (state) => sql`(select seq, state, ruling, terms, policy_version, bound, created_at, decided_at,
-      amendment is not null as amended from approvals
+const newestOfEachState = [...approvalState.options, 'amended'].map(
+  (
+    state,
+  ) => sql`(select seq, state, amended_as, rule, reason_code, tool, terms, policy_version, created_at, decided_at from approvals
     where ${inWorkspace} and state = '${sql.raw(state)}' and covered_by is null and amends is null
     order by seq desc limit ${count(MAX_HOLDS + 1)})`,
 )
 
+/** A changed call can be changed again, and the last one may well be rejected. */
+const fateOfAmendment = sql`(with recursive later as (
+    select state, decided_at, amended_as from approvals where id = newest.amended_as
+    union all select next.state, next.decided_at, next.amended_as from later join approvals as next on next.id = later.amended_as)
+  select case when decided_at is null or state = 'rejected' then state else '${sql.raw(AMENDED)}' end from later where amended_as is null)`
+
 const readHolds = statement<Period, Hold>(
   'overview_holds',
-  sql`select ${asJson('ruling')} ->> 'label' as rule, terms, policy_version as "policyVersion",
-      ${asJson('ruling')} ->> 'reasonCode' as "reasonCode", ${asJson('bound')} ->> 'tool_name' as tool,
-      case when amended then '${sql.raw(AMENDED)}'
+  sql`select rule, terms, policy_version as "policyVersion", reason_code as "reasonCode", tool,
+      case when state = 'amended' then ${fateOfAmendment}
         when decided_at is null or state = 'rejected' then state else 'approved' end as result,
       extract(epoch from created_at)::float8 * 1000 as "heldAtMs",
       extract(epoch from decided_at - created_at)::float8 as "waitedSeconds"
@@ -76,17 +79,17 @@ const readHolds = statement<Period, Hold>(
 
 const readShadow = statement<Period, ShadowCount>(
   'overview_shadow',
-  sql`select ${asJson('detail')} ->> 'rule' as rule,
-      case when ${asJson('detail')} ->> 'rule' ~ '^rule [0-9]+$'
-        then (${asJson('detail')} ->> 'policy_version')::int end as "policyVersion",
-      count(*) filter (where detail like '%"shadowed":"pending_approval"%')::int as "wouldHold",
-      count(*) filter (where detail like '%"shadowed":"deny"%')::int as "wouldDeny"
+  sql`select rule, case when rule ~ '^"rule [0-9]+"$' then policy_version end as "policyVersion",
+      count(*) filter (where shadowed = 'pending_approval')::int as "wouldHold",
+      count(*) filter (where shadowed = 'deny')::int as "wouldDeny"
     from (
-      select at, verdict, detail from events where ${inWorkspace}
+      select at, rule, policy_version, shadowed from events where ${inWorkspace}
       order by seq desc limit ${count(MAX_EVENTS)}) as newest
-    where at >= ${since} and verdict = 'audit' and detail like '%"shadowed":"%'
+    where at >= ${since} and shadowed is not null
     group by 1, 2 order by count(*) desc, 1, 2`,
 )
+
+const withLabel = <Row extends { rule: string }>(row: Row): Row => ({ ...row, rule: JSON.parse(row.rule) })
 
 const readFirstLeftOut = statement<Period, { isInPeriod: boolean }>(
   'overview_left_out',
@@ -101,8 +104,8 @@ export async function readOverview(db: Db, period: Period): Promise<Overview> {
     readFirstLeftOut(db, period),
   ])
   return {
-    holds: holds.slice(0, MAX_HOLDS),
-    shadow,
+    holds: holds.slice(0, MAX_HOLDS).map(withLabel),
+    shadow: shadow.map(withLabel),
     hasOlderHolds: holds.length > MAX_HOLDS,
     hasOlderEvents: leftOut?.isInPeriod ?? false,
   }

@@ -1,17 +1,13 @@
 // The list's `q`. Arguments are encrypted, so they are searched here and not in the database, and only masked.
-import { and, inArray, or, type SQL, sql } from 'drizzle-orm'
+import { and, or, type SQL, sql } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
-import { z } from 'zod'
 import { approvals } from '../../../platform/db/schema/approvals.js'
 import type { Store } from '../../../platform/db/store.js'
 import { parseStored } from '../../../platform/db/stored.js'
 import { callView } from '../../present/call-view.js'
-import { maskedCall } from '../../present/views.js'
 import { columns, isOpen } from '../approval.js'
-import { argumentsContext, viewContext, withArguments } from '../arguments.js'
+import { argumentsContext, viewContext } from '../arguments.js'
 import { scan } from './scan.js'
-
-const labelled = z.object({ label: z.string() })
 
 const asInJson = (text: string): string => JSON.stringify(text).slice(1, -1)
 const whileOpen = (sealed: SQL): SQL<string | null> => sql`case when ${isOpen} then ${sealed} end`
@@ -32,7 +28,7 @@ export function indexInArguments(text: string, q: string): number {
  */
 function mayMatch(q: string): SQL | undefined {
   const [run = ''] = q.split(/[^ -~]/).sort((a, b) => b.length - a.length)
-  const text = sql`lower((${approvals.id} || ${approvals.bound} || ${approvals.ruling}) collate "C")`
+  const text = sql`lower(concat(${approvals.id}, ${approvals.bound}, ${approvals.rule}, ${approvals.target}) collate "C")`
   return or(isOpen, sql`strpos(${text}, ${asInJson(run.toLowerCase())}) > 0`)
 }
 
@@ -40,73 +36,47 @@ const searched = {
   id: approvals.id,
   seq: approvals.seq,
   bound: approvals.bound,
-  ruling: sql<string>`${approvals.ruling}`,
+  rule: approvals.rule,
+  target: approvals.target,
   sealedText: whileOpen(sql`${approvals.sealedArguments}`),
   sealedView: whileOpen(sql`${approvals.sealedView}`),
 }
 
-const bytes = sql`octet_length(${approvals.bound}) + octet_length(${approvals.ruling})
+const bytes = sql`octet_length(${approvals.bound}) + coalesce(octet_length(${approvals.target}), 0) + 100
   + case when ${isOpen} then ${columns.argumentsBytes} + coalesce(octet_length(${approvals.sealedView}), 0) else 0 end`
 
-/** What a mask can hide a part of. */
-interface Shown {
-  text: string | null
-  claimedTarget: string | null
-}
-
 /** Decrypting is half of a search's cost, and an open page repeats its search every two seconds. */
-const opened = new LRUCache<string, Shown>({
+const opened = new LRUCache<string, string>({
   max: 20_000,
   maxSize: 16_000_000,
-  sizeCalculation: ({ text, claimedTarget }) => 1 + (text?.length ?? 0) + (claimedTarget?.length ?? 0),
+  sizeCalculation: (text) => text.length,
   ttl: 60_000,
 })
 
 /** Arguments that have a mask are never even decrypted. */
-function openView({ cipher }: Store, id: string, sealedText: string, sealedView: string): Shown {
-  const known = opened.get(id)
-  if (known) return known
-  const { maskedText, claimedTarget } = parseStored(callView, cipher.open(sealedView, viewContext(id)))
-  const shown = { text: maskedText ?? cipher.open(sealedText, argumentsContext(id)), claimedTarget }
-  opened.set(id, shown)
-  return shown
+function maskedArguments({ cipher }: Store, id: string, sealedText: string, sealedView: string): string {
+  const text =
+    opened.get(id) ??
+    parseStored(callView, cipher.open(sealedView, viewContext(id))).maskedText ??
+    cipher.open(sealedText, argumentsContext(id))
+  opened.set(id, text)
+  return text
 }
 
 /** The `seq` of each approval within `where` that `q` matches. */
 export function search(store: Store, where: SQL, q: string): Promise<number[]> {
   const sought = fold(q)
   const has = (field: string | null): boolean => field !== null && fold(field).includes(sought)
-  const shows = ({ text, claimedTarget }: Shown): boolean =>
-    has(claimedTarget) || indexInArguments(text ?? '', q) >= 0
-
-  // Most approvals share their ruling with many others.
-  const labels = new LRUCache<string, string>({
-    max: 100,
-    memoMethod: (ruling) => parseStored(labelled, ruling).label,
-  })
-
-  /** The slower way, for an open approval that stored no view, and a settled one whose target may match. */
-  async function searchInFull(ids: string[]): Promise<number[]> {
-    const found: number[] = []
-    const rows = await store.db.select(columns).from(approvals).where(inArray(approvals.id, ids))
-    for await (const stored of withArguments(store, rows)) {
-      const { seq, settledAt } = stored.approval
-      const { text, claimedTarget } = await maskedCall(stored)
-      if (shows({ text: settledAt ? null : text, claimedTarget })) found.push(seq)
-    }
-    return found
-  }
-
   return scan(store.db, and(where, mayMatch(q)), bytes, async (chunk) => {
-    const [found, unsure]: [number[], string[]] = [[], []]
     const rows = await store.db.select(searched).from(approvals).where(chunk)
-    for (const { id, seq, bound, ruling, sealedText, sealedView } of rows) {
-      const { target, ...unmasked } = bound
-      if ([id, ...Object.values(unmasked), labels.memo(ruling)].some(has)) found.push(seq)
-      else if (sealedText && sealedView) {
-        if (shows(openView(store, id, sealedText, sealedView))) found.push(seq)
-      } else if (sealedText || has(target)) unsure.push(id)
-    }
-    return unsure.length ? [...found, ...(await searchInFull(unsure))] : found
+    return rows
+      .filter(
+        ({ id, bound, rule, target, sealedText, sealedView }) =>
+          [id, ...Object.values(bound), rule, target].some(has) ||
+          (sealedText &&
+            sealedView &&
+            indexInArguments(maskedArguments(store, id, sealedText, sealedView), q) >= 0),
+      )
+      .map(({ seq }) => seq)
   })
 }

@@ -1,8 +1,10 @@
 // What agents' runs have cost, for `cap_cost` rules. An agent's calls without a `run_id` are one run, over the last day.
+
 import { sql } from 'drizzle-orm'
 import { batched } from '../../../platform/db/batch.js'
 import { input, statement } from '../../../platform/db/statement.js'
 import type { Db } from '../../../platform/db/store.js'
+import { toJsonText } from '../../../platform/db/stored.js'
 import { sha256 } from '../../../protocol/ids.js'
 import type { Agent } from '../../workspaces/keyring.js'
 import type { Call, RuledCall } from '../call.js'
@@ -38,10 +40,10 @@ const runOf = (workspaceId: string, agent: string, runId: string | null): Run =>
 const rowOf = ({ workspaceId, name }: Agent, { runId, cents, id, model }: Cost) => ({
   workspace_id: workspaceId,
   agent: name,
-  run_id: runId === null ? null : JSON.stringify(runId),
+  run_id: toJsonText(runId),
   run_hash: hashOf(workspaceId, name, runId),
   report_hash: id === null ? null : hashOf(workspaceId, name, id),
-  model: model === null ? null : JSON.stringify(model),
+  model: toJsonText(model),
   cents,
 })
 
@@ -78,7 +80,7 @@ export async function spentOn(db: Db, { workspaceId, name }: Agent, runId: strin
 
 /** Reads the costs of those calls' runs to which a cap applies. A run with an unpriced reply is over any cap. */
 export async function readRunCosts(tx: Db, batch: RuledCall[]): Promise<(call: Call) => number> {
-  const runOfCall = ({ workspaceId, agent, bound }: Call): Run => runOf(workspaceId, agent, bound.run_id)
+  const runOfCall = ({ workspaceId, agent, sent }: Call): Run => runOf(workspaceId, agent, sent.run_id)
   const runs = batch.filter(({ ruling }) => ruling.caps.length).map(({ call }) => runOfCall(call))
   if (runs.length === 0) return () => 0
   const totals = new Map((await sumRuns(tx, runs)).map((total) => [total.hash, total]))

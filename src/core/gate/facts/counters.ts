@@ -1,24 +1,20 @@
 // What agents have used of `max_pending` and of each rule's `limit`. The counts are exact, because only
 // the holder of an agent's lock reads or adds to them.
-import { eq, isNull, lte, sql } from 'drizzle-orm'
+import { lte, sql } from 'drizzle-orm'
 import { limitUses } from '../../../platform/db/schema/approvals.js'
-import { keys } from '../../../platform/db/schema/workspaces.js'
 import { input, statement } from '../../../platform/db/statement.js'
 import { clock, type Db } from '../../../platform/db/store.js'
-import type { Policy, RuleDetails } from '../../../policy/compile.js'
+import type { RuleDetails } from '../../../policy/compile.js'
 import { sum } from '../../../policy/limits/decimal.js'
 import { type Charge, distinctCharges } from '../../../policy/limits/limit.js'
-import { chargesOf } from '../../../policy/ruling.js'
+import { chargesOf, type Ruling } from '../../../policy/ruling.js'
 import { sha256 } from '../../../protocol/ids.js'
 import type { Call, RuledCall } from '../call.js'
-import type { Effect, EffectOf } from '../effects.js'
+import type { Effect } from '../effects.js'
 import type { Facts } from './facts.js'
 
-export interface Counters {
-  of: (ruled: RuledCall) => Pick<Facts, 'openHolds' | 'spent'>
-  /** Counts an effect that is not written yet, for the later calls of its batch. */
-  count: (effect: Effect) => void
-}
+/** `unwritten` are the effects of the earlier calls of the batch. */
+type CountersOf = (ruled: RuledCall, unwritten: Effect[]) => Pick<Facts, 'openHolds' | 'spent'>
 
 type Spender = Pick<Call, 'workspaceId' | 'agent'>
 
@@ -30,7 +26,7 @@ interface Account {
   others: string[]
 }
 
-function accountOf(
+export function accountOf(
   { workspaceId, agent }: Spender,
   { identity, countedAs }: RuleDetails,
   scope: string[],
@@ -45,6 +41,8 @@ function accountOf(
 }
 
 type Window = Account & { name: string; seconds: number }
+
+export type Use = Window & Pick<Charge, 'amount'>
 
 function windowOf(call: Call, rule: RuleDetails, { scope, limit }: Charge): Window {
   const account = accountOf(call, rule, scope)
@@ -63,25 +61,18 @@ const countOpen = statement<{ workspace: string; name: string }[], { name: strin
 const sumUses = statement<Window[], { name: string; spent: string }>(
   'sum_uses',
   sql`select name, (
-      select coalesce(sum(coalesce(amount, calls)), 0)::text from limit_uses as used
+      select coalesce(sum(amount), 0)::text from limit_uses as used
       where (used.counter = account.counter or (used.label = account.label and used.counter <> all(account.others)))
         and at > statement_timestamp() - make_interval(secs => seconds)) as spent
     from json_to_recordset(${input}) as account(name text, counter text, label text, others text[], seconds int)`,
 )
 
-const insertUses = statement<(Window & Pick<Charge, 'amount'>)[]>(
+const insertUses = statement<Use[]>(
   'insert_uses',
-  sql`insert into limit_uses (counter, label, calls, amount, at, expires_at)
-    select counter, label, count(*), sum(amount), ${clock}, ${clock} + make_interval(secs => seconds)
+  sql`insert into limit_uses (counter, label, amount, at, expires_at)
+    select counter, label, sum(amount), ${clock}, ${clock} + make_interval(secs => seconds)
     from json_to_recordset(${input}) as used(counter text, label text, amount numeric, seconds int)
     group by counter, label, seconds`,
-)
-
-const labelUses = statement<Account[]>(
-  'label_uses',
-  sql`update limit_uses set label = account.label
-    from json_to_recordset(${input}) as account(counter text, label text)
-    where limit_uses.counter = account.counter and limit_uses.label is null`,
 )
 
 const distinct = <Row extends { name: string }>(rows: Row[]): Row[] => [
@@ -89,7 +80,7 @@ const distinct = <Row extends { name: string }>(rows: Row[]): Row[] => [
 ]
 
 /** Reads the counters of a batch of one workspace's calls. */
-export async function readCounters(tx: Db, batch: RuledCall[]): Promise<Counters> {
+export async function readCounters(tx: Db, batch: RuledCall[]): Promise<CountersOf> {
   const agents = batch.map(({ call }) => ({ workspace: call.workspaceId, name: call.agent }))
   const windowsOf = ({ call, ruling }: RuledCall): Window[] =>
     chargesOf(ruling).map((charge) => windowOf(call, ruling.rule, charge))
@@ -100,56 +91,36 @@ export async function readCounters(tx: Db, batch: RuledCall[]): Promise<Counters
   ])
   const open = new Map(openRows.map(({ name, count }) => [name, count]))
   const stored = new Map(spentRows.map(({ name, spent }) => [name, spent]))
-  const unwritten = new Map<string, string>()
-  const addOpen = (agent: string, change: number): void =>
-    void open.set(agent, (open.get(agent) ?? 0) + change)
 
-  return {
-    of: (ruled) => ({
-      openHolds: open.get(ruled.call.agent) ?? 0,
-      spent: windowsOf(ruled).map(({ name, counter }) =>
-        sum([stored.get(name) ?? '0', unwritten.get(counter) ?? '0']),
-      ),
-    }),
-    count(effect) {
-      if (effect.type === 'hold') addOpen(effect.approval.agent, 1)
-      if (effect.type === 'claim' || effect.type === 'cancel') addOpen(effect.approval.agent, -1)
-      if (effect.type !== 'spend') return
-      for (const { counter, amount } of usesOf(effect))
-        unwritten.set(counter, sum([unwritten.get(counter) ?? '0', amount ?? '0']))
-    },
+  return (ruled, unwritten) => {
+    const { agent } = ruled.call
+    let openHolds = open.get(agent) ?? 0
+    const uses: Use[] = []
+    for (const effect of unwritten) {
+      if (effect.type === 'spend') uses.push(...effect.uses)
+      else if (effect.type === 'hold' && effect.approval.agent === agent) openHolds++
+      else if ((effect.type === 'claim' || effect.type === 'cancel') && effect.approval.agent === agent)
+        openHolds--
+    }
+    const spentOn = ({ name, counter }: Window): string =>
+      sum([
+        stored.get(name) ?? '0',
+        ...uses.filter((use) => use.counter === counter).map(({ amount }) => amount ?? '0'),
+      ])
+    return { openHolds, spent: windowsOf(ruled).map(spentOn) }
   }
 }
 
-function usesOf({ call, rule, charges }: EffectOf<'spend'>): (Window & Pick<Charge, 'amount'>)[] {
-  return distinctCharges(charges).map((charge) => ({
-    ...windowOf(call, rule, charge),
+/** What the call spends if it runs on this ruling. */
+export function usesOf(call: Call, ruling: Ruling): Use[] {
+  return distinctCharges(chargesOf(ruling)).map((charge) => ({
+    ...windowOf(call, ruling.rule, charge),
     amount: charge.amount,
   }))
 }
 
-export async function spend(tx: Db, effects: EffectOf<'spend'>[]): Promise<void> {
-  if (effects.length) await insertUses(tx, effects.flatMap(usesOf))
-}
-
-/** Release 0.1 counted by matchers alone. Call this before `outgoing` is replaced, so that an edit keeps those counts. */
-export async function labelOldUses(
-  db: Db,
-  workspaceId: string,
-  outgoing: () => Promise<Policy>,
-): Promise<void> {
-  const [old] = await db.select({ at: limitUses.at }).from(limitUses).where(isNull(limitUses.label)).limit(1)
-  if (!old) return
-  const rules = (await outgoing()).rules.filter(({ countedAs }) => countedAs)
-  const agents = await db
-    .selectDistinct({ agent: keys.name })
-    .from(keys)
-    .where(eq(keys.workspaceId, workspaceId))
-  for (const { agent } of agents)
-    await labelUses(
-      db,
-      rules.map((rule) => accountOf({ workspaceId, agent }, rule, [])),
-    )
+export async function spend(tx: Db, uses: Use[]): Promise<void> {
+  if (uses.length) await insertUses(tx, uses)
 }
 
 export async function forgetOldUses(db: Db): Promise<void> {

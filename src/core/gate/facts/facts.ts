@@ -1,9 +1,10 @@
 // What the database knows that a decision depends on.
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
-import { clock, type Db } from '../../../platform/db/store.js'
+import { clock, type Store } from '../../../platform/db/store.js'
 import { ID_PATTERN } from '../../../protocol/ids.js'
-import { type Approval, columns } from '../../approvals/approval.js'
+import { type Approval, columns, opened } from '../../approvals/approval.js'
+import type { Standing } from '../../approvals/standing.js'
 import type { RuledCall } from '../call.js'
 import type { HistoryIds } from './history.js'
 
@@ -13,7 +14,7 @@ export type KnownApproval = Approval & { readAt: Date }
 export interface Facts {
   /** The id that the call gets if it is a new one. */
   newId: string
-  /** The approval that the request's header names; `unknown` if the agent has none by that id. */
+  /** The approval that the request's header names; `unknown` if the agent has none by that id. A `continuation` was let through before. */
   presented: KnownApproval | 'none' | 'unknown' | 'continuation'
   /** Earlier approvals of the same call. */
   history: {
@@ -24,8 +25,8 @@ export interface Facts {
     /** One whose rejection still stands in the call's way. */
     rejected: KnownApproval | null
   }
-  /** The approval whose standing approval is in force for this call, and has a use left. */
-  standing: Approval | null
+  /** A standing approval that is in force for this call, and has a use left. */
+  standing: Standing | null
   /** What the call's run has cost; infinite if a reply of it had no price. It is read only where a cap applies. */
   runCents: number
   /** How many of the agent's approvals are open. */
@@ -48,38 +49,52 @@ export interface Submission extends RuledCall {
 
 type ApprovalFacts = Pick<Facts, 'presented' | 'history'>
 
-/** Locks the approvals that these submissions name or follow, so that no reviewer changes one meanwhile. */
+/**
+ * Locks the approvals that these submissions name or follow, so that no reviewer changes one meanwhile. It waits for
+ * no lock: a submission is `busy` if another transaction holds one of its approvals.
+ */
 export async function lockApprovalsOf(
-  tx: Db,
-  submissions: Submission[],
-  histories: HistoryIds[],
-): Promise<(submission: Submission, history: HistoryIds) => ApprovalFacts> {
-  const ids = [
-    ...submissions.map(({ approvalId }) => approvalId),
-    ...histories.flatMap(Object.values),
-  ].filter((id): id is string => ID_PATTERN.test(id ?? ''))
+  { db, cipher }: Store,
+  workspaceId: string,
+  histories: Map<Submission, HistoryIds>,
+): Promise<(submission: Submission) => ApprovalFacts | 'busy'> {
+  const idsOf = (submission: Submission): string[] =>
+    [submission.approvalId, ...Object.values(histories.get(submission) ?? {})].filter((id): id is string =>
+      ID_PATTERN.test(id ?? ''),
+    )
+  const ids = [...histories.keys()].flatMap(idsOf)
+  const among = (some: string[]) => and(inArray(approvals.id, some), eq(approvals.workspaceId, workspaceId))
   const rows = ids.length
-    ? await tx
+    ? await db
         .select({ ...columns, readAt: sql`${clock}`.mapWith(approvals.createdAt) })
         .from(approvals)
-        .where(
-          and(inArray(approvals.id, ids), eq(approvals.workspaceId, submissions[0]?.call.workspaceId ?? '')),
-        )
-        .orderBy(approvals.id)
-        .for('update')
+        .where(among(ids))
+        .for('update', { skipLocked: true })
     : []
-  const byId = new Map<string | null | undefined, KnownApproval>(rows.map((row) => [row.id, row]))
+  const byId = new Map<string | null | undefined, KnownApproval>(
+    rows.map((row) => [row.id, opened(cipher, row)]),
+  )
+  const missing = ids.filter((id) => !byId.has(id))
+  const skipped = missing.length
+    ? await db.select({ id: approvals.id }).from(approvals).where(among(missing))
+    : []
 
-  return ({ call, approvalId, isContinuation }, ids) => {
-    const [named, open] = [byId.get(approvalId), byId.get(ids.open)]
+  return (submission) => {
+    if (skipped.some(({ id }) => idsOf(submission).includes(id))) return 'busy'
+    const { call, approvalId, isContinuation } = submission
+    const earlier = histories.get(submission)
+    const [named, open] = [byId.get(approvalId), byId.get(earlier?.open)]
     const own = named?.agent === call.agent ? named : 'unknown'
     return {
       presented: isContinuation ? 'continuation' : approvalId === undefined ? 'none' : own,
       history: {
         // The open approval can have been settled between the reading of the history and its lock.
         open: open?.settledAt === null ? open : null,
-        rejected: open?.state === 'rejected' ? open : (byId.get(ids.rejected) ?? null),
-        claimed: byId.get(ids.claimed) ?? null,
+        rejected:
+          open?.state === 'rejected' || open?.state === 'amended'
+            ? open
+            : (byId.get(earlier?.rejected) ?? null),
+        claimed: byId.get(earlier?.claimed) ?? null,
       },
     }
   }

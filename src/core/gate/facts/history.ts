@@ -1,36 +1,61 @@
 // Finds the earlier approvals of a call.
 import { sql } from 'drizzle-orm'
 import { input, statement } from '../../../platform/db/statement.js'
-import { clock, type Db } from '../../../platform/db/store.js'
+import { clock, type Db, type Store } from '../../../platform/db/store.js'
+import { type Appended, appending, eventRow, type NewEvent } from '../../log/append.js'
 import type { RuledCall } from '../call.js'
 
 /** The ids of the approvals in `Facts['history']`. */
 export type HistoryIds = Record<'open' | 'claimed' | 'rejected', string | null>
 
-const find = statement<{ index: number; hash: string; intent: string; cooldown: number }[], HistoryIds>(
+const FIELDS = sql`hash text, intent text, cooldown int`
+
+const fieldsOf = ({ call, ruling }: RuledCall) => ({
+  hash: call.callHash,
+  intent: call.intentHash,
+  cooldown: ruling.rule.review.rejectCooldownSeconds,
+})
+
+const open = sql`(select id from approvals where call_hash = hash and settled_at is null)`
+
+const claimed = sql`(select id from approvals where call_hash = hash and claimed_at is not null order by claimed_at desc limit 1)`
+
+// An amendment stands in for its call for as long as it is open, so a client that comes back late still finds it.
+const rejected = sql`coalesce(
+  (select id from approvals as declined where call_hash = hash and state in ('rejected', 'amended')
+    and (has_call_id or exists (select from approvals where id = declined.amended_as and settled_at is null and coalesce(deadline > ${clock}, true)))
+    limit 1),
+  (select id from approvals where intent_hash = intent and state in ('rejected', 'amended')
+    and decided_at > ${clock} - make_interval(secs => cooldown) order by decided_at desc limit 1))`
+
+const find = statement<unknown[], HistoryIds>(
   'call_history',
-  sql`select
-      (select id from approvals where call_hash = call.hash and settled_at is null) as open,
-      (select id from approvals where call_hash = call.hash and claimed_at is not null
-        order by claimed_at desc limit 1) as claimed,
-      coalesce(
-        (select id from approvals where call_hash = call.hash and state = 'rejected' and has_call_id limit 1),
-        (select id from approvals where intent_hash = call.intent and state = 'rejected'
-          and decided_at > ${clock} - make_interval(secs => call.cooldown) order by decided_at desc limit 1)
-      ) as rejected
-    from json_to_recordset(${input}) as call(index int, hash text, intent text, cooldown int)
-    order by call.index`,
+  sql`select ${open} as open, ${claimed} as claimed, ${rejected} as rejected
+    from json_to_recordset(${input}) as call(index int, ${FIELDS}) order by index`,
 )
 
 /** One history for each call, in order. */
 export function readHistories(db: Db, calls: RuledCall[]): Promise<HistoryIds[]> {
   return find(
     db,
-    calls.map(({ call, ruling }, index) => ({
-      index,
-      hash: call.callHash,
-      intent: call.intentHash,
-      cooldown: ruling.rule.review.rejectCooldownSeconds,
-    })),
+    calls.map((each, index) => ({ index, ...fieldsOf(each) })),
   )
+}
+
+const appendIfNew = statement<unknown[], Appended>(
+  'append_if_new',
+  appending({ fields: FIELDS, where: sql`coalesce(${open}, ${claimed}, ${rejected}) is null` }),
+)
+
+/** In one statement: logs the evaluation of each call that has no history, and says which calls those were. */
+export async function logIfNew(
+  { db, cipher }: Store,
+  calls: (RuledCall & { id: string; event: NewEvent })[],
+): Promise<boolean[]> {
+  const logged = await appendIfNew(
+    db,
+    calls.map((each) => Object.assign(eventRow(cipher, each.event), fieldsOf(each))),
+  )
+  const ids = new Set(logged.map(({ call }) => call))
+  return calls.map(({ id }) => ids.has(id))
 }

@@ -1,55 +1,49 @@
 // Finds the standing approval that could cover a call.
 import { and, eq, inArray, sql } from 'drizzle-orm'
-import { approvals } from '../../../platform/db/schema/approvals.js'
+import { approvals, standingApprovals } from '../../../platform/db/schema/approvals.js'
 import type { Db } from '../../../platform/db/store.js'
-import { type Approval, columns } from '../../approvals/approval.js'
-import { isStanding } from '../../approvals/standing.js'
+import { isInForce, type Standing } from '../../approvals/standing.js'
 import type { Call, RuledCall } from '../call.js'
-import type { Effect } from '../effects.js'
+import { type Effect, ofType } from '../effects.js'
 
-export interface Standings {
-  /** One with the call's scope and a use left, unless a reviewer ever rejected this call. */
-  of: (call: Call) => Approval | null
-  /** Counts an effect that is not written yet, for the later calls of its batch. */
-  count: (effect: Effect) => void
-}
+/** Finds one with the call's scope, its commands and a use left, unless a reviewer ever rejected this call. */
+type FindStanding = (call: Call, unwritten: Effect[]) => Standing | null
 
-/** Locks the standing approvals of a batch of one workspace's calls. Without such a rule it asks nothing. */
-export async function lockStandings(tx: Db, batch: RuledCall[]): Promise<Standings> {
+/** Reads the standing approvals of a batch of one workspace's calls. Without such a rule it asks nothing. */
+export async function readStandings(tx: Db, batch: RuledCall[]): Promise<FindStanding> {
   const calls = batch.map(({ call }) => call).filter(({ standingScope }) => standingScope)
   const [first] = calls
-  if (!first) return { of: () => null, count() {} }
+  if (!first) return () => null
   const scopes = calls.map(({ standingScope }) => standingScope ?? '')
   const intents = calls.map(({ intentHash }) => intentHash)
   const [inForce, rejected] = await Promise.all([
     tx
-      .select(columns)
-      .from(approvals)
+      .select()
+      .from(standingApprovals)
       .where(
         and(
-          eq(approvals.workspaceId, first.workspaceId),
-          sql`${approvals.standingUntil} > now()`,
-          inArray(approvals.standingScope, scopes),
-          isStanding,
+          eq(standingApprovals.workspaceId, first.workspaceId),
+          inArray(standingApprovals.scope, scopes),
+          isInForce,
         ),
       )
-      .orderBy(approvals.id)
-      .for('update'),
+      .orderBy(standingApprovals.id),
     tx
       .select({ intentHash: approvals.intentHash })
       .from(approvals)
-      .where(and(inArray(approvals.intentHash, intents), sql`${approvals.state} = 'rejected'`)),
+      .where(and(inArray(approvals.intentHash, intents), sql`${approvals.state} in ('rejected', 'amended')`)),
   ])
-  const left = new Map(inForce.map(({ id, standingLeft }) => [id, standingLeft ?? 0]))
-  return {
-    of(call) {
-      if (rejected.some(({ intentHash }) => intentHash === call.intentHash)) return null
-      return (
-        inForce.find(({ id, standingScope }) => standingScope === call.standingScope && left.get(id)) ?? null
-      )
-    },
-    count(effect) {
-      if (effect.type === 'cover') left.set(effect.granted.id, (left.get(effect.granted.id) ?? 0) - 1)
-    },
+  return (call, unwritten) => {
+    if (rejected.some(({ intentHash }) => intentHash === call.intentHash)) return null
+    const hasUseLeft = ({ id, uses, calls }: Standing): boolean =>
+      uses + ofType(unwritten, 'cover').filter(({ standingId }) => standingId === id).length < calls
+    return (
+      inForce.find(
+        (each) =>
+          each.scope === call.standingScope &&
+          call.commands.every((hash) => each.commands.includes(hash)) &&
+          hasUseLeft(each),
+      ) ?? null
+    )
   }
 }

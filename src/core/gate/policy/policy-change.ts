@@ -1,12 +1,12 @@
 // A new policy, and what it does to the approvals that are open.
 
-import { and, eq, gt, lt } from 'drizzle-orm'
-import { approvals } from '../../../platform/db/schema/approvals.js'
+import { and, asc, eq, gt, lt, sql } from 'drizzle-orm'
+import { approvals, standingApprovals } from '../../../platform/db/schema/approvals.js'
 import { type Store, transaction } from '../../../platform/db/store.js'
 import { type CheckedPolicy, isSamePolicy } from '../../../policy/document/check.js'
 import { type PolicyJson, restorePolicy } from '../../../policy/restore.js'
 import { Refusal } from '../../../protocol/errors.js'
-import { type Approval, columns, isLive } from '../../approvals/approval.js'
+import { type Approval, isLive, selectApprovals } from '../../approvals/approval.js'
 import { withArguments } from '../../approvals/arguments.js'
 import { endStandings, listStandings } from '../../approvals/standing.js'
 import { cancel } from '../../approvals/transitions.js'
@@ -14,7 +14,6 @@ import { rerule } from '../../review/changes.js'
 import type { Keyring } from '../../workspaces/keyring.js'
 import type { Author } from '../../workspaces/keys.js'
 import { readPolicy, savePolicy } from '../../workspaces/policies.js'
-import { labelOldUses } from '../facts/counters.js'
 import { lockWorkspace } from '../facts/locks.js'
 import { stillStands } from './terms.js'
 
@@ -23,7 +22,7 @@ const BATCH = 50
 interface Applied {
   version: number
   json: string
-  /** False if the policy means what it meant before. Its YAML is kept all the same. */
+  /** False if the policy means what it meant before. A new text is a new version all the same. */
   changed: boolean
   cancelled: number
 }
@@ -50,7 +49,7 @@ export async function applyPolicy(
   return { ...saved, cancelled }
 }
 
-/** Such a one already covers no call. Ending it says so on its card, and keeps a rollback from reviving it. */
+/** A standing approval whose terms have changed covers no call. Ending it says so on its card, and keeps a rollback from reviving it. */
 async function endOutdatedStandings(
   store: Store,
   author: Author,
@@ -59,12 +58,16 @@ async function endOutdatedStandings(
 ): Promise<void> {
   for await (const { approval, text } of withArguments(
     store,
-    await listStandings(store.db, author.workspaceId),
+    await listStandings(store, author.workspaceId),
   )) {
     const now =
       text && (await rerule({ approval, text, changes: undefined, policy, policyVersion }).catch(() => null))
-    if (now && now.call.standingScope === approval.standingScope) continue
-    await transaction(store, (tx) => endStandings(tx, [approval.id], 'policy_changed', author.actor))
+    const { id, scope } = standingApprovals
+    const isOutdated = and(
+      eq(id, approval.id),
+      now ? sql`${scope} is distinct from ${now.call.standingScope}` : undefined,
+    )
+    await transaction(store, (tx) => endStandings(tx, isOutdated, 'policy_changed', author.actor))
   }
 }
 
@@ -83,12 +86,16 @@ async function save(
       throw new Refusal('conflict', message, 412)
     }
     const changed = !(await isSamePolicy(workspaceId, current, policy))
-    const result = { changed, version: changed ? base + 1 : base, json: changed ? policy.json : current.json }
-    if (!changed && (policy.source ?? current.source) === current.source) return result
-    await labelOldUses(store.db, workspaceId, () => restorePolicy({ json: current.json, hash: current.hash }))
+    // JSON has no comments, so it says nothing new of a policy that means the same.
+    const text = policy.source?.trimStart().startsWith('{') ? null : policy.source
+    if (!changed && (text === null || text === current.source))
+      return { changed, version: base, json: current.json }
+    // A version that has no text can take one that adds no comment: nothing is overwritten, and nothing can be missed.
+    const version = changed || current.source !== null || text?.includes('#') ? base + 1 : base
+    const result = { changed, version, json: changed ? policy.json : current.json }
     const isSaved = await transaction(store, async (tx) => {
       await lockWorkspace(tx.db, workspaceId)
-      return savePolicy(tx, author, policy, { base, version: result.version })
+      return savePolicy(tx, author, policy, { base, version })
     })
     if (isSaved) return result
   }
@@ -126,27 +133,21 @@ async function* voidedBy(
 }
 
 async function* openApprovals(
-  { db }: Store,
+  store: Store,
   workspaceId: string,
   before?: number,
 ): AsyncGenerator<Approval[]> {
   for (const state of ['pending', 'approved'] as const) {
     let open: Approval[] = []
     do {
-      open = await db
-        .select(columns)
-        .from(approvals)
-        .where(
-          and(
-            eq(approvals.workspaceId, workspaceId),
-            eq(approvals.state, state),
-            isLive,
-            gt(approvals.seq, open.at(-1)?.seq ?? 0),
-            before === undefined ? undefined : lt(approvals.policyVersion, before),
-          ),
-        )
-        .orderBy(approvals.seq)
-        .limit(BATCH)
+      const where = and(
+        eq(approvals.workspaceId, workspaceId),
+        eq(approvals.state, state),
+        isLive,
+        gt(approvals.seq, open.at(-1)?.seq ?? 0),
+        before === undefined ? undefined : lt(approvals.policyVersion, before),
+      )
+      open = await selectApprovals(store, where, { order: asc(approvals.seq), limit: BATCH })
       yield open
     } while (open.length === BATCH)
   }

@@ -6,7 +6,8 @@ import { ruleOn, termsStand } from '../../../policy/ruling.js'
 import { argumentsOf } from '../../../protocol/schemas/call.js'
 import type { Approval } from '../../approvals/approval.js'
 
-interface Question extends Pick<Approval, 'agent' | 'bound' | 'terms' | 'ruling'> {
+interface Question extends Pick<Approval, 'agent' | 'terms'> {
+  bound: Approval['sent']
   text: string
   policy: PolicyJson
 }
@@ -20,6 +21,6 @@ const compareOnAnyThread = threaded('compareTerms', compareTerms)
 
 /** `text` is the approval's normalized arguments. */
 export function stillStands(approval: Approval, text: string, policy: PolicyJson): Promise<boolean> {
-  const { workspaceId: owner, agent, bound, terms, ruling } = approval
-  return compareOnAnyThread({ agent, bound, terms, ruling, text, policy }, { owner, size: text.length })
+  const { workspaceId: owner, agent, sent: bound, terms } = approval
+  return compareOnAnyThread({ agent, bound, terms, text, policy }, { owner, size: text.length })
 }

@@ -1,10 +1,10 @@
 // Where a workspace has a webhook, its head checkpoint becomes an event now and then, so that the receiver holds the evidence.
-import { and, desc, eq, isNotNull, sql } from 'drizzle-orm'
+import { and, desc, eq, sql } from 'drizzle-orm'
 import { webhooks } from '../../../platform/db/schema/audit.js'
 import { events } from '../../../platform/db/schema/events.js'
 import { type Store, transaction } from '../../../platform/db/store.js'
 import { appendEvents, SYSTEM } from '../append.js'
-import { lockChains } from '../chain.js'
+import { lockChain } from '../chain.js'
 import type { Checkpoints } from '../checkpoints.js'
 
 const isRecent = sql<boolean>`${events.at} > now() - interval '1 minute'`
@@ -14,13 +14,13 @@ export async function announceCheckpoints(store: Store, checkpoints: Checkpoints
     .selectDistinct({ workspaceId: webhooks.workspaceId })
     .from(webhooks)) {
     await transaction(store, async (tx) => {
-      await lockChains(tx.db)
+      await lockChain(tx.db, workspaceId)
       const isAnnouncement = and(eq(events.workspaceId, workspaceId), eq(events.type, 'checkpoint'))
       const [last] = await tx.db
-        .select({ position: events.position, isRecent, announced: events.detail })
+        .select({ isRecent, announced: events.detail })
         .from(events)
-        .where(and(isAnnouncement, isNotNull(events.position)))
-        .orderBy(desc(events.position))
+        .where(isAnnouncement)
+        .orderBy(desc(events.seq))
         .limit(1)
       const head = await checkpoints.head(tx.db, workspaceId)
       // Each announcement lengthens the log by one, which alone is no reason for another.

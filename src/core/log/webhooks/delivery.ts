@@ -1,5 +1,5 @@
 // The outbox job that brings one webhook up to date. Each webhook has a lane of its own, so a dead one delays no other.
-import { and, eq, inArray, lte } from 'drizzle-orm'
+import { and, eq, inArray, isNull, lte, or, type SQL } from 'drizzle-orm'
 import { Webhook } from 'standardwebhooks'
 import { webhooks } from '../../../platform/db/schema/audit.js'
 import { events } from '../../../platform/db/schema/events.js'
@@ -20,6 +20,8 @@ import { listEvents } from '../list.js'
 
 const TIMEOUT_MS = 10_000
 const MAX_BACKOFF_SECONDS = 30
+const MAX_RETRY_AFTER_SECONDS = 3600
+const GONE = 410
 const EVENTS_AT_ONCE = 100
 const UNPACED: Pace = { burst: 1, intervalSeconds: 0 }
 
@@ -38,14 +40,36 @@ const DELIVERY: JobKind<{ webhookId: string }> = {
 const jobFor = ({ id, workspaceId }: Pick<Row, 'id' | 'workspaceId'>): NewJob =>
   newJob(DELIVERY, { webhookId: id }, { workspaceId, laneKey: id, priority: 0 })
 
-/** In the transaction that gave these workspaces' events their positions. */
-export async function wakeWebhooks(tx: Db, workspaceIds: string[]): Promise<void> {
-  const { id, workspaceId } = webhooks
+/** In the transaction that gave this workspace's events their positions. */
+export async function wakeWebhooks(tx: Db, workspaceId: string): Promise<void> {
   const waiting = await tx
-    .select({ id, workspaceId })
+    .select({ id: webhooks.id, workspaceId: webhooks.workspaceId })
     .from(webhooks)
-    .where(inArray(workspaceId, workspaceIds))
+    .where(and(eq(webhooks.workspaceId, workspaceId), eq(webhooks.isGone, false)))
   await enqueue(tx, waiting.map(jobFor))
+}
+
+/** Beside `types`, `verdicts` narrows only the events that have a verdict: a decision has none. */
+function filterOf({ types, verdicts }: Row): SQL | undefined {
+  const ofVerdict = verdicts ? inArray(events.verdict, verdicts) : undefined
+  return types
+    ? and(inArray(events.type, types), ofVerdict && or(ofVerdict, isNull(events.verdict)))
+    : ofVerdict
+}
+
+class Refused extends OutboundError {
+  constructor(
+    readonly status: number,
+    readonly retryAfterSeconds: number,
+  ) {
+    super(status === GONE ? `answered ${GONE}, so nothing more is sent to it` : `answered ${status}`, true)
+  }
+}
+
+/** `Retry-After` is a number of seconds or a date. */
+function secondsAskedFor(header: unknown): number {
+  const seconds = Number(header) || (Date.parse(String(header)) - Date.now()) / 1000
+  return seconds > 0 ? Math.min(seconds, MAX_RETRY_AFTER_SECONDS) : 0
 }
 
 const describe = (error: unknown): string =>
@@ -54,7 +78,11 @@ const describe = (error: unknown): string =>
     : "Holdpoint failed; the server's log has the cause."
 
 export function webhookHandler(store: Store, reads: Store, outbound: Outbound): JobHandler {
-  async function post({ url }: Row, signer: Webhook, { arguments: _, ...event }: EventView): Promise<void> {
+  async function post(
+    { url }: Row,
+    signer: Webhook,
+    { arguments: _, effects, ...event }: EventView,
+  ): Promise<void> {
     const [body, now] = [JSON.stringify(event), new Date()]
     const headers = {
       'content-type': 'application/json',
@@ -64,14 +92,20 @@ export function webhookHandler(store: Store, reads: Store, outbound: Outbound): 
     }
     const response = await outbound.request(url, { method: 'POST', headers, body, timeoutMs: TIMEOUT_MS })
     await response.body.dump({ limit: 64 * 1024, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {})
-    if (response.statusCode >= 300) throw new OutboundError(`answered ${response.statusCode}`, true)
+    if (response.statusCode >= 300)
+      throw new Refused(response.statusCode, secondsAskedFor(response.headers['retry-after']))
   }
 
   /** False if the webhook is deleted, or another run has taken it further. */
-  async function record({ id }: Row, position: number, lastError: string | null): Promise<boolean> {
+  async function record(
+    { id }: Row,
+    position: number,
+    lastError: string | null,
+    isGone = false,
+  ): Promise<boolean> {
     const updated = await store.db
       .update(webhooks)
-      .set({ position, lastError })
+      .set({ position, lastError, isGone })
       .where(and(eq(webhooks.id, id), lte(webhooks.position, position)))
       .returning({ id: webhooks.id })
     return updated.length === 1
@@ -79,15 +113,12 @@ export function webhookHandler(store: Store, reads: Store, outbound: Outbound): 
 
   async function deliver({ webhookId }: { webhookId: string }): Promise<Pace> {
     const [webhook] = await store.db.select().from(webhooks).where(eq(webhooks.id, webhookId))
-    if (!webhook) return UNPACED
-    const { workspaceId, types, verdicts } = webhook
+    if (!webhook || webhook.isGone) return UNPACED
+    const { workspaceId } = webhook
     let { position } = webhook
     try {
       const signer = new Webhook(store.cipher.open(webhook.sealedSecret, webhookContext(webhook)))
-      const isWanted = and(
-        types ? inArray(events.type, types) : undefined,
-        verdicts ? inArray(events.verdict, verdicts) : undefined,
-      )
+      const isWanted = filterOf(webhook)
       const page = await listEvents(reads, workspaceId, { after: position, limit: EVENTS_AT_ONCE }, isWanted)
       for (const event of page.events) {
         await post(webhook, signer, event)
@@ -98,7 +129,9 @@ export function webhookHandler(store: Store, reads: Store, outbound: Outbound): 
       if (page.next_cursor) await enqueue(store.db, [jobFor(webhook)])
       return UNPACED
     } catch (error) {
-      await record(webhook, position, describe(error))
+      const isGone = error instanceof Refused && error.status === GONE
+      await record(webhook, position, describe(error), isGone)
+      if (isGone) return UNPACED
       throw error
     }
   }
@@ -106,6 +139,9 @@ export function webhookHandler(store: Store, reads: Store, outbound: Outbound): 
   return handlerFor(DELIVERY, deliver, (error, failures) => ({
     error: describe(error),
     scope: 'lane',
-    afterSeconds: backoffSeconds(failures, MAX_BACKOFF_SECONDS),
+    afterSeconds: Math.max(
+      backoffSeconds(failures, MAX_BACKOFF_SECONDS),
+      error instanceof Refused ? error.retryAfterSeconds : 0,
+    ),
   }))
 }

@@ -1,6 +1,6 @@
 // A workspace's webhooks. Each is a cursor into the log, so an outage of either side loses nothing.
 import { randomBytes } from 'node:crypto'
-import { and, eq } from 'drizzle-orm'
+import { and, eq, getTableColumns, sql } from 'drizzle-orm'
 import { webhooks } from '../../../platform/db/schema/audit.js'
 import { type Db, type Store, transaction } from '../../../platform/db/store.js'
 import type { Outbound } from '../../../platform/outbound/outbound.js'
@@ -9,7 +9,7 @@ import { ID_PATTERN, newId } from '../../../protocol/ids.js'
 import type { WebhookRequest, WebhookView } from '../../../protocol/schemas/webhook.js'
 import type { Author } from '../../workspaces/keys.js'
 import { appendEvents } from '../append.js'
-import { lockChains } from '../chain.js'
+import { lockChain } from '../chain.js'
 import { lastPosition } from '../list.js'
 import type { AuditLog } from '../log.js'
 import { webhookContext } from './delivery.js'
@@ -30,9 +30,9 @@ export async function createWebhook(
   outbound.checkUrl(typed, 'url')
   const [id, url, secret] = [newId(), new URL(typed).href, `whsec_${randomBytes(32).toString('base64')}`]
   // It gets the events that come after it, so those before it need their positions first.
-  await auditLog.catchUp()
+  await auditLog.catchUp(workspaceId)
   await transaction(store, async (tx) => {
-    await lockChains(tx.db)
+    await lockChain(tx.db, workspaceId)
     if ((await tx.db.$count(webhooks, eq(webhooks.workspaceId, workspaceId))) >= MAX_WEBHOOKS) {
       throw new Refusal('invalid_request', `a workspace can have ${MAX_WEBHOOKS} webhooks; delete one first`)
     }
@@ -45,16 +45,19 @@ export async function createWebhook(
 }
 
 export async function listWebhooks(db: Db, workspaceId: string): Promise<WebhookView[]> {
+  const lagSeconds = sql<number>`coalesce((select extract(epoch from now() - at)::int from links join events using (workspace_id, seq)
+    where links.workspace_id = webhooks.workspace_id and links.position = webhooks.position + 1), 0)`
   const rows = await db
-    .select()
+    .select({ ...getTableColumns(webhooks), lagSeconds })
     .from(webhooks)
     .where(eq(webhooks.workspaceId, workspaceId))
     .orderBy(webhooks.createdAt)
   const end = await lastPosition(db, workspaceId)
-  return rows.map(({ id, url, types, verdicts, createdAt, position, lastError }) => ({
+  return rows.map(({ id, url, types, verdicts, createdAt, position, lastError, lagSeconds }) => ({
     ...{ id, url, types, verdicts, position },
     created_at: createdAt.toISOString(),
     lag: Math.max(0, end - position),
+    lag_seconds: lagSeconds,
     last_error: lastError,
   }))
 }

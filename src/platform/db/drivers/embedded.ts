@@ -1,10 +1,11 @@
-import { existsSync, renameSync, rmSync } from 'node:fs'
-import { dirname } from 'node:path'
+import { existsSync, renameSync, rmSync, statSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { PGlite } from '@electric-sql/pglite'
 import { drizzle } from 'drizzle-orm/pglite'
 import { migrate } from 'drizzle-orm/pglite/migrator'
 import type { Cipher } from '../encryption/cipher.js'
-import { prepare } from '../migrate.js'
+import { DIRECTORY_SETTING } from '../identity.js'
+import { prepare, type Upgrade } from '../migrate.js'
 import type { Database } from '../store.js'
 import { DiskFullError, freeBytes, guardDiskSpace, RESERVE_BYTES } from './disk-space.js'
 
@@ -15,7 +16,7 @@ const startParams = [
 ]
 
 /** The caller holds the lock on `directory`: two processes in one directory lose rows without an error. */
-export async function openEmbedded(directory: string, cipher: Cipher): Promise<Database> {
+export async function openEmbedded(directory: string, cipher: Cipher, upgrade: Upgrade): Promise<Database> {
   const isNew = !existsSync(directory)
   // Opening writes before any guard can act. A new database takes less room than the reserve does.
   const neededBytes = isNew ? 2 * RESERVE_BYTES : RESERVE_BYTES
@@ -24,7 +25,8 @@ export async function openEmbedded(directory: string, cipher: Cipher): Promise<D
   const client = await PGlite.create(directory, { startParams })
   const db = drizzle({ client: guardDiskSpace(client, directory) as PGlite })
   try {
-    await prepare({ db, cipher }, (config) => migrate(db, config))
+    await client.query('select set_config($1, $2, false)', [DIRECTORY_SETTING, markOf(directory)])
+    await prepare({ db, cipher }, (config) => migrate(db, config), upgrade)
   } catch (error) {
     await client.close()
     throw error
@@ -49,4 +51,13 @@ async function create(directory: string): Promise<void> {
   rmSync(draft, { recursive: true, force: true })
   await (await PGlite.create(draft)).close()
   renameSync(draft, directory)
+}
+
+/**
+ * No tool can give a copy of a file its original's time of change. One that skips unchanged files, as rsync does,
+ * still replaces the control file, which PostgreSQL only ever writes in place.
+ */
+function markOf(directory: string): string {
+  const stat = (name: string) => statSync(join(directory, name), { bigint: true })
+  return `${stat('PG_VERSION').ctimeNs} ${stat('global/pg_control').ino}`
 }

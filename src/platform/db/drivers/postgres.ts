@@ -3,7 +3,7 @@ import { drizzle } from 'drizzle-orm/postgres-js'
 import { migrate } from 'drizzle-orm/postgres-js/migrator'
 import postgres from 'postgres'
 import type { Cipher } from '../encryption/cipher.js'
-import { prepare } from '../migrate.js'
+import { prepare, type Upgrade } from '../migrate.js'
 import type { Database, Db } from '../store.js'
 import { acceptsSettings, requireOwnSessions } from './pooler.js'
 
@@ -30,9 +30,9 @@ const GATE_POOL: PoolOptions = {
   settings: { ...READ_POOL.settings, enable_seqscan: 'off' },
 }
 
-export async function openPostgres(url: string, cipher: Cipher): Promise<Database> {
+export async function openPostgres(url: string, cipher: Cipher, upgrade: Upgrade): Promise<Database> {
   await requireOwnSessions(url)
-  await migrateAlone(url, cipher)
+  await migrateAlone(url, cipher, upgrade)
   const withSettings = await acceptsSettings(url, GATE_POOL.settings)
   const openPool = ({ max, timeoutSeconds, settings }: PoolOptions): postgres.Sql =>
     postgres(url, {
@@ -83,12 +83,12 @@ function dbOf(pool: postgres.Sql): Db {
 }
 
 /** Replicas that start together take turns. The lock ends with the connection. */
-async function migrateAlone(url: string, cipher: Cipher): Promise<void> {
+async function migrateAlone(url: string, cipher: Cipher, upgrade: Upgrade): Promise<void> {
   const client = postgres(url, { max: 1, max_lifetime: null, connect_timeout: 10, onnotice: () => {} })
   try {
     await client`select pg_advisory_lock(hashtextextended('holdpoint migrations', 0))`
     const db = drizzle(client)
-    await prepare({ db, cipher }, (config) => migrate(db, config))
+    await prepare({ db, cipher }, (config) => migrate(db, config), upgrade)
   } finally {
     await client.end({ timeout: 1 })
   }

@@ -5,12 +5,12 @@ import { review } from '../../../policy/compile.js'
 import { masks } from '../../../policy/secrets/mask.js'
 import {
   type ApprovalState,
+  type Risk,
   reversibility,
   risk,
-  storedAmendment,
   vote,
 } from '../../../protocol/schemas/approval.js'
-import { agentNotes, boundFields, outcome } from '../../../protocol/schemas/call.js'
+import { boundFields, type Outcome } from '../../../protocol/schemas/call.js'
 import { pathSteps } from '../../../protocol/schemas/fields.js'
 import { createdAt, jsonText, sequence, time } from './columns.js'
 
@@ -28,14 +28,13 @@ const storedRuling = z.object({
   review,
   /** The approval under which this same call already ran. */
   ranAs: z.string().nullable(),
-  /** The call's own `target` with its masks, if it has any. They cannot be worked out once the arguments are erased. */
-  maskedTarget: z.string().optional(),
 })
 
-export const NO_NOTES = sql`'{"agent_reason":null,"expected_result":null,"evidence":null}'`
+/** `amended` is an approval with changes. Agents are told `rejected`, so that none runs the call as it was sent. */
+export type State = ApprovalState | 'amended'
 
 /** Whether an approval still holds something that retention erases. */
-export const hasContent = sql`(sealed_arguments is not null or agent_notes <> ${NO_NOTES} or outcome like '%","summary":"%')`
+export const hasContent = sql`(sealed_arguments is not null or sealed_notes is not null)`
 
 export const approvals = pgTable(
   'approvals',
@@ -44,21 +43,35 @@ export const approvals = pgTable(
     seq: sequence(),
     workspaceId: text('workspace_id').notNull(),
     agent: text('agent').notNull(),
+    /** The Slack user whom the agent's key named. */
+    requester: text('requester'),
     /** Equal for the same call. */
     callHash: text('call_hash').notNull(),
     /** Equal for the same call, `call_id` and `run_id` aside. */
     intentHash: text('intent_hash').notNull(),
     hasCallId: boolean('has_call_id').notNull(),
     argsHash: text('args_hash').notNull(),
+    /** Whether anything in the call is masked. Only its own agent is then told `args_hash`. */
+    isMasked: boolean('is_masked').notNull().default(false),
+    /** The normalized arguments, and what reviewers are shown of them. Retention erases the two together. */
     sealedArguments: text('sealed_arguments'),
-    /** What reviewers are shown of the arguments. It is erased with them. */
     sealedView: text('sealed_view'),
+    /** The rest of what retention erases: see `core/approvals/notes.ts`. */
+    sealedNotes: text('sealed_notes'),
+    /** The masked value at the rule's `target`. It is in clear so that it can be searched, until retention erases it. */
+    target: jsonText('target', z.string()),
+    /** Masked. */
     bound: jsonText('bound', boundFields).notNull(),
-    agentNotes: jsonText('agent_notes', agentNotes).notNull(),
+    /** These five repeat members of `bound` and `ruling`, for the lists and the overview to filter on. */
+    tool: text('tool').notNull(),
+    runId: jsonText('run_id', z.string()),
+    rule: jsonText('rule', z.string()).notNull(),
+    reasonCode: text('reason_code').notNull(),
+    risk: text('risk').$type<Risk>(),
     ruling: jsonText('ruling', storedRuling).notNull(),
     terms: text('terms').notNull(),
     policyVersion: integer('policy_version').notNull(),
-    state: text('state').$type<ApprovalState>().notNull().default('pending'),
+    state: text('state').$type<State>().notNull().default('pending'),
     votes: jsonText('votes', z.array(vote)).notNull().default(sql`'[]'`),
     createdAt: createdAt(),
     expiresAt: time('expires_at'),
@@ -71,15 +84,11 @@ export const approvals = pgTable(
     reason: jsonText('reason', z.string()),
     claimedAt: time('claimed_at'),
     claimTokenHash: text('claim_token_hash'),
-    outcome: jsonText('outcome', outcome),
-    /** On an approval that a reviewer changed, and on the one that took its place. */
-    amendment: jsonText('amendment', storedAmendment),
+    outcomeStatus: text('outcome_status').$type<Outcome['status']>(),
+    outcomeAt: time('outcome_at'),
+    /** An amended approval and the one that took its place name each other. */
+    amendedAs: text('amended_as'),
     amends: text('amends'),
-    /** The standing approval that was granted with this one: which calls it covers, until when, and how many more. */
-    standingScope: text('standing_scope'),
-    standingUntil: time('standing_until'),
-    standingLeft: integer('standing_left'),
-    standingEndedBy: text('standing_ended_by'),
     /** The approval whose standing approval let this call run. No person saw it. */
     coveredBy: text('covered_by'),
     /** Null exactly while the approval is open. */
@@ -90,22 +99,23 @@ export const approvals = pgTable(
     uniqueIndex('approvals_once')
       .on(table.callHash)
       .where(sql`settled_at is null or (has_call_id and claimed_at is not null)`),
-    index('approvals_spent').on(table.callHash).where(sql`claimed_at is not null or state = 'rejected'`),
-    index('approvals_rejected').on(table.intentHash, table.decidedAt).where(sql`state = 'rejected'`),
+    index('approvals_spent')
+      .on(table.callHash)
+      .where(sql`claimed_at is not null or state in ('rejected', 'amended')`),
+    index('approvals_rejected')
+      .on(table.intentHash, table.decidedAt)
+      .where(sql`state in ('rejected', 'amended')`),
     index('approvals_listed').on(table.workspaceId, table.state, table.seq),
     index('approvals_all').on(table.workspaceId, table.seq),
     index('approvals_unreported')
       .on(table.workspaceId, table.seq)
-      .where(sql`claimed_at is not null and outcome is null`),
+      .where(sql`claimed_at is not null and outcome_status is null`),
     // The next two also cover open approvals, but by other conditions, so that a plan made on an empty
     // table cannot pick them for a look-up by hash.
     index('approvals_open')
       .on(table.workspaceId, table.agent, table.seq)
       .where(sql`claimed_at is null and state in ('pending', 'approved')`),
     index('approvals_due').on(table.deadline).where(sql`settled_at is null and deadline is not null`),
-    index('approvals_standing')
-      .on(table.workspaceId, table.standingUntil)
-      .where(sql`standing_until is not null`),
     index('approvals_escalating')
       .on(table.escalatesAt)
       .where(sql`state = 'pending' and escalates_at is not null and not escalated`),
@@ -115,17 +125,36 @@ export const approvals = pgTable(
   ],
 )
 
-/** Calls that ran under a rule's `limit`. */
+/** Each has the id of the approval with which it was granted. */
+export const standingApprovals = pgTable(
+  'standing_approvals',
+  {
+    id: text('id').primaryKey(),
+    workspaceId: text('workspace_id').notNull(),
+    agent: text('agent').notNull(),
+    /** A hash of what the calls that it covers have in common. Null if it can cover none. */
+    scope: text('scope'),
+    /** Under `same: [runs]`, a hash of each command that was approved. */
+    commands: text('commands').array().notNull().default(sql`'{}'`),
+    grantedBy: text('granted_by').notNull(),
+    /** How many calls it may cover, and how many it has covered. */
+    calls: integer('calls').notNull(),
+    uses: integer('uses').notNull().default(0),
+    expiresAt: time('expires_at').notNull(),
+    endedBy: text('ended_by'),
+  },
+  (table) => [index('standing_approvals_in_force').on(table.workspaceId, table.expiresAt)],
+)
+
+/** What calls have spent of a rule's `limit`. */
 export const limitUses = pgTable(
   'limit_uses',
   {
     /** A hash of the agent, the rule's matchers, and the limit's `sum` and `by` with its value. */
     counter: text('counter').notNull(),
-    /** The same with the rule's label in place of its matchers. Null in the rows of release 0.1. */
-    label: text('label'),
-    calls: integer('calls').notNull(),
-    /** What those calls spent together. Null in the rows of release 0.1, where each spent one. */
-    amount: numeric('amount'),
+    /** The same with the rule's label in place of its matchers. */
+    label: text('label').notNull(),
+    amount: numeric('amount').notNull(),
     at: time('at').notNull(),
     expiresAt: time('expires_at').notNull(),
   },

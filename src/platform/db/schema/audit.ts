@@ -1,4 +1,4 @@
-import { bigint, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
+import { bigint, boolean, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import { verdict } from '../../../protocol/schemas/call.js'
 import { eventType } from '../../../protocol/schemas/event.js'
@@ -29,5 +29,7 @@ export const webhooks = pgTable('webhooks', {
   /** Every event up to here was delivered, or left out by the filters. */
   position: position(),
   lastError: text('last_error'),
+  /** The receiver answered 410, and gets nothing more. */
+  isGone: boolean('is_gone').notNull().default(false),
   createdAt: createdAt(),
 })

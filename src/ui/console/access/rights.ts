@@ -55,7 +55,7 @@ export async function editorOf(visitor: Visitor, approval: Approval): Promise<Re
   const reviewer = await reviewerOf(visitor, approval, 'approved')
   return {
     ...reviewer,
-    coveredBy: [...reviewer.coveredBy, ...((await visitor.person?.policyGroups()) ?? [])],
+    answersTo: [...reviewer.answersTo, ...((await visitor.person?.policyGroups()) ?? [])],
   }
 }
 

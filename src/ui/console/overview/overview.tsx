@@ -9,7 +9,7 @@ import {
   type Overview,
   readOverview,
 } from '../../../core/approvals/list/overview.js'
-import { AMENDED } from '../../../core/review/amendment.js'
+import { AMENDED } from '../../../core/approvals/reasons.js'
 import { plural } from '../../../protocol/text.js'
 import { validate } from '../../../protocol/validate.js'
 import { authorize } from '../access/session.js'

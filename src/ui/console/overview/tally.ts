@@ -1,7 +1,7 @@
 // These pure functions count holds in the ways that the overview shows them.
 
 import type { Hold } from '../../../core/approvals/list/overview.js'
-import { AMENDED } from '../../../core/review/amendment.js'
+import { AMENDED } from '../../../core/approvals/reasons.js'
 
 /** A rule this often approved, over this many decisions, is probably no longer read. */
 const ROUTINE = { rate: 0.95, decisions: 20 }

@@ -146,7 +146,7 @@ function Boxes({ label, name, values, ticked }: BoxesProps): JSX.Element {
 }
 
 function Webhook({ session, of: webhook }: { session: ConsoleSession; of: WebhookView }): JSX.Element {
-  const { id, url, types, verdicts, lag, last_error, created_at } = webhook
+  const { id, url, types, verdicts, lag, lag_seconds, last_error, created_at } = webhook
   const { host } = new URL(url)
   return (
     <Card title={host}>
@@ -159,7 +159,11 @@ function Webhook({ session, of: webhook }: { session: ConsoleSession; of: Webhoo
             [
               'Lag',
               lag ? (
-                <Badge of={last_error ? 'failed' : 'pending'}>{plural(lag, 'event')} behind</Badge>
+                <Badge of={last_error || lag_seconds > 60 ? 'failed' : 'pending'}>
+                  {plural(lag, 'event')} behind
+                  {lag_seconds > 60 &&
+                    `, by ${plural(Math.round(lag_seconds / 60), 'minute')}: the receiver is not keeping up`}
+                </Badge>
               ) : (
                 'Up to date'
               ),

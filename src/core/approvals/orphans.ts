@@ -1,0 +1,57 @@
+// An approval belongs to the agent that asked for it. Once that agent has no key left, a new key of the same name is
+// another agent, and must find nothing to claim.
+import { and, eq, inArray, sql } from 'drizzle-orm'
+import { approvals, standingApprovals } from '../../platform/db/schema/approvals.js'
+import { keys } from '../../platform/db/schema/workspaces.js'
+import { clock, type Db, type Store, transaction } from '../../platform/db/store.js'
+import { lockWorkspace } from '../gate/facts/locks.js'
+import { SYSTEM } from '../log/append.js'
+import { endStandings, isInForce } from './standing.js'
+import { cancelWhere } from './transitions.js'
+
+function findOrphans(db: Db, workspaceId?: string): Promise<{ workspaceId: string; agent: string }[]> {
+  const isOwn = sql`workspace_id = keys.workspace_id and agent = keys.name`
+  return db
+    .select({ workspaceId: keys.workspaceId, agent: keys.name })
+    .from(keys)
+    .where(and(eq(keys.role, 'gateway'), workspaceId ? eq(keys.workspaceId, workspaceId) : undefined))
+    .groupBy(keys.workspaceId, keys.name)
+    .having(sql`case when bool_and(revoked_at is not null or coalesce(keys.expires_at <= ${clock}, false))
+      then exists (select from approvals where ${isOwn} and claimed_at is null and state in ('pending', 'approved'))
+        or exists (select from standing_approvals where ${isOwn} and ${isInForce}) end`)
+}
+
+/** In a transaction that holds the workspace's lock: ends what its agents without a key have left open. */
+export async function endOrphanedApprovals(tx: Store, workspaceId: string, actor: string): Promise<void> {
+  const agents = (await findOrphans(tx.db, workspaceId)).map(({ agent }) => agent)
+  if (agents.length) await endApprovalsOf(tx, workspaceId, agents, 'key_revoked', actor)
+}
+
+/** In a transaction: cancels these agents' open approvals, and ends their standing ones. */
+export async function endApprovalsOf(
+  tx: Store,
+  workspaceId: string,
+  agents: string[],
+  reason: 'key_revoked',
+  actor: string,
+): Promise<void> {
+  const isOpen = sql`claimed_at is null and state in ('pending', 'approved')`
+  await cancelWhere(
+    tx,
+    [eq(approvals.workspaceId, workspaceId), inArray(approvals.agent, agents), isOpen],
+    reason,
+    actor,
+  )
+  const theirs = and(eq(standingApprovals.workspaceId, workspaceId), inArray(standingApprovals.agent, agents))
+  await endStandings(tx, theirs, reason, actor)
+}
+
+/** Does the same for agents whose last key has expired. */
+export async function sweepOrphanedApprovals(store: Store): Promise<void> {
+  for (const workspaceId of new Set((await findOrphans(store.db)).map((orphan) => orphan.workspaceId))) {
+    await transaction(store, async (tx) => {
+      await lockWorkspace(tx.db, workspaceId)
+      await endOrphanedApprovals(tx, workspaceId, SYSTEM)
+    })
+  }
+}
