@@ -32,8 +32,10 @@ export const causeOf = (code: unknown): string => CAUSES[String(code)] ?? ''
 export const isUnseen = ({ id, standing_id }: ApprovalView): boolean =>
   standing_id !== null && standing_id !== id
 
-export const unseenWords = (grantedBy: string): Words => [
-  'No person saw this call. A standing approval by ',
+export const unseenWords = (grantedBy: string, standingId?: string | null): Words => [
+  'No person saw this call. ',
+  standingId ? { approvalId: standingId, text: 'A standing approval' } : 'A standing approval',
+  ' by ',
   { actor: grantedBy },
   ' covered it.',
 ]
@@ -53,7 +55,7 @@ export function statusOf(view: Status): Words {
   const voters = actors(view.votes.map(({ actor }) => actor))
   const decider = [{ actor: decided_by ?? '' }, ...when(decided_at)]
   const approved = isUnseen(view)
-    ? unseenWords(decided_by ?? '')
+    ? unseenWords(decided_by ?? '', view.standing_id)
     : ['Approved by ', ...voters, ...when(decided_at), '.']
   const ifApproved = decided_at ? [...approved, ' '] : []
   switch (view.state) {
@@ -92,7 +94,9 @@ export function statusOf(view: Status): Words {
       return [
         view.changed_to?.approved ? 'Approved with changes by ' : 'Changed by ',
         ...decider,
-        '. The changed call takes its place, and has its own approval.',
+        '. ',
+        { approvalId: view.amendment.approval_id, text: 'The changed call' },
+        ' takes its place, and has its own approval.',
       ]
     case 'expired':
       return [...ifApproved, `It expired ${decided_at ? 'unused' : 'undecided'}. ${SENT_AGAIN}`]

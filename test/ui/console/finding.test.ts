@@ -79,7 +79,7 @@ describe('several calls', () => {
     expect(actionOf(page)).toBe(several('approved', ids.slice(0, 2)))
     await workspace.decide(ids[1], 'rejected')
     expect(wordsOf(await admin.post(actionOf(page), { reason: 'planned' }))).toMatch(
-      new RegExp(`Recorded 1 approval of 2.*${ids[1]} You had already rejected it`),
+      new RegExp(`Recorded 1 approval of 2.*${ids[1]} Nothing changed: you had already rejected it`),
     )
     expect(await agent.poll(ids[0])).toMatchObject({ state: 'approved', reason: 'planned' })
   })

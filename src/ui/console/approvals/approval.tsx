@@ -4,11 +4,9 @@ import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { isUnseen, stateOf } from '../../../core/present/status.js'
 import { showWithChoices } from '../../../core/present/views.js'
 import { isInForce } from '../../../core/review/coverage.js'
-import { Refusal } from '../../../protocol/errors.js'
+import type { Refusal } from '../../../protocol/errors.js'
 import type { ReviewerView } from '../../../protocol/schemas/approval.js'
-import { decisionRequest } from '../../../protocol/schemas/approval.js'
-import { validate } from '../../../protocol/validate.js'
-import { may, reviewerOf, whyNot } from '../access/rights.js'
+import { may, whyNot } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Badge, Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
@@ -18,7 +16,7 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, Onwards, type Place } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading } from './call.js'
-import { DecisionForm, Result, requireConfirmed, whyTooLate } from './decision.js'
+import { DecisionForm, Result, submitDecision } from './decision.js'
 import { Standing } from './standing.js'
 import { readSteps, Timeline } from './timeline.js'
 import { findVisible } from './visible.js'
@@ -33,7 +31,8 @@ interface View {
   withoutCall?: boolean
 }
 
-export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleServices): Router {
+export function approvalRoutes(services: ConsoleServices): Router {
+  const { reads, findApproval, slack } = services
   const findOwn = (session: ConsoleSession, id: string): Promise<TrackedApproval> =>
     findVisible(findApproval, session, id)
 
@@ -63,7 +62,7 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
             queue={queue}
           />
         ) : (
-          <Result shown={shown} queue={queue} />
+          <Result shown={shown} />
         )}
       </div>
     )
@@ -113,26 +112,14 @@ export function approvalRoutes({ reads, findApproval, decide, slack }: ConsoleSe
   }
 
   async function submit(session: ConsoleSession, { params, query, body }: ApprovalRequest): Promise<Reply> {
-    const before = await findOwn(session, params.id)
-    const { id, workspaceId } = before
+    const approval = await findOwn(session, params.id)
     const { decision, reason, queue } = fieldsOf(body)
-    const applied = await orRefusal(async () => {
-      const chosen = validate(decisionRequest, { decision, reason })
-      if (chosen.decision === 'approved') requireConfirmed(before, query)
-      return decide({
-        ...chosen,
-        id,
-        workspaceId,
-        reviewer: await reviewerOf(session, before, chosen.decision),
-      })
-    })
-    if (applied === true) {
-      const recorded = decision === 'approved' ? 'approval' : 'rejection'
-      return { redirect: approvalPath(id, queue), notice: `Your ${recorded} is recorded.` }
-    }
-    const after = await findOwn(session, id)
-    const refusal = applied || new Refusal('conflict', `nothing changed: ${whyTooLate(after, session)}`)
-    return pageFor(session, after, { queue, refusal, reason })
+    const refusal = await orRefusal(() =>
+      submitDecision(services, session, approval, { decision, reason, confirmed: query.confirmed }),
+    )
+    if (refusal) return pageFor(session, await findOwn(session, params.id), { queue, refusal, reason })
+    const recorded = decision === 'approved' ? 'approval' : 'rejection'
+    return { redirect: approvalPath(params.id, queue), notice: `Your ${recorded} is recorded.` }
   }
 
   const router = Router()

@@ -4,21 +4,14 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import {
-  BECOMES_IRREVERSIBLE,
-  becomesIrreversible,
-  isIrreversible,
-} from '../../../core/present/irreversible.js'
+import { BECOMES_IRREVERSIBLE, isIrreversible } from '../../../core/present/irreversible.js'
 import { reasonsOf } from '../../../core/present/present.js'
 import { choicesOf, showWithChoices } from '../../../core/present/views.js'
 import type { Choices } from '../../../core/review/choices.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { EDIT_HINTS, type EditInput, editInputs, readEdits } from '../../../core/review/edits.js'
 import { Refusal } from '../../../protocol/errors.js'
-import { decisionRequest } from '../../../protocol/schemas/approval.js'
 import { visible } from '../../../protocol/text.js'
-import { validate } from '../../../protocol/validate.js'
-import { editorOf, reviewerOf } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
 import { Page } from '../components/layout.js'
@@ -28,7 +21,7 @@ import { formHandler, pageHandler, type Reply } from '../handlers.js'
 import { approvalPath, type Place, QUEUE_PATH } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading, Sections } from './call.js'
-import { ApproveButton, ReasonField, requireConfirmed, whyTooLate } from './decision.js'
+import { ApproveButton, ReasonField, submitDecision } from './decision.js'
 import { findVisible } from './visible.js'
 
 type ApprovalRequest = Request<{ id: string }>
@@ -132,7 +125,9 @@ interface Attempt {
   refusal?: Refusal
 }
 
-export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices): Router {
+export function approvingRoutes(services: ConsoleServices): Router {
+  const { reads, findApproval } = services
+
   async function pageFor(
     way: Way,
     session: ConsoleSession,
@@ -189,37 +184,24 @@ export function approvingRoutes({ reads, findApproval, decide }: ConsoleServices
     { params, query, body }: ApprovalRequest,
   ): Promise<Reply> {
     const before = await findVisible(findApproval, session, params.id)
-    const { id, workspaceId } = before
     const [{ reason, queue }, typed] = [fieldsOf(body), typedIn(body)]
-    const applied = await orRefusal(async () => {
-      if (before.state !== 'pending') return false
-      const chosen = validate(decisionRequest, {
+    const refusal = await orRefusal(async () => {
+      // A decided call has no choices left, and the refusal then says who was first.
+      const added = before.state === 'pending' ? way.read(await choicesOf(reads, before), typed) : {}
+      await submitDecision(services, session, before, {
         decision: 'approved',
         reason,
-        ...way.read(await choicesOf(reads, before), typed),
+        confirmed: query.confirmed,
+        ...added,
       })
-      requireConfirmed(before, query)
-      if (
-        chosen.changes &&
-        query.confirmed !== 'true' &&
-        (await becomesIrreversible(reads, before, chosen.changes))
-      )
-        throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
-      const reviewer = await (chosen.changes
-        ? editorOf(session, before)
-        : reviewerOf(session, before, 'approved'))
-      return decide({ ...chosen, id, workspaceId, reviewer })
     })
-    const after = await findVisible(findApproval, session, id)
-    if (applied === true) {
-      const changed = after.amendment?.approval_id
-      const notice = changed
-        ? 'Your changes are recorded. This is the changed call.'
-        : 'Your approval is recorded.'
-      return { redirect: approvalPath(changed ?? id, queue), notice }
-    }
-    const refusal = applied || new Refusal('conflict', `nothing changed: ${whyTooLate(after, session)}`)
-    return pageFor(way, session, after, { queue, typed, refusal })
+    const after = await findVisible(findApproval, session, before.id)
+    if (refusal) return pageFor(way, session, after, { queue, typed, refusal })
+    const changed = after.amendment?.approval_id
+    const notice = changed
+      ? 'Your changes are recorded. This is the changed call.'
+      : 'Your approval is recorded.'
+    return { redirect: approvalPath(changed ?? after.id, queue), notice }
   }
 
   const router = Router()

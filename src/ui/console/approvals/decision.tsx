@@ -3,22 +3,29 @@
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { isIrreversible } from '../../../core/present/irreversible.js'
+import {
+  BECOMES_IRREVERSIBLE,
+  becomesIrreversible,
+  isIrreversible,
+} from '../../../core/present/irreversible.js'
 import { plainText } from '../../../core/present/sections.js'
-import { isUnseen, whyUnchanged } from '../../../core/present/status.js'
+import { whyUnchanged } from '../../../core/present/status.js'
 import type { ShownCall, ShownWithChoices } from '../../../core/present/views.js'
 import { agentView } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
 import { Refusal } from '../../../protocol/errors.js'
-import { MAX_REASON_LENGTH } from '../../../protocol/schemas/approval.js'
-import { may } from '../access/rights.js'
+import { decisionRequest, MAX_REASON_LENGTH } from '../../../protocol/schemas/approval.js'
+import { validate } from '../../../protocol/validate.js'
+import { editorOf, may, reviewerOf } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
 import { sentence } from '../components/format.js'
 import { Confirm, DraftForm, Field } from '../forms/controls.js'
 import { approvalPath, type Place } from '../lists/place.js'
+import type { ConsoleServices } from '../services.js'
 import { Sections } from './call.js'
+import { findVisible } from './visible.js'
 
 interface DecisionProps {
   session: ConsoleSession
@@ -94,12 +101,6 @@ export function ApproveButton({ needsConfirming, label, isDisabled }: ApprovePro
   )
 }
 
-/** Throws if an irreversible call is approved by any other button than the one that confirms. */
-export function requireConfirmed(approval: Approval, { confirmed }: { confirmed?: unknown }): void {
-  if (isIrreversible(approval) && confirmed !== 'true')
-    throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
-}
-
 /** Changes are typed on a page of their own, where no button approves the call as it was sent. */
 function Buttons({ approval, shown: { choices }, objections, queue }: DecisionProps): JSX.Element {
   const { cannotApprove, cannotReject } = objections
@@ -129,24 +130,40 @@ function Buttons({ approval, shown: { choices }, objections, queue }: DecisionPr
   )
 }
 
-export function Result({ shown: { view, status }, queue }: { shown: ShownCall; queue: Place }): JSX.Element {
-  const next = view.amendment?.approval_id ?? (isUnseen(view) && view.standing_id)
+export function Result({ shown }: { shown: ShownCall }): JSX.Element {
   return (
     <Card title="Result">
       <div class="stack" role="status">
-        <Sections of={status} />
+        <Sections of={shown.status} />
       </div>
-      {next && (
-        <p>
-          <a href={approvalPath(next, queue)}>
-            Open the {view.amendment ? 'changed call' : 'standing approval'}
-          </a>
-        </p>
-      )}
     </Card>
   )
 }
 
 export function whyTooLate(approval: TrackedApproval, { principal }: ConsoleSession): string {
   return plainText(whyUnchanged(agentView(approval), principal.actor))
+}
+
+/** Records a decision, or throws the reason why it changed nothing. Only the button that confirms sends `confirmed`. */
+export async function submitDecision(
+  { reads, decide, findApproval }: ConsoleServices,
+  session: ConsoleSession,
+  approval: TrackedApproval,
+  { confirmed, ...fields }: Record<string, unknown>,
+): Promise<void> {
+  const { id, workspaceId } = approval
+  const request = validate(decisionRequest, fields)
+  const { decision, changes } = request
+  if (decision === 'approved' && confirmed !== 'true') {
+    if (isIrreversible(approval))
+      throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
+    if (changes && (await becomesIrreversible(reads, approval, changes)))
+      throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
+  }
+  const reviewer = await (changes ? editorOf(session, approval) : reviewerOf(session, approval, decision))
+  if (await decide({ ...request, id, workspaceId, reviewer })) return
+  throw new Refusal(
+    'conflict',
+    `nothing changed: ${whyTooLate(await findVisible(findApproval, session, id), session)}`,
+  )
 }

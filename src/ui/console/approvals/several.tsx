@@ -17,7 +17,7 @@ import {
 } from '../../../protocol/schemas/approval-list.js'
 import { plural } from '../../../protocol/text.js'
 import { validate } from '../../../protocol/validate.js'
-import { reviewerOf, whyNot } from '../access/rights.js'
+import { whyNot } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
 import { sentence } from '../components/format.js'
@@ -30,7 +30,7 @@ import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/plac
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading, MAX_SHOWN_BYTES, Sections } from './call.js'
-import { requireConfirmed, whyTooLate } from './decision.js'
+import { submitDecision, whyTooLate } from './decision.js'
 import { findVisible } from './visible.js'
 
 interface Selection extends DecisionsRequest {
@@ -50,7 +50,9 @@ function selectionOf({ query, body }: Request): Selection {
   return { ...validate(decisionsRequest, { ids, decision, reason: fieldsOf(body).reason }), queue }
 }
 
-export function severalRoutes({ reads, findApproval, decide }: ConsoleServices): Router {
+export function severalRoutes(services: ConsoleServices): Router {
+  const { reads, findApproval } = services
+
   /** Returns the approval if this decision of it would count, and otherwise the reason. */
   async function examine(
     session: ConsoleSession,
@@ -120,13 +122,13 @@ export function severalRoutes({ reads, findApproval, decide }: ConsoleServices):
 
   async function submit(session: ConsoleSession, request: Request): Promise<Reply> {
     const { ids, queue, ...chosen } = selectionOf(request)
-    const { workspaceId } = session.principal
+    const { confirmed } = fieldsOf(request.body)
     const results = await decideMany(ids, async (id) => {
-      const approval = await findVisible(findApproval, session, id)
-      if (chosen.decision === 'approved') requireConfirmed(approval, fieldsOf(request.body))
-      const reviewer = await reviewerOf(session, approval, chosen.decision)
-      if (await decide({ ...chosen, id, workspaceId, reviewer })) return true
-      throw new Refusal('conflict', whyTooLate(await findVisible(findApproval, session, id), session))
+      await submitDecision(services, session, await findVisible(findApproval, session, id), {
+        ...chosen,
+        confirmed,
+      })
+      return true
     })
     const omissions = results.flatMap(({ id, error }) => (error ? [{ id, why: error.message }] : []))
     const noun = chosen.decision === 'approved' ? 'approval' : 'rejection'

@@ -20,6 +20,8 @@ const LABELS: Record<string, string | undefined> = {
   'oauth.client_secret': 'the client secret',
   slack_user_id: 'the Slack user id',
   expires_at: 'the expiry',
+  wait_seconds: 'the wait for a reviewer',
+  timeout_seconds: 'the wait for the server',
   until: 'the end of the period',
   q: 'the search',
   call: 'the call or approval id',
