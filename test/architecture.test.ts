@@ -63,7 +63,16 @@ function declarations() {
 
 test('the Slack app reaches no function that decides, through whichever modules', () => {
   const uses = declarations()
-  const deciding = ['approve', 'reject', 'claim', 'cancel', 'grantStanding', 'useStanding', 'endStandings']
+  const deciding = [
+    'approve',
+    'reject',
+    'markAmended',
+    'claim',
+    'cancel',
+    'grantStanding',
+    'useStanding',
+    'endStandings',
+  ]
   function decidingFrom(folder) {
     const reached = new Set([...uses.keys()].filter((name) => name.startsWith(folder)))
     for (const name of reached) for (const used of uses.get(name) ?? []) reached.add(used)

@@ -23,6 +23,7 @@ import { type Presentation, present } from './present.js'
 import { ALREADY_RAN } from './warnings.js'
 
 export interface ShownCall extends Presentation {
+  approval: TrackedApproval
   view: ReviewerView
 }
 
@@ -35,11 +36,11 @@ const iso = (date: Date | null): string | null => date?.toISOString() ?? null
 
 /** For the call's own agent, who knows what it sent. */
 export function ownView(approval: TrackedApproval): ApprovalView {
-  return Object.assign(agentView(approval), approval.sent, { args_hash: approval.argsHash })
+  return Object.assign(statusView(approval), approval.sent, { args_hash: approval.argsHash })
 }
 
-/** For everyone else. The hash of a call with a mask would let them test guesses at the masked value. */
-export function agentView(approval: TrackedApproval): ApprovalView {
+/** An approval without its arguments, for anyone but its agent. A masked call's hash would let a reader test guesses. */
+export function statusView(approval: TrackedApproval): ApprovalView {
   const { ruling } = approval
   return {
     id: approval.id,
@@ -81,12 +82,12 @@ export async function showCall(
 ): Promise<ShownCall> {
   const view = await reviewerViewOf(store, approval)
   const text = view.arguments
-  if (text === null) return { view, ...present(view, null) }
+  if (text === null) return { approval, view, ...present(view, null) }
   const layout =
     text.length > maxLength
       ? { indented: text, passages: [] }
       : await layOutOnAnyThread(text, { owner: approval.workspaceId, size: text.length })
-  return { view, ...present(view, layout) }
+  return { approval, view, ...present(view, layout) }
 }
 
 export async function showWithChoices(
@@ -101,7 +102,7 @@ export async function showWithChoices(
   return { ...shown, choices }
 }
 
-export async function reviewerViewOf(store: Store, approval: TrackedApproval): Promise<ReviewerView> {
+async function reviewerViewOf(store: Store, approval: TrackedApproval): Promise<ReviewerView> {
   for await (const view of reviewerViews(store, [approval])) return view
   throw new Error('an approval has no view')
 }
@@ -114,7 +115,7 @@ export async function* reviewerViews(
     const { approval } = stored
     const { text, target, masked, warnings, found } = maskedCall(stored)
     yield {
-      ...agentView(approval),
+      ...statusView(approval),
       ...{ rule_target: target, arguments: text, masked, warnings, found },
       requester: approval.requester,
       changed_from: await changedFrom(store, approval),

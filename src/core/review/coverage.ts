@@ -26,7 +26,7 @@ export function describeCovered(covered: Covered): string {
   return visible(`of ${covered.tool_name} by ${covered.agent}${condition}`)
 }
 
-export const coveredBy = ({ agent, bound }: Approval, { same }: Choices): string =>
+export const coverageOf = ({ agent, bound }: Approval, { same }: Choices): string =>
   describeCovered({ agent, ...bound, same: same ?? [] })
 
 export interface Duration {
@@ -57,7 +57,7 @@ export function standingOffer(approval: Approval, choices: Choices): StandingOff
   const { standing } = approval.ruling.review
   if (!standing || !choices.same || !isPlainHold(approval.ruling)) return undefined
   const { calls, maxSeconds } = standing
-  const what = `up to ${plural(calls, 'more call')} ${coveredBy(approval, choices)}`
+  const what = `up to ${plural(calls, 'more call')} ${coverageOf(approval, choices)}`
   const howLong = `For the time that you choose (${durationOf(maxSeconds).label} at most)`
   return {
     sentence: `${howLong}, ${what} will run without asking, whatever their other arguments are. ${standing.sameRuns ? "These commands run whatever the project's files then hold. " : ''}No person will see them first.`,

@@ -76,6 +76,11 @@ export function createConsole(services: ConsoleServices): Router {
       settingsRoutes,
     ].map((routes) => routes(services)),
   )
+  // A person who had to sign in again after sending a row's form returns to the form's address.
+  router.get(
+    /^\/console\/(keys|upstreams|webhooks|standing)\/[^/]+\/(?:revoke|delete|end)$/,
+    ({ params }, response) => redirect(response, `/console/${params[0]}`),
+  )
   router.use('/console', () => {
     throw notFound('page')
   })

@@ -1,4 +1,4 @@
-// A page's code returns a reply instead of sending it, so that a form which arrives twice can act once.
+// A page's code returns a result instead of sending it, so that a form which arrives twice can act once.
 import type { Request, RequestHandler, Response } from 'express'
 import { LRUCache } from 'lru-cache'
 import type { JSX } from 'preact'
@@ -13,14 +13,14 @@ import { redirect } from './prefix.js'
 const REMEMBER_MS = 10_000
 const MAX_REMEMBERED = 100
 
-export type Reply = { page: JSX.Element; refusal?: Refusal } | { redirect: string; notice?: string }
+export type PageResult = { page: JSX.Element; refusal?: Refusal } | { redirect: string; notice?: string }
 
-type Responder<Params> = (session: ConsoleSession, request: Request<Params>) => Promise<Reply>
+type Responder<Params> = (session: ConsoleSession, request: Request<Params>) => Promise<PageResult>
 
-function send(response: Response, reply: Reply): void {
-  if ('page' in reply) sendPage(response, reply.page, reply.refusal)
-  else if (reply.notice) redirectWithNotice(response, reply.redirect, reply.notice)
-  else redirect(response, reply.redirect)
+function send(response: Response, result: PageResult): void {
+  if ('page' in result) sendPage(response, result.page, result.refusal)
+  else if (result.notice) redirectWithNotice(response, result.redirect, result.notice)
+  else redirect(response, result.redirect)
 }
 
 export function pageHandler<Params>(right: Right, respond: Responder<Params>): RequestHandler<Params> {
@@ -28,11 +28,11 @@ export function pageHandler<Params>(right: Right, respond: Responder<Params>): R
 }
 
 /**
- * A browser that sends a form twice shows only the second answer, so the second request gets the reply of
+ * A browser that sends a form twice shows only the second answer, so the second request gets the result of
  * the first. Each rendering of a form has its own `form_id`, which tells a repeat from a new request.
  */
 export function formHandler<Params>(right: Right, act: Responder<Params>): RequestHandler<Params> {
-  const replies = new LRUCache<string, Promise<Reply>>({
+  const results = new LRUCache<string, Promise<PageResult>>({
     max: MAX_REMEMBERED,
     ttl: REMEMBER_MS,
     ttlAutopurge: true,
@@ -41,8 +41,8 @@ export function formHandler<Params>(right: Right, act: Responder<Params>): Reque
     const fields = fieldsOf(request.body)
     if (!fields.form_id) return act(session, request)
     const key = sha256(JSON.stringify([request.originalUrl, fields]))
-    const reply = replies.get(key) ?? act(session, request)
-    replies.set(key, reply, { noUpdateTTL: true })
-    return reply
+    const result = results.get(key) ?? act(session, request)
+    results.set(key, result, { noUpdateTTL: true })
+    return result
   })
 }

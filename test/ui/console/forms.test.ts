@@ -143,3 +143,20 @@ describe('the Upstreams form', () => {
     expect([(await save(page, { agents: 'biller' })).status, await stored()]).toEqual([409, undefined])
   })
 })
+
+test("a stale policy editor does not overwrite another admin's comments", async () => {
+  const { admin } = await setUp()
+  const save = (page, policy) =>
+    admin.post('/console/policy', { ...formOf(page, 'name="base"'), policy, intent: 'save' })
+  await save(await admin.get('/console/policy'), 'default_verdict: deny')
+  const [mine, theirs] = [await admin.get('/console/policy'), await admin.get('/console/policy')]
+  await save(theirs, '# Ask security first.\ndefault_verdict: deny')
+  expect((await save(mine, 'default_verdict: audit')).status).toBe(409)
+  expect((await admin.get('/console/policy')).html).toContain('# Ask security first.')
+})
+
+test("signing in again after a row's form leads to its list", async () => {
+  const { admin } = await setUp()
+  for (const path of ['keys/1/revoke', 'upstreams/shop/delete', 'webhooks/1/delete', 'standing/1/end'])
+    expect((await admin.get(`/console/${path}`)).location).toBe(`/console/${path.split('/')[0]}`)
+})

@@ -268,3 +268,12 @@ test('the card warns of keys that differ only in case, and quotes no secret in a
   expect(textOf(card)).toContain("On behalf of, by the agent's own claim:* <@U0MEMBER>")
   expect(JSON.stringify(card)).not.toContain(secret)
 })
+
+test("the person on the agent's key is shown as a fact, and a token in a bound field is masked", async () => {
+  await app.setPolicy({ default_verdict: 'pending_approval' })
+  const token = `ghp_${'a1B2'.repeat(9)}`
+  const agent = await app.agent({ slack_user_id: 'U0MEMBER' })
+  const card = await app.card(await agent.hold(refund({}, { run_id: `run ${token}`, call_id: token })))
+  expect(textOf(card)).toContain('*On behalf of:* <@U0MEMBER>')
+  expect(JSON.stringify(card)).not.toContain(token)
+})

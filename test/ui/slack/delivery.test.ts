@@ -148,7 +148,7 @@ test('a reminder that finds its channel archived moves the card to the new one',
   await expect.poll(() => app.cardsOf(id).map(({ channel }) => channel)).toEqual(['C0OLD', 'C0NEW'])
 })
 
-test('after a week, only the cards of open approvals are still owed', async () => {
+test('after a week, only the cards of open approvals are still queued', async () => {
   const workspace = await app.workspace({ review: { expires_in: 'never' } })
   const stranger = await workspace.agent()
   const [open, settled] = [await stranger.hold(), await stranger.hold()]

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import type { CountedPage } from '../../../core/approvals/list/list.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { agentView, reviewerViews, standingsInForce } from '../../../core/present/views.js'
+import { reviewerViews, standingsInForce, statusView } from '../../../core/present/views.js'
 import { decideMany } from '../../../core/review/decide-many.js'
 import { keyReviewer, signedReviewer } from '../../../core/review/entitlement.js'
 import { revokeStanding } from '../../../core/review/revoke-standing.js'
@@ -47,7 +47,7 @@ async function reviewerView(
 
 /** A signed request is answered without the call's arguments. */
 async function signerView(services: Services, workspaceId: string, id: string): Promise<object> {
-  return agentView(await findIn(services, workspaceId, id))
+  return statusView(await findIn(services, workspaceId, id))
 }
 
 export const REVIEW_ROUTES = [

@@ -12,12 +12,10 @@ const LEAD = 40
 /** Two calls are compared no further than this. */
 const MAX_COMPARED = 20_000
 
-export interface Glance {
+export interface Preview {
   approval: Approval
   /** The value at the rule's `target` path. */
   target: string | null
-  /** The agent's own word for the target, masked. */
-  claimedTarget: string | null
   excerpt: string
 }
 
@@ -35,14 +33,13 @@ function excerptAt(text: string, index: number): string {
 }
 
 /** Each excerpt shows what `q` matched, if that is in the arguments. */
-export async function glancesAt(store: Store, approvals: Approval[], q?: string): Promise<Glance[]> {
+export async function previewsOf(store: Store, approvals: Approval[], q?: string): Promise<Preview[]> {
   const calls = []
   for await (const stored of withArguments(store, approvals)) {
     const { text, target } = maskedCall(stored)
     calls.push({
       approval: stored.approval,
       target,
-      claimedTarget: stored.approval.bound.target,
       text: text ?? '',
       match: q && text ? indexInArguments(text, q) : -1,
     })

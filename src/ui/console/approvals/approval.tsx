@@ -12,7 +12,7 @@ import { Badge, Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import { approvalPath, Onwards, type Place } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading } from './call.js'
@@ -36,7 +36,11 @@ export function approvalRoutes(services: ConsoleServices): Router {
   const findOwn = (session: ConsoleSession, id: string): Promise<TrackedApproval> =>
     findVisible(findApproval, session, id)
 
-  async function pageFor(session: ConsoleSession, approval: TrackedApproval, view: View): Promise<Reply> {
+  async function pageFor(
+    session: ConsoleSession,
+    approval: TrackedApproval,
+    view: View,
+  ): Promise<PageResult> {
     const { id, bound, state, outcome } = approval
     const { queue } = view
     const [shown, steps, cannotApprove, cannotReject] = await Promise.all([
@@ -55,7 +59,6 @@ export function approvalRoutes(services: ConsoleServices): Router {
         {isPending ? (
           <DecisionForm
             session={session}
-            approval={approval}
             shown={shown}
             typedReason={view.reason}
             objections={{ cannotApprove, cannotReject }}
@@ -89,9 +92,7 @@ export function approvalRoutes(services: ConsoleServices): Router {
           <div>
             {!isPending && decision}
             <div id="standing" data-live={standing ? (isInForce(standing) ? 'in force' : 'over') : 'none'}>
-              {standing && (
-                <Standing session={session} approval={approval} standing={standing} choices={shown.choices} />
-              )}
+              {standing && <Standing session={session} shown={shown} standing={standing} />}
             </div>
             {!view.withoutCall && <Call of={shown.call} />}
             {isPending && decision}
@@ -106,12 +107,15 @@ export function approvalRoutes(services: ConsoleServices): Router {
     return { page, refusal: view.refusal }
   }
 
-  async function show(session: ConsoleSession, { params, query }: ApprovalRequest): Promise<Reply> {
+  async function show(session: ConsoleSession, { params, query }: ApprovalRequest): Promise<PageResult> {
     const { queue, refresh } = fieldsOf(query)
     return pageFor(session, await findOwn(session, params.id), { queue, withoutCall: refresh === 'true' })
   }
 
-  async function submit(session: ConsoleSession, { params, query, body }: ApprovalRequest): Promise<Reply> {
+  async function submit(
+    session: ConsoleSession,
+    { params, query, body }: ApprovalRequest,
+  ): Promise<PageResult> {
     const approval = await findOwn(session, params.id)
     const { decision, reason, queue } = fieldsOf(body)
     const refusal = await orRefusal(() =>

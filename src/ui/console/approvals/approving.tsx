@@ -17,7 +17,7 @@ import { Card } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { DraftForm, Field, Options, Refused } from '../forms/controls.js'
 import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import { approvalPath, type Place, QUEUE_PATH } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading, Sections } from './call.js'
@@ -133,7 +133,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
     session: ConsoleSession,
     approval: TrackedApproval,
     { queue, typed, refusal }: Attempt,
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const back = approvalPath(approval.id, queue)
     const shown = await showWithChoices(reads, approval)
     const fields = approval.state === 'pending' && way.fields(approval, shown.choices, typed ?? {})
@@ -182,7 +182,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
     way: Way,
     session: ConsoleSession,
     { params, query, body }: ApprovalRequest,
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const before = await findVisible(findApproval, session, params.id)
     const [{ reason, queue }, typed] = [fieldsOf(body), typedIn(body)]
     const refusal = await orRefusal(async () => {
@@ -206,7 +206,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
 
   const router = Router()
   for (const way of [WITH_CHANGES, STANDING]) {
-    const show = async (session: ConsoleSession, { params, query }: ApprovalRequest): Promise<Reply> =>
+    const show = async (session: ConsoleSession, { params, query }: ApprovalRequest): Promise<PageResult> =>
       pageFor(way, session, await findVisible(findApproval, session, params.id), {
         queue: fieldsOf(query).queue,
       })

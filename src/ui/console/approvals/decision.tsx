@@ -1,7 +1,6 @@
 // An approval's page has either the form that decides it, or what was decided.
 
 import type { JSX } from 'preact'
-import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import {
   BECOMES_IRREVERSIBLE,
@@ -11,7 +10,7 @@ import {
 import { plainText } from '../../../core/present/sections.js'
 import { whyUnchanged } from '../../../core/present/status.js'
 import type { ShownCall, ShownWithChoices } from '../../../core/present/views.js'
-import { agentView } from '../../../core/present/views.js'
+import { statusView } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -29,7 +28,6 @@ import { findVisible } from './visible.js'
 
 interface DecisionProps {
   session: ConsoleSession
-  approval: Approval
   shown: ShownWithChoices
   typedReason: string | undefined
   objections: Record<'cannotApprove' | 'cannotReject', string | undefined>
@@ -37,7 +35,7 @@ interface DecisionProps {
 }
 
 export function DecisionForm(props: DecisionProps): JSX.Element {
-  const { session, approval, shown, typedReason, queue } = props
+  const { session, shown, typedReason, queue } = props
   const decides = may(session, 'decide')
   return (
     <Card title={decides ? 'Your decision' : 'Waiting for a decision'}>
@@ -47,7 +45,7 @@ export function DecisionForm(props: DecisionProps): JSX.Element {
       {decides && (
         <DraftForm
           session={session}
-          action={`/console/approvals/${approval.id}`}
+          action={`/console/approvals/${shown.view.id}`}
           class="stack"
           isEdited={typedReason !== undefined}
         >
@@ -102,7 +100,7 @@ export function ApproveButton({ needsConfirming, label, isDisabled }: ApprovePro
 }
 
 /** Changes are typed on a page of their own, where no button approves the call as it was sent. */
-function Buttons({ approval, shown: { choices }, objections, queue }: DecisionProps): JSX.Element {
+function Buttons({ shown: { approval, choices }, objections, queue }: DecisionProps): JSX.Element {
   const { cannotApprove, cannotReject } = objections
   const link = (page: string, label: string): JSX.Element => (
     <a class="button" href={approvalPath(`${approval.id}/${page}`, queue)}>
@@ -141,7 +139,7 @@ export function Result({ shown }: { shown: ShownCall }): JSX.Element {
 }
 
 export function whyTooLate(approval: TrackedApproval, { principal }: ConsoleSession): string {
-  return plainText(whyUnchanged(agentView(approval), principal.actor))
+  return plainText(whyUnchanged(statusView(approval), principal.actor))
 }
 
 /** Records a decision, or throws the reason why it changed nothing. Only the button that confirms sends `confirmed`. */

@@ -2,7 +2,7 @@
 
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import { glancesAt } from '../../../core/approvals/list/glances.js'
+import { previewsOf } from '../../../core/approvals/list/previews.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { isIrreversible } from '../../../core/present/irreversible.js'
 import { reasonsOf } from '../../../core/present/present.js'
@@ -25,7 +25,7 @@ import { Page } from '../components/layout.js'
 import { pathWith } from '../components/paging.js'
 import { Confirm, DraftForm, Field } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
@@ -86,14 +86,14 @@ export function severalRoutes(services: ConsoleServices): Router {
   }
 
   async function inBrief(approvals: TrackedApproval[]): Promise<JSX.Element[]> {
-    return (await glancesAt(reads, approvals)).map((glance) => (
+    return (await previewsOf(reads, approvals)).map((preview) => (
       <li class="card">
-        <Summary glance={glance} />
+        <Summary preview={preview} />
       </li>
     ))
   }
 
-  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function show(session: ConsoleSession, request: Request): Promise<PageResult> {
     const selection = selectionOf(request)
     const examined = await Promise.all(selection.ids.map((id) => examine(session, id, selection)))
     const approvals = examined.filter((each): each is TrackedApproval => !('why' in each))
@@ -120,7 +120,7 @@ export function severalRoutes(services: ConsoleServices): Router {
     return { page }
   }
 
-  async function submit(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function submit(session: ConsoleSession, request: Request): Promise<PageResult> {
     const { ids, queue, ...chosen } = selectionOf(request)
     const { confirmed } = fieldsOf(request.body)
     const results = await decideMany(ids, async (id) => {

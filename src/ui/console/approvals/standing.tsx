@@ -2,11 +2,9 @@
 
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import type { Approval } from '../../../core/approvals/approval.js'
 import { afterEnding, standingStatusOf } from '../../../core/present/status.js'
-import { agentView, standingsInForce } from '../../../core/present/views.js'
-import type { Choices } from '../../../core/review/choices.js'
-import { coveredBy, describeCovered, isInForce } from '../../../core/review/coverage.js'
+import { type ShownWithChoices, standingsInForce, statusView } from '../../../core/present/views.js'
+import { coverageOf, describeCovered, isInForce } from '../../../core/review/coverage.js'
 import { revokeStanding } from '../../../core/review/revoke-standing.js'
 import type { StandingView } from '../../../protocol/schemas/approval.js'
 import { may, reviewerOf } from '../access/rights.js'
@@ -14,7 +12,7 @@ import type { ConsoleSession } from '../access/session.js'
 import { Card, Empty, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Form } from '../forms/controls.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import { approvalPath, QueueTabs, STANDING_PATH } from '../lists/place.js'
 import { lenientScopeOf } from '../lists/queue.js'
 import type { ConsoleServices } from '../services.js'
@@ -22,7 +20,7 @@ import { Sentence } from './call.js'
 import { findVisible } from './visible.js'
 
 export function standingRoutes({ store, reads, findApproval }: ConsoleServices): Router {
-  async function show(session: ConsoleSession): Promise<Reply> {
+  async function show(session: ConsoleSession): Promise<PageResult> {
     const inForce = await standingsInForce(reads, session.principal.workspaceId, lenientScopeOf(session))
     const page = (
       <Page
@@ -53,35 +51,30 @@ export function standingRoutes({ store, reads, findApproval }: ConsoleServices):
     return { page }
   }
 
-  async function end(session: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+  async function end(session: ConsoleSession, { params }: Request<{ id: string }>): Promise<PageResult> {
     const approval = await findVisible(findApproval, session, params.id)
     const reviewer = await reviewerOf(session, approval, 'rejected')
     const notice = (await revokeStanding(store, approval.workspaceId, approval.id, reviewer))
-      ? afterEnding(agentView(approval), await standingsInForce(store, approval.workspaceId))
+      ? afterEnding(statusView(approval), await standingsInForce(store, approval.workspaceId))
       : 'This standing approval was already over.'
     return { redirect: approvalPath(approval.id), notice }
   }
 
-  const router = Router().get(STANDING_PATH, pageHandler('readCalls', show))
-  router
-    .route(`${STANDING_PATH}/:id/end`)
-    // Whoever had to sign in again after sending this form comes back to its address.
-    .get(pageHandler('readCalls', async () => ({ redirect: STANDING_PATH })))
-    .post(formHandler('decide', end))
-  return router
+  return Router()
+    .get(STANDING_PATH, pageHandler('readCalls', show))
+    .post(`${STANDING_PATH}/:id/end`, formHandler('decide', end))
 }
 
 interface StandingProps {
   session: ConsoleSession
-  approval: Approval
+  shown: ShownWithChoices
   standing: StandingView
-  choices: Choices
 }
 
-export function Standing({ session, approval, standing, choices }: StandingProps): JSX.Element {
+export function Standing({ session, shown: { approval, choices }, standing }: StandingProps): JSX.Element {
   return (
     <Card title={isInForce(standing) ? 'Standing approval' : 'Standing approval (over)'}>
-      <Terms session={session} standing={standing} covered={choices.same && coveredBy(approval, choices)} />
+      <Terms session={session} standing={standing} covered={choices.same && coverageOf(approval, choices)} />
     </Card>
   )
 }

@@ -23,7 +23,7 @@ import { Page } from '../components/layout.js'
 import { pathWith } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf, withUtcPeriod } from '../forms/fields.js'
-import { pageHandler, type Reply } from '../handlers.js'
+import { type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { Period } from './filters.js'
 
@@ -47,7 +47,7 @@ async function* allEvents(
 }
 
 export function eventRoutes({ auditLog }: ConsoleServices): Router {
-  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function show(session: ConsoleSession, request: Request): Promise<PageResult> {
     const filters = trimmedFieldsOf(request.query)
     const found = await orRefusal(() => auditLog.list(session.principal.workspaceId, eventsQueryOf(filters)))
     const refusal = found instanceof Refusal ? found : undefined

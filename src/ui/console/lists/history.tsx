@@ -19,7 +19,7 @@ import { Page } from '../components/layout.js'
 import { Pager } from '../components/paging.js'
 import { Field, Options, Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
-import { pageHandler, type Reply } from '../handlers.js'
+import { type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { approvalsQueryOf, CallFilters, isFiltered, Search } from './filters.js'
 import { approvalPath } from './place.js'
@@ -39,7 +39,7 @@ export function historyRoutes({ reads, browseApprovals }: ConsoleServices): Rout
     return <Records fields={fields} page={{ ...page, nextCursor }} views={views} />
   }
 
-  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function show(session: ConsoleSession, request: Request): Promise<PageResult> {
     const fields = filtersOf(request)
     const records = await orRefusal(() => list(session.principal.workspaceId, fields))
     const refusal = records instanceof Refusal ? records : undefined

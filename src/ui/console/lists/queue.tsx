@@ -1,8 +1,8 @@
 // The queue links to each call and decides none: Approve is offered only below the whole call.
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
-import { type Glance, glancesAt } from '../../../core/approvals/list/glances.js'
 import { type CountedPage, listApprovals, type Scope } from '../../../core/approvals/list/list.js'
+import { type Preview, previewsOf } from '../../../core/approvals/list/previews.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { may, scopeOf } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
@@ -12,7 +12,7 @@ import { Page } from '../components/layout.js'
 import { Pager, pathWith, queryOf } from '../components/paging.js'
 import { Refused } from '../forms/controls.js'
 import { type Fields, fieldsOf, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
-import { pageHandler, type Reply } from '../handlers.js'
+import { type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { approvalsQueryOf, CallFilters, isFiltered, Search } from './filters.js'
 import {
@@ -32,7 +32,7 @@ const FIXED = { state: undefined, order: undefined }
 
 interface Listing {
   page: CountedPage
-  glances: Glance[]
+  previews: Preview[]
   isUnreported: boolean
   /** Why calls may be missing. */
   doubt: Refusal | undefined
@@ -54,11 +54,11 @@ export function queueRoutes({ reads, browseApprovals }: ConsoleServices): Router
     const query = approvalsQueryOf(fields)
     const doubts: Refusal[] = []
     const page = await browseApprovals(session.principal.workspaceId, query, lenientScopeOf(session, doubts))
-    const glances = await glancesAt(reads, page.approvals, query.q)
-    return { page, glances, isUnreported: query.unreported, doubt: doubts[0] }
+    const previews = await previewsOf(reads, page.approvals, query.q)
+    return { page, previews, isUnreported: query.unreported, doubt: doubts[0] }
   }
 
-  async function show(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function show(session: ConsoleSession, request: Request): Promise<PageResult> {
     const fields: Fields = { ...trimmedFieldsOf(request.query), ...FIXED }
     const listing = await orRefusal(() => read(session, fields))
     const [refusal, found] = listing instanceof Refusal ? [listing, undefined] : [undefined, listing]
@@ -80,7 +80,7 @@ export function queueRoutes({ reads, browseApprovals }: ConsoleServices): Router
   }
 
   /** Looks for the next call on the click, so that the call is still waiting. The search wraps round to the first. */
-  async function next(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function next(session: ConsoleSession, request: Request): Promise<PageResult> {
     const { after, queue } = fieldsOf(request.query)
     for (const cursor of [after, undefined]) {
       const query = approvalsQueryOf({ ...fieldsAt(queue), ...FIXED, cursor, limit: '1' })
@@ -139,7 +139,7 @@ interface QueueProps {
 function Queue({
   session,
   fields,
-  listing: { page, glances, isUnreported, doubt },
+  listing: { page, previews, isUnreported, doubt },
 }: QueueProps): JSX.Element {
   const queue = queryOf(fields)
   const canTick = !isUnreported && may(session, 'decide')
@@ -169,8 +169,8 @@ function Queue({
       <form id="ticked" action={SEVERAL_PATH} autocomplete="off">
         <input type="hidden" name="queue" value={queue} />
         <ol id="queue" data-list data-until={page.nextCursor} data-place={queue}>
-          {glances.map((glance) => (
-            <Row glance={glance} queue={queue} canTick={canTick} />
+          {previews.map((preview) => (
+            <Row preview={preview} queue={queue} canTick={canTick} />
           ))}
         </ol>
         <EmptyQueue fields={fields} isUnreported={isUnreported} />

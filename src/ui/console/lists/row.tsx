@@ -1,14 +1,14 @@
 // A call in a list: enough to tell it from its neighbours, and never enough to approve it.
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
-import type { Glance } from '../../../core/approvals/list/glances.js'
+import type { Preview } from '../../../core/approvals/list/previews.js'
 import { visible } from '../../../protocol/text.js'
 import { Badge } from '../components/display.js'
 import { brief, duration } from '../components/format.js'
 import { approvalPath, type Place } from './place.js'
 
-export function Summary({ glance }: { glance: Glance }): JSX.Element {
-  const { approval, target, claimedTarget, excerpt } = glance
+export function Summary({ preview }: { preview: Preview }): JSX.Element {
+  const { approval, target, excerpt } = preview
   const { agent, bound, ruling } = approval
   return (
     <div class="summary">
@@ -20,10 +20,10 @@ export function Summary({ glance }: { glance: Glance }): JSX.Element {
         {ruling.risk && <Badge of={ruling.risk}>{ruling.risk} risk</Badge>}
         {ruling.reversibility === 'irreversible' && <Badge of="irreversible" />}
       </p>
-      {(target ?? claimedTarget) && (
+      {(target ?? bound.target) && (
         <p>
           {target === null ? 'Claimed target' : 'Target'}:{' '}
-          <bdi>{brief(target ?? claimedTarget ?? '', 120)}</bdi>
+          <bdi>{brief(target ?? bound.target ?? '', 120)}</bdi>
         </p>
       )}
       <p>
@@ -35,13 +35,13 @@ export function Summary({ glance }: { glance: Glance }): JSX.Element {
 }
 
 interface RowProps {
-  glance: Glance
+  preview: Preview
   queue: Place
   canTick: boolean
 }
 
-export function Row({ glance, queue, canTick }: RowProps): JSX.Element {
-  const { id, seq, claimedAt } = glance.approval
+export function Row({ preview, queue, canTick }: RowProps): JSX.Element {
+  const { id, seq, claimedAt } = preview.approval
   return (
     <li id={`approval-${id}`} data-position={seq}>
       {canTick && (
@@ -50,14 +50,14 @@ export function Row({ glance, queue, canTick }: RowProps): JSX.Element {
         </label>
       )}
       <a id={`link-${id}`} href={approvalPath(id, queue)}>
-        <Summary glance={glance} />
+        <Summary preview={preview} />
         <p
           class="timing"
           id={`timing-${id}`}
           data-live
           data-gone={claimedAt ? 'Outcome reported' : 'Left the queue'}
         >
-          {timingOf(glance.approval).map((line) => (
+          {timingOf(preview.approval).map((line) => (
             <span>{line}</span>
           ))}
         </p>

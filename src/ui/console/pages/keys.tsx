@@ -9,7 +9,7 @@ import { Badge, Card, Empty, Time } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Confirm, Field, Form, Options, Refused } from '../forms/controls.js'
 import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 
 const PATH = '/console/keys'
@@ -26,7 +26,7 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
   async function pageFor(
     session: ConsoleSession,
     { created, refusal, typed = {} }: Attempt = {},
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const keys = await listKeys(store, session.principal.workspaceId)
     const page = (
       <Page session={session} section="Keys" title="Keys">
@@ -52,7 +52,7 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
     return { page, refusal }
   }
 
-  async function create(session: ConsoleSession, { body }: Request): Promise<Reply> {
+  async function create(session: ConsoleSession, { body }: Request): Promise<PageResult> {
     const typed = trimmedFieldsOf(body)
     const fields = {
       name: typed.name,
@@ -65,7 +65,10 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
     return pageFor(session, created instanceof Refusal ? { refusal: created, typed } : { created })
   }
 
-  async function revoke({ principal }: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+  async function revoke(
+    { principal }: ConsoleSession,
+    { params }: Request<{ id: string }>,
+  ): Promise<PageResult> {
     await keyring.revoke(principal, params.id)
     return { redirect: PATH, notice: 'The key is revoked.' }
   }
@@ -74,11 +77,7 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
     .route(PATH)
     .get(pageHandler('admin', (session) => pageFor(session)))
     .post(formHandler('admin', create))
-  router
-    .route(`${PATH}/:id/revoke`)
-    // Whoever had to sign in again after sending this form comes back to its address.
-    .get((_request, response) => response.redirect(303, PATH))
-    .post(formHandler('admin', revoke))
+  router.post(`${PATH}/:id/revoke`, formHandler('admin', revoke))
 
   return router
 }

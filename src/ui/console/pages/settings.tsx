@@ -16,7 +16,7 @@ import { Card, Facts } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Field, Form, Refused, Shown } from '../forms/controls.js'
 import { type Fields, fieldsOf, orRefusal } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { Secret } from './signing-secret.js'
 
@@ -127,7 +127,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
   async function pageFor(
     session: ConsoleSession,
     { typed = {}, refusal, shortening }: Attempt = {},
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const settings = await readSettings(store, session.principal.workspaceId)
     const page = (
       <Page session={session} section="Settings" title="Settings">
@@ -151,7 +151,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     return { page, refusal }
   }
 
-  async function save(session: ConsoleSession, typed: Fields): Promise<Reply> {
+  async function save(session: ConsoleSession, typed: Fields): Promise<PageResult> {
     const setting = SETTINGS.find(({ change }) => change === typed.change)
     const [fields, notice] = changeOf(typed, setting)
     const change = validate(settingsRequest, fields)
@@ -167,7 +167,7 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     return { redirect: PATH, notice }
   }
 
-  async function submit(session: ConsoleSession, { body }: Request): Promise<Reply> {
+  async function submit(session: ConsoleSession, { body }: Request): Promise<PageResult> {
     const typed = fieldsOf(body)
     const reply = await orRefusal(() => save(session, typed))
     return reply instanceof Refusal ? pageFor(session, { typed, refusal: reply }) : reply

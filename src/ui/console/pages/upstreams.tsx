@@ -9,7 +9,7 @@ import { Card, Empty, Facts, Time } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Confirm, Form, Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { fieldsFor, UPSTREAMS_PATH as PATH, requestOf, UpstreamForm } from './upstream-form.js'
 
@@ -19,7 +19,7 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
   async function pageFor(
     session: ConsoleSession,
     { edit, typed, refusal }: { edit?: string; typed?: Fields; refusal?: Refusal },
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const all = await upstreams.list(session.principal.workspaceId, may(session, 'admin'))
     const edited = all.find(({ name }) => name === edit)
     const page = (
@@ -47,7 +47,7 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
     return { page, refusal }
   }
 
-  async function save(session: ConsoleSession, { body }: Request): Promise<Reply> {
+  async function save(session: ConsoleSession, { body }: Request): Promise<PageResult> {
     const typed = trimmedFieldsOf(body)
     const { name = '', edit } = typed
     const saved = await orRefusal(async () => {
@@ -67,7 +67,7 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
   async function remove(
     { principal }: ConsoleSession,
     { params }: Request<{ name: string }>,
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     await upstreams.remove(principal, params.name)
     return { redirect: PATH, notice: 'The upstream is deleted.' }
   }
@@ -78,10 +78,7 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
       pageHandler('viewer', (session, { query }) => pageFor(session, { edit: trimmedFieldsOf(query).edit })),
     )
     .post(formHandler('admin', save))
-  router
-    .route(`${PATH}/:name/delete`)
-    .get((_request, response) => response.redirect(303, PATH))
-    .post(formHandler('admin', remove))
+  router.post(`${PATH}/:name/delete`, formHandler('admin', remove))
   return router
 }
 

@@ -12,7 +12,7 @@ import { Badge, Card, Empty, Facts, Time } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { Confirm, Field, Form, Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal, withoutUserInfo } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 
 const PATH = '/console/webhooks'
@@ -35,7 +35,7 @@ export function webhookRoutes(services: ConsoleServices): Router {
   async function pageFor(
     session: ConsoleSession,
     { secret, refusal, typed = {} }: Attempt = {},
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     await auditLog.catchUp()
     const webhooks = await listWebhooks(store.db, session.principal.workspaceId)
     const page = (
@@ -64,7 +64,7 @@ export function webhookRoutes(services: ConsoleServices): Router {
     return { page, refusal }
   }
 
-  async function create(session: ConsoleSession, { body }: Request): Promise<Reply> {
+  async function create(session: ConsoleSession, { body }: Request): Promise<PageResult> {
     const ticked = (name: string): string[] | undefined => body[name] && [body[name]].flat()
     const typed = { url: fieldsOf(body).url, types: ticked('types'), verdicts: ticked('verdicts') }
     const created = await orRefusal(() =>
@@ -76,7 +76,10 @@ export function webhookRoutes(services: ConsoleServices): Router {
     )
   }
 
-  async function remove({ principal }: ConsoleSession, { params }: Request<{ id: string }>): Promise<Reply> {
+  async function remove(
+    { principal }: ConsoleSession,
+    { params }: Request<{ id: string }>,
+  ): Promise<PageResult> {
     await deleteWebhook(store, principal, params.id)
     return { redirect: PATH, notice: 'The webhook is deleted.' }
   }
@@ -86,11 +89,7 @@ export function webhookRoutes(services: ConsoleServices): Router {
     .route(PATH)
     .get(pageHandler('admin', (session) => pageFor(session)))
     .post(formHandler('admin', create))
-  router
-    .route(`${PATH}/:id/delete`)
-    // Whoever had to sign in again after sending this form comes back to its address.
-    .get(pageHandler('admin', async () => ({ redirect: PATH })))
-    .post(formHandler('admin', remove))
+  router.post(`${PATH}/:id/delete`, formHandler('admin', remove))
   return router
 }
 

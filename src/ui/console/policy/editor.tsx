@@ -12,7 +12,7 @@ import { Card } from '../components/display.js'
 import { Page } from '../components/layout.js'
 import { DraftForm, Field, Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
-import { formHandler, pageHandler, type Reply } from '../handlers.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { Changes } from './changes.js'
 import { Problems } from './problems.js'
@@ -48,7 +48,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     draft: Draft,
     inForce: number,
     findings: Findings = {},
-  ): Promise<Reply> {
+  ): Promise<PageResult> {
     const { refusal, report } = findings
     const versions = await listPolicyVersions(reads.db, session.principal.workspaceId)
     const page = (
@@ -85,7 +85,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     return { page, refusal }
   }
 
-  async function open(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function open(session: ConsoleSession, request: Request): Promise<PageResult> {
     const { workspaceId } = session.principal
     const from = openedVersion(session, request)
     const current = await readPolicy(reads.db, workspaceId)
@@ -97,7 +97,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     )
   }
 
-  async function check(session: ConsoleSession, draft: Draft, loaded: CheckedPolicy): Promise<Reply> {
+  async function check(session: ConsoleSession, draft: Draft, loaded: CheckedPolicy): Promise<PageResult> {
     const { workspaceId } = session.principal
     const current = await readPolicy(reads.db, workspaceId)
     const outdated = current.version !== draft.base && (await readPolicy(reads.db, workspaceId, draft.base))
@@ -128,7 +128,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     { principal }: ConsoleSession,
     loaded: CheckedPolicy,
     base: number,
-  ): Promise<Reply | undefined> {
+  ): Promise<PageResult | undefined> {
     const saved = await orRefusal(() => applyPolicy(services, principal, loaded, base))
     if (saved instanceof Refusal) {
       if (saved.code === 'conflict') return undefined
@@ -142,7 +142,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     return { redirect: PATH, notice }
   }
 
-  async function submit(session: ConsoleSession, request: Request): Promise<Reply> {
+  async function submit(session: ConsoleSession, request: Request): Promise<PageResult> {
     const { policy: text = '', base = '', intent, replace } = fieldsOf(request.body)
     const wantsToSave = intent === 'save' || replace !== undefined
     if (wantsToSave) requireRole(session.principal, 'admin')

@@ -32,9 +32,9 @@ const BUTTONS: Record<string, Handle> = {
   reject: deciding((...who) => forwardDecision(...who, { decision: 'rejected' })),
   end_standing: deciding(endStanding),
   reject_with_reason: asking((_bot, approval) => reasonModal(approval)),
-  edit: asking(async ({ store }, approval) => editModal(approval, await showWithChoices(store, approval))),
+  edit: asking(async ({ store }, approval) => editModal(await showWithChoices(store, approval))),
   approve_standing: asking(async ({ store }, approval) =>
-    standingModal(approval, await showWithChoices(store, approval)),
+    standingModal(await showWithChoices(store, approval)),
   ),
   review: fromCard(review),
   review_next: review,
@@ -133,7 +133,7 @@ async function drawReview(
   approval: TrackedApproval,
   page: number,
 ): Promise<ModalView> {
-  return reviewModal(approval, await showWithChoices(store, approval), page, config.publicUrl)
+  return reviewModal(await showWithChoices(store, approval), page, config.publicUrl)
 }
 
 function review(bot: Bot, { team, body, approvalId, position }: Click): Promise<void> {

@@ -4,7 +4,7 @@ import { approversOf } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { slackActor } from '../../../core/log/append.js'
 import { afterEnding, standingStatusOf, statusOf, whyUnchanged } from '../../../core/present/status.js'
-import { agentView, standingsInForce } from '../../../core/present/views.js'
+import { standingsInForce, statusView } from '../../../core/present/views.js'
 import { objection, signedReviewer } from '../../../core/review/entitlement.js'
 import { Refusal } from '../../../protocol/errors.js'
 import type { DecisionRequest, SlackReviewer } from '../../../protocol/schemas/approval.js'
@@ -63,7 +63,7 @@ export async function endStanding(bot: Bot, team: Team, userId: string, id: stri
   const reviewer = await (await identify(bot, team, userId)).reviewerOf(before, 'rejected')
   const status = await forward(bot, team.workspaceId, id, { end_standing: true, reviewer })
   const replies = {
-    recorded: afterEnding(agentView(before), await standingsInForce(bot.store, team.workspaceId)),
+    recorded: afterEnding(statusView(before), await standingsInForce(bot.store, team.workspaceId)),
     unchanged: 'This standing approval was already over, so your click changed nothing.',
     refused: refusedReply(before, reviewer, 'rejected'),
   }
@@ -72,7 +72,7 @@ export async function endStanding(bot: Bot, team: Team, userId: string, id: stri
 
 /** `changed` is the approval of the changed call, after an approval with changes. */
 function recordedReply(approval: TrackedApproval, changed: TrackedApproval | null): string {
-  const view = agentView(changed ?? approval)
+  const view = statusView(changed ?? approval)
   const status = mrkdwn(statusOf(view))
   const isPending = view.state === 'pending'
   if (changed)
@@ -82,7 +82,7 @@ function recordedReply(approval: TrackedApproval, changed: TrackedApproval | nul
 }
 
 export function unchangedReply(approval: TrackedApproval, userId: string): string {
-  const view = agentView(approval)
+  const view = statusView(approval)
   return mrkdwn(['Nothing changed: ', ...whyUnchanged(view, slackActor(userId)), '.\n', ...statusOf(view)])
 }
 

@@ -4,7 +4,7 @@ import { cardsOf } from '../../../core/approvals/delivery/delivery.js'
 import { listApprovals } from '../../../core/approvals/list/list.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { deadlineOf } from '../../../core/present/status.js'
-import { agentView } from '../../../core/present/views.js'
+import { statusView } from '../../../core/present/views.js'
 import { hasVoted, objection, signedReviewer } from '../../../core/review/entitlement.js'
 import type { Person } from '../../../core/review/person.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -101,7 +101,7 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
     const voters = approval.votes.map(({ actor }) => who(actor)).join(', ')
     const notes = [
       voters && `Approved so far by ${voters}`,
-      mrkdwn(deadlineOf(agentView(approval))),
+      mrkdwn(deadlineOf(statusView(approval))),
       link,
     ].filter(Boolean)
     return [

@@ -59,7 +59,7 @@ async function submit(
   }
 }
 
-type Draw = (approval: TrackedApproval, shown: ShownWithChoices, attempt: Attempt) => ModalView
+type Draw = (shown: ShownWithChoices, attempt: Attempt) => ModalView
 
 function refuse(
   { approval, typed }: Submission,
@@ -73,7 +73,7 @@ function refuse(
       return [blockIdOf(approval.id, name), `${words.replace(/^./, (first) => first.toUpperCase())}.`]
     }),
   )
-  return { errors, redrawn: draw(approval, shown, { typed, problem: Object.values(errors).join(' ') }) }
+  return { errors, redrawn: draw(shown, { typed, problem: Object.values(errors).join(' ') }) }
 }
 
 async function approveWithChanges(submission: Submission): Promise<Submitted> {
@@ -92,7 +92,7 @@ async function approveWithChanges(submission: Submission): Promise<Submitted> {
     )
   const confirmation = `confirm_${sha256(JSON.stringify(changes))}`
   if (!typed[confirmation] && (await becomesIrreversible(bot.store, approval, changes)))
-    return { view: editModal(approval, shown, { typed, problem: BECOMES_IRREVERSIBLE, confirmation }) }
+    return { view: editModal(shown, { typed, problem: BECOMES_IRREVERSIBLE, confirmation }) }
   return submit(submission, { decision: 'approved', changes }).catch((error) => {
     if (!(error instanceof Refusal)) throw error
     const named = changes.find(({ path }) => error.message.startsWith(`changes: ${path} `)) ?? changes[0]

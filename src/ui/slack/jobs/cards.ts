@@ -24,7 +24,7 @@ function load(bot: Bot, approvalId: string): Promise<[TrackedApproval | undefine
 }
 
 async function render({ store, config }: Bot, approval: TrackedApproval): Promise<[Message, Message]> {
-  return cardsFor(approval, await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
+  return cardsFor(await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
 }
 
 export async function postFirstCard(

@@ -1,7 +1,6 @@
 // The modals that approve with changes, or approve later calls too. Each shows the call above its inputs.
 
 import type { KnownBlock, ModalView } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { EDIT_HINTS, type EditInput, editInputs } from '../../../core/review/edits.js'
@@ -49,11 +48,11 @@ function editInput(input: EditInput, name: string, typed: Typed): Input {
 }
 
 function approvingModal(
-  approval: Approval,
   shown: ShownWithChoices,
   { typed, problem, confirmation }: Attempt,
   form: { id: string; title: string; blocks: KnownBlock[] },
 ): ModalView {
+  const { approval } = shown
   const refusal = facts([['⚠️ Nothing was changed', problem ?? null]])
   const inputs: KnownBlock[] = [
     { type: 'divider' },
@@ -87,40 +86,32 @@ function approvingModal(
   )
 }
 
-export function editModal(
-  approval: Approval,
-  shown: ShownWithChoices,
-  attempt: Attempt = { typed: {} },
-): ModalView {
+export function editModal(shown: ShownWithChoices, attempt: Attempt = { typed: {} }): ModalView {
   const { inputs, tooLong } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)
   if (inputs.length === 0) return notice('This call has no value that can be changed here.')
   const blocks = [
     section('*The call will run with the values below,* and with the rest as shown above.'),
     ...inputs.map((input, index) =>
-      inputBlock(approval.id, editInput(input, editName(index), attempt.typed)),
+      inputBlock(shown.view.id, editInput(input, editName(index), attempt.typed)),
     ),
     ...facts([['Too long to change in Slack', shorten(tooLong.join(', '), 500) || null]]),
   ]
-  return approvingModal(approval, shown, attempt, { id: 'edit', title: 'Approve with changes', blocks })
+  return approvingModal(shown, attempt, { id: 'edit', title: 'Approve with changes', blocks })
 }
 
-export function standingModal(
-  approval: Approval,
-  shown: ShownWithChoices,
-  attempt: Attempt = { typed: {} },
-): ModalView {
-  const offer = standingOffer(approval, shown.choices)
+export function standingModal(shown: ShownWithChoices, attempt: Attempt = { typed: {} }): ModalView {
+  const offer = standingOffer(shown.approval, shown.choices)
   if (!offer) return notice('A standing approval would cover no call like this one.')
   const blocks = [
     ...quote('You approve this call, and later ones too', offer.sentence),
-    inputBlock(approval.id, {
+    inputBlock(shown.view.id, {
       name: 'duration',
       label: 'For how long?',
       options: offer.durations,
       initial: attempt.typed.duration ?? offer.preselected.value,
     }),
   ]
-  return approvingModal(approval, shown, attempt, {
+  return approvingModal(shown, attempt, {
     id: 'approve_standing',
     title: 'Approve more like this',
     blocks,

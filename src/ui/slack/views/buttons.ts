@@ -1,6 +1,5 @@
 import type { Button } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
-import type { Choices } from '../../../core/review/choices.js'
+import type { ShownWithChoices } from '../../../core/present/views.js'
 import { isInForce, standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
 import type { ApprovalView } from '../../../protocol/schemas/approval.js'
@@ -8,7 +7,7 @@ import { button, MAX_TEXT_LENGTH, plain } from './blocks.js'
 import { endButton } from './standing.js'
 
 /** The buttons that decide a call. There are none once its approval has left `pending`. */
-export function decidingButtons(approval: Approval, choices: Choices, offerApprove: boolean): Button[] {
+export function decidingButtons({ approval, choices }: ShownWithChoices, offerApprove: boolean): Button[] {
   const { id, state, ruling } = approval
   if (state !== 'pending') return []
   const confirm = {

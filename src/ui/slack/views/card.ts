@@ -3,7 +3,7 @@ import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { APPROVED_WITH_CHANGES, CHANGED, deadlineOf, stateOf } from '../../../core/present/status.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
-import { agentView } from '../../../core/present/views.js'
+import { statusView } from '../../../core/present/views.js'
 import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import { shorten } from '../../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
@@ -33,13 +33,9 @@ export interface Message {
 }
 
 /** Draws the fullest card that fits, and the smallest one, which is sent if Slack refuses the first. */
-export function cardsFor(
-  approval: Approval,
-  shown: ShownWithChoices,
-  publicUrl: string | undefined,
-): [Message, Message] {
-  const render = (detail: Detail): Message => renderCard(approval, shown, detail, publicUrl)
-  const maxBytes = approval.state === 'pending' ? MAX_PENDING_BYTES : MAX_SETTLED_BYTES
+export function cardsFor(shown: ShownWithChoices, publicUrl: string | undefined): [Message, Message] {
+  const render = (detail: Detail): Message => renderCard(shown, detail, publicUrl)
+  const maxBytes = shown.view.state === 'pending' ? MAX_PENDING_BYTES : MAX_SETTLED_BYTES
   const couldFit = (shown.view.arguments?.length ?? 0) < maxBytes
   const details: Detail[] = couldFit ? ['whole', 'trimmed', 'preview'] : ['preview']
   const smallest = render('minimal')
@@ -57,7 +53,7 @@ export function provenance({ id, policyVersion }: Approval, publicUrl: string | 
 }
 
 export function reminderFor(approval: TrackedApproval): Message {
-  const view = agentView(approval)
+  const view = statusView(approval)
   return {
     text: `Reminder: ${nameOf(approval)} is still waiting`,
     blocks: [
@@ -86,22 +82,18 @@ function titleOf(view: ReviewerView): string {
 }
 
 /** The call and where it stands, for a card or the review modal. */
-export function bodyBlocks(approval: Approval, shown: ShownWithChoices, detail: Detail): KnownBlock[] {
+export function bodyBlocks(shown: ShownWithChoices, detail: Detail): KnownBlock[] {
   return [
-    headline(approval, approval.state === 'pending' ? 'wants to run' : 'asked to run'),
+    headline(shown.approval, shown.view.state === 'pending' ? 'wants to run' : 'asked to run'),
     ...blocksOf(shown.call, detail),
     ...blocksOf(shown.status, detail),
-    ...standingBlocks(approval, shown, detail === 'whole'),
+    ...standingBlocks(shown, detail === 'whole'),
   ]
 }
 
-function renderCard(
-  approval: Approval,
-  shown: ShownWithChoices,
-  detail: Detail,
-  publicUrl: string | undefined,
-): Message {
-  const buttons = decidingButtons(approval, shown.choices, showsWholeCall(detail))
+function renderCard(shown: ShownWithChoices, detail: Detail, publicUrl: string | undefined): Message {
+  const { approval } = shown
+  const buttons = decidingButtons(shown, showsWholeCall(detail))
   if (detail === 'trimmed') buttons.push(button('Read the full text', 'review', approval.id))
   if (!showsWholeCall(detail)) {
     buttons.unshift(
@@ -115,7 +107,7 @@ function renderCard(
     text: `${title}: ${nameOf(approval)}`,
     blocks: [
       header(title),
-      ...bodyBlocks(approval, shown, detail),
+      ...bodyBlocks(shown, detail),
       ...(buttons.length ? [actions(buttons)] : []),
       provenance(approval, publicUrl),
     ],

@@ -2,7 +2,7 @@ import type { Button, KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
-import { agentView } from '../../../core/present/views.js'
+import { statusView } from '../../../core/present/views.js'
 import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
 import { decidingButtons, followingButtons } from './buttons.js'
 import { bodyBlocks, provenance } from './card.js'
@@ -24,7 +24,7 @@ export const reviewNextButton = ({ id, seq }: Pick<Approval, 'id' | 'seq'>, more
 export function decidedModal(approval: TrackedApproval, reply: string): ModalView {
   return modal('Holdpoint', [
     section(reply),
-    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(agentView(approval))]),
+    actions([reviewNextButton(approval, { style: 'primary' }), ...followingButtons(statusView(approval))]),
   ])
 }
 
@@ -44,12 +44,12 @@ function paginate(blocks: KnownBlock[]): KnownBlock[][] {
 
 /** One page of the whole call, counted from 1. Pages turn one at a time, and only the last offers Approve. */
 export function reviewModal(
-  approval: Approval,
   shown: ShownWithChoices,
   wanted: number,
   publicUrl: string | undefined,
 ): ModalView {
-  const pages = paginate(bodyBlocks(approval, shown, 'whole'))
+  const { approval } = shown
+  const pages = paginate(bodyBlocks(shown, 'whole'))
   const page = Math.min(wanted, pages.length)
   const isLast = page === pages.length
   const buttons = [
@@ -57,7 +57,7 @@ export function reviewModal(
     ...(isLast
       ? []
       : [button('Next page', 'review_next', `${approval.id}:${page + 1}`, { style: 'primary' })]),
-    ...decidingButtons(approval, shown.choices, isLast),
+    ...decidingButtons(shown, isLast),
     ...followingButtons(shown.view),
   ]
   const hint = isLast || approval.state !== 'pending' ? '' : ' · Approve is on the last page'

@@ -1,10 +1,9 @@
 // A standing approval, on its card and in App Home.
 
 import type { Button, KnownBlock } from '@slack/types'
-import type { Approval } from '../../../core/approvals/approval.js'
 import { standingStatusOf } from '../../../core/present/status.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
-import { coveredBy, describeCovered } from '../../../core/review/coverage.js'
+import { coverageOf, describeCovered } from '../../../core/review/coverage.js'
 import type { StandingInForce, StandingView } from '../../../protocol/schemas/approval.js'
 import { plural, shorten } from '../../../protocol/text.js'
 import { button, context, facts, header, section } from './blocks.js'
@@ -17,13 +16,12 @@ export const endButton = ({ id }: StandingView): Button =>
   button('End the standing approval', 'end_standing', id, { style: 'danger' })
 
 export function standingBlocks(
-  approval: Approval,
-  { view, choices }: ShownWithChoices,
+  { approval, view, choices }: ShownWithChoices,
   isWhole: boolean,
 ): KnownBlock[] {
   if (!view.standing) return []
   // Once the arguments are erased, the values that the standing approval required are no longer known.
-  const calls = choices.same && `calls ${coveredBy(approval, choices)}`
+  const calls = choices.same && `calls ${coverageOf(approval, choices)}`
   return [
     section(mrkdwn(standingStatusOf(view.standing))),
     ...facts([['Without asking', calls && !isWhole ? shorten(calls, BRIEF_LENGTH) : calls]]),
