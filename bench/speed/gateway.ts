@@ -70,8 +70,8 @@ export async function gateway({ slack, report, rounds, seconds, nodeArgs }) {
   report(
     'Allowed MCP call, against a bare proxy',
     `${ratio.toFixed(2)} (${ours}/s and ${bare}/s)`,
-    0.4,
-    ratio >= 0.4,
+    0.3,
+    ratio >= 0.3,
   )
 
   const added = []

@@ -14,6 +14,7 @@ import { clickLatency, largeArguments, parkedPolls } from './resources.js'
 import { rules } from './rules.js'
 import { search } from './search.js'
 import { embeddedThroughput, fullDatabase, throughput } from './throughput.js'
+import { longReplies, traffic } from './traffic.js'
 
 const BENCHMARKS = {
   throughput,
@@ -31,6 +32,8 @@ const BENCHMARKS = {
   rules,
   gateway,
   relay,
+  traffic,
+  replies: longReplies,
 }
 
 const { values, positionals } = parseArgs({

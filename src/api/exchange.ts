@@ -7,15 +7,13 @@ import { refusalOf } from '../platform/db/errors.js'
 import { OutboundError } from '../platform/outbound/outbound.js'
 import type { Load } from '../platform/threads/pool.js'
 import type { Refusal } from '../protocol/errors.js'
-import { createBudget, type Share } from './http/budget.js'
+import type { Share } from './http/budget.js'
 import { createResponder, type Responder } from './http/responder.js'
 import type { Context } from './http/route.js'
 import type { Services } from './http/services.js'
 
 /** The size up to which a reply is outside the budget, and a task that only scans text stays on the main thread. */
 export const SMALL_BYTES = 64 * 1024
-
-const replyShareOf = createBudget({ what: 'replies', freeBytes: SMALL_BYTES, keyMib: 64, totalMib: 192 })
 
 export interface Exchange {
   services: Omit<Services, 'gateway'>
@@ -40,6 +38,7 @@ export const loadOf = ({ agent }: Exchange, size: number): Load => ({
 export async function serveExchange<Own extends Exchange>(
   services: Exchange['services'],
   { request, response, caller: agent, params }: Context<Agent>,
+  shareOf: (key: string) => Share,
   open: (exchange: Exchange) => Own,
   serve: (exchange: Own) => Promise<void>,
 ): Promise<void> {
@@ -47,7 +46,7 @@ export async function serveExchange<Own extends Exchange>(
   const upstream = await services.upstreams.findFor(agent, params.name)
   // An agent may stall its answer for no longer than the upstream may.
   if (upstream.timeout_seconds < 60) response.setTimeout(upstream.timeout_seconds * 1000)
-  const share = replyShareOf(agent.tokenHash)
+  const share = shareOf(agent.tokenHash)
   const exchange = open({ services, request, out, agent, upstream, share })
   try {
     await serve(exchange)

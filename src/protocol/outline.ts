@@ -3,7 +3,7 @@
 import { Refusal } from './errors.js'
 
 /** Room for any real message, and far from the depth at which a recursive reader runs out of stack. */
-const MAX_LEVELS = 256
+export const MAX_LEVELS = 256
 const MAX_VALUES = 2_000_000
 const LITERAL = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y
 

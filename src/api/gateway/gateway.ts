@@ -9,7 +9,8 @@ import { failureAnswer, gateCall, settleCall } from '../../protocol/mcp/calls.js
 import { type ClientMessage, readClientMessage, type ToolCall } from '../../protocol/mcp/messages.js'
 import { routeTaskRequest } from '../../protocol/mcp/tasks.js'
 import { decodeText } from '../../protocol/text.js'
-import { type Exchange, loadOf, serveExchange } from '../exchange.js'
+import { type Exchange, loadOf, SMALL_BYTES, serveExchange } from '../exchange.js'
+import { createBudget } from '../http/budget.js'
 import { withBody } from '../http/intake.js'
 import { formatEvent } from '../http/responder.js'
 import { type Context, headerOf } from '../http/route.js'
@@ -24,6 +25,7 @@ const HEADER_MISMATCH = -32020
 /** How soon a stream that only listens ends once its agent has lost access. */
 const CONFIRM_ACCESS_MS = 5000
 
+const shareOf = createBudget({ what: 'results', freeBytes: SMALL_BYTES, keyMib: 48, totalMib: 128 })
 const readOnAnyThread = threaded('readClientMessage', readClientMessage)
 
 export interface Gateway {
@@ -153,7 +155,7 @@ export function createGateway(services: Exchange['services']): Gateway {
   }
 
   return {
-    serve: (context) => serveExchange(services, context, open, handle),
+    serve: (context) => serveExchange(services, context, shareOf, open, handle),
     stop: () => listening.forEach((ending) => void ending.abort()),
     flush: () => Promise.all(unfinished),
   }

@@ -1,5 +1,5 @@
 // What the gateway gives to the gating of MCP messages: the gate in this process, and memory in the database.
-import { type ErrorAnswer, type ProposedCall, type Settlement, settle } from '../../core/gate/settle.js'
+import { type ErrorAnswer, type Settlement, settle } from '../../core/gate/settle.js'
 import { refusalOf } from '../../platform/db/errors.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
@@ -91,27 +91,22 @@ async function ask(
   }
 
   try {
-    const settlement = await settle<ProposedCall>(
-      services,
-      agent,
-      [{ name: call.toolName, arguments: call.arguments }],
-      {
-        signal,
-        waitMs: upstream.wait_seconds * 1000,
-        bodyOf: (proposed) => bodyOf(exchange, { ...call, arguments: proposed.arguments }),
-        async beforeClaim() {
-          await confirmAccess(exchange)
-          await services.upstreamClient.prepare(exchange.upstream)
-          await confirmSession(exchange)
-        },
-        async attempt(calls, propose) {
-          const result = await propose(calls)
-          const [approvalId] = result.status === 'held' ? result.pendingIds : []
-          if (approvalId && approvalId !== heldAs) await announce(approvalId)
-          return result
-        },
+    const settlement = await settle(services, agent, [{ name: call.toolName, arguments: call.arguments }], {
+      signal,
+      waitMs: upstream.wait_seconds * 1000,
+      bodyOf: (proposed) => bodyOf(exchange, { ...call, arguments: proposed.arguments }),
+      async beforeClaim() {
+        await confirmAccess(exchange)
+        await services.upstreamClient.prepare(exchange.upstream)
+        await confirmSession(exchange)
       },
-    )
+      async attempt(calls, propose) {
+        const result = await propose(calls)
+        const [approvalId] = result.status === 'held' ? result.pendingIds : []
+        if (approvalId && approvalId !== heldAs) await announce(approvalId)
+        return result
+      },
+    })
     return answerOf(settlement)
   } finally {
     // The call may be claimed by now, so a failure to tidy up must not stop it.
@@ -123,7 +118,7 @@ async function ask(
   }
 }
 
-function answerOf(settlement: Settlement<ProposedCall>): GateAnswer {
+function answerOf(settlement: Settlement): GateAnswer {
   if (settlement.status === 'refused') return refused(settlement.answer)
   if (settlement.status === 'held') return { status: 'pending', approvalId: String(settlement.pendingIds[0]) }
   const [call] = settlement.calls

@@ -1,14 +1,16 @@
 // Reads the bodies of requests, within a budget.
 import type { IncomingMessage } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
-import getRawBody from 'raw-body'
 import { MAX_INLINE_SIZE } from '../../platform/threads/pool.js'
+import { nextTurn } from '../../platform/threads/turns.js'
 import { Refusal } from '../../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../../protocol/http.js'
 import { createBudget, MIB, type Share } from './budget.js'
 
 /** A body without room waits this long, unread. That also slows a sender who retries at once. */
 const WAIT_FOR_ROOM_MS = 500
+/** Past this size, a body is read in turns with other bulk work. */
+const PACED_BYTES = 32 * 1024
 
 /**
  * Reads a request's body and hands it to `use`. Its bytes count against `key` from before they are read
@@ -39,33 +41,44 @@ export function createIntake({
 export const withBody = createIntake({ bodyMib: MAX_BODY_BYTES / MIB, keyMib: 8, totalMib: 64 })
 
 async function read(request: IncomingMessage, share: Share, bodyMib: number): Promise<Buffer> {
-  const length = request.headers['content-length']
-  const limit = bodyMib * MIB
-  // A body over the limit is refused as too large, whatever room there is.
-  const admit = (size: number): Refusal | undefined => (size > limit ? undefined : share.resize(size))
-
-  // A body of unknown length is counted as it arrives.
-  let received = 0
-  function onChunk(chunk: Buffer): void {
-    received += chunk.length
-    const refusal = admit(received)
-    if (refusal) request.off('data', onChunk).emit('error', refusal)
-  }
-
-  try {
-    const declared = Number(length ?? 0)
-    const refusal = admit(declared) && (await sleep(WAIT_FOR_ROOM_MS).then(() => admit(declared)))
-    if (refusal) throw refusal
-    const reading = getRawBody(request, { limit, length })
-    if (length === undefined) request.on('data', onChunk)
-    return await reading
-  } catch (error) {
-    // The rest is read and dropped, so that the sender gets the answer rather than a reset.
-    request.off('data', onChunk).resume()
-    if (error instanceof Refusal) throw error
-    const { type, message } = error as getRawBody.RawBodyError
-    throw type === 'entity.too.large'
+  const admit = (size: number): Refusal | undefined =>
+    size > bodyMib * MIB
       ? new Refusal('too_large', `the body is larger than the limit of ${bodyMib} MiB`)
-      : new Refusal('invalid_request', `the body could not be read: ${message}`)
-  }
+      : share.resize(size)
+  const declared = Number(request.headers['content-length'] ?? 0)
+  let refusal = admit(declared)
+  if (refusal?.code === 'too_many_requests')
+    refusal = await sleep(WAIT_FOR_ROOM_MS).then(() => admit(declared))
+
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = []
+    let size = 0
+    function refuse(error: Refusal): void {
+      // The rest is read and dropped, so that the sender gets the answer rather than a reset.
+      request.off('data', take).resume()
+      chunks.length = 0
+      reject(error)
+    }
+    function take(chunk: Buffer): void {
+      chunks.push(chunk)
+      size += chunk.length
+      // A body of unknown length is counted as it arrives.
+      const error = size > declared && admit(size)
+      if (error) refuse(error)
+      else if (size > PACED_BYTES) {
+        request.pause()
+        void nextTurn().then(() => request.resume())
+      }
+    }
+    const onClose = (): void =>
+      refuse(new Refusal('invalid_request', 'the body could not be read: its sender left'))
+    if (refusal) return refuse(refusal)
+    if (request.destroyed) return onClose()
+    request.on('data', take).on('close', onClose)
+    request.once('end', () => {
+      // A listener that stayed would keep the promise, and so the body, for as long as the response lasts.
+      request.off('data', take).off('close', onClose)
+      resolve(Buffer.concat(chunks))
+    })
+  })
 }

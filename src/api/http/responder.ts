@@ -17,8 +17,8 @@ export interface Responder {
 }
 
 export function formatEvent({ event, id, data }: { event?: string; id?: string; data: string }): string {
-  const lines = data.split(/\r\n?|\n/).map((line) => `data: ${line}`)
-  return `${[event && `event: ${event}`, id && `id: ${id}`, ...lines].filter(Boolean).join('\n')}\n\n`
+  const fields = `${event ? `event: ${event}\n` : ''}${id ? `id: ${id}\n` : ''}`
+  return `${fields}data: ${data.replace(/\r\n?|\n/g, '\ndata: ')}\n\n`
 }
 
 export function createResponder(response: ServerResponse): Responder {

@@ -1,4 +1,5 @@
 // Takes in a provider's reply and charges it to its run. A stream is passed on until its first call begins.
+import type { ProposedCall } from '../../core/gate/settle.js'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import { download, readText } from '../../platform/outbound/body.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
@@ -7,15 +8,12 @@ import { Refusal } from '../../protocol/errors.js'
 import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { mediaTypeOf } from './endpoints.js'
 import { countReply, keepAlive, type RelayExchange } from './exchange.js'
-import type { ToolCall } from './formats/format.js'
 import { charge } from './prices.js'
 import { framesOf, pack } from './reading/frames.js'
-import { type Bill, type ModelReply, readBody, readFrame, readStream } from './reading/reply.js'
+import { type Bill, type ModelReply, readBody, readFrame, readStream, workOf } from './reading/reply.js'
 
 const MAX_REPLY_BYTES = 64 * 1024 * 1024
-const PACK_LENGTH = 32 * 1024
-/** What a string costs beside its characters, so that a flood of tiny frames is counted too. */
-const STRING_BYTES = 40
+const PACK_LENGTH = 48 * 1024
 
 const readBodyOnAnyThread = threaded('readBody', readBody, SMALL_BYTES)
 const readFrameOnAnyThread = threaded('readFrame', readFrame, SMALL_BYTES)
@@ -23,7 +21,7 @@ const readStreamOnAnyThread = threaded('readStream', readStream, SMALL_BYTES)
 
 export interface Received {
   reply: ModelReply
-  calls: ToolCall[]
+  calls: ProposedCall[]
 }
 
 export interface Asked {
@@ -91,10 +89,10 @@ async function receiveStream(
     endpoint: { format },
     upstream,
   } = exchange
-  const reply = { format, isStream: true, flowed: [] as string[], parts: [] as string[] }
+  const reply = { format, isStream: true, packed: [] as string[], parts: [] as string[], flowed: 0 }
   const { pieces, noteProgress } = download(body, upstream.timeout_seconds * 1000)
   const opened = new Set<unknown>([undefined])
-  let [hasCall, isComplete, unpacked, keptBytes, length] = [false, false, '', 0, 0]
+  let [hasCall, isComplete, packedLength, partsLength] = [false, false, 0, 0]
   let stopPinging: (() => void) | undefined
   try {
     for await (const { frames, unfinished } of framesOf(pieces, MAX_REPLY_BYTES)) {
@@ -114,29 +112,28 @@ async function receiveStream(
           opened.add(read.opens)
           hasCall ||= read.isCall || !opened.has(read.continues)
           isComplete ||= Boolean(read.isLast)
-          length += frame.length
+          reply.parts.push(read.text)
+          partsLength += frame.length
           // The last event waits too, so that the agent's next request finds this one's cost recorded.
-          if (hasCall || isComplete) {
-            reply.parts.push(read.text)
-            keptBytes += frame.length + STRING_BYTES
-          } else flowing += read.text
+          if (hasCall || isComplete) continue
+          flowing += read.text
+          reply.flowed++
         }
       } finally {
         if (flowing) await out.write(flowing)
       }
-      unpacked += flowing
-      if (unpacked.length > (hasCall ? 0 : PACK_LENGTH)) {
-        const packed = pack(unpacked)
-        reply.flowed.push(packed)
-        keptBytes += packed.length
-        unpacked = ''
+      if (partsLength > PACK_LENGTH) {
+        const packed = pack(reply.parts.splice(0))
+        reply.packed.push(packed)
+        packedLength += packed.length
+        partsLength = 0
       }
-      countReply(exchange, keptBytes + unfinished)
+      countReply(exchange, packedLength + partsLength + unfinished)
       if (hasCall) stopPinging ??= keepAlive(exchange)
     }
   } finally {
     stopPinging?.()
   }
   if (hasCall && !isComplete) throw new OutboundError('ended its stream in the middle of a call', true)
-  return { reply, calls: hasCall ? await readStreamOnAnyThread(reply, loadOf(exchange, length)) : [] }
+  return { reply, calls: hasCall ? await readStreamOnAnyThread(reply, loadOf(exchange, workOf(reply))) : [] }
 }

@@ -9,6 +9,7 @@ import { RUN_HEADER } from '../../protocol/http.js'
 import { sha256 } from '../../protocol/ids.js'
 import { evaluateRequest } from '../../protocol/schemas/call.js'
 import { type Exchange, loadOf, SMALL_BYTES, serveExchange } from '../exchange.js'
+import { createBudget } from '../http/budget.js'
 import { createIntake } from '../http/intake.js'
 import { formatEvent } from '../http/responder.js'
 import { type Context, headerOf } from '../http/route.js'
@@ -17,17 +18,18 @@ import type { RelayExchange } from './exchange.js'
 import { FORMATS } from './formats/formats.js'
 import { findEarlier, type Result, release, unreadableReply } from './holding/release.js'
 import { unpack } from './reading/frames.js'
-import { readRequest } from './reading/request.js'
+import { piecesToSend, readRequest } from './reading/request.js'
 import { type Asked, type Received, receive, receiveText } from './receive.js'
 
 /** Prompts have a budget of their own: they are large, and are held until the model begins to answer. */
 const withPrompt = createIntake({ bodyMib: 32, keyMib: 128, totalMib: 384 })
+const shareOf = createBudget({ what: 'replies', freeBytes: SMALL_BYTES, keyMib: 64, totalMib: 192 })
 const readOnAnyThread = threaded('readRequest', readRequest, SMALL_BYTES)
 
 type Started = { keptId: string } | { response: UpstreamResponse; asked: Asked; requestHash: string }
 
 export function serveRelay(services: Exchange['services'], context: Context<Agent>): Promise<void> {
-  return serveExchange(services, context, open, relay)
+  return serveExchange(services, context, shareOf, open, relay)
 }
 
 function open(exchange: Exchange): RelayExchange {
@@ -56,10 +58,10 @@ async function start(exchange: RelayExchange, body: Buffer): Promise<Started> {
     method: request.method ?? 'GET',
     path,
     headers: headersToSend(request),
-    body: request.method === 'POST' ? (read?.withUsage ?? body) : undefined,
+    body: request.method === 'POST' ? piecesToSend(body, read?.usageEdit) : undefined,
     signal: out.signal,
   })
-  return { response, requestHash, asked: { model: read?.model ?? '', hidesUsage: Boolean(read?.withUsage) } }
+  return { response, requestHash, asked: { model: read?.model ?? '', hidesUsage: Boolean(read?.usageEdit) } }
 }
 
 async function relay(exchange: RelayExchange): Promise<void> {
@@ -91,11 +93,17 @@ function setHeaders({ out }: Exchange, headers: Record<string, string>): void {
 async function send(exchange: RelayExchange, result: Result, hasFlowed: boolean): Promise<void> {
   const { out } = exchange
   if ('error' in result) return sendError(exchange, result)
-  const { isStream, flowed = [], parts } = result.reply
+  const { isStream, packed = [], parts, flowed = 0 } = result.reply
   setHeaders(exchange, result.headers)
   if (!isStream) return out.answer(parts.join(''))
-  for (const packed of hasFlowed ? [] : flowed) await nextTurn().then(() => out.write(unpack(packed)))
-  await out.write(parts.join(''))
+  let toSkip = hasFlowed ? flowed : 0
+  function write(frames: string[]): Promise<void> {
+    const text = frames.slice(toSkip).join('')
+    toSkip = Math.max(0, toSkip - frames.length)
+    return out.write(text)
+  }
+  for (const run of packed) await nextTurn().then(() => write(unpack(run)))
+  await write(parts)
   out.end()
 }
 

@@ -44,24 +44,24 @@ export interface ErrorAnswer {
 }
 
 /** `calls` are as they were last proposed. Only those may run, each under the id at its index. */
-export type Settlement<Call> = { calls: Call[] } & (
+export type Settlement = { calls: ProposedCall[] } & (
   | { status: 'run'; ids: string[] }
   | { status: 'held'; answer: ErrorAnswer; pendingIds: string[] }
   | { status: 'refused'; answer: ErrorAnswer }
 )
 
-export type Propose<Call> = (calls: Call[]) => Promise<Settlement<Call>>
+export type Propose = (calls: ProposedCall[]) => Promise<Settlement>
 
-interface Options<Call> {
+interface Options {
   /** The body of a call's evaluation. */
-  bodyOf: (call: Call) => Uint8Array
+  bodyOf: (call: ProposedCall) => Uint8Array
   waitMs: number
   /** Ends the wait, which leaves the holds open. Nothing is claimed once it is aborted. */
   signal: AbortSignal
   /** A claim spends an approval, so this throws if anything would keep the call from running. */
   beforeClaim?: () => Promise<unknown>
   /** Wraps each attempt, for a caller that has work to do before or after it. */
-  attempt: (calls: Call[], propose: Propose<Call>) => Promise<Settlement<Call>>
+  attempt: (calls: ProposedCall[], propose: Propose) => Promise<Settlement>
 }
 
 export const isOwnedBy =
@@ -73,14 +73,14 @@ export const approvalIdsOf = (calls: ProposedCall[]): string[] =>
   calls.flatMap(({ approvalId }) => approvalId ?? [])
 
 /** The calls run only if all of them may. If one is refused, the holds of the others are withdrawn. */
-export async function settle<Call extends ProposedCall>(
+export async function settle(
   services: SettleServices,
   agent: Agent,
-  calls: Call[],
-  options: Options<Call>,
-): Promise<Settlement<Call>> {
+  calls: ProposedCall[],
+  options: Options,
+): Promise<Settlement> {
   const endsAt = performance.now() + options.waitMs
-  const propose: Propose<Call> = async (proposed) => {
+  const propose: Propose = async (proposed) => {
     const settlement = await followSubstitutes(services, agent, proposed, options)
     if (settlement.status === 'refused')
       for (const id of approvalIdsOf(settlement.calls)) await services.gate.withdraw(agent, id)
@@ -98,12 +98,12 @@ export async function settle<Call extends ProposedCall>(
   return settlement
 }
 
-async function followSubstitutes<Call extends ProposedCall>(
+async function followSubstitutes(
   { gate, findApproval, metrics }: SettleServices,
   agent: Agent,
-  proposed: Call[],
-  { bodyOf, signal, beforeClaim }: Options<Call>,
-): Promise<Settlement<Call>> {
+  proposed: ProposedCall[],
+  { bodyOf, signal, beforeClaim }: Options,
+): Promise<Settlement> {
   let calls = proposed
   try {
     for (let round = 0; round < MAX_ROUNDS; round++) {
@@ -140,7 +140,7 @@ async function followSubstitutes<Call extends ProposedCall>(
 }
 
 /** For a caller who has left, and so reads no answer. */
-function stillHeld<Call extends ProposedCall>(calls: Call[]): Settlement<Call> {
+function stillHeld(calls: ProposedCall[]): Settlement {
   const answer = { error: { code: 'firewall_approval_pending', message: 'the caller left' } } as const
   return { status: 'held', calls, answer, pendingIds: approvalIdsOf(calls) }
 }
@@ -159,13 +159,13 @@ function isFinal({ error }: Extract<EvaluateAnswer, { error: unknown }>): boolea
 }
 
 /** The call as it must be proposed next. */
-async function follow<Call extends ProposedCall>(
+async function follow(
   agent: Agent,
-  call: Call,
+  call: ProposedCall,
   answer: EvaluateAnswer | null,
-): Promise<Call> {
+): Promise<ProposedCall> {
   if (!answer || !('verdict' in answer)) return call
-  const changed = (text: string, substitute: Substitute): Call => ({
+  const changed = (text: string, substitute: Substitute): ProposedCall => ({
     ...call,
     arguments: text,
     isChanged: true,

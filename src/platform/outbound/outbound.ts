@@ -20,7 +20,7 @@ interface OutboundSettings {
 export interface OutboundRequest {
   method: string
   headers?: Record<string, string>
-  body?: string | Uint8Array
+  body?: string | Uint8Array[]
   signal?: AbortSignal
   /** How long the server may be silent: before it answers, and then between two pieces of its body. */
   timeoutMs: number
@@ -60,10 +60,11 @@ export function outboundErrorOf(error: unknown, mayHaveArrived = true): Outbound
 }
 
 /** undici keeps a body for as long as its response lasts. A stream gives up its bytes once they are sent. */
-function forgettable(body: OutboundRequest['body']): OutboundRequest['body'] | Readable {
-  if (body === undefined || body.length < LARGE_BODY_BYTES) return body
+function forgettable(body: OutboundRequest['body']): string | Buffer | Readable | undefined {
+  if (!Array.isArray(body)) return body
+  if (body.reduce((size, piece) => size + piece.length, 0) < LARGE_BODY_BYTES) return Buffer.concat(body)
   const stream = new Readable({ read() {} })
-  stream.push(body)
+  for (const piece of body) stream.push(piece)
   stream.push(null)
   return stream
 }

@@ -1,4 +1,5 @@
 // What passes through the relay besides calls, and what must not.
+import { once } from 'node:events'
 import { Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, Runner, tool } from '@openai/agents'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
@@ -118,6 +119,76 @@ test.each(FORMATS)(
   },
 )
 
+test('a provider that only pings is cut off after timeout_seconds', async () => {
+  const pinging = (_body, response) => {
+    const timer = setInterval(() => response.write('event: ping\ndata: {"type": "ping"}\n\n'), 50)
+    response.writeHead(200, SSE).on('close', () => clearInterval(timer))
+  }
+  const relay = await relayTo({ format: 'messages', stream: true }, pinging, { timeout_seconds: 1 })
+  expect((await relay.refusal()).message).toContain('did not answer in time')
+})
+
+const chunkOf = (delta, finish_reason = null) => ({
+  id: 'one',
+  choices: [{ index: 0, delta, finish_reason }],
+})
+
+test('an endless reply is cut with an error that names the limit', async () => {
+  const frame = streamOf([chunkOf({ content: 'a'.repeat(30_000) })])
+  async function endless(_body, response) {
+    response.writeHead(200, SSE)
+    for (;;) if (!response.write(frame)) await once(response, 'drain')
+  }
+  const text = await (await relayTo({ ...CHAT, stream: true }, endless)).text()
+  expect(text.slice(-200)).toMatch(/event: error\n.*limit of 64 MiB/)
+})
+
+test.each([0, 20])(
+  'a long stream with a long call is sent whole and once, with its change (wait: %i s)',
+  async (wait_seconds) => {
+    const words = Array.from({ length: 2000 }, (_, index) => `word${index} `)
+    const fragment = (fields, id?) => chunkOf({ tool_calls: [{ index: 0, id, function: fields }] })
+    const events = [
+      ...words.map((content) => chunkOf({ content })),
+      fragment({ name: 'pay', arguments: '{"amount":9,"note":"' }, 'call_1'),
+      ...[...words, '"}'].map((piece) => fragment({ arguments: piece })),
+      chunkOf({}, 'tool_calls'),
+    ]
+    const script = (_body, response) =>
+      response.writeHead(200, SSE).end(`${streamOf(events)}data: [DONE]\n\n`)
+    const relay = await relayTo({ ...CHAT, stream: true }, script, { wait_seconds })
+    const first = relay.text()
+    await expect.poll(relay.pending).toHaveLength(1)
+    const [{ id }] = await relay.pending()
+    if (!wait_seconds) expect(await first).not.toContain('call_1')
+    const body = { decision: 'approved', changes: [{ path: '$.amount', value: 4 }] }
+    await app.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
+    const text = await (wait_seconds ? first : relay.text({ id }))
+    const deltas = [...text.matchAll(/^data: (\{.*)/gm)].map(([, data]) => JSON.parse(data).choices[0].delta)
+    expect(deltas.map(({ content }) => content).join('')).toBe(words.join(''))
+    const args = deltas.map(({ tool_calls }) => tool_calls?.[0].function.arguments).join('')
+    expect(JSON.parse(args)).toEqual({ amount: 4, note: words.join('') })
+  },
+)
+
+test("held replies count in their key's budget until they are sent, and small replies still pass", async () => {
+  let script = { text: 'a'.repeat(33 * MIB), calls: [callTo('pay')] }
+  const relay = await relayTo(CHAT, () => script, { wait_seconds: 20 })
+  const held = relay.text()
+  await expect.poll(relay.pending).toHaveLength(1)
+  const statusOf = async (text) => {
+    script = { text }
+    const answer = await relay.open({ body: { user: 'another' } })
+    await answer.arrayBuffer()
+    return answer.status
+  }
+  const large = script.text
+  expect([await statusOf(large), await statusOf('small')]).toEqual([429, 200])
+  await app.decide((await relay.pending())[0].id, 'approved')
+  expect((await held).length).toBeGreaterThan(33 * MIB)
+  expect(await statusOf(large)).toBe(200)
+})
+
 test('an agent that leaves ends the request to the provider', async () => {
   let isClosed = false
   const relay = await relayTo({ format: 'chat', stream: true }, (_body, response) => {
@@ -128,6 +199,14 @@ test('an agent that leaves ends the request to the provider', async () => {
   })
   await (await relay.open()).body.cancel()
   await expect.poll(() => isClosed).toBe(true)
+})
+
+test("the agent's own stream options stay beside the request for usage, after any text", async () => {
+  const relay = await relayTo({ format: 'chat', stream: true }, { text: 'Hello' })
+  await relay.text({ body: '{"user":"Grüße 😀","stream_options":{"a":1},"stream":true,"model":"é"}' })
+  expect(relay.provider.requests[0].raw).toContain(
+    '😀","stream_options":{"a":1,"include_usage":true},"stream":true,"model":"é"}',
+  )
 })
 
 test.each([

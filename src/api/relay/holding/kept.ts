@@ -6,7 +6,6 @@ import { approvalIdsOf, type ProposedCall } from '../../../core/gate/settle.js'
 import { keptReplies } from '../../../platform/db/schema/relay.js'
 import { clock, type Db, type Store, seconds } from '../../../platform/db/store.js'
 import { newId } from '../../../protocol/ids.js'
-import type { ToolCall } from '../formats/format.js'
 import type { ModelReply } from '../reading/reply.js'
 
 /** A lease is renewed while its holder lives, so this is how long a killed replica stalls the agent's retry. */
@@ -17,12 +16,10 @@ const LEASE_POLL_MS = 50
 const POLICY_CHANGE_GRACE_MS = 10 * 60_000
 const REMEMBERED_DAYS = 30
 
-export type KeptCall = ToolCall & ProposedCall
-
 export interface KeptReply {
   reply: ModelReply
   headers: Record<string, string>
-  calls: KeptCall[]
+  calls: ProposedCall[]
 }
 
 interface Lease {

@@ -4,6 +4,7 @@ import {
   type ErrorAnswer,
   isOwnedBy,
   type Propose,
+  type ProposedCall,
   type Settlement,
   settle,
 } from '../../../core/gate/settle.js'
@@ -13,17 +14,8 @@ import { APPROVAL_HEADER, MAX_BODY_BYTES } from '../../../protocol/http.js'
 import { loadOf, SMALL_BYTES } from '../../exchange.js'
 import { headerOf } from '../../http/route.js'
 import { countReply, keepAlive, type RelayExchange } from '../exchange.js'
-import { rewrite, sizeOf } from '../reading/reply.js'
-import {
-  erase,
-  findKept,
-  type KeptCall,
-  type KeptReply,
-  keep,
-  latestApprovals,
-  putBack,
-  withLease,
-} from './kept.js'
+import { rewrite, sizeOf, workOf } from '../reading/reply.js'
+import { erase, findKept, type KeptReply, keep, latestApprovals, putBack, withLease } from './kept.js'
 
 const rewriteOnAnyThread = threaded('rewrite', rewrite, SMALL_BYTES)
 
@@ -57,7 +49,7 @@ export async function findEarlier(exchange: RelayExchange, requestHash: string):
 }
 
 /** The arguments go as a string, because a model can write anything there. */
-function bodyOf({ name, id, skill, arguments: args }: KeptCall, run_id: string | null): Buffer {
+function bodyOf({ name, id, skill, arguments: args }: ProposedCall, run_id: string | null): Buffer {
   const fields = { tool_name: name, arguments: args, skill_name: skill || null, call_id: id, run_id }
   const body = Buffer.from(JSON.stringify(fields))
   if (body.length <= MAX_BODY_BYTES) return body
@@ -75,11 +67,7 @@ export async function release(
   let current = 'fresh' in source ? source.fresh : undefined
   let stopPinging: (() => void) | undefined
 
-  async function attemptFresh(
-    requestHash: string,
-    fresh: KeptReply,
-    propose: Propose<KeptCall>,
-  ): Promise<Settlement<KeptCall>> {
+  async function attemptFresh(requestHash: string, fresh: KeptReply, propose: Propose): Promise<Settlement> {
     out.signal.throwIfAborted()
     const settlement = await propose(fresh.calls)
     if (settlement.status !== 'held') return settlement
@@ -90,7 +78,7 @@ export async function release(
     return settlement
   }
 
-  const attemptKept = (id: string, propose: Propose<KeptCall>): Promise<Settlement<KeptCall>> =>
+  const attemptKept = (id: string, propose: Propose): Promise<Settlement> =>
     withLease(store, id, out.signal, async ({ kept, approvalIds: earlierIds, wasSent }) => {
       if (!kept) return endingOf(exchange, earlierIds, wasSent)
       current = kept
@@ -108,7 +96,7 @@ export async function release(
       return isFirst || status === 'refused' ? settlement : endingOf(exchange, earlierIds, true)
     })
 
-  const settlement = await settle<KeptCall>(services, agent, [], {
+  const settlement = await settle(services, agent, [], {
     signal: out.signal,
     waitMs: upstream.wait_seconds * 1000,
     bodyOf: (call) => bodyOf(call, runId),
@@ -127,11 +115,11 @@ export async function release(
   const { reply } = current
   const calls = settlement.calls.filter(({ isChanged }) => isChanged)
   if (calls.length === 0) return current
-  const parts = await rewriteOnAnyThread({ reply, calls }, loadOf(exchange, sizeOf(reply)))
-  return { ...current, reply: { ...reply, parts } }
+  const parts = await rewriteOnAnyThread({ reply, calls }, loadOf(exchange, workOf(reply)))
+  return { ...current, reply: { ...reply, packed: [], parts } }
 }
 
-function errorOf({ status, calls, answer }: Extract<Settlement<KeptCall>, { answer: unknown }>): ErrorAnswer {
+function errorOf({ status, calls, answer }: Extract<Settlement, { answer: unknown }>): ErrorAnswer {
   const { error } = answer
   if (status === 'refused') return error.code === 'invalid_request' ? unreadableReply(error.message) : answer
   return {
@@ -145,7 +133,7 @@ async function endingOf(
   { services }: RelayExchange,
   approvalIds: string[],
   wasSent: boolean,
-): Promise<Settlement<KeptCall>> {
+): Promise<Settlement> {
   const approvals = await latestApprovals(services.findApproval, approvalIds)
   const [ended] = ['rejected', 'expired', 'cancelled'].flatMap((end) =>
     approvals.filter(({ state }) => state === end),

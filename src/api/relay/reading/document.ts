@@ -5,6 +5,7 @@ import {
   decode,
   findAll,
   type JsonPath,
+  MAX_LEVELS,
   type Outline,
   outline,
   repeatsKey,
@@ -16,6 +17,8 @@ interface Document {
   /** Its number among the parts of a reply. */
   part: number
   tree?: Outline
+  /** Whether the text is just what `JSON.stringify` writes for its value. */
+  isCompact?: boolean
 }
 
 /** A value, and where it stands. */
@@ -44,8 +47,11 @@ export function outlineDocument(text: string, what: string): Outline {
 
 /** Unlike `parseJson`, this takes half a surrogate pair, which a fragment of a stream may end in. */
 export function readDocument(text: string, what: string, part = 0): Place {
-  outlineDocument(text, what)
-  return { value: decode(text, what), path: [], document: { text, part } }
+  const value = decode(text, what)
+  // Most events are short and compact, which shows sooner than an outline does that they repeat no key.
+  const isCompact = text.length <= 2 * MAX_LEVELS && isObject(value) && JSON.stringify(value) === text
+  if (!isCompact) outlineDocument(text, what)
+  return { value, path: [], document: { text, part, isCompact } }
 }
 
 /** A member of an object. Its value is undefined if it is missing or null. */

@@ -36,21 +36,21 @@ export async function* framesOf(
   if (tail && HARMLESS_REMNANT.test(searched + tail)) yield { frames: [searched + tail], unfinished: 0 }
 }
 
-/** The events with data in whole frames. A line that one client would skip and another read is refused. */
-export function eventsOf(frames: string): EventSourceMessage[] {
+/** Undefined for a frame without data. A line that one client would skip and another read is refused. */
+export function eventOf(frame: string): EventSourceMessage | undefined {
   const refuse = (): never => unreadable('the stream has a line that is no part of an event')
-  if (/^[\ufeff\u00ef]/.test(frames)) refuse()
+  if (/^[\ufeff\u00ef]/.test(frame)) refuse()
   const events: EventSourceMessage[] = []
-  createParser({ onEvent: (event) => event.data && events.push(event), onError: refuse }).feed(
-    `${frames}\n\n`,
-  )
-  return events
+  createParser({ onEvent: (event) => events.push(event), onError: refuse }).feed(`${frame}\n\n`)
+  return events[0]?.data ? events[0] : undefined
 }
 
 /**
  * Frames repeat their envelope around each few letters of text, so deflated they take about what the assembled
  * reply would. Unlike that, they can still be sent again byte for byte.
  */
-export const pack = (frames: string): string => deflateRawSync(frames, { level: 1 }).toString('base64')
+export const pack = (frames: string[]): string =>
+  deflateRawSync(JSON.stringify(frames), { level: 1 }).toString('base64')
 
-export const unpack = (packed: string): string => inflateRawSync(Buffer.from(packed, 'base64')).toString()
+export const unpack = (packed: string): string[] =>
+  JSON.parse(inflateRawSync(Buffer.from(packed, 'base64')).toString())

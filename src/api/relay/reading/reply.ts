@@ -1,26 +1,27 @@
 // Reading and rewriting a model's reply. These functions are pure, so that a large one can go to a worker thread.
 
+import type { ProposedCall } from '../../../core/gate/settle.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { applyEdits, type Edit } from '../../../protocol/outline.js'
 import { formatEvent } from '../../http/responder.js'
 import { addTo, type FormatName, type Meaning, type Spot, type ToolCall } from '../formats/format.js'
 import { FORMATS } from '../formats/formats.js'
 import { at, has, isObject, listAt, type Place, readDocument, unreadable } from './document.js'
-import { eventsOf, unpack } from './frames.js'
+import { eventOf, unpack } from './frames.js'
 
 const MAX_CALLS = 256
 const DONE = '[DONE]'
 const PINGS: unknown[] = ['ping', 'keepalive']
-/** The number of every part that has flowed to the agent. */
-const FLOWED = -1
 
 export interface ModelReply {
   format: FormatName
   isStream: boolean
-  /** The frames that flowed to the agent before the first call, in packed runs. */
-  flowed?: string[]
+  /** The earlier frames of a long stream, in packed runs. */
+  packed?: string[]
   /** The other frames of a stream, or the one body. */
   parts: string[]
+  /** How many of the frames went to the agent before the first call. */
+  flowed?: number
 }
 
 /** What a reply says of its cost, in the provider's own words. A stream says it in several events. */
@@ -45,7 +46,7 @@ function billIn(format: FormatName, document: Place): Bill | undefined {
 
 export function readFrame(input: { format: FormatName; frame: string; hidesUsage: boolean }): ReadFrame {
   const { format, frame, hidesUsage } = input
-  const [event] = eventsOf(frame)
+  const event = eventOf(frame)
   if (!event) return { text: frame }
   if (event.data === DONE) return { text: frame, hasData: true, isLast: format === 'chat' }
   const document = readDocument(event.data, 'an event')
@@ -59,34 +60,41 @@ export function readFrame(input: { format: FormatName; frame: string; hidesUsage
   if (!hidesUsage || !Object.hasOwn(Object(document.value), 'usage')) return read
   if (has(document, 'usage') && !meaning.isError && !listAt(document, 'choices').length)
     return { ...read, text: '' }
-  const data = applyEdits({ text: event.data, edits: [[['usage'], undefined]] })
+  const data = document.document.isCompact
+    ? JSON.stringify(Object.assign(Object(document.value), { usage: undefined }))
+    : applyEdits({ text: event.data, edits: [[['usage'], undefined]] })
   return { ...read, text: formatEvent({ ...event, data }) }
 }
 
-function checked(calls: ToolCall[]): ToolCall[] {
+/** A long call has a spot for each fragment. Those are dropped here, and found again only if the call is changed. */
+function checked(calls: ToolCall[]): ProposedCall[] {
   if (calls.length > MAX_CALLS) unreadable(`it has more calls than the limit of ${MAX_CALLS}`)
   if (calls.some(({ id }) => !id)) unreadable('a call has no id')
   if (new Set(calls.map(({ id }) => id)).size < calls.length) unreadable('two calls have the same id')
-  return calls
+  return calls.map(({ spots: _spots, ...call }) => call)
+}
+
+const allParts = ({ packed = [], parts }: ModelReply): string[] => [...packed.flatMap(unpack), ...parts]
+
+function callsOfFrames({ format, flowed = 0 }: ModelReply, frames: string[]): ToolCall[] {
+  const events = frames.flatMap((frame, part) => {
+    const { data = DONE } = eventOf(frame) ?? {}
+    return data === DONE ? [] : [readDocument(data, 'an event', part)]
+  })
+  const calls = FORMATS[format].callsOfStream(events)
+  if (calls.some(({ spots }) => spots.some(({ part }) => part < flowed))) unreadable('a call began as text')
+  return calls.length ? calls : unreadable('a fragment belongs to no call')
 }
 
 /** For a stream in which some event may be part of a call. */
-export function readStream({ format, flowed = [], parts }: ModelReply): ToolCall[] {
-  const documentsOf = (frames: string, part: number): Place[] =>
-    eventsOf(frames).flatMap(({ data }) => (data === DONE ? [] : [readDocument(data, 'an event', part)]))
-  const events = [
-    ...flowed.flatMap((packed) => documentsOf(unpack(packed), FLOWED)),
-    ...parts.flatMap(documentsOf),
-  ]
-  const calls = FORMATS[format].callsOfStream(events)
-  if (calls.some(({ spots }) => spots.some(({ part }) => part === FLOWED))) unreadable('a call began as text')
-  return calls.length ? checked(calls) : unreadable('a fragment belongs to no call')
+export function readStream(reply: ModelReply): ProposedCall[] {
+  return checked(callsOfFrames(reply, allParts(reply)))
 }
 
 /** A call that cannot be read is a value here, because its reply must still be paid for. */
 export function readBody(input: { format: FormatName; text: string }): {
   bill?: Bill
-  calls: ToolCall[]
+  calls: ProposedCall[]
   fault?: string
 } {
   const document = readDocument(input.text, 'it')
@@ -106,24 +114,31 @@ function jsonFor(becomes: Spot['becomes'], args: string): string {
 }
 
 /** The reply's parts, with these calls' arguments in each of their spots. */
-export function rewrite({ reply, calls }: { reply: ModelReply; calls: ToolCall[] }): string[] {
+export function rewrite({ reply, calls }: { reply: ModelReply; calls: ProposedCall[] }): string[] {
+  const parts = allParts(reply)
+  const originals = reply.isStream
+    ? callsOfFrames(reply, parts)
+    : FORMATS[reply.format].callsOfReply(readDocument(parts.join(''), 'it'))
   const edits = new Map<number, Edit[]>()
-  const dropped = new Set<number>()
   for (const call of calls) {
-    for (const { part, path, becomes } of call.spots) {
-      if (becomes === 'dropped') dropped.add(part)
+    const { spots } = originals.find(({ id }) => id === call.id) ?? unreadable('a changed call is not in it')
+    for (const { part, path, becomes } of spots) {
+      if (becomes === 'dropped') parts[part] = ''
       else addTo(edits, part, [path, jsonFor(becomes, call.arguments)])
     }
   }
-  return reply.parts.map((text, part) => {
+  return parts.map((text, part) => {
     const own = edits.get(part)
-    if (dropped.has(part)) return ''
-    if (!own) return text
-    const [event] = reply.isStream ? eventsOf(text) : []
+    if (!own || !text) return text
+    const event = reply.isStream ? eventOf(text) : undefined
     const data = applyEdits({ text: event?.data ?? text, edits: own })
     return event ? formatEvent({ ...event, data }) : data
   })
 }
 
-export const sizeOf = ({ flowed = [], parts }: ModelReply): number =>
-  [...flowed, ...parts].reduce((sum, part) => sum + part.length, 0)
+export const sizeOf = ({ packed = [], parts }: ModelReply): number =>
+  [...packed, ...parts].reduce((sum, part) => sum + part.length, 0)
+
+/** How much reading a reply takes. A packed run can stand for any length, so it counts as large. */
+export const workOf = (reply: ModelReply): number =>
+  reply.packed?.length ? Number.POSITIVE_INFINITY : sizeOf(reply)

@@ -1,6 +1,6 @@
 // From an agent's request to what the relay needs of it. The prompt is hashed where it stands, and never decoded.
 import { sha256 } from '../../../protocol/ids.js'
-import { applyEdits, decode, type Outline, sourceAt } from '../../../protocol/outline.js'
+import { decode, findAll, type Outline, sourceAt } from '../../../protocol/outline.js'
 import { decodeText } from '../../../protocol/text.js'
 import type { FormatName } from '../formats/format.js'
 import { FORMATS } from '../formats/formats.js'
@@ -14,8 +14,8 @@ export interface ModelRequest {
   model: string
   /** Equal for the same JSON, however it is spaced or ordered. */
   hash: string
-  /** The body to send in its place, if the relay must ask for usage that the agent did not. */
-  withUsage?: Uint8Array
+  /** The edit of the body's bytes that asks for usage, if the relay must and the agent did not. */
+  usageEdit?: { start: number; end: number; json: string }
 }
 
 /** Throws `invalid_request` if the request may not go to the provider. */
@@ -30,7 +30,18 @@ export function readRequest({ format, body }: { format: FormatName; body: Uint8A
   const given = isObject(options) ? options : {}
   if (format !== 'chat' || at(request, 'stream').value !== true || given.include_usage === true) return read
   const json = JSON.stringify({ ...given, include_usage: true })
-  return { ...read, withUsage: Buffer.from(applyEdits({ text, edits: [[['stream_options'], json]] })) }
+  const byteAt = (index: number): number => body.length - Buffer.byteLength(text.slice(index))
+  const [old] = findAll(tree, ['stream_options'])
+  const { start, end } = old ?? { start: tree.end - 1, end: tree.end - 1 }
+  return {
+    ...read,
+    usageEdit: { start: byteAt(start), end: byteAt(end), json: old ? json : `,"stream_options":${json}` },
+  }
+}
+
+/** The pieces of the body to send. A prompt is large, so it is not copied. */
+export function piecesToSend(body: Uint8Array, edit: ModelRequest['usageEdit']): Uint8Array[] {
+  return edit ? [body.subarray(0, edit.start), Buffer.from(edit.json), body.subarray(edit.end)] : [body]
 }
 
 function withoutPrompt(text: string, tree: Outline, format: FormatName): object {
