@@ -123,7 +123,7 @@ async function receiveStream(
         if (flowing) await out.write(flowing)
       }
       if (partsLength > PACK_LENGTH) {
-        const packed = pack(reply.parts.splice(0))
+        const packed = await pack(reply.parts.splice(0))
         reply.packed.push(packed)
         packedLength += packed.length
         partsLength = 0

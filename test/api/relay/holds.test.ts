@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { eraseEndedReplies } from '../../../src/api/relay/holding/kept.js'
+import { eraseEndedReplies, withLease } from '../../../src/api/relay/holding/kept.js'
 import { createFindApproval } from '../../../src/core/approvals/read.js'
 import { FIREWALL } from '../../support/api.js'
 import { callTo, useRelay, WAYS } from './clients.js'
@@ -178,4 +178,16 @@ test('a wait that runs out answers pending, and the same request later gets the 
   await app.decide(id, 'approved')
   expect(await relay.ask()).toEqual([{ n: 1 }])
   expect(relay.provider.requests).toHaveLength(1)
+})
+
+test('three seconds after a replica is killed with a reply in hand, the retry gets that reply', async () => {
+  const relay = await relayTo(CHAT, { calls: [callTo('pay', { n: 1 })] })
+  const [id] = (await relay.refusal()).metadata.approval_ids
+  await app.decide(id, 'approved')
+  const where = `where '${id}' = any(approval_ids)`
+  const read = async () =>
+    (await app.query(`select id, leased_until::text as until from kept_replies ${where}`))[0]
+  const { until } = await withLease(app.store(), (await read()).id, undefined, read)
+  await app.query(`update kept_replies set leased_until = '${until}'::timestamptz - interval '3s' ${where}`)
+  expect(await relay.ask(id, { timeout: 10_000, maxRetries: 0 })).toEqual([{ n: 1 }])
 })

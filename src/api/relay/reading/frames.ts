@@ -1,5 +1,6 @@
 // An event stream as frames: the text of one event each, which can be passed on byte for byte.
-import { deflateRawSync, inflateRawSync } from 'node:zlib'
+import { promisify } from 'node:util'
+import { deflateRaw, inflateRawSync } from 'node:zlib'
 import { createParser, type EventSourceMessage } from 'eventsource-parser'
 import { tooLarge } from '../../../platform/outbound/body.js'
 import { unreadable } from './document.js'
@@ -49,8 +50,9 @@ export function eventOf(frame: string): EventSourceMessage | undefined {
  * Frames repeat their envelope around each few letters of text, so deflated they take about what the assembled
  * reply would. Unlike that, they can still be sent again byte for byte.
  */
-export const pack = (frames: string[]): string =>
-  deflateRawSync(JSON.stringify(frames), { level: 1 }).toString('base64')
+export async function pack(frames: string[]): Promise<string> {
+  return (await promisify(deflateRaw)(JSON.stringify(frames), { level: 1 })).toString('base64')
+}
 
 export const unpack = (packed: string): string[] =>
   JSON.parse(inflateRawSync(Buffer.from(packed, 'base64')).toString())
