@@ -17,7 +17,7 @@ const IDS = {
 const app = await useRelease(
   '0.1',
   String.raw`update public.approvals set outcome = replace(outcome, '"summary":null', '"summary":"Sent \"it\" \u0000"'),
-    agent_notes = replace(agent_notes, '"expected_result":null', '"expected_result":"Sent back"') where outcome is not null;
+    words = replace(words, '"expected_result":null', '"expected_result":"Sent back"') where outcome is not null;
   update public.events set detail = replace(detail, '"summary":null', '"summary":"Sent \"it\" \u0000"') where type = 'outcome';`,
 )
 const { agent, slack } = app

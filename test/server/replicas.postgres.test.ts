@@ -8,7 +8,7 @@ import { BASE_SETTINGS } from '../support/holdpoint.js'
 import { serve } from '../support/process.js'
 
 async function deployment() {
-  const [slack, database] = [await startFakeSlack(), await emptyDatabase()]
+  const [slack, database] = [await startFakeSlack(), await emptyDatabase({ migrated: false })]
   onTestFinished(async () => {
     slack.stop()
     await database.drop()

@@ -26,7 +26,7 @@ async function run(url, statements) {
 }
 
 async function newDatabase() {
-  const { settings, drop } = await emptyDatabase()
+  const { settings, drop } = await emptyDatabase({ migrated: false })
   onTestFinished(drop)
   return settings.DATABASE_URL
 }

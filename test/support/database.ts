@@ -12,21 +12,23 @@ export const unique = () => randomBytes(6).toString('hex')
 /** An empty directory that is removed when the run ends. */
 export const scratchDir = () => mkdtempSync(join(inject('scratch'), 'dir-'))
 
-export function embeddedDatabase() {
+export function embeddedDatabase({ migrated = true } = {}) {
   const directory = scratchDir()
-  cpSync(inject('template'), join(directory, 'database'), { recursive: true })
+  cpSync(inject('templates')[migrated ? 'migrated' : 'empty'], join(directory, 'database'), {
+    recursive: true,
+  })
   return { settings: { HOLDPOINT_DATA_DIR: directory }, drop: async () => {} }
 }
 
-/** The settings for a new, empty database. */
-export async function emptyDatabase() {
-  if (!POSTGRES_URL) return embeddedDatabase()
+/** The settings for a new database without data. It has its tables already, unless `migrated` is false. */
+export async function emptyDatabase({ migrated = true } = {}) {
+  if (!POSTGRES_URL) return embeddedDatabase({ migrated })
   const name = `holdpoint_test_${unique()}`
   const run = async (statement) => {
     const admin = postgres(POSTGRES_URL)
     await admin.unsafe(statement).finally(() => admin.end())
   }
-  await run(`create database ${name}`)
+  await run(`create database ${name} template ${migrated ? 'holdpoint_template' : 'template0'}`)
   const url = Object.assign(new URL(POSTGRES_URL), { pathname: name }).href
   return { settings: { DATABASE_URL: url }, drop: () => run(`drop database ${name} with (force)`) }
 }

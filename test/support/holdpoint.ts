@@ -1,8 +1,10 @@
 // The real server, in this process, on a new database, beside a fake Slack.
+
 import { sql } from 'drizzle-orm'
 import { afterAll, expect } from 'vitest'
 import { startServer } from '../../src/server/server.js'
 import { parseSettings } from '../../src/server/settings.js'
+import { POST_PACE, UPDATE_PACE } from '../../src/ui/slack/jobs/send.js'
 import { apiAt, ROOT, SECRET } from './api.js'
 import { textOf } from './blocks.js'
 import { emptyDatabase } from './database.js'
@@ -14,7 +16,15 @@ export const BASE_SETTINGS = {
   HOLDPOINT_ENCRYPTION_KEY: 'ab'.repeat(32),
 }
 
+const SLACK_INTERVALS = new Map([POST_PACE, UPDATE_PACE].map((pace) => [pace, pace.intervalSeconds]))
+
+/** Each server starts by posting cards as fast as they come. A test of their pace turns Slack's on. */
+export function keepSlackPace(isKept = true) {
+  for (const [pace, seconds] of SLACK_INTERVALS) pace.intervalSeconds = isKept ? seconds : 0.001
+}
+
 export async function startHoldpoint(overrides = {}, existing?) {
+  keepSlackPace(false)
   const [slack, database] = await Promise.all([startFakeSlack(), existing ?? emptyDatabase()])
   const settings = {
     ...BASE_SETTINGS,

@@ -19,7 +19,7 @@ async function restore({ DATABASE_URL, HOLDPOINT_DATA_DIR }, dump) {
 
 /** `more` is SQL that adds what the fixture lacks, in that release's shapes. */
 export async function useRelease(version, more = '') {
-  const database = await emptyDatabase()
+  const database = await emptyDatabase({ migrated: false })
   await restore(database.settings, readFileSync(`test/fixtures/release-${version}.sql`, 'utf8') + more)
   const app = await startHoldpoint({}, database)
   afterAll(() => app.stop())

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest'
 import { someCall } from '../../support/api.js'
 import { textOf } from '../../support/blocks.js'
-import { useHoldpoint } from '../../support/holdpoint.js'
+import { keepSlackPace, useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint({ PUBLIC_URL: 'https://holdpoint.example' })
+keepSlackPace()
 const { slack } = app
 const [flooder, second, third] = [await app.agent(), await app.agent(), await app.agent()]
 

@@ -1,7 +1,7 @@
-import { afterEach, expect, test } from 'vitest'
+import { afterEach, expect, onTestFinished, test } from 'vitest'
 import { someCall } from '../../support/api.js'
 import { buttonsOf, textOf } from '../../support/blocks.js'
-import { useHoldpoint } from '../../support/holdpoint.js'
+import { keepSlackPace, useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
 const { slack } = app
@@ -65,6 +65,8 @@ test('a channel that hangs delays neither the agent nor another channel', async 
 })
 
 test('after a burst, a channel gets one post a second', async () => {
+  keepSlackPace()
+  onTestFinished(() => keepSlackPace(false))
   const ids = [await holdIn('C0PACED')]
   while (ids.length < 13) ids.push(await agent.hold())
   await app.card(ids.at(-1))
@@ -203,6 +205,8 @@ test("a fault of our own is not counted as Slack's", async () => {
 })
 
 test('updates in different channels share one pace', async () => {
+  keepSlackPace()
+  onTestFinished(() => keepSlackPace(false))
   const ids = [await holdIn('C0LEFT'), await holdIn('C0RIGHT')]
   for (const id of ids) await expect.poll(() => deliveryOf(id)).toEqual({ state: 'posted' })
   await expect.poll(() => app.query(`select from jobs where lease is not null`)).toEqual([])
