@@ -60,8 +60,8 @@ export async function forward(
 }
 
 /**
- * The call behind a message may have run, so a large one is never refused for lack of room. It waits, unread, until
- * there is room for all that it may come to.
+ * A call may have run by now, so its result is never refused for lack of room. A large message waits, unread,
+ * until the budget has room for its declared length, or else for the largest message.
  */
 function makeRoom({ share }: McpExchange, size: number, most = MAX_MESSAGE_BYTES): Promise<void> | undefined {
   return size > SMALL_BYTES ? share.waitFor(Math.min(most, MAX_MESSAGE_BYTES)) : undefined

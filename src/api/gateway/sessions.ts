@@ -9,7 +9,7 @@ import { headerOf } from '../http/route.js'
 import type { McpExchange } from './exchange.js'
 
 const PING_MS = 10_000
-/** The notice comes back in a header. */
+/** A sealed event id holds the notice, and must fit in the client's Last-Event-ID header. */
 const MAX_NOTICE_LENGTH = 1000
 
 type Scoped = Pick<McpExchange, 'services' | 'scope'>

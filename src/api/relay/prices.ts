@@ -10,9 +10,9 @@ type Library = typeof import('@pydantic/genai-prices')
 const FLAVORS = { chat: 'chat', responses: 'responses', messages: 'default' }
 const MAX_MODEL_LENGTH = 200
 
-/** It holds a megabyte of prices, so only a server that relays loads it. */
+/** The library holds a megabyte of prices, so only a server that relays loads it. */
 let library: Promise<Library> | undefined
-/** Each is a provider with only the one model, since the search for a model takes longer than its price. */
+/** A listing is a provider cut down to one model, because finding a model takes longer than pricing a reply. */
 const listings = new LRUCache<string, Provider | false>({ max: 1000 })
 
 function listingOf(

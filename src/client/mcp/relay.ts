@@ -69,7 +69,7 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
   }
 
   function route(line: string): void {
-    // JSON allows it as white space, but some servers end a line there, and would read the rest as a message.
+    // JSON allows a carriage return as white space, but some servers end a line there, and would read the rest as a message.
     if (line.trimEnd().includes('\r')) throw new Error('a message must not have a carriage return inside it')
     const message = readClientMessage(line)
     const key = message.kind === 'other' ? '' : keyOf(message.id)
@@ -87,7 +87,7 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
         route(line)
       } catch (error) {
         const { id, method } = skim(line)
-        // The id of an answer is the server's, and an error under it would end some request of the client's.
+        // A client's answer carries the server's id. An error with that id could end an unrelated request of the client.
         toClient(errorAnswer(method === undefined ? 'null' : id, INVALID_REQUEST, (error as Error).message))
       }
     },

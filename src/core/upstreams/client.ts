@@ -7,7 +7,7 @@ import type { Upstream } from './upstreams.js'
 
 /** A shorter value is no credential worth the name, and masking it would garble ordinary text. */
 const MIN_SECRET_LENGTH = 8
-/** Under any other name, a short value such as an account number or `production` would mask ordinary text. */
+/** A value whose name does not match must be longer to be masked, or `production` would vanish from results. */
 const SECRET_NAME = /auth|cookie|cred|key|pass|secret|sig|token/i
 const MIN_UNNAMED_LENGTH = 16
 /** Headers that an upstream is often given, and whose values its answers rightly hold. */
@@ -26,7 +26,7 @@ export interface UpstreamResponse extends Pick<Dispatcher.ResponseData, 'statusC
 }
 
 export interface UpstreamClient {
-  /** Sends once. Rejects with an `OutboundError`, which a redirect and a 401 are too. */
+  /** Sends once. Rejects with an `OutboundError`, also for a redirect or a 401. */
   send: (upstream: Upstream, request: UpstreamRequestOptions) => Promise<UpstreamResponse>
   /** Gets a token if one is needed, so that a failure to get one can come before a claim. */
   prepare: (upstream: Upstream) => Promise<unknown>
@@ -70,7 +70,7 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
   }
 }
 
-/** Each value whole or without its scheme, as it is and as JSON or a URL would write it. */
+/** The texts to mask: each secret value without its scheme, as it is and as JSON or a URL would write it. */
 function secretsIn(sent: [name: string, value: string][]): string[] {
   return sent
     .flatMap(([name, whole]) => {

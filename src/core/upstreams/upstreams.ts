@@ -23,7 +23,7 @@ import { applyRequest, type Credentials, NO_CREDENTIALS } from './changes.js'
 /** Under the second within which other replicas must see a change. */
 const CACHE_MS = 750
 
-/** With its secrets, so it must never be logged or sent. */
+/** An upstream with its secrets, which must never be logged or sent. */
 export interface Upstream extends UpstreamView {
   workspaceId: string
   credentials: Credentials
@@ -138,7 +138,7 @@ async function save(
   request: UpstreamRequest,
   seen: string | null | undefined,
 ): Promise<Row> {
-  // Saves take turns, so that one which keeps the credentials cannot bring back those that another just replaced.
+  // Saves take turns, so that a save which keeps the credentials cannot restore credentials that were just replaced.
   await tx.db
     .select({ id: workspaces.id })
     .from(workspaces)

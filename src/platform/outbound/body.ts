@@ -1,4 +1,4 @@
-// Reading a response from outside, which may be huge, endless or empty of news.
+// Reading a response from outside, which may be huge or endless.
 import type { Readable } from 'node:stream'
 import { nextTurn } from '../threads/turns.js'
 import { OutboundError, outboundErrorOf } from './outbound.js'

@@ -47,7 +47,7 @@ export class OutboundError extends Error {
   }
 }
 
-/** Also for an error that a response's body throws. */
+/** Words an error of a request, or of reading its response. */
 export function outboundErrorOf(error: unknown, mayHaveArrived = true): OutboundError {
   if (error instanceof OutboundError) return error
   const { code = 'no reason given' } = error as NodeJS.ErrnoException

@@ -13,7 +13,7 @@ export function errorAnswer(id: string, code: number, message: string): string {
   return `{"error":${normalize({ code, message })},"id":${id},"jsonrpc":"2.0"}`
 }
 
-/** With `structuredContent` or without `isError`, a client would check it against the tool's output schema. */
+/** The result has `isError` and no `structuredContent`, or a client would check it against the tool's output schema. */
 export function toolError(text: string): JsonObject {
   return { content: [{ type: 'text', text }], isError: true }
 }

@@ -80,7 +80,7 @@ export function skim(text: string): SkimmedMessage {
 /** A message of the server's, read once. */
 export type ServerMessage = SkimmedMessage & { text: string }
 
-/** Gives the same key for a request's id and its answer's, though only one of them was read exactly. */
+/** A request's id is read exactly and its answer's id as a double, so both are rounded before they are matched. */
 export function keyOf(id: string): string {
   return JSON.stringify(JSON.parse(id))
 }

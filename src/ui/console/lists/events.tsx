@@ -3,7 +3,7 @@ import type { JSX } from 'preact'
 import { EVENT_COLUMNS } from '../../../core/log/download.js'
 import type { AuditLog } from '../../../core/log/log.js'
 import { CHANGED, causeOf } from '../../../core/present/status.js'
-import { sendPieces } from '../../../platform/threads/outflow.js'
+import { sendPieces } from '../../../platform/threads/turns.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { verdict } from '../../../protocol/schemas/call.js'
 import {
