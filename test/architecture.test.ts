@@ -63,6 +63,7 @@ function declarations() {
 
 test('the Slack app reaches no function that decides, through whichever modules', () => {
   const uses = declarations()
+  // The app does reach the system's own clean-up: reading expires an approval, and making a key ends those of expired keys.
   const deciding = [
     'approve',
     'reject',
@@ -71,7 +72,7 @@ test('the Slack app reaches no function that decides, through whichever modules'
     'cancel',
     'grantStanding',
     'useStanding',
-    'endStandings',
+    'revokeStanding',
   ]
   function decidingFrom(folder) {
     const reached = new Set([...uses.keys()].filter((name) => name.startsWith(folder)))

@@ -18,10 +18,9 @@ const agent = await workspace.agent({ name: '<!channel> *EVIL*' })
 async function surfacesOf(id) {
   const approval = await createFindApproval(app.store())(id)
   const shown = await showWithChoices(app.store(), approval)
-  const pages = [reviewModal(approval, shown, 1)]
-  while (buttonsOf(pages.at(-1)).includes('review_next'))
-    pages.push(reviewModal(approval, shown, pages.length + 1))
-  const [card, fallback] = cardsFor(approval, shown)
+  const pages = [reviewModal(shown, 1)]
+  while (buttonsOf(pages.at(-1)).includes('review_next')) pages.push(reviewModal(shown, pages.length + 1))
+  const [card, fallback] = cardsFor(shown)
   return { card, fallback, pages }
 }
 
