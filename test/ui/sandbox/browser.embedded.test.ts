@@ -143,6 +143,7 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     await modal.getByRole('textbox').fill('x'.repeat(3100))
     await press('Reject', modal)
     expect(await agent.poll(ids[0], 20)).toMatchObject({ state: 'rejected', reason: 'x'.repeat(3000) })
+    await expect.poll(() => modal.innerText()).toContain('Rejected by')
   })
 
   test('after a validation error the settings modal still has what was typed and chosen', async () => {
