@@ -7,7 +7,7 @@ import { refusalOf } from '../platform/db/errors.js'
 import { OutboundError } from '../platform/outbound/outbound.js'
 import type { Load } from '../platform/threads/pool.js'
 import type { Refusal } from '../protocol/errors.js'
-import type { Share } from './http/budget.js'
+import type { Budget, Share } from './http/budget.js'
 import { createResponder, type Responder } from './http/responder.js'
 import type { Context } from './http/route.js'
 import type { Services } from './http/services.js'
@@ -38,7 +38,7 @@ export const loadOf = ({ agent }: Exchange, size: number): Load => ({
 export async function serveExchange<Own extends Exchange>(
   services: Exchange['services'],
   { request, response, caller: agent, params }: Context<Agent>,
-  shareOf: (key: string) => Share,
+  shareOf: Budget,
   open: (exchange: Exchange) => Own,
   serve: (exchange: Own) => Promise<void>,
 ): Promise<void> {
@@ -46,7 +46,7 @@ export async function serveExchange<Own extends Exchange>(
   const upstream = await services.upstreams.findFor(agent, params.name)
   // An agent may stall its answer for no longer than the upstream may.
   if (upstream.timeout_seconds < 60) response.setTimeout(upstream.timeout_seconds * 1000)
-  const share = shareOf(agent.tokenHash)
+  const share = shareOf(agent.tokenHash, agent.workspaceId)
   const exchange = open({ services, request, out, agent, upstream, share })
   try {
     await serve(exchange)

@@ -1,7 +1,15 @@
-// Bounds the bytes that this process holds at once, for each key and in all.
+// Bounds the bytes that this process holds at once, for each key, each workspace and in all.
 import { Refusal } from '../../protocol/errors.js'
 
 export const MIB = 1024 * 1024
+/** One workspace's keys together get this much of the total, so that there is always room for another's. */
+const WORKSPACE_PART = 0.75
+
+interface Account {
+  id: string
+  who: string
+  mib: number
+}
 
 interface Limits {
   /** What is counted, for a refusal's message. */
@@ -22,44 +30,68 @@ export interface Share {
   congestion: () => Refusal | undefined
 }
 
-/** Returns a function that opens an empty share for a key. Its holder must resize it to 0 in the end. */
-export function createBudget({ what, freeBytes, keyMib, totalMib }: Limits): (key: string) => Share {
-  const bytesOf = new Map<string, number>()
+/** Opens an empty share. Its holder must resize it to 0 in the end. */
+export type Budget = (key: string, workspaceId?: string) => Share
+
+export function createBudget({ what, freeBytes, keyMib, totalMib }: Limits): Budget {
+  const used = new Map<string, number>()
   const waiting = new Set<{ key: string; retry: () => void }>()
-  let totalBytes = 0
-  const refuse = (who: string, mib: number): Refusal =>
+  const refuse = ({ who, mib }: Account): Refusal =>
     new Refusal(
       'too_many_requests',
       `${who} already has ${mib} MiB of large ${what} in progress; try again shortly`,
     )
 
-  return (key) => {
+  return (key, workspaceId) => {
+    const accounts = [
+      { id: `key ${key}`, who: 'this key', mib: keyMib },
+      { id: 'all', who: 'this server', mib: totalMib },
+    ]
+    if (workspaceId) accounts.push({ id: workspaceId, who: 'this workspace', mib: totalMib * WORKSPACE_PART })
     let counted = 0
-    function resize(bytes: number): Refusal | undefined {
+
+    /** Returns the account that is too full, or else makes the change. */
+    function tryResize(bytes: number): Account | undefined {
       const change = (bytes > freeBytes ? bytes : 0) - counted
       if (change === 0) return undefined
-      const ofKey = (bytesOf.get(key) ?? 0) + change
-      if (change > 0 && ofKey > keyMib * MIB) return refuse('this key', keyMib)
-      if (change > 0 && totalBytes + change > totalMib * MIB) return refuse('this server', totalMib)
-      if (ofKey === 0) bytesOf.delete(key)
-      else bytesOf.set(key, ofKey)
+      const full = accounts.find(({ id, mib }) => change > 0 && (used.get(id) ?? 0) + change > mib * MIB)
+      if (full) return full
       counted += change
-      totalBytes += change
+      for (const { id } of accounts) {
+        const total = (used.get(id) ?? 0) + change
+        if (total === 0) used.delete(id)
+        else used.set(id, total)
+      }
       if (change < 0) for (const { retry } of waiting) retry()
       return undefined
     }
+
     return {
-      resize,
+      resize(bytes) {
+        const full = tryResize(bytes)
+        return full && refuse(full)
+      },
       async waitFor(bytes) {
-        if (!resize(bytes)) return
-        resize(0)
+        if (!tryResize(bytes)) return
+        tryResize(0)
         await new Promise<void>((resolve) => {
-          const waiter = { key, retry: () => void (resize(bytes) || (waiting.delete(waiter) && resolve())) }
+          function retry(): void {
+            if (tryResize(bytes)) return
+            waiting.delete(waiter)
+            resolve()
+          }
+          const waiter = { key, retry }
           waiting.add(waiter)
+          retry()
         })
       },
       congestion: () =>
-        [...waiting].some((each) => each.key === key) ? refuse('this key', keyMib) : undefined,
+        [...waiting].some((each) => each.key === key)
+          ? new Refusal(
+              'too_many_requests',
+              `large ${what} for this key are waiting for room; try again shortly`,
+            )
+          : undefined,
     }
   }
 }

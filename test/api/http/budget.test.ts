@@ -1,0 +1,32 @@
+import { expect, test, vi } from 'vitest'
+import { createBudget, MIB } from '../../../src/api/http/budget.js'
+
+const newBudget = () => createBudget({ what: 'replies', freeBytes: 1024, keyMib: 2, totalMib: 4 })
+
+test("a key cannot take its workspace's room, nor a workspace the server's, and a small share always fits", () => {
+  const shareOf = newBudget()
+  const take = (key, workspace, bytes) => shareOf(key, workspace).resize(bytes)?.message.split(' ')[1]
+  expect([
+    ...[take('a', 'one', 2 * MIB), take('a', 'one', MIB)],
+    ...[take('b', 'one', MIB), take('c', 'one', MIB)],
+    ...[take('d', 'two', MIB), take('e', 'three', MIB)],
+    take('a', 'one', 1024),
+  ]).toEqual([undefined, 'key', undefined, 'workspace', undefined, 'server', undefined])
+})
+
+test('shares that both need more than is left do not wait for each other', async () => {
+  const shareOf = newBudget()
+  const [first, second] = [shareOf('a'), shareOf('a')]
+  for (const share of [first, second]) share.resize(MIB)
+  const granted = vi.fn()
+  const waits = [first, second].map((share) => share.waitFor(2 * MIB).then(() => granted(share)))
+  await Promise.race(waits)
+  expect([granted.mock.calls.length, first.congestion()?.status, shareOf('b').congestion()]).toEqual([
+    1,
+    429,
+    undefined,
+  ])
+  granted.mock.calls[0][0].resize(0)
+  await Promise.all(waits)
+  expect(first.congestion()).toBeUndefined()
+})
