@@ -64,7 +64,7 @@ export interface RuleDetails {
   countedAs: {
     label: string
     /** The identities of the rules that have limits and this label, in file order. They count apart. */
-    namesakes: string[]
+    identities: string[]
   } | null
   /** A hash of all that an approval under this rule depends on, quarantine and escalation aside. */
   terms: string
@@ -76,6 +76,8 @@ export interface Rule extends RuleDetails {
   matchesSkill: Glob
   matchesAgent: Glob
   clauses: Clause[]
+  /** Whether it has no matcher on the tool, the skill or the arguments. */
+  matchesAnyCall: boolean
   /** Whether it holds a call for which it is unclear, as opposed to giving it its verdict. */
   holdsIfUnclear: boolean
   sanitize: Sanitizer | null
@@ -89,6 +91,8 @@ export interface Policy {
   /** In the order that they are tried. */
   rules: Rule[]
   fallback: Rule
+  /** The `cap_cost` rules that match whatever a call is. Past one of these, a run may not ask its model either. */
+  runCaps: Rule[]
   isQuarantined: (skillName: string) => boolean
   /** The rules that could match a tool, and the masks that they put on its arguments. */
   forTool: (toolName: string) => { rules: Rule[]; masks: Masks }
@@ -105,12 +109,12 @@ export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOr
   const verdict = document.default_verdict ?? 'pending_approval'
   const keys = document.redact_keys ?? DEFAULT_REDACT_KEYS
   const detect = document.redact_detect ? inOrder(document.redact_detect) : DEFAULT_DETECTORS
-  const namesakes = new Map<string, string[]>()
+  const byLabel = new Map<string, string[]>()
   for (const { countedAs, identity } of inFileOrder) {
     if (!countedAs) continue
-    countedAs.namesakes = namesakes.get(countedAs.label) ?? []
-    countedAs.namesakes.push(identity)
-    namesakes.set(countedAs.label, countedAs.namesakes)
+    countedAs.identities = byLabel.get(countedAs.label) ?? []
+    countedAs.identities.push(identity)
+    byLabel.set(countedAs.label, countedAs.identities)
   }
   const byTool = new LRUCache<string, ReturnType<Policy['forTool']>>({
     max: 1000,
@@ -128,6 +132,7 @@ export function assemblePolicy(document: Omit<PolicyDocument, 'rules'>, inFileOr
     shadowMode: document.shadow_mode ?? false,
     rules,
     fallback: compileRule({ label: 'default verdict', verdict }, null, document.review),
+    runCaps: rules.filter(({ capCents, matchesAnyCall }) => capCents !== null && matchesAnyCall),
     isQuarantined: compileGlobs(document.quarantined_skills ?? []),
     forTool: (toolName) => byTool.memo(toolName),
   }
@@ -156,8 +161,12 @@ export function compileRule(
     .map((list) => (list.length === 1 ? list[0] : list))
   const [first] = limits
   const limitTerms =
-    limits.length > 1 || first?.sum || first?.by
-      ? limits.map(({ sum, by, max, perSeconds }) => JSON.stringify([sum, by, max, perSeconds])).sort()
+    limits.length > 1 || first?.sum || first?.by || first?.isShared
+      ? limits
+          .map(({ sum, by, max, perSeconds, isShared }) =>
+            JSON.stringify([sum, by, max, perSeconds, ...(isShared ? ['workspace'] : [])]),
+          )
+          .sort()
       : [first && Number(first.max), first?.perSeconds]
   const identity = sha256(JSON.stringify([index === null, globs, clauses.map((c) => c.identity).sort()]))
   const who = [[...review.approvers].sort(), review.minApprovals, review.allowSelfApproval]
@@ -171,6 +180,7 @@ export function compileRule(
     matchesSkill: compileGlobs(rule.skill_name_glob),
     matchesAgent: compileGlobs(rule.agent_glob),
     clauses,
+    matchesAnyCall: globs[0] === '*' && globs[1] === '*' && clauses.length === 0,
     holdsIfUnclear: (rule.if_unclear ?? rule.verdict) === 'pending_approval',
     sanitize: rule.sanitize ? compileSanitizer(rule.sanitize) : null,
     limits,
@@ -182,7 +192,7 @@ export function compileRule(
     redact: (rule.redact ?? []).map(parsePattern),
     reveal: (rule.reveal ?? []).map(parsePattern),
     identity,
-    countedAs: rule.label && first ? { label: rule.label, namesakes: [identity] } : null,
+    countedAs: rule.label && first ? { label: rule.label, identities: [identity] } : null,
     terms: sha256(JSON.stringify([identity, rule.verdict, ...limitTerms, who])),
   }
 }

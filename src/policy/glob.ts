@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache'
 import { RE2JS } from 're2js'
 
 export type Glob = (name: string) => boolean
@@ -27,3 +28,8 @@ export function compileGlobs(written?: string | string[]): Glob {
   const globs = globsOf(written).map(compileGlob)
   return (name) => globs.some((matches) => matches(name))
 }
+
+const compiled = new LRUCache<string, Glob>({ max: 1000, memoMethod: compileGlob })
+
+/** For a glob that is stored outside a policy. */
+export const matchesGlob = (glob: string, name: string): boolean => compiled.memo(glob)(name)

@@ -21,6 +21,7 @@ export type ReasonCode =
   | 'limit_exceeded'
   | 'already_ran'
   | 'cost_cap'
+  | 'stopped'
   | 'amended'
   | 'standing_approval'
 

@@ -77,13 +77,17 @@ export function ruleOn(policy: Policy, call: PolicyCall, onTrial?: (trial: Trial
   return conclude(context, hold(finding, 'quarantined_skill', QUARANTINED))
 }
 
+export function pastCap({ capCents }: RuleDetails, cents: number): string {
+  return Number.isFinite(cents)
+    ? `the run has cost ${Number(cents.toFixed(4))} cents, which is past its cap of ${capCents}`
+    : `the run has a reply with no price, so it counts as past its cap of ${capCents} cents`
+}
+
 /** The ruling for a call whose run has cost this much. */
 export function atCost<Known extends Ruling>(ruling: Known, cents: number): Known {
   const cap = ruling.caps.find(({ rule }) => cents > (rule.capCents ?? 0))
   if (!cap) return ruling
-  const spent = Number.isFinite(cents)
-    ? `the run has cost ${Number(cents.toFixed(4))} cents, which is past its cap of ${cap.rule.capCents}`
-    : `the run has a reply with no price, so it counts as past its cap of ${cap.rule.capCents} cents`
+  const spent = pastCap(cap.rule, cents)
   return {
     ...ruling,
     ...conclude(ruling, { ...cap, reasonCode: 'cost_cap', factors: [...cap.factors, spent] }),

@@ -84,8 +84,10 @@ export async function startFakeSlack() {
       const ts = `1800000000.${String(++count).padStart(6, '0')}`
       // A reply to a message that is gone is posted at the top level.
       const thread_ts = sent.thread_ts && state.messages.find((parent) => parent.ts === sent.thread_ts)?.ts
-      state.messages.push({ ...sent, ts, thread_ts })
-      return { channel: sent.channel, ts, message: { ts, thread_ts } }
+      // A post to a person lands in a conversation with an id of its own, and only that id can update it.
+      const channel = sent.channel.replace(/^U/, 'D')
+      state.messages.push({ ...sent, channel, ts, thread_ts })
+      return { channel, ts, message: { ts, thread_ts } }
     },
     'chat.update': (update) => {
       const message = state.messages.find(({ ts, channel }) => ts === update.ts && channel === update.channel)

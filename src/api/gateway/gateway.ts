@@ -23,7 +23,7 @@ import { openPlace, openSession } from './sessions.js'
 
 const HEADER_MISMATCH = -32020
 /** How soon a stream that only listens ends once its agent has lost access. */
-const CONFIRM_ACCESS_MS = 5000
+const CONFIRM_ACCESS_MS = 250
 
 const shareOf = createBudget({ what: 'results', freeBytes: SMALL_BYTES, keyMib: 48, totalMib: 128 })
 const readOnAnyThread = threaded('readClientMessage', readClientMessage)
@@ -67,7 +67,11 @@ export function createGateway(services: Exchange['services']): Gateway {
     const { out } = exchange
     const ending = new AbortController()
     const end = (): void => ending.abort()
-    const timer = setInterval(() => confirmAccess(exchange).catch(end), CONFIRM_ACCESS_MS)
+    async function confirm(): Promise<void> {
+      await confirmAccess(exchange)
+      if (await services.gate.checkRequest(exchange.agent)) end()
+    }
+    const timer = setInterval(() => confirm().catch(end), CONFIRM_ACCESS_MS)
     out.signal.addEventListener('abort', end)
     if (out.signal.aborted) end()
     listening.add(ending)
@@ -119,6 +123,8 @@ export function createGateway(services: Exchange['services']): Gateway {
     const congestion = id !== 'null' && message.method && exchange.share.congestion()
     if (congestion) throw congestion
     if (message.kind === 'call') return passCall(exchange, message)
+    const blocked = await services.gate.checkRequest(exchange.agent)
+    if (blocked) return out.answer(errorAnswer(id, INVALID_REQUEST, blocked.error.message), 400)
 
     const gating = createGating(exchange)
     const sent = {
@@ -143,9 +149,11 @@ export function createGateway(services: Exchange['services']): Gateway {
       : forward(exchange, gating, sent)
   }
 
-  function handle(exchange: McpExchange): Promise<void> {
+  async function handle(exchange: McpExchange): Promise<void> {
     const { request, out, agent } = exchange
     if (request.method === 'POST') return withBody(request, agent.tokenHash, (body) => post(exchange, body))
+    const blocked = await services.gate.checkRequest(agent)
+    if (blocked) return out.answer(JSON.stringify(blocked), 400)
     if (request.method === 'GET') return get(exchange)
     return forward(exchange, createGating(exchange), {
       method: 'DELETE',

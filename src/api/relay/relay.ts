@@ -1,4 +1,5 @@
 // The base URL for a provider's SDK. Requests go to the provider, and replies come back through the gate.
+import type { BlockedRequest } from '../../core/gate/answers.js'
 import type { ErrorAnswer } from '../../core/gate/settle.js'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import type { Agent } from '../../core/workspaces/keyring.js'
@@ -26,7 +27,8 @@ const withPrompt = createIntake({ bodyMib: 32, keyMib: 128, totalMib: 384 })
 const shareOf = createBudget({ what: 'replies', freeBytes: SMALL_BYTES, keyMib: 64, totalMib: 192 })
 const readOnAnyThread = threaded('readRequest', readRequest, SMALL_BYTES)
 
-type Started = { keptId: string } | { response: UpstreamResponse; asked: Asked; requestHash: string }
+type Started =
+  BlockedRequest | { keptId: string } | { response: UpstreamResponse; asked: Asked; requestHash: string }
 
 export function serveRelay(services: Exchange['services'], context: Context<Agent>): Promise<void> {
   return serveExchange(services, context, shareOf, open, relay)
@@ -54,6 +56,8 @@ async function start(exchange: RelayExchange, body: Buffer): Promise<Started> {
   )
   const keptId = use === 'gated' && (await findEarlier(exchange, requestHash))
   if (keptId) return { keptId }
+  const blocked = await services.gate.checkRequest(agent, { runId })
+  if (blocked) return blocked
   const response = await services.upstreamClient.send(upstream, {
     method: request.method ?? 'GET',
     path,
@@ -67,6 +71,7 @@ async function start(exchange: RelayExchange, body: Buffer): Promise<Started> {
 async function relay(exchange: RelayExchange): Promise<void> {
   const { request, out, agent, endpoint } = exchange
   const started = await withPrompt(request, agent.tokenHash, (body) => start(exchange, body))
+  if ('error' in started) return sendError(exchange, started)
   if ('keptId' in started) return send(exchange, await release(exchange, started), false)
 
   const { response, asked, requestHash } = started

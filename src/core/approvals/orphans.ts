@@ -1,13 +1,17 @@
 // An approval belongs to the agent that asked for it. Once that agent has no key left, a new key of the same name is
 // another agent, and must find nothing to claim.
+
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals, standingApprovals } from '../../platform/db/schema/approvals.js'
 import { keys } from '../../platform/db/schema/workspaces.js'
 import { clock, type Db, type Store, transaction } from '../../platform/db/store.js'
 import { lockWorkspace } from '../gate/facts/locks.js'
 import { SYSTEM } from '../log/append.js'
+import { isLive } from './approval.js'
 import { endStandings, isInForce } from './standing.js'
-import { cancelWhere } from './transitions.js'
+import { cancel } from './transitions.js'
+
+const PAGE = 200
 
 function findOrphans(db: Db, workspaceId?: string): Promise<{ workspaceId: string; agent: string }[]> {
   const isOwn = sql`workspace_id = keys.workspace_id and agent = keys.name`
@@ -24,26 +28,38 @@ function findOrphans(db: Db, workspaceId?: string): Promise<{ workspaceId: strin
 /** In a transaction that holds the workspace's lock: ends what its agents without a key have left open. */
 export async function endOrphanedApprovals(tx: Store, workspaceId: string, actor: string): Promise<void> {
   const agents = (await findOrphans(tx.db, workspaceId)).map(({ agent }) => agent)
-  if (agents.length) await endApprovalsOf(tx, workspaceId, agents, 'key_revoked', actor)
+  while (agents.length && (await endApprovalsOf(tx, workspaceId, agents, 'key_revoked', actor)));
 }
 
-/** In a transaction: cancels these agents' open approvals, and ends their standing ones. */
+/** In a transaction: ends these agents' standing approvals and a page of their open ones. False if none was open. */
 export async function endApprovalsOf(
   tx: Store,
   workspaceId: string,
   agents: string[],
-  reason: 'key_revoked',
+  reason: 'key_revoked' | 'stopped',
   actor: string,
-): Promise<void> {
-  const isOpen = sql`claimed_at is null and state in ('pending', 'approved')`
-  await cancelWhere(
+): Promise<boolean> {
+  const open = await tx.db
+    .select({ id: approvals.id })
+    .from(approvals)
+    .where(
+      and(
+        eq(approvals.workspaceId, workspaceId),
+        inArray(approvals.agent, agents),
+        sql`claimed_at is null and state in ('pending', 'approved')`,
+        isLive,
+      ),
+    )
+    .limit(PAGE)
+  await cancel(
     tx,
-    [eq(approvals.workspaceId, workspaceId), inArray(approvals.agent, agents), isOpen],
+    open.map(({ id }) => id),
     reason,
     actor,
   )
   const theirs = and(eq(standingApprovals.workspaceId, workspaceId), inArray(standingApprovals.agent, agents))
   await endStandings(tx, theirs, reason, actor)
+  return open.length > 0
 }
 
 /** Does the same for agents whose last key has expired. */

@@ -19,7 +19,7 @@ import { postJob, refreshCards } from './delivery/delivery.js'
 import { openNotes, sealNotes } from './notes.js'
 import { loggedReason } from './reasons.js'
 
-export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn' | 'key_revoked'
+export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn' | 'key_revoked' | 'stopped'
 
 type Entry = CallEntry & { actor: string }
 
@@ -158,17 +158,13 @@ export async function cancel(
   reason: CancelReason,
   actor: string,
 ): Promise<Approval[]> {
-  return ids.length ? cancelWhere(tx, [inArray(approvals.id, ids)], reason, actor) : []
-}
-
-export function cancelWhere(
-  tx: Store,
-  guards: SQL[],
-  reason: CancelReason,
-  actor: string,
-): Promise<Approval[]> {
+  if (ids.length === 0) return []
   const changes = { state: 'cancelled' as const, reason, settledAt: clock }
-  return change(tx, [...guards, isLive], changes, { type: 'cancelled', actor, detail: { reason } })
+  return change(tx, [inArray(approvals.id, ids), isLive], changes, {
+    type: 'cancelled',
+    actor,
+    detail: { reason },
+  })
 }
 
 export async function expire(tx: Store, ids: string[]): Promise<Approval[]> {

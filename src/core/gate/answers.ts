@@ -5,6 +5,7 @@ import { APPROVAL_HEADER } from '../../protocol/http.js'
 import type { EvaluateAnswer, RunVerdict } from '../../protocol/schemas/call.js'
 import { type Approval, amendmentOf, wireState } from '../approvals/approval.js'
 import { wireReason } from '../approvals/reasons.js'
+import type { Stop } from '../workspaces/keyring.js'
 import type { Call, VersionedRuling } from './call.js'
 
 const RISK_SCORE = { low: 25, medium: 50, high: 75, critical: 100 }
@@ -80,4 +81,20 @@ export function ended(call: Pick<Call, 'callHash'>, approval: Approval): Evaluat
 export function alreadyRan({ id, bound, outcome }: Approval): EvaluateAnswer {
   const message = `tool "${bound.tool_name}" already ran under approval ${id}, and a call with a call_id runs at most once`
   return { approval_id: id, outcome, error: { code: 'firewall_already_used', message } }
+}
+
+export const stopInWords = ({ createdBy, reason }: Stop): string =>
+  `a stop that ${createdBy} put on this agent${reason ? ` (${reason})` : ''}; nothing of it runs until that is lifted`
+
+/** The answer to a request that is no call, and that may not be passed on to an upstream. */
+export interface BlockedRequest {
+  verdict: 'deny'
+  error: { code: 'firewall_blocked'; message: string; metadata: { reason_code: 'stopped' | 'cost_cap' } }
+}
+
+export function blockedRequest(reason_code: 'stopped' | 'cost_cap', because: string): BlockedRequest {
+  return {
+    verdict: 'deny',
+    error: { code: 'firewall_blocked', message: `request blocked by ${because}`, metadata: { reason_code } },
+  }
 }

@@ -9,7 +9,8 @@ import { loggedReason } from '../approvals/reasons.js'
 import type { Standing } from '../approvals/standing.js'
 import { agentActor, SYSTEM } from '../log/append.js'
 import { isPlainHold } from '../review/coverage.js'
-import { alreadyRan, denied, ended, endedMessage, held, run, sanitized } from './answers.js'
+import type { Stop } from '../workspaces/keyring.js'
+import { alreadyRan, denied, ended, endedMessage, held, run, sanitized, stopInWords } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
 import { type Effect, evaluated, hold, notice, retried } from './effects.js'
 import { usesOf } from './facts/counters.js'
@@ -35,6 +36,7 @@ export function needsFacts(ruling: VersionedRuling): boolean {
 }
 
 export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Decision {
+  if (facts.stop) return byPolicy(call, underStop(uncapped, facts.stop), facts)
   const ruling = atCost(uncapped, facts.runCents)
   const { presented } = facts
   if (presented === 'none') return byHistory(call, ruling, facts)
@@ -44,6 +46,18 @@ export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Dec
   }
   if (presented === 'unknown') return { answer: notFound('approval'), effects: [] }
   return byApproval(call, ruling, facts, presented)
+}
+
+/** A stop comes before every approval and every rule, and shadow mode does not soften it. */
+function underStop(ruling: VersionedRuling, stop: Stop): VersionedRuling {
+  return {
+    ...ruling,
+    verdict: 'deny',
+    shadowed: null,
+    reasonCode: 'stopped',
+    because: stopInWords(stop),
+    factors: [],
+  }
 }
 
 /** The call came with the id of one of the agent's approvals. The first case that fits decides. */

@@ -1,5 +1,6 @@
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import type { EventDetail } from '../../protocol/schemas/event.js'
+import { destinationOf, placeOf } from '../approvals/delivery/destination.js'
 import type { NewApproval } from '../approvals/hold.js'
 import type { CancelReason } from '../approvals/transitions.js'
 import { agentActor, type CallEntry, type NewEvent } from '../log/append.js'
@@ -104,6 +105,9 @@ export function hold(
 }
 
 /** Tells the rule's channel that a call was let through. */
-export function notice({ workspaceId }: Call, id: string, { rule }: VersionedRuling): Effect {
-  return { type: 'notify', notice: { workspaceId, channel: rule.review.channel ?? '', call: id } }
+export function notice(call: Call, id: string, { rule }: VersionedRuling): Effect {
+  return {
+    type: 'notify',
+    notice: { workspaceId: call.workspaceId, channel: placeOf(destinationOf(call, rule.review)), call: id },
+  }
 }

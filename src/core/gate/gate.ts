@@ -1,7 +1,10 @@
 // Calls, from request to answer. No answer leaves before its event is committed.
+
 import { setTimeout as sleep } from 'node:timers/promises'
 import { batched } from '../../platform/db/batch.js'
 import { type Store, transaction } from '../../platform/db/store.js'
+import { restorePolicy } from '../../policy/restore.js'
+import { pastCap } from '../../policy/ruling.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { EvaluateAnswer, RefusingAnswer } from '../../protocol/schemas/call.js'
@@ -11,9 +14,11 @@ import { agentActor } from '../log/append.js'
 import type { Signer } from '../log/signer.js'
 import type { Agent, Keyring } from '../workspaces/keyring.js'
 import { cachePolicyVersions } from '../workspaces/policies.js'
+import { type BlockedRequest, blockedRequest, stopInWords } from './answers.js'
 import { type Call, readCall } from './call.js'
 import { decide, needsFacts } from './decide.js'
 import { evaluated } from './effects.js'
+import { costOfRun } from './facts/costs.js'
 import { noFacts, type Submission } from './facts/facts.js'
 import { logIfNew } from './facts/history.js'
 import { decideGroups, type Group } from './locked.js'
@@ -47,6 +52,11 @@ export interface Gate {
    * refuses the call by now. That is no permit: the caller must know that the call was let through.
    */
   recheck: (agent: Agent, body: Uint8Array) => Promise<RefusingAnswer | null>
+  /**
+   * For what the gateway and the relay pass on that is no call. Null unless the agent is stopped, or, for a request
+   * to a model, its run is past a cap that applies to every call.
+   */
+  checkRequest: (agent: Agent, toModel?: { runId: string | null }) => Promise<BlockedRequest | null>
   report: ReportOutcome
   /** Cancels the agent's own approval, if it is open. */
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
@@ -70,7 +80,8 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
   ): Promise<EvaluateAnswer | undefined> {
     if (approvalId !== undefined || isContinuation || needsFacts(ruling)) return undefined
     // The key was read before the call was: a slow body or a model's long reply may lie between.
-    if ((await keyring.verifyCached(agent.tokenHash)).policyVersion > ruling.policyVersion) return undefined
+    const { policyVersion, stop } = await keyring.verifyCached(agent.tokenHash)
+    if (stop || policyVersion > ruling.policyVersion) return undefined
     const id = newId()
     const { answer } = decide(call, ruling, noFacts(id))
     if (answer instanceof Refusal) throw answer
@@ -140,6 +151,20 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
       const [, answer] = await submitOne(agent, { body }, true)
       return 'verdict' in answer && (answer.verdict === 'deny' || answer.verdict === 'sanitize')
         ? answer
+        : null
+    },
+    async checkRequest(agent, toModel) {
+      const { stop, policyVersion } = await keyring.verifyCached(agent.tokenHash)
+      if (stop) return blockedRequest('stopped', stopInWords(stop))
+      if (!toModel) return null
+      const policy = await restorePolicy(await policyOf(agent.workspaceId, policyVersion))
+      const caps = policy.shadowMode
+        ? []
+        : policy.runCaps.filter(({ matchesAgent }) => matchesAgent(agent.name))
+      const cents = caps.length ? await costOfRun(store.db, agent, toModel.runId) : 0
+      const cap = caps.find(({ capCents }) => cents > (capCents ?? 0))
+      return cap
+        ? blockedRequest('cost_cap', `policy "${policy.name}", rule "${cap.label}": ${pastCap(cap, cents)}`)
         : null
     },
     report: createReportOutcome(store),

@@ -7,7 +7,7 @@ import { type Agent, readKeys, unauthorized } from '../workspaces/keyring.js'
 import { type Decision, decide } from './decide.js'
 import type { Effect } from './effects.js'
 import { readRunCosts } from './facts/costs.js'
-import { readCounters } from './facts/counters.js'
+import { locksOf, readCounters } from './facts/counters.js'
 import { lockApprovalsOf, type Submission } from './facts/facts.js'
 import { type HistoryIds, readHistories } from './facts/history.js'
 import { tryLocks } from './facts/locks.js'
@@ -53,11 +53,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
   const all = groups.flatMap(({ submissions }) => submissions)
   // This is one round trip. A transaction's statements run in the order sent, so all is read under the locks.
   const [busy, keys, histories, countersOf, costOf] = await Promise.all([
-    tryLocks(
-      tx.db,
-      workspaceId,
-      groups.map(({ agent }) => agent.name),
-    ),
+    tryLocks(tx.db, workspaceId, all.flatMap(locksOf)),
     // The key and the policy version are read afresh, because holds and claims never trust a cache.
     readKeys(
       tx.db,
@@ -67,9 +63,11 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
     readCounters(tx.db, all),
     readRunCosts(tx.db, all),
   ])
+  const isBusy = (submission: Submission): boolean =>
+    busy.size > 0 && locksOf(submission).some((name) => busy.has(name))
   const ownHistories = all
     .map((each, index) => [each, histories[index] as HistoryIds] as const)
-    .filter(([{ call }]) => !busy.has(call.agent))
+    .filter(([each]) => !isBusy(each))
   const [approvalsOf, standingOf] = await Promise.all([
     lockApprovalsOf(tx, workspaceId, new Map(ownHistories)),
     readStandings(tx.db, all),
@@ -79,7 +77,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
     const key = keys[index]
     if (!key) return { refusal: unauthorized() }
     if (key.policyVersion !== agent.policyVersion) return { policyVersion: key.policyVersion }
-    if (busy.has(agent.name)) return { retry: 'later' }
+    if (submissions.some(isBusy)) return { retry: 'later' }
     const decisions: Decision[] = []
     for (const submission of submissions) {
       const { call, ruling } = submission
@@ -95,6 +93,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
       const before = own.length ? [...unwritten, ...own] : unwritten
       const facts = {
         newId: newId(),
+        stop: key.stop,
         standing: standingOf(call, before),
         runCents: costOf(call),
         ...known,

@@ -1,10 +1,17 @@
 // `notify` calls wait here until a digest job tells their channel.
+
 import { and, eq, inArray } from 'drizzle-orm'
 import { notices } from '../../platform/db/schema/outbox.js'
 import type { Db } from '../../platform/db/store.js'
 import { type JobKind, type NewJob, newJob } from '../../platform/jobs/job.js'
 import { enqueue } from '../../platform/jobs/outbox.js'
-import { type Destination, destinationKey, PRIORITY } from '../approvals/delivery/delivery.js'
+import { PRIORITY } from '../approvals/delivery/delivery.js'
+import {
+  type Destination,
+  destinationAt,
+  destinationKey,
+  placeOf,
+} from '../approvals/delivery/destination.js'
 
 /** How long a digest waits for more calls to join it. */
 const GATHER_SECONDS = 3
@@ -21,7 +28,7 @@ function digestJob({ workspaceId, channel }: Omit<NewNotice, 'call'>): NewJob {
     priority: PRIORITY.notice,
     delaySeconds: GATHER_SECONDS,
   }
-  return newJob(DIGEST_JOB, { workspaceId, ruleChannel: channel || null }, scheduling)
+  return newJob(DIGEST_JOB, destinationAt(workspaceId, channel), scheduling)
 }
 
 export async function addNotices(tx: Db, added: NewNotice[]): Promise<void> {
@@ -33,10 +40,10 @@ export async function addNotices(tx: Db, added: NewNotice[]): Promise<void> {
 /** Hands the calls that wait for a digest job to `tell`, and drops them once it has succeeded. */
 export async function drainNotices(
   db: Db,
-  { workspaceId, ruleChannel }: Destination,
+  destination: Destination,
   tell: (calls: string[]) => Promise<void>,
 ): Promise<void> {
-  const channel = ruleChannel ?? ''
+  const [{ workspaceId }, channel] = [destination, placeOf(destination)]
   const waiting = await db
     .select()
     .from(notices)

@@ -21,6 +21,7 @@ const CAUSES: Record<string, string | undefined> = {
   key_revoked: "The agent's last key was revoked, or expired.",
   policy_changed: 'The policy changed.',
   restored: 'The database was restored from a backup.',
+  stopped: 'The agent was stopped.',
   withdrawn: 'The agent withdrew it.',
 }
 

@@ -1,11 +1,12 @@
 // The servers whose credentials Holdpoint holds, so that an agent can reach them only through the gate.
+
 import { and, eq, type SQL } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { upstreams } from '../../platform/db/schema/upstreams.js'
 import { workspaces } from '../../platform/db/schema/workspaces.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import type { Outbound } from '../../platform/outbound/outbound.js'
-import { compileGlob, type Glob } from '../../policy/glob.js'
+import { matchesGlob } from '../../policy/glob.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import {
   MCP_PATH,
@@ -16,6 +17,7 @@ import {
 } from '../../protocol/schemas/upstream.js'
 import { InvalidFields } from '../../protocol/validate.js'
 import { appendEvents } from '../log/append.js'
+import { OWN_AGENT_PREFIX } from '../workspaces/connect.js'
 import type { Agent } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
 import { applyRequest, type Credentials, NO_CREDENTIALS } from './changes.js'
@@ -83,7 +85,7 @@ export function createUpstreams(store: Store, outbound: Outbound, serverUrl: str
     if (!row) throw notFound('upstream')
     return { ...viewOf(row, serverUrl), workspaceId, credentials: row.credentials }
   }
-  const cache = new LRUCache<string, Promise<{ upstream: Upstream; globs: Glob[] }>>({
+  const cache = new LRUCache<string, Promise<Upstream>>({
     max: 10_000,
     ttl: CACHE_MS,
   })
@@ -99,15 +101,12 @@ export function createUpstreams(store: Store, outbound: Outbound, serverUrl: str
     },
     async findFor(agent, name) {
       const key = `${agent.workspaceId} ${name}`
-      const found =
-        cache.get(key) ??
-        read(agent.workspaceId, name).then((upstream) => ({
-          upstream,
-          globs: upstream.agents.map(compileGlob),
-        }))
+      const found = cache.get(key) ?? read(agent.workspaceId, name)
       if (!cache.has(key)) cache.set(key, found)
-      const { upstream, globs } = await found
-      if (!globs.some((matches) => matches(agent.name))) throw notFound('upstream')
+      const upstream = await found
+      // Anyone in `self_service` can make a key, so a glob that was written for other agents must not let them in.
+      const globs = upstream.agents.filter((glob) => !agent.isConnected || glob.startsWith(OWN_AGENT_PREFIX))
+      if (!globs.some((glob) => matchesGlob(glob, agent.name))) throw notFound('upstream')
       return upstream
     },
     async put(author, name, request, seen) {

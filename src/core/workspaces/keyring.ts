@@ -1,9 +1,11 @@
 // From a token to who holds it.
+
 import { sql } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { batched } from '../../platform/db/batch.js'
 import { input, statement } from '../../platform/db/statement.js'
 import { clock, type Db, type Store } from '../../platform/db/store.js'
+import { matchesGlob } from '../../policy/glob.js'
 import { Refusal } from '../../protocol/errors.js'
 import { sha256 } from '../../protocol/ids.js'
 import type { Role } from '../../protocol/schemas/workspace.js'
@@ -22,6 +24,16 @@ export interface Principal<Held extends Role = Role> extends Author {
   /** The workspace's policy version when the key was read. */
   policyVersion: number
   expiresAtMs: number | null
+  /** Whether a person made the key for their own agent. */
+  isConnected: boolean
+  /** A stop that covered this agent when the key was read. It comes with the key, so it costs a call no query. */
+  stop: Stop | null
+}
+
+export interface Stop {
+  id: string
+  createdBy: string
+  reason: string | null
 }
 
 /** The holder of a gateway key. Only `asAgent` makes one. */
@@ -37,17 +49,39 @@ export interface Keyring {
   forget: () => void
 }
 
-type KeyRow = Omit<Principal, 'actor' | 'isRoot'>
+interface KeyRow extends Omit<Principal, 'actor' | 'isRoot' | 'stop'> {
+  /** The workspace's stops, as JSON. Each reason is JSON again, as it is stored. */
+  stops: string | null
+  isUseNoted: boolean
+}
 
 const findKeys = statement<string[], KeyRow>(
   'find_keys',
   sql`select token_hash as "tokenHash", workspace_id as "workspaceId", keys.name, role,
       slack_user_id as "slackUserId", policy_version as "policyVersion",
-      extract(epoch from expires_at)::float8 * 1000 as "expiresAtMs"
+      extract(epoch from expires_at)::float8 * 1000 as "expiresAtMs", is_connected as "isConnected",
+      coalesce(last_used_at > now() - interval '1 minute', false) as "isUseNoted",
+      (select json_agg(json_build_object('id', id, 'glob', agent_glob, 'createdBy', created_by, 'reason', reason) order by created_at)::text
+        from stops where stops.workspace_id = keys.workspace_id and lifted_by is null and role = 'gateway') as stops
     from keys join workspaces on workspaces.id = workspace_id
     where token_hash = any(array(select json_array_elements_text(${input})))
       and revoked_at is null and (expires_at is null or expires_at > ${clock})`,
 )
+
+// A key that is being revoked is skipped, so that this never waits for a lock.
+const noteUses = statement<string[]>(
+  'note_key_uses',
+  sql`update keys set last_used_at = now() where id in (
+    select id from keys where token_hash = any(array(select json_array_elements_text(${input}))) for update skip locked)`,
+)
+
+function stopOf({ stops, name }: KeyRow): Stop | null {
+  const inForce: (Stop & { glob: string })[] = stops ? JSON.parse(stops) : []
+  const stop = inForce.find(({ glob }) => matchesGlob(glob, name))
+  return stop
+    ? { id: stop.id, createdBy: stop.createdBy, reason: stop.reason && JSON.parse(stop.reason) }
+    : null
+}
 
 export const unauthorized = (): Refusal =>
   new Refusal(
@@ -56,13 +90,13 @@ export const unauthorized = (): Refusal =>
   )
 
 /** These keys as the database has them now, in order. One that is unknown, expired or revoked is undefined. */
-export async function readKeys(db: Db, tokenHashes: string[]): Promise<(Principal | undefined)[]> {
+export async function readKeys(db: Db, tokenHashes: string[]): Promise<((Principal & KeyRow) | undefined)[]> {
   const rows = await findKeys(db, [...new Set(tokenHashes)])
   const found = new Map(rows.map((row) => [row.tokenHash, row]))
   return tokenHashes.map((tokenHash) => {
     const row = found.get(tokenHash)
     const via = row?.slackUserId ? `${slackActor(row.slackUserId)} via ` : ''
-    return row && { ...row, actor: `${via}key:${row.name}`, isRoot: false }
+    return row && { ...row, actor: `${via}key:${row.name}`, isRoot: false, stop: stopOf(row) }
   })
 }
 
@@ -77,8 +111,16 @@ export function createKeyring(store: Store, rootToken: string, defaultWorkspaceI
     tokenHash: sha256(rootToken),
     policyVersion: 0,
     expiresAtMs: null,
+    isConnected: false,
+    stop: null,
   }
-  const readKey = batched((tokenHashes: string[]) => readKeys(store.db, tokenHashes))
+  const readKey = batched(async (tokenHashes: string[]) => {
+    const keys = await readKeys(store.db, tokenHashes)
+    const unnoted = keys.flatMap((key) => (key && !key.isUseNoted ? key.tokenHash : []))
+    // No request waits for this, or fails with it: a full disk must not stop a reader.
+    if (unnoted.length) noteUses(store.db, unnoted).catch(() => {})
+    return keys
+  })
   const verify: Keyring['verify'] = async (tokenHash) => {
     const principal = tokenHash === root.tokenHash ? root : await readKey(tokenHash)
     if (!principal) throw unauthorized()

@@ -20,6 +20,7 @@ export function createKey(
   store: Store,
   { workspaceId, actor }: Author,
   request: KeyRequest,
+  connected?: { machine: string | null },
 ): Promise<KeyView & { token: string }> {
   if (request.name === ROOT_NAME) {
     throw new Refusal('invalid_request', `name: "${ROOT_NAME}" stands for the root token; choose another`)
@@ -35,13 +36,16 @@ export function createKey(
     createdAt: new Date(),
     expiresAt: request.expires_at ?? null,
     revokedAt: null,
+    lastUsedAt: null,
+    isConnected: connected !== undefined,
+    machine: connected?.machine ?? null,
   }
   return transaction(store, async (tx) => {
     // The last key of this name may have expired since the last sweep.
     await lockWorkspace(tx.db, workspaceId)
     await endOrphanedApprovals(tx, workspaceId, SYSTEM)
     await tx.db.insert(keys).values(row)
-    await appendEvents(tx, [{ workspaceId, type: 'key_created', actor, detail: { key: viewOf(row) } }])
+    await appendEvents(tx, [{ workspaceId, type: 'key_created', actor, detail: detailOf(row) }])
     return { ...viewOf(row), token }
   })
 }
@@ -66,9 +70,14 @@ export function revokeKey(store: Store, { workspaceId, actor }: Author, id: stri
       .where(and(eq(keys.id, id), eq(keys.workspaceId, workspaceId), isNull(keys.revokedAt)))
       .returning()
     if (!row) throw notFound('key')
-    await appendEvents(tx, [{ workspaceId, type: 'key_revoked', actor, detail: { key: viewOf(row) } }])
+    await appendEvents(tx, [{ workspaceId, type: 'key_revoked', actor, detail: detailOf(row) }])
     await endOrphanedApprovals(tx, workspaceId, actor)
   })
+}
+
+function detailOf(row: typeof keys.$inferSelect): { key: Omit<KeyView, 'last_used_at'> } {
+  const { last_used_at, ...key } = viewOf(row)
+  return { key }
 }
 
 function viewOf(row: typeof keys.$inferSelect): KeyView {
@@ -79,5 +88,8 @@ function viewOf(row: typeof keys.$inferSelect): KeyView {
     slack_user_id: row.slackUserId,
     created_at: row.createdAt.toISOString(),
     expires_at: row.expiresAt?.toISOString() ?? null,
+    last_used_at: row.lastUsedAt?.toISOString() ?? null,
+    connected: row.isConnected,
+    machine: row.machine,
   }
 }

@@ -1,7 +1,7 @@
 // Console sessions, and the links from Slack that begin one. They live in the database, so every replica
 // knows them, and only their tokens' hashes are stored.
 import { and, eq, gt, lte, type SQL, sql } from 'drizzle-orm'
-import { sessions, signInLinks, workspaces } from '../../platform/db/schema/workspaces.js'
+import { connectCodes, sessions, signInLinks, workspaces } from '../../platform/db/schema/workspaces.js'
 import { clock, type Db, seconds } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newSecret, sha256 } from '../../protocol/ids.js'
@@ -51,7 +51,8 @@ export async function endSession(db: Db, token: string): Promise<void> {
 }
 
 export async function forgetEndedSessions(db: Db): Promise<void> {
-  for (const table of [sessions, signInLinks]) await db.delete(table).where(lte(table.expiresAt, clock))
+  for (const table of [sessions, signInLinks, connectCodes])
+    await db.delete(table).where(lte(table.expiresAt, clock))
 }
 
 const linkHolder = { workspaceId: signInLinks.workspaceId, slackUserId: signInLinks.slackUserId }

@@ -31,6 +31,7 @@ export async function readSettings(store: Store, workspaceId: string): Promise<S
     slack_channel: row.slackChannel,
     retention_days: row.retentionDays ?? DEFAULT_RETENTION_DAYS,
     event_retention_days: row.eventRetentionDays,
+    self_service: row.selfService,
   }
 }
 
@@ -66,6 +67,7 @@ export function updateSettings(
       slackChannel: others.slack_channel,
       retentionDays: others.retention_days,
       eventRetentionDays: others.event_retention_days,
+      selfService: others.self_service === null ? [] : others.self_service,
     }
     if (events.length) await tx.db.update(workspaces).set(changes).where(eq(workspaces.id, workspaceId))
     await appendEvents(tx, events)

@@ -111,6 +111,7 @@ const limit = fields({
     .optional(),
   per: duration,
   by: path.optional(),
+  across: oneOf(['agent', 'workspace']).optional(),
 }).refine(
   ({ calls, sum, max }) =>
     calls === undefined ? sum !== undefined && max !== undefined : (sum ?? max) === undefined,

@@ -10,6 +10,8 @@ export interface Limit {
   /** Where a call's amount is. Without it, each call counts as one. */
   sum: Path | null
   by: Path | null
+  /** Whether it counts all the agents of a workspace together. */
+  isShared: boolean
   max: string
   perSeconds: number
   description: string
@@ -27,7 +29,8 @@ export function compileLimit(limit: LimitDocument): Limit {
   const [sum = null, by = null] = [limit.sum, limit.by].map((text) => (text ? parsePath(text) : null))
   const max = decimalOf(limit.max ?? limit.calls) ?? '0'
   const description = `${max}${sum ? ` in ${formatPath(sum)}` : ''} per ${limit.per}${by ? ` for each ${formatPath(by)}` : ''}`
-  return { sum, by, max, perSeconds: durationSeconds(limit.per), description }
+  const isShared = limit.across === 'workspace'
+  return { sum, by, isShared, max, perSeconds: durationSeconds(limit.per), description }
 }
 
 /** A model may send one id as `42` and as `"42"`, so the two are one group. */
@@ -56,12 +59,13 @@ export function overruns(charges: Charge[], spent: string[]): string[] {
       return [`the limit of ${limit.description} needs ${needs.filter(Boolean).join(' and ')}`]
     }
     if (!exceeds(sum([used, amount]), limit.max)) return []
-    return [`the agent is past the limit of ${limit.description}`, `it has spent ${used} of ${limit.max}`]
+    const [is, has] = limit.isShared ? ['the agents together are', 'they have'] : ['the agent is', 'it has']
+    return [`${is} past the limit of ${limit.description}`, `${has} spent ${used} of ${limit.max}`]
   })
 }
 
 /** One charge for each count: the one with the longest window. */
 export function distinctCharges(charges: Charge[]): Charge[] {
   const byWindow = charges.toSorted((a, b) => a.limit.perSeconds - b.limit.perSeconds)
-  return [...new Map(byWindow.map((charge) => [String(charge.scope), charge])).values()]
+  return [...new Map(byWindow.map((charge) => [`${charge.limit.isShared} ${charge.scope}`, charge])).values()]
 }

@@ -12,8 +12,12 @@ export interface Ledger {
 
 export function createLedger(): Ledger {
   const accounts = new Map<string, { at: number; total: string }[]>()
-  function accountOf({ rule }: Ruling, agent: string, { scope }: Charge): { at: number; total: string }[] {
-    const key = JSON.stringify([agent, rule.identity, scope])
+  function accountOf(
+    { rule }: Ruling,
+    agent: string,
+    { scope, limit }: Charge,
+  ): { at: number; total: string }[] {
+    const key = JSON.stringify([limit.isShared ? null : agent, rule.identity, scope])
     const account = accounts.get(key) ?? []
     accounts.set(key, account)
     return account

@@ -7,6 +7,8 @@ import { keyView } from './workspace.js'
 
 const text = z.string().nullable()
 const webhook = { webhook_id: id, host: z.string() }
+const key = keyView.partial({ connected: true, machine: true }).omit({ last_used_at: true })
+const stop = { stop_id: id, agent_glob: z.string(), reason: text }
 const vote = { reason: text, votes: z.int() }
 
 /** What each event about a call adds to the common fields. None of it is a secret or an argument. */
@@ -43,14 +45,17 @@ const CALL_DETAILS = {
 const WORKSPACE_DETAILS = {
   workspace_created: { name: z.string() },
   policy_changed: { policy_version: z.int() },
-  key_created: { key: keyView },
-  key_revoked: { key: keyView },
+  key_created: { key },
+  key_revoked: { key },
   secret_changed: { change: z.enum(['set', 'cleared']) },
   settings_changed: {
     slack_channel: text.optional(),
     retention_days: z.int().nullish(),
     event_retention_days: z.int().nullish(),
+    self_service: z.array(z.string()).nullish(),
   },
+  stopped: stop,
+  resumed: stop,
   webhook_created: webhook,
   webhook_deleted: webhook,
   checkpoint: { checkpoint: z.string(), up_to: z.int() },

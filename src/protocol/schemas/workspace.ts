@@ -1,5 +1,14 @@
 import { z } from 'zod'
-import { displayName, id, instant, slackChannelId, slackUserId, timestamp } from './fields.js'
+import {
+  agentFilter,
+  displayName,
+  id,
+  instant,
+  slackChannelId,
+  slackUserId,
+  timestamp,
+  trimmed,
+} from './fields.js'
 
 export const role = z.enum(['gateway', 'viewer', 'auditor', 'developer', 'admin'])
 export type Role = z.infer<typeof role>
@@ -24,8 +33,46 @@ export const keyView = z.object({
   slack_user_id: z.string().nullable(),
   created_at: timestamp,
   expires_at: timestamp.nullable(),
+  last_used_at: timestamp.nullable(),
+  /** Whether a person made it with `holdpoint connect`, and on which machine. */
+  connected: z.boolean(),
+  machine: z.string().nullable(),
 })
 export type KeyView = z.infer<typeof keyView>
+
+export const connectRequest = z.strictObject({
+  code: trimmed(z.string().max(200)),
+  machine: displayName.nullish(),
+})
+export type ConnectRequest = z.infer<typeof connectRequest>
+
+export const connectAnswer = z.object({ token: z.string(), name: z.string(), expires_at: timestamp })
+
+export const stopRequest = z.strictObject({
+  agent_glob: agentFilter.nullish().describe('Every agent, if it is left out'),
+  reason: z.string().max(1000).nullish(),
+})
+export type StopRequest = z.infer<typeof stopRequest>
+
+export const stopView = z.object({
+  id,
+  agent_glob: z.string(),
+  reason: z.string().nullable(),
+  created_by: z.string(),
+  created_at: timestamp,
+})
+export type StopView = z.infer<typeof stopView>
+
+const people = z
+  .array(
+    z
+      .string()
+      .regex(
+        /^(?:[UWS][A-Z0-9]{1,30}|admins|members)$/,
+        'must be a Slack user id (U…), a user-group id (S…), admins or members',
+      ),
+  )
+  .max(100)
 
 const SECRET_LENGTH = 'must be 16 to 255 characters'
 
@@ -42,6 +89,7 @@ export const settingsRequest = z.strictObject({
   slack_channel: slackChannelId.nullish(),
   retention_days: z.int().min(0).max(MAX_RETENTION_DAYS).nullish(),
   event_retention_days: z.int().min(1).max(36_500).nullish(),
+  self_service: people.nullish(),
 })
 export type SettingsRequest = z.infer<typeof settingsRequest>
 
@@ -51,6 +99,8 @@ export const settingsView = z.object({
   retention_days: z.int(),
   /** Null keeps events for good. */
   event_retention_days: z.int().nullable(),
+  /** Who may connect an agent of their own. */
+  self_service: z.array(z.string()),
 })
 export type SettingsView = z.infer<typeof settingsView>
 

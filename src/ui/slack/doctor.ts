@@ -111,7 +111,7 @@ function checkScopes(granted: string[] | undefined): Check {
 /** A message that only the bot itself can see proves membership, without a scope to read channels. */
 async function checkChannel({ teams }: Bot, { client, workspaceId, botUserId }: Team): Promise<Check> {
   try {
-    const channel = await teams.channelOf(workspaceId, null)
+    const channel = await teams.channelOf(workspaceId)
     await client.chat.postEphemeral({
       channel,
       user: botUserId ?? '',

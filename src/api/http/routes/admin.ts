@@ -1,5 +1,7 @@
-// A workspace's settings, keys, upstreams and webhooks.
+// A workspace's settings, stops, keys, upstreams and webhooks.
+
 import { z } from 'zod'
+import { createStop, liftStop, listStops } from '../../../core/gate/stops.js'
 import { createWebhook, deleteWebhook, listWebhooks } from '../../../core/log/webhooks/webhooks.js'
 import { describeTools } from '../../../core/upstreams/probe.js'
 import { hasRole } from '../../../core/workspaces/keyring.js'
@@ -30,6 +32,35 @@ export const ADMIN_ROUTES = [
     body: workspace.settingsRequest,
     answers: { 200: ['The settings', workspace.settingsView] },
     handle: ({ store }, { caller, body }) => updateSettings(store, caller, body),
+  }),
+  route({
+    method: 'POST',
+    path: `${FIREWALL}/stops`,
+    name: 'createStop',
+    summary: 'Stop some agents, or all of them, until the stop is lifted',
+    access: 'developer',
+    body: workspace.stopRequest,
+    answers: { 201: ['The stop', workspace.stopView] },
+    handle: (services, { caller, body }) => createStop(services, caller, body),
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/stops`,
+    name: 'listStops',
+    summary: 'List the stops in force',
+    access: 'viewer',
+    query: NO_FILTERS,
+    answers: { 200: ['The stops', z.object({ stops: z.array(workspace.stopView) })] },
+    handle: async ({ store }, { caller }) => ({ stops: await listStops(store.db, caller.workspaceId) }),
+  }),
+  route({
+    method: 'DELETE',
+    path: `${FIREWALL}/stops/:id`,
+    name: 'liftStop',
+    summary: 'Lift a stop',
+    access: 'admin',
+    answers: { 204: ['The stop is lifted'] },
+    handle: (services, { caller, params }) => liftStop(services, caller, params.id),
   }),
   route({
     method: 'GET',
@@ -113,7 +144,7 @@ export const ADMIN_ROUTES = [
     query: NO_FILTERS,
     answers: { 200: ['The webhooks', z.object({ webhooks: z.array(webhookView) })] },
     async handle({ store, auditLog }, { caller }) {
-      await auditLog.catchUp()
+      await auditLog.catchUp(caller.workspaceId)
       return { webhooks: await listWebhooks(store.db, caller.workspaceId) }
     },
   }),

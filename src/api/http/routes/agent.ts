@@ -1,14 +1,17 @@
 // What a gateway key calls.
+
 import { z } from 'zod'
 import { spentOn } from '../../../core/gate/facts/costs.js'
 import { isOwnedBy } from '../../../core/gate/settle.js'
 import { ownView } from '../../../core/present/views.js'
+import { connect } from '../../../core/workspaces/connect.js'
 import { notFound, STATUS_OF } from '../../../protocol/errors.js'
 import { APPROVAL_HEADER } from '../../../protocol/http.js'
 import * as approval from '../../../protocol/schemas/approval.js'
 import * as call from '../../../protocol/schemas/call.js'
 import { id } from '../../../protocol/schemas/fields.js'
 import { MCP_PATH, RELAY_PATH } from '../../../protocol/schemas/upstream.js'
+import { connectAnswer, connectRequest } from '../../../protocol/schemas/workspace.js'
 import { serveRelay } from '../../relay/relay.js'
 import { AGENT, headerOf, type Route, route } from '../route.js'
 
@@ -133,6 +136,19 @@ export const AGENT_ROUTES = [
       if (refusal) response.statusCode = STATUS_OF[refusal.error.code]
       return refusal
     },
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/connect`,
+    name: 'connect',
+    summary: "Trade a code from /holdpoint connect for a key of the person's own",
+    access: 'anyone',
+    body: connectRequest,
+    answers: {
+      201: ['The key. Its token is not shown again', connectAnswer],
+      401: ['The code does not work', call.errorAnswer],
+    },
+    handle: async ({ store }, { body }) => connectAnswer.parse(await connect(store, body)),
   }),
   mcp('POST', 'sendMcpMessage', 'Send a message to an MCP upstream; a tools/call is gated'),
   mcp('GET', 'openMcpStream', "Open an MCP upstream's stream of messages"),

@@ -1,10 +1,12 @@
 // Cards that wait for their turn, and the one message that tells their channel so.
+
 import { and, eq, inArray } from 'drizzle-orm'
 import { backlogMessages, jobs, lanes } from '../../../platform/db/schema/outbox.js'
 import type { Db } from '../../../platform/db/store.js'
 import { type JobKind, laneOf, newJob } from '../../../platform/jobs/job.js'
 import { enqueue } from '../../../platform/jobs/outbox.js'
-import { CARD_JOB, type Destination, destinationKey, ESCALATION_JOB, PRIORITY } from './delivery.js'
+import { CARD_JOB, ESCALATION_JOB, PRIORITY } from './delivery.js'
+import { type Destination, destinationKey, placeOf } from './destination.js'
 
 /** This many waiting cards are a backlog. Slack takes about as many seconds to post them. */
 export const BACKLOG_CARDS = 20
@@ -14,8 +16,8 @@ export type BacklogMessage = Omit<typeof backlogMessages.$inferSelect, 'lane'>
 /** Posts or corrects a channel's backlog message. Most runs are updates, so it is paced with those. */
 export const BACKLOG_JOB: JobKind<Destination> = { name: 'backlog', queue: 'update', ...destinationKey }
 
-const cardLaneOf = ({ workspaceId, ruleChannel }: Destination): string =>
-  laneOf(CARD_JOB.queue, workspaceId, ruleChannel)
+const cardLaneOf = (destination: Destination): string =>
+  laneOf(CARD_JOB.queue, destination.workspaceId, placeOf(destination))
 
 // The card of a call that was settled unseen has been demoted, and is not counted.
 const isWaitingCard = and(

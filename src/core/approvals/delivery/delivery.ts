@@ -1,4 +1,5 @@
 // What Slack must still be sent for an approval, as outbox jobs, and which messages already show it.
+
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
 import { cards } from '../../../platform/db/schema/outbox.js'
@@ -7,18 +8,13 @@ import { type JobKey, type NewJob, newJob } from '../../../platform/jobs/job.js'
 import { demote, enqueue, jobError } from '../../../platform/jobs/outbox.js'
 import type { ApprovalView, Risk } from '../../../protocol/schemas/approval.js'
 import { type Approval, lockApproval, selectApprovals } from '../approval.js'
+import { destinationOf, placeOf } from './destination.js'
 
 export type Card = Omit<typeof cards.$inferSelect, 'createdAt'>
 
 export type CardAddress = Pick<Card, 'approvalId' | 'channel' | 'ts'>
 
-/** A channel as a rule names it. A null `ruleChannel` is the workspace's own channel. */
-export interface Destination {
-  workspaceId: string
-  ruleChannel: string | null
-}
-
-type Subject = Pick<Approval, 'id' | 'workspaceId' | 'agent' | 'ruling'>
+type Subject = Pick<Approval, 'id' | 'workspaceId' | 'agent' | 'requester' | 'ruling'>
 
 const approvalKey = {
   keyOf: ({ approvalId }: { approvalId: string }): JobKey => ({ subject: approvalId, part: '' }),
@@ -36,17 +32,6 @@ const cardKey = {
   },
 }
 
-export const destinationKey = {
-  keyOf: ({ workspaceId, ruleChannel }: Destination): JobKey => ({
-    subject: `${workspaceId}:${ruleChannel ?? ''}`,
-    part: '',
-  }),
-  payloadOf({ subject }: JobKey): Destination {
-    const [workspaceId = '', channel] = subject.split(':')
-    return { workspaceId, ruleChannel: channel || null }
-  },
-}
-
 // Slack limits posts for each channel and updates for each workspace, and the lanes follow that.
 export const CARD_JOB = { name: 'card', queue: 'post', ...approvalKey }
 export const ESCALATION_JOB = { name: 'escalation', queue: 'post', ...approvalKey }
@@ -54,8 +39,8 @@ export const REMINDER_JOB = { name: 'reminder', queue: 'post', ...approvalKey }
 export const UPDATE_JOB = { name: 'update', queue: 'update', ...cardKey }
 export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
 
-/** Within a lane, waiting holds go first, then what follows up on them, and then notifications. */
-export const PRIORITY = { hold: 0, followUp: 1, notice: 2 }
+/** Within a lane, word of a stop goes first, then waiting holds, then what follows up on them, and then notifications. */
+export const PRIORITY = { stop: -1, hold: 0, followUp: 1, notice: 2 }
 
 const RECHECK_SECONDS = 30
 const TOLERABLE_WAIT_SECONDS: Record<Risk, number> = { critical: 5, high: 30, medium: 120, low: 600 }
@@ -67,18 +52,13 @@ function rankOf({ ruling: { risk, review } }: Subject, escalation: boolean): num
   return Math.min(TOLERABLE_WAIT_SECONDS[risk ?? 'medium'], Math.ceil(life / 10))
 }
 
-/** The channel that a rule names for a hold's first card or for its escalation, if it names one. */
-export function ruleChannelOf({ ruling: { review } }: Subject, escalation: boolean): string | null {
-  return (escalation ? review.escalate?.channel : null) ?? review.channel
-}
-
 export function postJob(approval: Subject, escalation: boolean): NewJob {
   return newJob(
     escalation ? ESCALATION_JOB : CARD_JOB,
     { approvalId: approval.id },
     {
       workspaceId: approval.workspaceId,
-      laneKey: ruleChannelOf(approval, escalation),
+      laneKey: placeOf(destinationOf(approval, approval.ruling.review, escalation)),
       priority: PRIORITY.hold,
       owner: approval.agent,
       rank: rankOf(approval, escalation),

@@ -78,16 +78,21 @@ export async function spentOn(db: Db, { workspaceId, name }: Agent, runId: strin
   return Number(total?.cents ?? 0)
 }
 
-/** Reads the costs of those calls' runs to which a cap applies. A run with an unpriced reply is over any cap. */
+/** A run with an unpriced reply is over any cap. */
+const centsOf = (total?: { cents: string; isUnpriced: boolean }): number =>
+  total?.isUnpriced ? Number.POSITIVE_INFINITY : Number(total?.cents ?? 0)
+
+export async function costOfRun(db: Db, { workspaceId, name }: Agent, runId: string | null): Promise<number> {
+  return centsOf((await sumRuns(db, [runOf(workspaceId, name, runId)]))[0])
+}
+
+/** Reads the costs of those calls' runs to which a cap applies. */
 export async function readRunCosts(tx: Db, batch: RuledCall[]): Promise<(call: Call) => number> {
   const runOfCall = ({ workspaceId, agent, sent }: Call): Run => runOf(workspaceId, agent, sent.run_id)
   const runs = batch.filter(({ ruling }) => ruling.caps.length).map(({ call }) => runOfCall(call))
   if (runs.length === 0) return () => 0
   const totals = new Map((await sumRuns(tx, runs)).map((total) => [total.hash, total]))
-  return (call) => {
-    const total = totals.get(runOfCall(call).hash)
-    return total?.isUnpriced ? Number.POSITIVE_INFINITY : Number(total?.cents ?? 0)
-  }
+  return (call) => centsOf(totals.get(runOfCall(call).hash))
 }
 
 export async function forgetOldCosts(db: Db): Promise<void> {

@@ -1,5 +1,5 @@
 // What agents have used of `max_pending` and of each rule's `limit`. The counts are exact, because only
-// the holder of an agent's lock reads or adds to them.
+// the holder of an agent's lock, or of a shared counter's, reads or adds to them.
 import { lte, sql } from 'drizzle-orm'
 import { limitUses } from '../../../platform/db/schema/approvals.js'
 import { input, statement } from '../../../platform/db/statement.js'
@@ -16,7 +16,8 @@ import type { Facts } from './facts.js'
 /** `unwritten` are the effects of the earlier calls of the batch. */
 type CountersOf = (ruled: RuledCall, unwritten: Effect[]) => Pick<Facts, 'openHolds' | 'spent'>
 
-type Spender = Pick<Call, 'workspaceId' | 'agent'>
+/** A null `agent` stands for all the agents of the workspace. */
+type Spender = { workspaceId: string; agent: string | null }
 
 /** A use counts for the rule that has its matchers; if an edit has changed those, for the one that has its label. */
 interface Account {
@@ -35,9 +36,9 @@ export function accountOf(
   const hash = (rule: unknown): string => sha256(JSON.stringify([workspaceId, agent, rule, ...scope]))
   const counter = hash(identity)
   if (!countedAs) return { counter, label: counter, others: [] }
-  const { label, namesakes } = countedAs
-  const others = namesakes.filter((other) => other !== identity).map(hash)
-  return { counter, label: hash([label, namesakes.indexOf(identity)]), others }
+  const { label, identities } = countedAs
+  const others = identities.filter((other) => other !== identity).map(hash)
+  return { counter, label: hash([label, identities.indexOf(identity)]), others }
 }
 
 type Window = Account & { name: string; seconds: number }
@@ -45,7 +46,11 @@ type Window = Account & { name: string; seconds: number }
 export type Use = Window & Pick<Charge, 'amount'>
 
 function windowOf(call: Call, rule: RuleDetails, { scope, limit }: Charge): Window {
-  const account = accountOf(call, rule, scope)
+  const account = accountOf(
+    limit.isShared ? { workspaceId: call.workspaceId, agent: null } : call,
+    rule,
+    scope,
+  )
   return { ...account, name: `${account.counter} ${limit.perSeconds}`, seconds: limit.perSeconds }
 }
 
@@ -109,6 +114,12 @@ export async function readCounters(tx: Db, batch: RuledCall[]): Promise<Counters
       ])
     return { openHolds, spent: windowsOf(ruled).map(spentOn) }
   }
+}
+
+/** The names of the locks that a call needs: its agent's, and one for each counter that it shares with other agents. */
+export function locksOf({ call, ruling }: RuledCall): string[] {
+  const shared = chargesOf(ruling).filter(({ limit }) => limit.isShared)
+  return [call.agent, ...shared.map((charge) => windowOf(call, ruling.rule, charge).counter)]
 }
 
 /** What the call spends if it runs on this ruling. */

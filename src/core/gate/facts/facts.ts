@@ -1,10 +1,12 @@
 // What the database knows that a decision depends on.
+
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
 import { clock, type Store } from '../../../platform/db/store.js'
 import { ID_PATTERN } from '../../../protocol/ids.js'
 import { type Approval, columns, opened } from '../../approvals/approval.js'
 import type { Standing } from '../../approvals/standing.js'
+import type { Stop } from '../../workspaces/keyring.js'
 import type { RuledCall } from '../call.js'
 import type { HistoryIds } from './history.js'
 
@@ -14,6 +16,8 @@ export type KnownApproval = Approval & { readAt: Date }
 export interface Facts {
   /** The id that the call gets if it is a new one. */
   newId: string
+  /** A stop that covers the agent. */
+  stop: Stop | null
   /** The approval that the request's header names; `unknown` if the agent has none by that id. A `continuation` was let through before. */
   presented: KnownApproval | 'none' | 'unknown' | 'continuation'
   /** Earlier approvals of the same call. */
@@ -38,7 +42,16 @@ export interface Facts {
 /** The facts of a call that the gate has never seen, from an agent that has used nothing up. */
 export function noFacts(newId: string): Facts {
   const history = { open: null, claimed: null, rejected: null }
-  return { newId, presented: 'none', history, standing: null, runCents: 0, openHolds: 0, spent: [] }
+  return {
+    newId,
+    stop: null,
+    presented: 'none',
+    history,
+    standing: null,
+    runCents: 0,
+    openHolds: 0,
+    spent: [],
+  }
 }
 
 export interface Submission extends RuledCall {

@@ -1,5 +1,5 @@
 // The agent lock makes limits and deduplication exact across replicas. The workspace lock, which is
-// shared by all who hold an agent's, orders them against changes of the policy and the keys.
+// shared by all who hold an agent's, orders them against changes of the policy, the keys and the stops.
 import { sql } from 'drizzle-orm'
 import { input, statement } from '../../../platform/db/statement.js'
 import type { Db } from '../../../platform/db/store.js'
@@ -25,7 +25,7 @@ const lockAll = statement<string>(
 )
 
 /**
- * Takes those of these agents' locks that are free, until the transaction ends, and returns the names of the others.
+ * Takes those of these agents' and counters' locks that are free, until the transaction ends, and returns the names of the others.
  * It waits for none of them, so a lock that a stalled replica holds cannot hold up the other agents of a batch.
  */
 export async function tryLocks(tx: Db, workspaceId: string, names: string[]): Promise<Set<string>> {

@@ -23,7 +23,7 @@ export const notices = pgTable(
   {
     seq: sequence().primaryKey(),
     workspaceId: text('workspace_id').notNull(),
-    /** Empty for the workspace's own channel. */
+    /** A channel's or a person's id, or empty for the workspace's own channel. */
     channel: text('channel').notNull(),
     call: text('call').notNull(),
     createdAt: createdAt(),

@@ -1,4 +1,5 @@
-import { integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
+import { sql } from 'drizzle-orm'
+import { boolean, index, integer, pgTable, primaryKey, text } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import type { Role } from '../../../protocol/schemas/workspace.js'
 
@@ -26,6 +27,8 @@ export const workspaces = pgTable('workspaces', {
   slackChannel: text('slack_channel'),
   retentionDays: integer('retention_days'),
   eventRetentionDays: integer('event_retention_days'),
+  /** Who may connect an agent of their own. */
+  selfService: text('self_service').array().notNull().default(sql`'{}'`),
   policyVersion: integer('policy_version').notNull(),
   createdAt: createdAt(),
 })
@@ -40,7 +43,35 @@ export const keys = pgTable('keys', {
   createdAt: createdAt(),
   expiresAt: time('expires_at'),
   revokedAt: time('revoked_at'),
+  /** To the minute. */
+  lastUsedAt: time('last_used_at'),
+  /** Whether a person made it for their own agent, and what they called that machine. */
+  isConnected: boolean('is_connected').notNull().default(false),
+  machine: text('machine'),
 })
+
+/** What `/holdpoint connect` hands out. A row is deleted when its code is used. */
+export const connectCodes = pgTable('connect_codes', {
+  tokenHash: text('token_hash').primaryKey(),
+  workspaceId: owner(),
+  slackUserId: text('slack_user_id').notNull(),
+  expiresAt: time('expires_at').notNull(),
+})
+
+/** A stop that was lifted stays, so that its channel can still be told of it. */
+export const stops = pgTable(
+  'stops',
+  {
+    id: text('id').primaryKey(),
+    workspaceId: owner(),
+    agentGlob: text('agent_glob').notNull(),
+    reason: jsonText('reason', z.string()),
+    createdBy: text('created_by').notNull(),
+    createdAt: createdAt(),
+    liftedBy: text('lifted_by'),
+  },
+  (table) => [index('stops_in_force').on(table.workspaceId).where(sql`lifted_by is null`)],
+)
 
 export const policies = pgTable(
   'policies',

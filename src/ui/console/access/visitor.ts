@@ -31,6 +31,8 @@ function principalOf(
     tokenHash,
     policyVersion: 0,
     expiresAtMs: null,
+    isConnected: false,
+    stop: null,
   }
 }
 

@@ -57,3 +57,9 @@ export const messageIsGone = (error: unknown): boolean => GONE_CODES.test(codeOf
 export function fixFor(code: string): string | undefined {
   return FIXES[code.startsWith('restricted_action') ? 'restricted_action' : code]
 }
+
+const UNREACHABLE_CODES =
+  /^(?:channel_not_found|user_not_found|user_not_visible|user_disabled|messages_tab_disabled|cannot_dm_bot|restricted_action)/
+
+/** A direct message will not get to this person, however often it is tried. */
+export const cannotReachPerson = (error: unknown): boolean => UNREACHABLE_CODES.test(codeOf(error))

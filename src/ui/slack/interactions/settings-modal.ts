@@ -29,7 +29,7 @@ export function listenToSettings(app: App, bot: Bot): void {
 export async function settingsModal(bot: Bot, team: Team, userId: string): Promise<ModalView> {
   await requireAdmin(bot, team, userId)
   const { approval_webhook_secret_set: isSet } = await readSettings(bot.store, team.workspaceId)
-  const channel = await bot.teams.channelOf(team.workspaceId, null).catch(() => undefined)
+  const channel = await bot.teams.channelOf(team.workspaceId).catch(() => undefined)
   const keep = option('keep', 'Keep it, or set the one typed below')
   const blocks: KnownBlock[] = [
     {

@@ -5,23 +5,24 @@ import {
   readBacklog,
   recordBacklogMessage,
 } from '../../../core/approvals/delivery/backlog.js'
-import type { Destination } from '../../../core/approvals/delivery/delivery.js'
+import type { Destination } from '../../../core/approvals/delivery/destination.js'
 import type { Pace } from '../../../platform/jobs/job.js'
 import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
 import { backlogMessage } from '../views/backlog.js'
-import { INERT, NOTHING_SENT, UPDATE_PACE } from './send.js'
+import { post } from './post.js'
+import { NOTHING_SENT, UPDATE_PACE } from './send.js'
 
 const RECOUNT_SECONDS = 15
 
 /** Posts one message when a backlog forms, and keeps its count true until no card waits. */
-export async function showBacklog(bot: Bot, { client }: Team, destination: Destination): Promise<Pace> {
+export async function showBacklog(bot: Bot, team: Team, destination: Destination): Promise<Pace> {
   const { db } = bot.store
   const { waiting, message } = await readBacklog(db, destination)
   const content = backlogMessage(waiting, bot.config.publicUrl)
   if (message) {
-    const exists = await client.chat
+    const exists = await team.client.chat
       .update({ channel: message.channel, ts: message.ts, ...content, parse: 'none' })
       .then(
         () => true,
@@ -30,13 +31,7 @@ export async function showBacklog(bot: Bot, { client }: Team, destination: Desti
     if (!exists || waiting === 0) await forgetBacklogMessage(db, destination)
   } else {
     if (waiting < BACKLOG_CARDS) return NOTHING_SENT
-    const wanted = await bot.teams.channelOf(destination.workspaceId, destination.ruleChannel)
-    const { channel = wanted, ts = '' } = await client.chat.postMessage({
-      channel: wanted,
-      ...content,
-      ...INERT,
-    })
-    await recordBacklogMessage(db, destination, { channel, ts })
+    await recordBacklogMessage(db, destination, await post(bot, team, destination, [content, content]))
   }
   if (waiting > 0) await checkBacklog(db, destination, RECOUNT_SECONDS)
   return UPDATE_PACE

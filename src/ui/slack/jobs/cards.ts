@@ -8,8 +8,8 @@ import {
   recheckCard,
   recordCard,
   replaceCard,
-  ruleChannelOf,
 } from '../../../core/approvals/delivery/delivery.js'
+import { destinationOf } from '../../../core/approvals/delivery/destination.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { showWithChoices } from '../../../core/present/views.js'
 import type { LeasedJob, Pace } from '../../../platform/jobs/job.js'
@@ -17,6 +17,7 @@ import { messageIsGone } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
 import { cardsFor, MAX_SETTLED_BYTES, type Message, reminderFor } from '../views/card.js'
+import { post } from './post.js'
 import { INERT, NOTHING_SENT, POST_PACE, sendWhatFits, UPDATE_PACE } from './send.js'
 
 function load(bot: Bot, approvalId: string): Promise<[TrackedApproval | undefined, Card[]]> {
@@ -48,15 +49,15 @@ export async function postEscalation(
 }
 
 async function postCard(bot: Bot, team: Team, approval: TrackedApproval, escalation: boolean): Promise<Pace> {
-  const { workspaceId, teamId, client } = team
-  const ruleChannel = ruleChannelOf(approval, escalation)
-  const wanted = await bot.teams.channelOf(workspaceId, ruleChannel)
-  const { channel = wanted, ts } = await sendWhatFits(await render(bot, approval), (message) =>
-    client.chat.postMessage({ channel: wanted, ...message, ...INERT }),
-  )
-  if (!ts) throw new Error('Slack did not name the message that it posted')
-  await recordCard(bot.store, approval, { approvalId: approval.id, teamId, channel, ts, escalation })
-  await noticeBacklog(bot.store.db, { workspaceId, ruleChannel })
+  const destination = destinationOf(approval, approval.ruling.review, escalation)
+  const posted = await post(bot, team, destination, await render(bot, approval))
+  await recordCard(bot.store, approval, {
+    approvalId: approval.id,
+    teamId: team.teamId,
+    ...posted,
+    escalation,
+  })
+  await noticeBacklog(bot.store.db, destination)
   return POST_PACE
 }
 

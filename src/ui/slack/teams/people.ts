@@ -58,6 +58,12 @@ function barOf(user: User, teamId: string): SlackReviewer['barred'] {
   return user.is_bot ? 'bot' : undefined
 }
 
+/** Whether the account is deactivated, or a guest's, an outsider's or a bot's. Throws Slack's own errors. */
+export async function isBarred({ client, teamId }: Team, userId: string): Promise<boolean> {
+  const { user } = await client.users.info({ user: userId })
+  return !user || barOf(user, teamId) !== undefined
+}
+
 export async function identify(
   { store, readUserGroup }: Bot,
   team: Team,

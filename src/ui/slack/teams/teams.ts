@@ -20,8 +20,8 @@ export interface Teams {
   ofWorkspace: (workspaceId: string) => Promise<Team>
   /** The team that is installed under one of these ids: a team's own, or its organization's. */
   ofIds: (ids: (string | undefined)[]) => Promise<Team | undefined>
-  /** Gives the rule's channel, or else the workspace's. It throws `SetupError` if there is neither. */
-  channelOf: (workspaceId: string, ruleChannel: string | null) => Promise<string>
+  /** The workspace's own channel. It throws `SetupError` if there is none. */
+  channelOf: (workspaceId: string) => Promise<string>
   forget: (teamId: string) => void
 }
 
@@ -84,9 +84,9 @@ export function createTeams(store: Store, config: SlackConfig, clientOptions: ()
       const team = config.botToken ? await configuredTeam(config.botToken) : undefined
       return team && ids.includes(team.teamId) ? team : undefined
     },
-    async channelOf(workspaceId, ruleChannel) {
+    async channelOf(workspaceId) {
       const preset = workspaceId === config.defaultWorkspaceId ? config.channel : undefined
-      const channel = ruleChannel ?? (await readSettings(store, workspaceId)).slack_channel ?? preset
+      const channel = (await readSettings(store, workspaceId)).slack_channel ?? preset
       if (!channel) throw new SetupError('no_channel')
       return channel
     },

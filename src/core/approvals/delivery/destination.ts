@@ -1,0 +1,40 @@
+// Where a card or a notice goes.
+import type { JobKey } from '../../../platform/jobs/job.js'
+import type { Review } from '../../../policy/compile.js'
+
+export type Destination = { workspaceId: string } & (
+  | { kind: 'workspace' }
+  | { kind: 'channel'; id: string }
+  /** A direct message, which goes to the workspace's channel if Slack cannot reach the person. */
+  | { kind: 'person'; id: string }
+)
+
+/** A destination within its workspace, as lanes, jobs and notices store it. */
+export const placeOf = (destination: Destination): string => ('id' in destination ? destination.id : '')
+
+export function destinationAt(workspaceId: string, place: string): Destination {
+  if (place === '') return { workspaceId, kind: 'workspace' }
+  return { workspaceId, kind: /^[UW]/.test(place) ? 'person' : 'channel', id: place }
+}
+
+/** An escalation is there to reach other people, so it never goes to the requester. */
+export function destinationOf(
+  { workspaceId, requester }: { workspaceId: string; requester: string | null },
+  { channel, escalate }: Review,
+  escalation = false,
+): Destination {
+  const named = (escalation ? escalate?.channel : null) ?? channel
+  const place = named === 'requester' ? !escalation && requester : named
+  return destinationAt(workspaceId, place || '')
+}
+
+export const destinationKey = {
+  keyOf: (destination: Destination): JobKey => ({
+    subject: `${destination.workspaceId}:${placeOf(destination)}`,
+    part: '',
+  }),
+  payloadOf({ subject }: JobKey): Destination {
+    const [workspaceId = '', place = ''] = subject.split(':')
+    return destinationAt(workspaceId, place)
+  },
+}

@@ -1,0 +1,34 @@
+// Posts a new message at a destination.
+import type { Destination } from '../../../core/approvals/delivery/destination.js'
+import { cannotReachPerson } from '../api/errors.js'
+import type { Bot } from '../bot.js'
+import { isBarred } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import type { Message } from '../views/card.js'
+import { INERT, sendWhatFits } from './send.js'
+
+/** Resolves with where the message is. A direct message's channel is not the person's id. */
+export async function post(
+  bot: Bot,
+  team: Team,
+  destination: Destination,
+  versions: [Message, Message],
+): Promise<{ channel: string; ts: string }> {
+  async function postIn(wanted: string): Promise<{ channel: string; ts: string }> {
+    const { channel = wanted, ts } = await sendWhatFits(versions, (message) =>
+      team.client.chat.postMessage({ channel: wanted, ...message, ...INERT }),
+    )
+    if (!ts) throw new Error('Slack did not name the message that it posted')
+    return { channel, ts }
+  }
+  if (destination.kind === 'channel') return postIn(destination.id)
+  if (destination.kind === 'person') {
+    try {
+      // Slack can accept a message for a deactivated person, and a guest could read a card but not decide it.
+      if (!(await isBarred(team, destination.id))) return await postIn(destination.id)
+    } catch (error) {
+      if (!cannotReachPerson(error)) throw error
+    }
+  }
+  return postIn(await bot.teams.channelOf(destination.workspaceId))
+}
