@@ -10,13 +10,14 @@ const GLOB = { rules: [{ tool_name_glob: 'Bash', verdict: 'allow' }] }
 const POLICIES = {
   glob: GLOB,
   noDetectors: { ...GLOB, redact_detect: [] },
-  parsed: parse(readFileSync('examples/policies/claude-code.yaml', 'utf8')),
+  parsed: parse(readFileSync('examples/policies/coding-agents.yaml', 'utf8')),
 }
 
 let calls = 0
 const call = () => ({
   tool_name: 'Bash',
   target: '/home/dev/shop',
+  effects: { reads: ['.'], writes: [], runs: [] },
   arguments: {
     command: `git status --short && git log --oneline -${++calls} | head -20`,
     description: 'Show the working tree and the latest commits',
@@ -45,7 +46,7 @@ export async function rules(context) {
     workloads[name] = async () => ({ url, tokens, path: '/api/v1/firewall/evaluate', call, status: 200 })
   }
   reportRatios(context, await alternate(workloads, context), [
-    ['Allowed command, claude-code.yaml ÷ a plain glob', 'parsed', 'glob', 0.8],
+    ['Allowed command, coding-agents.yaml ÷ a plain glob', 'parsed', 'glob', 0.8],
     ['Allowed command, default detectors ÷ none', 'glob', 'noDetectors', 0.9],
   ])
   await stop()

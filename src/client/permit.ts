@@ -22,6 +22,10 @@ export interface Hold {
 interface PermitOptions extends Limits {
   /** Resumes this approval. */
   approvalId?: string
+  /** How long a new call waits for a gate that is down. Once the call is held, `retryMs` alone applies. */
+  firstAnswerMs?: number
+  /** Makes the call that has the arguments which `sanitize` left, where other fields depend on them. */
+  cleaned?: (text: string) => Promise<Call>
   /** Awaited when the call is held, and again if another approval takes the place of the first. */
   onHeld?: (hold: Hold) => unknown
 }
@@ -74,7 +78,11 @@ export async function seekPermit(
   }
 
   async function propose(): Promise<Answer> {
-    if (approvalId === undefined) return client.evaluate(call, limits())
+    if (approvalId === undefined)
+      return client.evaluate(call, {
+        signal,
+        timeoutMs: Math.min(leftMs(), options.firstAnswerMs ?? leftMs()),
+      })
     const isAmendment = substitutes.at(-1)?.kind === 'amended'
     if (isAmendment && mode === 'no-claim') return { status: 'pending', approvalId }
     const approval = await client.approval(approvalId, limits())
@@ -110,8 +118,9 @@ export async function seekPermit(
     } catch (error) {
       const substitute = error instanceof HoldpointError && error.substitute
       if (!substitute || substitutes.push(substitute) > MAX_SUBSTITUTES) throw error
-      if (substitute.kind === 'sanitized') call = withArguments(call, substitute.arguments)
-      else {
+      if (substitute.kind === 'sanitized') {
+        call = (await options.cleaned?.(substitute.arguments)) ?? withArguments(call, substitute.arguments)
+      } else {
         approvalId = substitute.approvalId
         call = withArguments(call, applyChanges({ text: textOf(call), changes: substitute.changes }))
       }

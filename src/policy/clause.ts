@@ -62,7 +62,7 @@ export function compileClause(source: ClauseSource): Clause {
   const { op, value, not = false, required = false, for: quantifier, optional = false } = source
   const place = source.field ?? parsePattern(source.path ?? '')
   const test = OPERATORS[op].compile(value)
-  const operand = op === 'exists' ? '' : normalize(value ?? null)
+  const operand = op === 'exists' || op === 'secret_file' ? '' : normalize(value ?? null)
 
   /** `isElement` says that the value lies inside an element of a list. */
   function readValue(

@@ -46,7 +46,7 @@ export type Review = z.infer<typeof review>
 
 /** What a rule says about the calls that it matches. It is plain data, so a ruling can pass between threads. */
 export interface RuleDetails {
-  /** Its index in the file; null for the default verdict, which acts as a last rule that matches all. */
+  /** The rule's index in the file; null for the default verdict, which acts as a last rule that matches all. */
   index: number | null
   label: string
   verdict: Verdict
@@ -58,12 +58,12 @@ export interface RuleDetails {
   reversibility: Reversibility | null
   compensation: string | null
   target: Path | null
-  /** A hash of the matchers. `limit` counts under it, so a new label or position resets nothing. */
+  /** A hash of the matchers. `limit` counts under it, so a new label or position keeps the counts. */
   identity: string
-  /** A labelled rule's limits also count under its label, so that other matchers reset nothing either. */
+  /** A labelled rule's limits also count under its label, so that editing its matchers keeps the counts. */
   countedAs: {
     label: string
-    /** The identities of the rules that have limits and this label, in file order. They count apart. */
+    /** The identities of the rules that have limits and this label, in file order. Each has counts of its own. */
     identities: string[]
   } | null
   /** A hash of all that an approval under this rule depends on, quarantine and escalation aside. */
@@ -78,7 +78,7 @@ export interface Rule extends RuleDetails {
   clauses: Clause[]
   /** Whether it has no matcher on the tool, the skill or the arguments. */
   matchesAnyCall: boolean
-  /** Whether it holds a call for which it is unclear, as opposed to giving it its verdict. */
+  /** Whether a call for which a clause is unclear is held, instead of getting the rule's verdict. */
   holdsIfUnclear: boolean
   sanitize: Sanitizer | null
   redact: Path[]

@@ -122,5 +122,5 @@ test.each([
 
 test('with no terminal, it names the choices for --gate', async () => {
   const { code, stderr } = await holdpoint(['init'])
-  expect([code, stderr]).toEqual([2, expect.stringContaining('--gate claude-code|mcp|')])
+  expect([code, stderr]).toEqual([2, expect.stringContaining('--gate claude-code|codex|')])
 })

@@ -23,7 +23,7 @@ async function inNewWorkspace(files = {}) {
   }
 }
 
-test.each(['support', 'coding', 'database', 'claude-code'])(
+test.each(['support', 'coding', 'database', 'coding-agents'])(
   'the %s example has no warning and passes its cases',
   async (name) => {
     const run = (...args) => holdpoint(['policy', ...args], { cwd: 'examples/policies' })

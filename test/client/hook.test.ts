@@ -53,7 +53,9 @@ test('a call that a person approves is allowed, once', async () => {
     tool_name: 'Bash',
     target: EXAMPLE.cwd,
     arguments: JSON.stringify(EXAMPLE.tool_input),
+    effects: { reads: ['.'], writes: [], runs: [EXAMPLE.tool_input.command] },
   })
+  expect(Date.parse(approval.expires_at) - Date.parse(approval.created_at)).toBeLessThan(550_000)
   await app.click(await app.card(approval.id), 'approve', 'U0ADMIN')
   await expectDecision(done, 'allow', approval.id)
   await expectDecision(holdpoint(HOOK, { env, input }), 'deny', 'already ran')
@@ -121,14 +123,18 @@ test('the target of a file tool is the file that it would really touch', async (
   }
 })
 
-test('a link that moves while the call is held is denied, though the call was approved', async () => {
+test('a link that moves while the call is held makes it another call, which is held anew', async () => {
   const cwd = scratchDir()
   const input = eventFor({ tool_name: 'Write', cwd, tool_input: { file_path: 'notes/a.txt' } })
   const done = holdpoint(HOOK, { env, input })
   const { id } = await approvalFor(input)
   symlinkSync(scratchDir(), join(cwd, 'notes'))
   await app.decide(id, 'approved')
-  await expectDecision(done, 'deny', 'no longer leads')
+  const again = async () =>
+    (await app.approvals()).find(({ call_id }) => call_id === JSON.parse(input).tool_use_id)
+  await expect.poll(again).toMatchObject({ effects: { writes: [expect.stringMatching(/^\/.*a\.txt$/)] } })
+  await app.decide((await again()).id, 'rejected', { reason: 'Not there' })
+  await expectDecision(done, 'deny', 'Not there')
 })
 
 test.each([
@@ -154,7 +160,7 @@ test.each([
   ['another event', HOOK, { input: eventFor({ hook_event_name: 'Stop' }) }, 'not a PreToolUse event'],
   ['an event without input', HOOK, { input: eventFor({ tool_input: null }) }, 'needs a tool_name'],
   ['a bad duration', [...HOOK, '--wait', 'soon'], {}, 'Use a duration'],
-  ['an unknown host', ['hook', 'claude'], {}, 'unknown command'],
+  ['an unknown host', ['hook', 'claude'], {}, 'Allowed choices'],
 ])('%s exits 2, which blocks', async (_, args, options, cause) => {
   expect(await holdpoint(args, { env, ...options })).toEqual({
     code: 2,
@@ -198,3 +204,72 @@ test("the printed settings run the hook, which leaves an allowed call to the hos
   expect(await runInShell(handler.command)).toEqual([0, '{}\n'])
   expect(await runInShell(handler.command.replace('main.js', 'gone.js'))).toEqual([2, ''])
 })
+
+const HOSTS = {
+  'claude-code': [
+    (command, cwd) => ({ hook_event_name: 'PreToolUse', cwd, tool_name: 'Bash', tool_input: { command } }),
+    { hookSpecificOutput: { permissionDecision: 'deny' } },
+    {
+      hookSpecificOutput: { permissionDecision: 'allow', updatedInput: { command: 'echo [redacted:email]' } },
+    },
+  ],
+  codex: [
+    (command, cwd) => ({ hook_event_name: 'PreToolUse', cwd, tool_name: 'Bash', tool_input: { command } }),
+    { hookSpecificOutput: { permissionDecision: 'deny' } },
+    {
+      hookSpecificOutput: { permissionDecision: 'allow', updatedInput: { command: 'echo [redacted:email]' } },
+    },
+  ],
+  gemini: [
+    (command, cwd) => ({
+      hook_event_name: 'BeforeTool',
+      cwd,
+      tool_name: 'run_shell_command',
+      tool_input: { command },
+    }),
+    { decision: 'deny' },
+    { hookSpecificOutput: { tool_input: { command: 'echo [redacted:email]' } } },
+  ],
+  copilot: [
+    (command, cwd) => ({ cwd, toolName: 'bash', toolArgs: JSON.stringify({ command }) }),
+    { permissionDecision: 'deny' },
+    { permissionDecision: 'allow', modifiedArgs: { command: 'echo [redacted:email]' } },
+  ],
+  cursor: [
+    (command, cwd) => ({ workspace_roots: [cwd], tool_name: 'Shell', tool_input: { command, cwd: '' } }),
+    { permission: 'deny' },
+    { permission: 'allow', updated_input: { command: 'echo [redacted:email]' } },
+  ],
+  opencode: [
+    (command, directory) => ({ directory, tool: 'bash', args: { command } }),
+    { run: false },
+    { run: true, args: { command: 'echo [redacted:email]' } },
+  ],
+}
+
+const byEffects = {
+  default_verdict: 'deny',
+  rules: [
+    { verdict: 'sanitize', sanitize: { presets: ['email'] } },
+    { verdict: 'allow', args_match: { clauses: [{ field: 'runs', for: 'all', op: 'exists', not: true }] } },
+  ],
+}
+const keyUnder = async (policy) => (await (await app.workspace(policy)).agent()).token
+const [enforcing, shadowing] = [
+  await keyUnder(byEffects),
+  await keyUnder({ ...byEffects, shadow_mode: true }),
+]
+
+test.each(Object.entries(HOSTS))(
+  'the %s hook denies and changes a call in its own words, and does not allow what only shadow mode let run',
+  async (host, [eventOf, denial, change]) => {
+    async function answer(command, HOLDPOINT_KEY) {
+      const input = JSON.stringify(eventOf(command, env.TMPDIR))
+      return (await holdpoint(['hook', host, '--authoritative'], { env: { ...env, HOLDPOINT_KEY }, input }))
+        .stdout
+    }
+    expect(JSON.parse(await answer('make', enforcing))).toMatchObject(denial)
+    expect(JSON.parse(await answer('echo ann@example.com', enforcing))).toMatchObject(change)
+    expect(await answer('make', shadowing)).toMatch(/^\{(?:"run":true)?\}\n$/)
+  },
+)

@@ -1,9 +1,11 @@
-// Claude Code carries on unless a hook denies or exits 2. main.ts turns every other failure into a 2.
-import { buffer } from 'node:stream/consumers'
-import type { Command } from 'commander'
-import { answerHook, OUTCOME_EVENTS } from '../../client/claude-code/hook.js'
-import { runningCalls } from '../../client/claude-code/running.js'
+// A host carries on unless its hook denies or exits 2. main.ts turns every other failure into a 2.
+import { homedir } from 'node:os'
+import { Argument, type Command } from 'commander'
 import { createClient } from '../../client/client.js'
+import { answerHook } from '../../client/hooks/hook.js'
+import type { Launch } from '../../client/hooks/host.js'
+import { HOSTS, type HostName } from '../../client/hooks/hosts/hosts.js'
+import { runningCalls } from '../../client/hooks/running.js'
 import { decodeText } from '../../protocol/text.js'
 import { ownCommand, shellQuote } from './own-command.js'
 import { waitOption } from './wait-option.js'
@@ -23,19 +25,21 @@ interface Options {
 export function register(program: Command): void {
   program
     .command('hook')
-    .description("gate a coding agent's tool calls")
-    .command('claude-code')
-    .description('answer the event before or after a Claude Code tool, read from standard input')
+    .description("gate a coding agent's tool call, read from standard input")
+    .addArgument(new Argument('<host>', 'the coding agent').choices(Object.keys(HOSTS)))
     .addOption(waitOption('how long a held call waits before it is withdrawn and denied', DEFAULT_WAIT))
-    .option('--authoritative', "skip Claude Code's own prompt for calls that the policy allows, too")
-    .option('--print-settings', "print what to add to Claude Code's settings.json")
+    .option('--authoritative', "skip the host's own prompt for calls that the policy allows, too")
+    .option('--print-settings', "print what to add to the host's settings")
     .addHelpText('after', '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. Any failure exits 2.')
-    .action((options: Options) =>
-      options.printSettings ? console.log(JSON.stringify(settingsFor(options), null, 2)) : hook(options),
-    )
+    .action(async (name: HostName, options: Options) => {
+      if (!options.printSettings) return hook(name, options)
+      const { text, advice } = await settingsFor(name, options)
+      console.error(advice)
+      console.log(text)
+    })
 }
 
-async function hook({ wait: waitSeconds, authoritative = false }: Options): Promise<void> {
+async function hook(name: HostName, { wait: waitSeconds, authoritative = false }: Options): Promise<void> {
   // Until the answer is written, any way out is a block.
   process.exitCode = 2
   const stop = new AbortController()
@@ -53,33 +57,47 @@ async function hook({ wait: waitSeconds, authoritative = false }: Options): Prom
     (waitSeconds + OWN_MARGIN_SECONDS) * 1000,
   )
 
-  const input = decodeText(await buffer(process.stdin), "the hook's input")
+  const [host, chunks] = await Promise.all([HOSTS[name](), process.stdin.toArray()])
   // The settings never come from .env, because the agent can write that file and would choose its own gate.
   const output = await answerHook(
     {
+      host,
       client: createClient(),
       running: runningCalls(process.env.HOLDPOINT_KEY ?? ''),
-      projectDir: process.env.CLAUDE_PROJECT_DIR,
+      environment: process.env,
       authoritative,
       signal: stop.signal,
-      timeoutMs: waitSeconds * 1000,
+      waitMs: waitSeconds * 1000,
     },
-    input,
+    decodeText(Buffer.concat(chunks), "the hook's input"),
   )
   process.stdout.write(`${JSON.stringify(output)}\n`, (error) => process.exit(error ? 2 : 0))
 }
 
-/** What to add to Claude Code's settings.json. */
-export function settingsFor({ wait: waitSeconds, authoritative }: Options): object {
-  const holdpoint = ownCommand().map(shellQuote).join(' ')
-  const handler = {
-    type: 'command',
-    // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed.
-    command: `${holdpoint} hook claude-code --wait ${waitSeconds}s${authoritative ? ' --authoritative' : ''} || exit 2`,
-    timeout: waitSeconds + HOST_MARGIN_SECONDS,
-    onFailure: 'block',
+function launchOf(name: HostName, { wait: waitSeconds, authoritative }: Options): Launch {
+  const hook = `${ownCommand().map(shellQuote).join(' ')} hook ${name} --wait ${waitSeconds}s${authoritative ? ' --authoritative' : ''}`
+  return {
+    // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed. Codex and
+    // Gemini CLI take an exit code of 2 for a block only if a message comes with it.
+    command: `${hook} || { echo 'The Holdpoint hook failed' >&2; exit 2; }`,
+    timeoutSeconds: waitSeconds + HOST_MARGIN_SECONDS,
   }
-  const reporter = { type: 'command', command: `${holdpoint} hook claude-code`, timeout: HOST_MARGIN_SECONDS }
-  const after = Object.keys(OUTCOME_EVENTS).map((event) => [event, [{ matcher: '*', hooks: [reporter] }]])
-  return { hooks: { PreToolUse: [{ matcher: '*', hooks: [handler] }], ...Object.fromEntries(after) } }
+}
+
+/** What to add to a host's settings, and a sentence that says where. */
+export async function settingsFor(
+  name: HostName,
+  options: Options,
+): Promise<{ text: string; advice: string }> {
+  const host = await HOSTS[name]()
+  const settings = host.settings(launchOf(name, options))
+  const file = host.userFile(homedir(), process.env)
+  const managed = host.managedFile[process.platform]
+  const forAll = managed ? ` An administrator's settings are in ${managed}.` : ''
+  return typeof settings === 'string'
+    ? { text: settings, advice: `For ${host.title}, save this as ${file}.${forAll}` }
+    : {
+        text: JSON.stringify(settings, null, 2),
+        advice: `For ${host.title}, merge this into ${file}.${forAll}`,
+      }
 }

@@ -62,7 +62,7 @@ async function init(options: Options, command: Command): Promise<void> {
   try {
     console.log(await applyStarterPolicy(api, gate, options.shadow))
     const key = await ensureKey(api, options.name ?? `${gate}-agent`, settings.HOLDPOINT_DATA_DIR)
-    console.log(`${key.report}\n\n${STARTERS[gate].snippet({ url: api.url, keyFile: key.file })}\n`)
+    console.log(`${key.report}\n\n${await STARTERS[gate].snippet({ url: api.url, keyFile: key.file })}\n`)
     printChecks({}, await checksOnceConnected(api))
   } finally {
     await stop?.()

@@ -1,5 +1,6 @@
 // The kinds of agent that `init` knows: a first policy for each, and what to paste to put it behind the gate.
 import { readFileSync } from 'node:fs'
+import type { HostName } from '../../client/hooks/hosts/hosts.js'
 import { durationSeconds } from '../../protocol/duration.js'
 import { DEFAULT_WAIT, settingsFor } from '../agents/hook.js'
 import { ownCommand, shellQuote } from '../agents/own-command.js'
@@ -14,7 +15,7 @@ interface Starter {
   title: string
   /** As YAML. */
   policy: () => string
-  snippet: (access: Access) => string
+  snippet: (access: Access) => string | Promise<string>
 }
 
 /** An example policy, less the comment for editors, whose path leads into the package. */
@@ -41,11 +42,14 @@ import { guard } from 'holdpoint/client'
 const tool = guard('${tool}', (args) => console.log('Your tool runs here, with', args))
 await tool(${args})`
 
-const hookSnippet = (access: Access): string => `${exportsFor(access)}
-
-In Claude Code's settings.json:
-
-${JSON.stringify(settingsFor({ wait: durationSeconds(DEFAULT_WAIT) }), null, 2)}`
+const codingAgent = (title: string, host: HostName): Starter => ({
+  title,
+  policy: example('coding-agents'),
+  async snippet(access) {
+    const { advice, text } = await settingsFor(host, { wait: durationSeconds(DEFAULT_WAIT) })
+    return `${exportsFor(access)}\n\n${advice}\n\n${text}`
+  },
+})
 
 function proxySnippet({ url, keyFile }: Access): string {
   const [command, script] = ownCommand()
@@ -58,7 +62,12 @@ ${JSON.stringify({ mcpServers: { files } }, null, 2)}`
 }
 
 export const STARTERS = {
-  'claude-code': { title: 'Claude Code', policy: example('claude-code'), snippet: hookSnippet },
+  'claude-code': codingAgent('Claude Code', 'claude-code'),
+  codex: codingAgent('Codex CLI', 'codex'),
+  gemini: codingAgent('Gemini CLI', 'gemini'),
+  copilot: codingAgent('Copilot CLI', 'copilot'),
+  cursor: codingAgent('Cursor', 'cursor'),
+  opencode: codingAgent('opencode', 'opencode'),
   mcp: {
     title: "An MCP server's tools",
     // Each server has tools of its own, so there is no rule to offer until its calls have been watched.

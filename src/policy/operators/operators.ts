@@ -5,6 +5,7 @@ import { among, eq } from './equality.js'
 import { hasSecret } from './has-secret.js'
 import { needs, type Operator, TRUE } from './operator.js'
 import { pathWithin } from './path-within.js'
+import { secretFile } from './secret-file.js'
 import { runsAny } from './shell/runs-any.js'
 import { runsOnly } from './shell/runs-only.js'
 import { sqlAny } from './sql/sql-any.js'
@@ -12,7 +13,7 @@ import { sqlOnly } from './sql/sql-only.js'
 import { contains, regex } from './text.js'
 import { urlHost } from './url-host.js'
 
-/** True of any value. What a missing path means is the clause's business. */
+/** True of any value. The clause itself decides what a missing path means. */
 const exists: Operator = {
   phrases: ['exists', 'does not exist'],
   compile: (operand) =>
@@ -31,6 +32,7 @@ export const OPERATORS = {
   lte,
   exists,
   path_within: pathWithin,
+  secret_file: secretFile,
   url_host: urlHost,
   email_domain: emailDomain,
   runs_only: runsOnly,

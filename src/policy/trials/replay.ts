@@ -4,7 +4,7 @@ import { isJsonObject, parseJson } from '../../protocol/json.js'
 import { EACH, overlaps, type Path, parsePath } from '../../protocol/path.js'
 import type { Verdict } from '../../protocol/schemas/call.js'
 import type { EventView } from '../../protocol/schemas/event.js'
-import type { Clause } from '../clause.js'
+import { type Clause, isEffectKind, type Place } from '../clause.js'
 import type { Policy } from '../compile.js'
 import { sum } from '../limits/decimal.js'
 import { overruns } from '../limits/limit.js'
@@ -77,8 +77,8 @@ function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
     cents,
   )
   const isKnown = (clause: Clause): boolean =>
-    clause.place === 'target'
-      ? !event.target?.includes('[masked')
+    typeof clause.place === 'string'
+      ? !textsAt(event, clause.place).some((text) => text.includes('[masked') || text === '[cut]')
       : !hidden.some((path) => needs(clause, path))
   const isCertain = ({ rule, missed, readings, cleaned }: Trial): boolean => {
     const known = rule.clauses.map(isKnown)
@@ -89,6 +89,10 @@ function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
   const counted = chargesOf(ruling).flatMap(({ limit }) => [limit.sum, limit.by])
   const isCountable = !counted.some((path) => path && hidden.some((each) => overlaps(path, each)))
   return trials.every(isCertain) && isCountable ? ruling : undefined
+}
+
+function textsAt(event: Evaluation, field: Exclude<Place, Path>): string[] {
+  return isEffectKind(field) ? (event.effects?.[field] ?? []) : [event[field] ?? '']
 }
 
 function needs({ place, source }: Clause, hidden: Path): boolean {

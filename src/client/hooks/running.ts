@@ -22,7 +22,7 @@ export function runningCalls(key: string): RunningCalls {
       try {
         const isNewDay = mkdirSync(join(root, days[0]), { recursive: true, mode: 0o700 })
         writeFileSync(join(root, days[0], sha256(toolUse)), permitId)
-        // A call that Claude Code's own prompt stops has no later event, so its file is left behind.
+        // A call that the host's own prompt stops has no later event, so its file is left behind.
         const stale = isNewDay ? readdirSync(root).filter((day) => !days.includes(day)) : []
         for (const day of stale) rmSync(join(root, day), { recursive: true, force: true })
       } catch (error) {

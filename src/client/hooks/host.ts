@@ -1,0 +1,84 @@
+// All that differs between coding agents.
+import { isJsonObject, type Json, type JsonObject } from '../../protocol/json.js'
+import type { Outcome } from '../../protocol/schemas/call.js'
+import type { Tool } from './tools.js'
+
+export type Environment = Record<string, string | undefined>
+
+export interface HostCall {
+  toolName: string
+  input: JsonObject
+  cwd?: string
+  /** Default: `cwd`. */
+  projectDir?: string
+  sessionId?: string
+  callId?: string
+  /** Who asked, if a sub-agent did. */
+  askedBy?: string
+}
+
+export type HookAnswer =
+  | { decision: 'deny'; reason: string }
+  | {
+      /** `allow` may skip the host's own prompt. `pass` leaves the call to it, and so does `shadow`, which is no yes at all. */
+      decision: 'allow' | 'pass' | 'shadow'
+      reason: string
+      /** The input that must run in place of the call's own, and what the model should be told of that. */
+      changed?: { input: JsonObject; notice: string }
+    }
+
+/** How a host is to start the hook. */
+export interface Launch {
+  /** A command for a POSIX shell, which exits 2 with a message if the hook cannot even start. */
+  command: string
+  /** Longer than the hook ever takes. Most hosts run the tool once it has passed. */
+  timeoutSeconds: number
+}
+
+export interface Host {
+  title: string
+  /** The host's own tools whose effects can be worked out. */
+  tools: Record<string, Tool>
+  /** Reads the event before a tool. Throws if it is any other. */
+  parse: (event: JsonObject, environment: Environment) => HostCall
+  /** Recognizes an event after a tool, for a host whose settings ask for those. */
+  parseOutcome?: (
+    event: Record<string, unknown>,
+  ) => (Pick<HostCall, 'sessionId' | 'callId'> & Pick<Outcome, 'status'>) | undefined
+  /** What the hook prints, as JSON. */
+  render: (answer: HookAnswer, call: HostCall) => object
+  /** JSON to merge into the host's settings, or the whole text of a file of Holdpoint's own. */
+  settings: (launch: Launch) => object | string
+  /** The file for those settings that holds for one user. */
+  userFile: (home: string, environment: Environment) => string
+  /** The file that an administrator keeps, and that a user cannot turn off. */
+  managedFile: Partial<Record<NodeJS.Platform, string>>
+}
+
+export const optionalText = (value: unknown): string | undefined =>
+  (typeof value === 'string' && value) || undefined
+
+export function expectEvent(event: JsonObject, name: string): void {
+  if (event.hook_event_name !== name) throw new Error(`the hook's input is not a ${name} event`)
+}
+
+export function toolOf(
+  name: Json | undefined,
+  input: Json | undefined,
+): Pick<HostCall, 'toolName' | 'input'> {
+  if (typeof name === 'string' && name && isJsonObject(input)) return { toolName: name, input }
+  throw new Error("the hook's input needs a tool_name, and a tool_input that is an object")
+}
+
+/** Reads the fields that Claude Code defined, and that Codex and Gemini CLI took over. */
+export function parseCommonEvent(event: JsonObject, name: string): HostCall {
+  expectEvent(event, name)
+  const [id, type] = [optionalText(event.agent_id), optionalText(event.agent_type)]
+  return {
+    ...toolOf(event.tool_name, event.tool_input),
+    cwd: optionalText(event.cwd),
+    sessionId: optionalText(event.session_id),
+    callId: optionalText(event.tool_use_id),
+    askedBy: id && (type ? `${type} (${id})` : id),
+  }
+}

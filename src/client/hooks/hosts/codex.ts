@@ -1,0 +1,39 @@
+import { join } from 'node:path'
+import { type Host, parseCommonEvent } from '../host.js'
+import { fileTool, patchTool, shellTool } from '../tools.js'
+
+export const codex: Host = {
+  title: 'Codex CLI',
+  tools: {
+    Bash: shellTool('description', 'workdir'),
+    apply_patch: patchTool('command'),
+    view_image: fileTool('read', 'path', 'detail'),
+  },
+  parse: (event) => parseCommonEvent(event, 'PreToolUse'),
+  render(answer) {
+    const output = (fields: object): object => ({
+      hookSpecificOutput: { hookEventName: 'PreToolUse', ...fields },
+    })
+    if (answer.decision === 'deny')
+      return output({ permissionDecision: 'deny', permissionDecisionReason: answer.reason })
+    // Codex takes a changed input only with `allow`, and takes an `allow` without one for a failure of the hook.
+    const { changed } = answer
+    return changed
+      ? output({
+          permissionDecision: 'allow',
+          updatedInput: changed.input,
+          additionalContext: changed.notice,
+        })
+      : {}
+  },
+  settings: ({ command, timeoutSeconds }) => ({
+    hooks: {
+      PreToolUse: [
+        { matcher: '*', hooks: [{ type: 'command', command, timeout: timeoutSeconds, onFailure: 'block' }] },
+      ],
+    },
+  }),
+  userFile: (home, { CODEX_HOME }) => join(CODEX_HOME || join(home, '.codex'), 'hooks.json'),
+  // The same settings, written as TOML.
+  managedFile: { linux: '/etc/codex/requirements.toml' },
+}

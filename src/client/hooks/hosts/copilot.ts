@@ -1,0 +1,52 @@
+import { join } from 'node:path'
+import { type Json, parseJson } from '../../../protocol/json.js'
+import { type Host, optionalText, toolOf } from '../host.js'
+import { fileTool, listTool, patchTool, searchTool, shellTool } from '../tools.js'
+
+/** `apply_patch` takes a bare string, which the gate gets under this key. */
+const PATCH = 'input'
+
+function inputOf(args: Json | undefined): Json | undefined {
+  if (typeof args !== 'string') return args
+  return args.trimStart().startsWith('{') ? parseJson(args, 'toolArgs') : { [PATCH]: args }
+}
+
+export const copilot: Host = {
+  title: 'Copilot CLI',
+  tools: {
+    bash: shellTool('description shellId mode'),
+    view: fileTool('read', 'path', 'view_range'),
+    create: fileTool('write', 'path', 'file_text'),
+    edit: fileTool('write', 'path', 'old_str new_str'),
+    apply_patch: patchTool(PATCH),
+    glob: listTool('paths'),
+    grep: searchTool('paths', 'glob'),
+    rg: searchTool('paths', 'glob'),
+  },
+  parse: (event) => ({
+    ...toolOf(event.toolName, inputOf(event.toolArgs)),
+    cwd: optionalText(event.cwd),
+    sessionId: optionalText(event.sessionId),
+  }),
+  render(answer, { toolName }) {
+    const { decision, reason } = answer
+    const changed = decision === 'deny' ? undefined : answer.changed
+    return {
+      ...((decision === 'deny' || decision === 'allow') && {
+        permissionDecision: decision,
+        permissionDecisionReason: reason,
+      }),
+      ...(changed && {
+        modifiedArgs: toolName === 'apply_patch' ? changed.input[PATCH] : changed.input,
+        additionalContext: changed.notice,
+      }),
+    }
+  },
+  settings: ({ command, timeoutSeconds }) => ({
+    version: 1,
+    hooks: { preToolUse: [{ type: 'command', bash: command, timeoutSec: timeoutSeconds }] },
+  }),
+  userFile: (home, { COPILOT_HOME }) =>
+    join(COPILOT_HOME || join(home, '.copilot'), 'hooks', 'holdpoint.json'),
+  managedFile: { linux: '/etc/github-copilot/policy.d/holdpoint.json' },
+}

@@ -1,0 +1,47 @@
+import { join } from 'node:path'
+import { type Host, optionalText, toolOf } from '../host.js'
+import { fileTool, searchTool, shellTool } from '../tools.js'
+
+const searchByPath = searchTool('path', 'glob')
+const searchByFilePath = searchTool('file_path', 'glob')
+
+export const cursor: Host = {
+  title: 'Cursor',
+  tools: {
+    Shell: shellTool('description', 'cwd', 'working_directory'),
+    Read: fileTool('read', 'file_path'),
+    Write: fileTool('write', 'file_path', 'content'),
+    Delete: fileTool('delete', 'file_path'),
+    Grep: (input) => searchByPath(input) ?? searchByFilePath(input),
+  },
+  parse(event) {
+    if ((event.hook_event_name ?? 'preToolUse') !== 'preToolUse')
+      throw new Error("the hook's input is not a preToolUse event")
+    const projectDir = Array.isArray(event.workspace_roots)
+      ? optionalText(event.workspace_roots[0])
+      : undefined
+    return {
+      ...toolOf(event.tool_name, event.tool_input),
+      cwd: optionalText(event.cwd) ?? projectDir,
+      projectDir,
+      sessionId: optionalText(event.conversation_id),
+      callId: optionalText(event.tool_use_id),
+    }
+  },
+  render(answer) {
+    if (answer.decision === 'deny')
+      return { permission: 'deny', user_message: answer.reason, agent_message: answer.reason }
+    // Cursor does not enforce `ask`, so it has no answer that leaves a call to its own prompt.
+    const { decision, changed } = answer
+    return {
+      ...(decision !== 'shadow' && { permission: 'allow' }),
+      ...(changed && { updated_input: changed.input, agent_message: changed.notice }),
+    }
+  },
+  settings: ({ command, timeoutSeconds }) => ({
+    version: 1,
+    hooks: { preToolUse: [{ command, timeout: timeoutSeconds, failClosed: true }] },
+  }),
+  userFile: (home) => join(home, '.cursor', 'hooks.json'),
+  managedFile: { linux: '/etc/cursor/hooks.json', darwin: '/Library/Application Support/Cursor/hooks.json' },
+}

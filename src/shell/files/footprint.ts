@@ -1,0 +1,136 @@
+// Collects the files that one call would read and write, and names them as `effects` does.
+import { basename, dirname, relative, sep } from 'node:path'
+import type { Effects } from '../../protocol/schemas/effects.js'
+import { Disk, isWithin } from './disk.js'
+import { type Kind, type Machine, unknown } from './machine.js'
+import { type Repository, repositoryAt, worktreesOf } from './repository.js'
+import { type Search, walk } from './search.js'
+import { isPublicByContent, isSecretFile } from './secret-files.js'
+
+/** The most entries that the gate takes in one list. */
+const MAX_ENTRIES = 1000
+/** Past this many reads, each file that is no secret is named by its directory. */
+const MAX_NAMED_READS = 200
+const MAX_PATH_LENGTH = 4096
+
+const SOURCES = /^\/dev\/(?:null|zero|u?random|stdin|fd\/63)$/
+const SINKS = /^\/dev\/(?:null|stdout|stderr|fd\/(?:1|2|63))$/
+
+/** Every method takes an absolute path, whose links it resolves. */
+export class Footprint {
+  readonly disk: Disk
+  readonly root: string
+  readonly repository: Repository | undefined
+  readonly reads = new Set<string>()
+  readonly writes = new Set<string>()
+  /** What a command deletes or moves away. */
+  readonly removed = new Set<string>()
+  /** Set once a command makes, moves or deletes a link: any path of the same script may then lead elsewhere. */
+  changesLinks = false
+  /** Set once a search relies on ignore files. */
+  trustsIgnoreFiles = false
+  /** The project and its worktrees, innermost first. */
+  readonly #tops: string[]
+
+  constructor(machine: Machine, projectDir: string) {
+    this.disk = new Disk(machine)
+    this.root = this.disk.resolve(projectDir)
+    this.repository = repositoryAt(this.disk, this.root)
+    const worktrees = this.repository?.top === this.root ? worktreesOf(this.disk, this.repository) : []
+    this.#tops = [this.root, ...worktrees].sort((a, b) => b.length - a.length)
+  }
+
+  /** For a resolved path: relative inside the project or a worktree of it, and absolute outside. */
+  nameOf(path: string): string {
+    const top = this.#tops.find((each) => isWithin(path, each))
+    return top === undefined ? path : relative(top, path).replaceAll(sep, '/') || '.'
+  }
+
+  isInside = (path: string): boolean => this.#tops.some((top) => isWithin(path, top))
+  isSecret = (path: string): boolean => isSecretFile(this.nameOf(path))
+
+  /** A secret that is a link to a file with a harmless name is listed under both names. */
+  #add(list: Set<string>, path: string): string {
+    const [entry, real] = [this.disk.resolveEntry(path), this.disk.resolve(path)]
+    if (path.length > MAX_PATH_LENGTH || path.includes('\0')) unknown()
+    if (this.isSecret(entry)) list.add(entry)
+    list.add(real)
+    return real
+  }
+
+  read(path: string): void {
+    if (!SOURCES.test(path)) this.#add(this.reads, path)
+  }
+
+  /** Notes a look at a name, a size or a date. That shows nothing of a secret, whose directory is listed instead. */
+  look(path: string): void {
+    const real = this.disk.resolve(path)
+    const isSecret = this.isSecret(real) || this.isSecret(this.disk.resolveEntry(path))
+    this.read(isSecret && this.disk.kindOf(real) !== 'directory' ? dirname(real) : real)
+  }
+
+  write(path: string, kind: Kind = 'file'): void {
+    if (SINKS.test(path)) return
+    const real = this.#add(this.writes, path)
+    // A glob elsewhere in the script could hand such a name to a program as a flag.
+    if (basename(real).startsWith('-')) unknown()
+    this.disk.make(real, kind)
+  }
+
+  /** Notes that a name is deleted, or given to another file. A link is then not followed. */
+  remove(path: string): void {
+    if (path.length > MAX_PATH_LENGTH) unknown()
+    const entry = this.disk.resolveEntry(path)
+    this.changesLinks ||= this.disk.kindOf(entry) === 'link'
+    this.writes.add(entry)
+    this.removed.add(entry)
+  }
+
+  /** Notes a file that a command opens without naming it, if it may hold a secret. */
+  readIfSecret(path: string): void {
+    if (this.isSecret(path) && !isPublicByContent(path, () => this.disk.textOf(path))) this.read(path)
+  }
+
+  /** Notes a recursive read: its directory, the secrets that it opens, and where links lead it out of the project. */
+  search(path: string, search: Search): void {
+    this.read(path)
+    const root = this.disk.resolve(path)
+    if (this.disk.kindOf(root) !== 'directory') return
+    const takes: Search['takes'] = (each) => basename(each) !== '.git' && search.takes(each, true)
+    for (const { path: found, kind } of walk(this.disk, root, { ...search, takes })) {
+      const real = search.followsLinks ? this.disk.resolve(found) : found
+      const leaves =
+        real !== found && !this.isInside(real) && this.isInside(this.disk.resolve(dirname(found)))
+      if (kind === 'directory' && leaves) this.read(found)
+      if (
+        kind !== 'file' ||
+        !(leaves || this.isSecret(found) || this.isSecret(real)) ||
+        !search.takes(found, false)
+      )
+        continue
+      if (real === found) this.readIfSecret(found)
+      else this.read(found)
+    }
+  }
+
+  #paths(): Pick<Effects, 'reads' | 'writes'> {
+    const names = (paths: string[]): string[] => [...new Set(paths.map((path) => this.nameOf(path)))]
+    const shorter = (path: string): string =>
+      this.isSecret(path) || this.disk.kindOf(path) === 'directory' ? path : dirname(path)
+    const reads = [...this.reads]
+    return {
+      reads: names(reads.length > MAX_NAMED_READS ? reads.map(shorter) : reads),
+      writes: names([...this.writes]),
+    }
+  }
+
+  /** The call's effects. If they are too many to list, `whole` stands for the call in `runs`. */
+  effects(runs: string[], whole: string): Effects {
+    const { reads, writes } = this.#paths()
+    if ([reads, writes, runs].every(({ length }) => length <= MAX_ENTRIES)) return { reads, writes, runs }
+    const isNotable = (name: string): number => Number(isSecretFile(name) || name.startsWith('/'))
+    const cut = (names: string[]): string[] =>
+      names.sort((a, b) => isNotable(b) - isNotable(a)).slice(0, MAX_ENTRIES)
+    return { reads: cut(reads), writes: cut(writes), runs: [whole] }
+  }
+}

@@ -1,0 +1,41 @@
+// The files that commonly hold secrets, by their names.
+
+const anyOf = (patterns: string): string => `(?:${patterns.trim().split(/\s+/).join('|')})`
+
+/** These, and everything beneath them. */
+const DIRECTORIES = anyOf(String.raw`
+  \.ssh \.aws \.azure \.gnupg \.kube \.holdpoint \.secrets \.password-store \.config/(?:gcloud|gh|holdpoint) keychains`)
+
+const NAMES = anyOf(String.raw`
+  \.env(?:rc|[._-][^/]*)? \.dev\.vars \.flaskenv [._]netrc \.npmrc \.pypirc \.pgpass \.my\.cnf \.s3cfg \.htpasswd
+  \.git-credentials \.vault[-_](?:token|pass\w*) \.\w+_history \.docker/config\.json \.claude\.json kubeconfig(?:\.ya?ml)?
+  id_(?:rsa|dsa|ecdsa|ed25519)[\w-]* (?:\.codex|opencode)/auth\.json oauth_creds\.json
+  (?:[^/]*[._-])?(?:credentials|secrets?)(?:\.\w+)?\.(?:json|ya?ml|toml|ini|txt|csv|properties) \.?credentials
+  (?:service[-_]?account|client_secret)[^/]*\.json`)
+
+const ENDINGS = anyOf(
+  String.raw`env pem key p8 p12 pfx jks keystore ppk kdbx tfvars(?:\.json)? tfstate(?:\.backup)?`,
+)
+
+const SECRET = new RegExp(
+  `(?:^|/)(?:${DIRECTORIES}(?:/|$)|${NAMES}$)|\\.${ENDINGS}$|^/proc/.*/environ$|^/etc/g?shadow$|^/(?:var/)?run/secrets/`,
+  'iu',
+)
+const IN_SECRETS_DIRECTORY = /(?:^|\/)secrets\/(?:.*\/)?[^/.]+(?:\.(?:json|ya?ml|toml|ini|txt))?$/iu
+const TEMPLATE = /[._-](?:example|sample|template|dist)(?:\.(?:env|json|ya?ml|toml|tfvars))?$/i
+
+export function isSecretFile(path: string): boolean {
+  return (SECRET.test(path) || IN_SECRETS_DIRECTORY.test(path)) && !TEMPLATE.test(path)
+}
+
+/** Whether a file with such a name plainly has no secret. Many projects commit an `.npmrc` of settings, or a certificate. */
+export function isPublicByContent(path: string, read: () => string | undefined): boolean {
+  if (path.endsWith('.npmrc')) {
+    const isSetting = (line: string): boolean =>
+      /^(?:[#;]|[a-z-]+(?:\[\])? ?=|\s*$)/.test(line) && !/auth|token|passw|key|:.*@/i.test(line)
+    return read()?.split('\n').every(isSetting) ?? false
+  }
+  if (!path.endsWith('.pem')) return false
+  const text = read() ?? ''
+  return /BEGIN (?:CERTIFICATE|PUBLIC KEY)/.test(text) && !text.includes('PRIVATE KEY')
+}

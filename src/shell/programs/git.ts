@@ -1,0 +1,121 @@
+// git's commands that look or stage. Any other runs hooks or changes history, and is in `runs`.
+import { relative } from 'node:path'
+import { pathFrom } from '../files/disk.js'
+import { unknown } from '../files/machine.js'
+import { repositoryAt } from '../files/repository.js'
+import { removesFiles, transfer } from './copy.js'
+import { add, blame, DIFF, diff, gitGrep, inPathspecs, LOG, log, show, tracked } from './git-contents.js'
+import { fileList, type Parsed, type Program, parseArguments, program, textOf } from './program.js'
+
+/** Its operands are revisions or names, and it prints no file's contents. */
+const namesOnly = (): undefined => undefined
+
+/** With an operand, `git branch` and `git tag` make one, unless an option asks for a list. */
+function listsOnly({ operands, has }: Parsed): undefined {
+  if (operands.length && !has('-l --list --contains --merged --no-merged --points-at')) unknown()
+}
+
+/** Known only with one of these words as its first operand. An empty word stands for none. */
+const onlyTo =
+  (...words: string[]) =>
+  ({ operands: [first = ''] }: Parsed): undefined => {
+    if (!words.includes(textOf(first))) unknown()
+  }
+
+const LISTING =
+  '--list --contains --merged --no-merged --points-at --sort= --format= --color= --no-color --column'
+
+const COMMANDS: Record<string, Program> = {
+  add,
+  blame,
+  branch: program({ flags: `-arvl --all --remotes --verbose --show-current ${LISTING}` }, listsOnly),
+  'check-ignore': program({ flags: '-vqn --verbose --quiet --no-index' }, namesOnly),
+  config: program({ flags: '--get --global --local' }, ({ operands }) => {
+    const isPlainKey = /^(?:user\.(?:name|email)|core\.\w+|init\.defaultBranch)$/i.test(textOf(operands[0]))
+    if (operands.length > 1 || !isPlainKey) unknown()
+  }),
+  describe: program(
+    { flags: '--tags --always --long --all --exact-match --dirty= --abbrev= --match=' },
+    namesOnly,
+  ),
+  diff,
+  'for-each-ref': program({ flags: `${LISTING} --count=` }, namesOnly),
+  grep: gitGrep,
+  log,
+  'ls-files': program(
+    {
+      flags:
+        '-cdmoisz --cached --deleted --modified --others --ignored --stage --exclude-standard --error-unmatch --directory',
+    },
+    (parsed) => {
+      const { footprint, cwd, options, operands } = parsed
+      if (options.some(([name]) => name !== '-z')) return undefined
+      const here = footprint.disk.resolve(cwd)
+      return fileList(() => {
+        const isNamed = inPathspecs(parsed, operands.length ? operands.map(textOf) : ['.'])
+        return tracked(parsed).flatMap(({ path }) => (isNamed(path) ? relative(here, path) : []))
+      })
+    },
+  ),
+  'ls-tree': program({ flags: '-rdtl --name-only --long --full-tree --full-name' }, namesOnly),
+  'merge-base': program({ flags: '-a --all --is-ancestor --fork-point' }, namesOnly),
+  mv: program({ flags: '-fkv' }, (parsed) => transfer(parsed, { moves: true })),
+  reflog: program({ flags: '-# --oneline --all --date=', valued: '-n' }, onlyTo('', 'show')),
+  remote: program({ flags: '-v --verbose' }, onlyTo('', 'get-url')),
+  // With a revision other than HEAD, this would move the branch.
+  reset: program({ flags: '-q --quiet' }, ({ operands, beforeDashes }) => {
+    if (beforeDashes > 0 && operands[0] !== 'HEAD') unknown()
+  }),
+  restore: program({ flags: '-Sq --staged --quiet' }, ({ has }) =>
+    has('-S --staged') ? undefined : unknown(),
+  ),
+  'rev-list': program({ flags: `${LOG.flags} --count`, valued: LOG.valued }, namesOnly),
+  'rev-parse': program(
+    {
+      flags: `-q --quiet --verify --short= --abbrev-ref= --symbolic-full-name --show-toplevel --show-prefix --git-dir
+        --git-common-dir --is-inside-work-tree`,
+    },
+    ({ args, footprint: { disk }, cwd }) =>
+      args.length === 1 && args[0] === '--show-toplevel'
+        ? repositoryAt(disk, disk.resolve(cwd))?.top
+        : undefined,
+  ),
+  rm: program({ flags: '-frq --force --quiet --cached --ignore-unmatch' }, (parsed) => {
+    if (parsed.has('--cached')) return
+    // git expands a pattern itself, at any depth.
+    if (parsed.has('-r') || parsed.operands.some((operand) => /^:|[*?[\\]/.test(textOf(operand)))) unknown()
+    removesFiles(parsed)
+  }),
+  shortlog: program(
+    { flags: '-#sne --summary --numbered --email --all --no-merges --since= --until=' },
+    namesOnly,
+  ),
+  show,
+  'show-ref': program({ flags: '-dq --heads --tags --verify --quiet' }, namesOnly),
+  stash: program({ flags: DIFF.summaries }, onlyTo('list', 'show')),
+  status: program(
+    { flags: '-sbzuanol --short --branch --long --show-stash --porcelain= --untracked-files= --ignored=' },
+    namesOnly,
+  ),
+  tag: program({ flags: `-#ln ${LISTING}` }, listsOnly),
+  worktree: program({ flags: '-v --porcelain' }, onlyTo('list')),
+}
+
+const GLOBAL = { flags: '-P --no-pager --no-optional-locks', valued: '-C', stopsAtOperand: true }
+
+export const git: Program = (invocation) => {
+  const { footprint } = invocation
+  const { disk } = footprint
+  const { values, operands } = parseArguments(GLOBAL, invocation)
+  const cwd = disk.resolve(values('-C').reduce(pathFrom, invocation.cwd))
+  footprint.read(cwd)
+  // Another repository has a configuration of its own, which can name programs for git to start.
+  const repository = repositoryAt(disk, cwd)
+  if (repository?.commonDir !== footprint.repository?.commonDir) unknown()
+  // A directory that only claims to be a worktree is not on the repository's record.
+  if (repository && repository.top !== footprint.repository?.top && footprint.nameOf(repository.top) !== '.')
+    unknown()
+  const [name, ...args] = operands
+  const command = Object.hasOwn(COMMANDS, textOf(name)) ? COMMANDS[textOf(name)] : undefined
+  return (command ?? unknown())({ ...invocation, cwd, args })
+}
