@@ -1,6 +1,7 @@
 import { exec } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
+import postgres from 'postgres'
 import { FIREWALL } from '../deployment.js'
 import { featurePolicy } from './features/setup.js'
 import { ask, policyOf } from './workload.js'
@@ -40,6 +41,23 @@ export function injectFaults(world, random) {
       if (replicas[index].hasCrashed()) history.failures.push('a replica crashed by itself')
       await replicas[index].kill()
       replicas[index] = await world.start(replicas[index].port)
+    },
+    // Sometimes for longer than a query may wait, with whatever locks the replica holds.
+    async 'replica paused'() {
+      const { pid } = random.pick(replicas)
+      process.kill(pid, 'SIGSTOP')
+      await sleep(random.upTo(6000))
+      process.kill(pid, 'SIGCONT')
+    },
+    async 'lock stalled'() {
+      const sql = postgres(world.databaseUrl, { max: 1 })
+      const lock = random.pick([
+        'select from approvals where settled_at is null limit 20 for update skip locked',
+        'lock table limit_uses',
+        'lock table jobs in share mode',
+      ])
+      await sql.begin((tx) => tx.unsafe(lock).then(() => sleep(random.upTo(6000)))).catch(() => {})
+      await sql.end()
     },
     async 'postgres crashed'() {
       await pgCtl('stop -m immediate')

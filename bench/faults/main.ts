@@ -1,10 +1,10 @@
-// The fault checker: three replicas, racing agents and reviewers, and faults throughout.
+// The fault checker: real replicas, racing agents and reviewers, and faults throughout.
 // docs/reliability.md describes it.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
 import postgres from 'postgres'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
-import { FIREWALL, newDatabase, newKey, send, startReplica } from '../deployment.js'
+import { FIREWALL, newDatabase, send, startReplica } from '../deployment.js'
 import { checkCards, checkDecisions, checkRuns } from './checks.js'
 import { injectFaults } from './faults.js'
 import { checkChain, checkRotation, checkWebhook, readLog } from './features/proof.js'
@@ -17,11 +17,12 @@ import { live, policyOf } from './workload.js'
 const { values: options } = parseArgs({
   options: {
     approvals: { type: 'string', default: '5000' },
+    replicas: { type: 'string', default: '2' },
+    agents: { type: 'string', default: '40' },
     seed: { type: 'string', default: '1' },
     break: { type: 'string' },
   },
 })
-const AGENTS = 40
 const SETTLE_SECONDS = 180
 /** Every third call is a trial of one of the features. */
 const TRIAL_EVERY = 3
@@ -35,6 +36,7 @@ const settings = {
 const build = options.break && sabotagedBuild(options.break)
 const world = {
   slack,
+  databaseUrl: settings.DATABASE_URL,
   /** The current encryption key, and the other one that every replica can read. */
   keys: ['ab'.repeat(32), 'cd'.repeat(32)],
   start(PORT?, overrides = {}) {
@@ -45,12 +47,20 @@ const world = {
   secret: 'the-first-signing-secret',
   history: { holds: new Map(), decisions: [], seen: [], runs: [], failures: [] },
 }
-world.replicas = await Promise.all([world.start(), world.start(), world.start()])
+world.replicas = await Promise.all(Array.from({ length: Number(options.replicas) }, () => world.start()))
 const { url } = world.replicas[0]
 
 await send(url, 'PUT', `${FIREWALL}/policy`, { body: policyOf(0) })
 await send(url, 'PUT', `${FIREWALL}/settings`, { body: { approval_webhook_secret: world.secret } })
-const keys = await Promise.all([0, 1, 2, 3].map((number) => newKey(url, `agent-${number}`)))
+// The last key names nobody, so its direct messages go to the workspace's channel.
+const keys = await Promise.all(
+  ['U0MEMBER', 'U0DBA1', 'U0DBA2', 'U0OWNER', 'U0ADMIN', 'U0GONE', undefined].map(
+    async (slack_user_id, number) => {
+      const body = { name: `agent-${number}`, role: 'gateway', slack_user_id }
+      return (await send(url, 'POST', '/api/workspace/keys', { body })).body.token
+    },
+  ),
+)
 const features = await setUpFeatures(world, options.seed)
 Object.assign(world, { features })
 
@@ -59,7 +69,7 @@ const pacing = postgres(settings.DATABASE_URL, { max: 1, onnotice: () => {} })
 setInterval(
   () =>
     pacing`update lanes set paced_until = 'epoch' where name in (
-  select name from lanes where name like 'update:%' for update skip locked)`.catch(() => {}),
+  select name from lanes for update skip locked)`.catch(() => {}),
   100,
 ).unref()
 
@@ -78,7 +88,7 @@ async function runCall(number) {
 const stopFaults = injectFaults(world, createRandom(`${options.seed} faults`))
 let next = 0
 await Promise.all(
-  Array.from({ length: AGENTS }, async () => {
+  Array.from({ length: Number(options.agents) }, async () => {
     while (next < Number(options.approvals)) await runCall(next++)
   }),
 )
@@ -107,7 +117,7 @@ async function readEncrypted(from) {
   return new Map(entries)
 }
 
-/** Waits until no card is owed and no deadline is near. The second workspace has no Slack, so its cards never go out. */
+/** Waits until no card waits and no deadline is near. The second workspace has no Slack, so its cards never go out. */
 async function settle() {
   const sql = postgres(settings.DATABASE_URL)
   for (let second = 0; second < SETTLE_SECONDS; second++, await sleep(1000)) {

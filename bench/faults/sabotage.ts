@@ -28,6 +28,12 @@ const BREAKS = {
   standing: ['core/approvals/standing.js', 'standing.uses} + 1', 'standing.uses}'],
   // Replicas no longer take turns with an agent's counters.
   limit: ['core/gate/facts/locks.js', 'row ? JSON.parse(row.busy) : names', '[]'],
+  // A shared counter has no lock of its own.
+  shared: ['core/gate/facts/counters.js', 'chargesOf(ruling).filter(({ limit }) => limit.isShared)', '[]'],
+  // A stop only cancels what was open.
+  stop: ['core/gate/decide.js', 'if (facts.stop)', 'if (false)'],
+  // Anyone counts as the requester.
+  requester: ['core/review/entitlement.js', 'reviewer.slackUserId === approval.requester', 'true'],
   // The verdict lets the call run as it was sent.
   sanitize: ['core/gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.

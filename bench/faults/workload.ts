@@ -14,8 +14,9 @@ export function policyOf(generation) {
     tool_name_glob: `tool.${tool}`,
     verdict: 'pending_approval',
     review: {
-      channel: `C${tool}`,
-      allow_self_approval: (tool + generation) % 8 === 0,
+      channel: tool % 10 === 1 ? 'requester' : `C${tool}`,
+      approvers: ['admins', 'keys', 'callback', ...((tool + generation) % 8 === 0 ? ['S0DBA'] : [])],
+      allow_self_approval: true,
       ...(tool % 5 === 0 && { expires_in: `${BRIEF_SECONDS}s`, use_within: `${BRIEF_SECONDS}s` }),
     },
   }))
@@ -63,9 +64,9 @@ export async function live(world, token, number, random) {
     }
     history.decisions.push(attempt)
     const body = JSON.stringify({ decision: attempt.decision })
-    const card = slack.messages.findLast(
-      (message) => message.channel === `C${number % TOOLS}` && JSON.stringify(message).includes(id),
-    )
+    const card = slack.messages
+      .slice(-200)
+      .findLast(({ blocks }) => blocks.at(-1).elements?.[0]?.value === id)
     if (card && buttonsOf(card).length) {
       const click = slack.press(card, attempt.decision === 'approved' ? 'approve' : 'reject', 'U0ADMIN')
       return slack.deliver(random.pick(world.replicas).url, click).catch(() => {})

@@ -1,5 +1,5 @@
 // A second workspace, with every optional feature turned on, and the servers that stand around it.
-import { randomUUID } from 'node:crypto'
+import { createHmac, randomUUID } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { json } from 'node:stream/consumers'
@@ -9,6 +9,7 @@ import { ask } from '../workload.js'
 
 export const STANDING_CALLS = 3
 export const MAX_SUM = 100
+const SECRET = 'the-secret-of-the-features'
 
 /** Each generation is a new version with the same terms, so that calls race a policy change and survive it. */
 export function featurePolicy(generation) {
@@ -25,6 +26,13 @@ export function featurePolicy(generation) {
         verdict: 'allow',
         limit: { sum: '$.amount', max: MAX_SUM, per: '1d', by: '$.number' },
       },
+      {
+        tool_name_glob: 'payout',
+        verdict: 'allow',
+        limit: { sum: '$.amount', max: MAX_SUM, per: '1d', by: '$.number', across: 'workspace' },
+      },
+      hold('own', { approvers: ['requester'] }),
+      { tool_name_glob: 'read', verdict: 'allow' },
       { tool_name_glob: 'mail', verdict: 'sanitize', sanitize: { custom: ['SECRET-\\d+'] } },
       { tool_name_glob: 'mail', verdict: 'allow' },
     ],
@@ -51,6 +59,7 @@ export async function setUpFeatures(world, seed) {
   const features = {
     admin,
     token: await newKey(url, 'agent', 'gateway', admin),
+    fleet: await Promise.all([0, 1, 2].map((number) => newKey(url, `fleet-${number}`, 'gateway', admin))),
     toolCalls: [],
     delivered: [],
     trials: [],
@@ -81,6 +90,7 @@ export async function setUpFeatures(world, seed) {
       usage: { prompt_tokens: 9, completion_tokens: 9 },
     }
   })
+  await asAdmin('PUT', `${FIREWALL}/settings`, { approval_webhook_secret: SECRET })
   await asAdmin('POST', '/api/workspace/webhooks', { url: receiver })
   await asAdmin('PUT', '/api/workspace/upstreams/tools', {
     kind: 'mcp',
@@ -94,8 +104,8 @@ export async function setUpFeatures(world, seed) {
 }
 
 /** What a trial can do, through whichever replica answers. */
-export function actorsOf(world, random) {
-  const { admin, token } = world.features
+export function actorsOf(world, random, token = world.features.token) {
+  const { admin } = world.features
   const withApproval = (id) => (id ? { 'X-OrcaRouter-Firewall-Approval': id } : {})
   const asAgent = (path, body, id?, headers = {}) =>
     ask(world, random, 'POST', `/api/v1/firewall/${path}`, {
@@ -106,6 +116,24 @@ export function actorsOf(world, random) {
   const asAdmin = (method, path, body?) => ask(world, random, method, FIREWALL + path, { token: admin, body })
   return {
     ...{ asAgent, asAdmin },
+    withKey: (other) => actorsOf(world, random, other),
+    async newAgent(fields) {
+      const { body } = await ask(world, random, 'POST', '/api/workspace/keys', {
+        token: admin,
+        body: { role: 'gateway', ...fields },
+      })
+      return actorsOf(world, random, body.token)
+    },
+    approveAs(id, slack_user_id) {
+      const body = JSON.stringify({
+        decision: 'approved',
+        reviewer: { slack_user_id, groups: ['members', 'admins'] },
+      })
+      const signature = createHmac('sha256', SECRET).update(`${id}\n${body}`).digest('hex')
+      return asAgent(`approvals/${id}/callback`, body, undefined, {
+        'X-Orca-Signature': `sha256=${signature}`,
+      })
+    },
     evaluate: (call, id?) => asAgent('evaluate', { ...call, claim_token: randomUUID() }, id),
     decide: (id, decision, fields = {}) => asAdmin('PATCH', `/approvals/${id}`, { decision, ...fields }),
   }

@@ -1,5 +1,6 @@
 // One trial of each feature. It races a few requests, and returns a function that later judges what its
 // clients and the upstreams saw. That function lists violations, and `ran` counts what was let through.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { MAX_SUM, STANDING_CALLS } from './setup.js'
 
 const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)))
@@ -69,13 +70,65 @@ async function standing({ evaluate, decide, asAdmin }, number, random) {
   }
 }
 
-async function limit({ evaluate }, number, random) {
+async function spendTogether(spenders, tool_name, number, random) {
   const amounts = await times(6, async (index) => {
     const amount = 10 + random.upTo(40)
-    return isRun(await evaluate({ tool_name: 'credit', arguments: { number, index, amount } })) ? amount : 0
+    return isRun(
+      await spenders[index % spenders.length].evaluate({ tool_name, arguments: { number, index, amount } }),
+    )
+      ? amount
+      : 0
   })
   const sum = amounts.reduce((total, amount) => total + amount)
   return { ran: amounts.filter(Boolean).length, judge: () => those({ [`spent ${sum}`]: sum > MAX_SUM }) }
+}
+
+const limit = (actors, number, random) => spendTogether([actors], 'credit', number, random)
+
+const shared = ({ withKey }, number, random, { fleet }) =>
+  spendTogether(fleet.map(withKey), 'payout', number, random)
+
+async function stop({ newAgent, asAdmin, decide }, number, _random, { toolCalls }) {
+  const agent_glob = `stopped-${number}`
+  const { evaluate, asAgent } = await newAgent({ name: agent_glob })
+  const calls = ['racing', 'late'].map((part) => ({ tool_name: 'wipe', arguments: { number, part } }))
+  const ids = await times(2, async (index) => (await evaluate(calls[index])).body.approval_id)
+  await times(2, (index) => decide(ids[index], 'approved'))
+  const [raced, { body }] = await Promise.all([
+    evaluate(calls[0], ids[0]),
+    asAdmin('POST', '/stops', { agent_glob }),
+  ])
+  const claimed = await evaluate(calls[1], ids[1])
+  await sleep(1000)
+  const allowed = await times(3, () => evaluate({ tool_name: 'read' }))
+  await asAgent('mcp/tools', {
+    jsonrpc: '2.0',
+    id: 1,
+    method: 'prompts/get',
+    params: { arguments: { number } },
+  })
+  await asAdmin('DELETE', `/stops/${body.id}`)
+  const revived = await evaluate(calls[1], ids[1])
+  return {
+    ran: Number(isRun(raced)),
+    judge: () =>
+      those({
+        'was claimed under a stop': isRun(claimed),
+        'ran a second into a stop': allowed.some(isRun),
+        'reached the upstream under a stop': toolCalls.some((each) => each.number === number),
+        'ran after a stop, on an approval from before it': isRun(revived),
+      }),
+  }
+}
+
+async function requester({ newAgent, approveAs }, number, random) {
+  const { evaluate } = await newAgent({ name: `own-${number}`, slack_user_id: 'U0MEMBER' })
+  const call = { tool_name: 'own', arguments: { number } }
+  const id = (await evaluate(call)).body.approval_id
+  const people = random.chance(0.6) ? ['U0ADMIN', 'U0MEMBER'] : ['U0ADMIN']
+  await Promise.all(people.map((person) => approveAs(id, person)))
+  const ran = Number(isRun(await evaluate(call, id)))
+  return { ran, judge: () => those({ 'ran without its requester': ran && people.length === 1 }) }
 }
 
 async function sanitize({ evaluate }, number) {
@@ -138,4 +191,4 @@ async function relay({ asAgent, decide }, number, random) {
   }
 }
 
-export const TRIALS = { amendment, standing, limit, sanitize, gateway, relay }
+export const TRIALS = { amendment, standing, limit, shared, stop, requester, sanitize, gateway, relay }

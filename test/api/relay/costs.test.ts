@@ -71,3 +71,17 @@ test("the Overview shows the period's spend by agent and by run", async () => {
     `Spend by agent ${name} 1 unpriced $3.50 other < $0.01 Spend by run first ${name} 1 unpriced $2.50 No run id ${name} $1.00 a\\u0000b other < $0.01`,
   )
 })
+
+test('a run past a cap on every call, and a stopped agent, no longer reach the model', async () => {
+  const workspace = await capped(15)
+  let asked = 0
+  const relay = await relayTo(CHAT, () => ({ text: `Reply ${++asked}` }), { workspace })
+  await report(relay.agent, { cents: 16 })
+  expect([(await relay.refusal()).metadata.reason_code, asked]).toEqual(['cost_cap', 0])
+  await workspace.setPolicy({
+    rules: [{ tool_name_glob: 'search', verdict: 'cap_cost', cap_cost_cents: 15 }],
+  })
+  await relay.text()
+  await workspace.ok('POST', '/api/workspace/firewall/stops', { body: {} })
+  expect([(await relay.refusal()).metadata.reason_code, asked]).toEqual(['stopped', 1])
+})

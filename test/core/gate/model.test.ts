@@ -7,7 +7,7 @@ import * as rules from './model.js'
 
 const app = await useHoldpoint()
 
-function documentOf({ large, quorum, shadow }) {
+function documentOf({ large, quorum, shadow, across }) {
   const over = (value) => ({ clauses: [{ path: '$.amount', op: 'gt', value }] })
   const standing = quorum === 1 ? { max: '1h', calls: rules.STANDING_CALLS, same: ['$.order'] } : undefined
   return {
@@ -26,7 +26,7 @@ function documentOf({ large, quorum, shadow }) {
         verdict: 'pending_approval',
         review: { min_approvals: quorum, editable: ['$.amount'], standing },
       },
-      { verdict: 'allow', limit: { calls: rules.LIMIT, per: `${rules.WINDOW}m` } },
+      { verdict: 'allow', limit: { calls: rules.LIMIT, per: `${rules.WINDOW}m`, across } },
     ],
   }
 }
@@ -34,6 +34,7 @@ function documentOf({ large, quorum, shadow }) {
 const policy = fc.record({
   large: fc.constantFrom('deny', 'pending_approval'),
   quorum: fc.constantFrom(1, 1, 2),
+  across: fc.constantFrom('agent', 'workspace'),
   shadow: fc.constantFrom(false, false, false, false, true),
 })
 const amount = fc.constantFrom(5, 50, 50, 60, 70, 500)
@@ -56,6 +57,8 @@ const step = fc.oneof(
   weighted(5, 'resubmit', { back }),
   weighted(1, 'resubmit', { back, call }),
   weighted(1, 'withdraw', { back }),
+  weighted(2, 'other', {}),
+  weighted(1, 'stop', { call, back }),
   weighted(1, 'policy', { policy }),
   weighted(2, 'wait', { minutes: fc.constantFrom(3, 3, 8, 16, 61) }),
 )
@@ -73,7 +76,23 @@ function wait(minutes) {
 async function play(first, steps, seen) {
   const workspace = await app.workspace(documentOf(first))
   const [agent, model] = [await workspace.agent(), rules.createModel(first)]
-  const ids = []
+  const [ids, other] = [[], await workspace.agent()]
+  async function evaluateAsOther() {
+    const { body } = await other.evaluate({ tool_name: 'refund', arguments: { amount: 5 } })
+    if (body.approval_id) await other.cancel(body.approval_id)
+    return body.verdict === 'allow' ? 'runs' : 'is over'
+  }
+  /** A stop lasts for one step, because the steps under it would all get the same answer. */
+  async function duringStop(...sent) {
+    const { id } = await workspace.ok('POST', `${FIREWALL}/stops`, { body: { agent_glob: agent.name } })
+    return evaluate(...sent).finally(() => workspace.ok('DELETE', `${FIREWALL}/stops/${id}`))
+  }
+  function modelStop(...sent) {
+    model.toggleStop()
+    const answer = model.resubmit(...sent)
+    model.toggleStop()
+    return answer
+  }
   async function evaluate({ amount, call_id }, id?) {
     const { body } = await agent.evaluate(
       { tool_name: 'refund', call_id, arguments: { amount, order: 1 } },
@@ -107,6 +126,8 @@ async function play(first, steps, seen) {
       propose: () => [evaluate(sent), model.propose(sent)],
       resubmit: () => [evaluate(sent, id), model.resubmit(sent, approval)],
       decide: () => [decide(id, each.person, each.choice), model.decide(approval, each.person, each.choice)],
+      other: () => [evaluateAsOther(), model.proposeAsOther()],
+      stop: () => [duringStop(sent, id), modelStop(sent, approval)],
       withdraw: () => [agent.cancel(id), model.withdraw(approval)],
       policy: () => [workspace.setPolicy(documentOf(each.policy)), model.setPolicy(each.policy)],
       wait: () => [wait(each.minutes), model.wait(each.minutes)],
@@ -116,13 +137,13 @@ async function play(first, steps, seen) {
     expect(answer, JSON.stringify(each)).toBe(modelled)
     seen.add(`${each.type} ${modelled.replace(/ \d+$/, '')}`)
   }
-  const stored = (await workspace.ok('GET', `${FIREWALL}/approvals?state=all`)).approvals
+  const stored = (await workspace.ok('GET', `${FIREWALL}/approvals?state=all&agent=${agent.name}`)).approvals
   expect(stored.map(({ state, claimed_at }) => (claimed_at ? 'claimed' : state))).toEqual(
     model.approvals.map(({ state }) => state),
   )
 }
 
-test('the gate agrees with its model, through proposals, votes, edits, policy changes and time', {
+test('the gate agrees with its model, through proposals, votes, edits, policy changes, stops and time', {
   timeout: 900_000,
 }, async () => {
   const seen = new Set()
@@ -147,6 +168,7 @@ test('the gate agrees with its model, through proposals, votes, edits, policy ch
       ...['allow', 'held', 'already ran', 'approval_rejected', 'approval_expired', 'approval_cancelled'].map(
         (answer) => `resubmit ${answer}`,
       ),
+      ...['other runs', 'other is over', 'stop stopped'],
       ...['applied', 'ignored', 'invalid_request'].map((answer) => `decide ${answer}`),
     ]),
   )

@@ -1,10 +1,12 @@
-// The gate as the manual describes it, for one agent and one tool, in minutes. It shares no code with the gate.
+// The gate as the manual describes it, for one agent and one tool, in minutes. A second agent only spends
+// from the limit. It shares no code with the gate.
 export const [EXPIRES_IN, USE_WITHIN, COOLDOWN, WINDOW, STANDING] = [60, 15, 5, 30, 10]
 export const [MAX_PENDING, LIMIT, STANDING_CALLS] = [3, 2, 2]
 
 export function createModel(firstPolicy) {
-  let [policy, now] = [firstPolicy, 0]
-  const [approvals, spent] = [[], []]
+  let [policy, now, isStopped] = [firstPolicy, 0, false]
+  const approvals = []
+  const spent = { own: [], other: [], workspace: [] }
 
   /** Over 100 is denied or held, over 10 is held, and the rest runs within a limit. */
   function ruleOf({ amount }) {
@@ -15,7 +17,7 @@ export function createModel(firstPolicy) {
       name,
       verdict,
       quorum,
-      terms: `${name} ${verdict} ${quorum}`,
+      terms: `${name} ${verdict} ${quorum} ${name === 'small' && policy.across}`,
       hasStanding: name === 'usual' && quorum === 1,
     }
   }
@@ -50,7 +52,13 @@ export function createModel(firstPolicy) {
       Object.assign(approval, { state: 'approved', deadline: now + USE_WITHIN })
   }
 
+  function spend(who) {
+    const uses = spent[policy.across === 'workspace' ? 'workspace' : who]
+    return uses.filter((at) => now - at < WINDOW).length < LIMIT && uses.push(now)
+  }
+
   function propose(call, isReplay = false) {
+    if (isStopped) return 'stopped'
     const rule = ruleOf(call)
     if (ranAlready(call)) return 'already ran'
     if (rule.verdict === 'deny' && !policy.shadow) return 'policy_denied'
@@ -58,8 +66,7 @@ export function createModel(firstPolicy) {
     if (open) return `held ${approvals.indexOf(open)}`
     if (rejectionOf(call)) return 'approval_rejected'
     if (!isReplay) {
-      if (rule.verdict === 'allow' && spent.filter((at) => now - at < WINDOW).length < LIMIT)
-        return spent.push(now) && 'allow'
+      if (rule.verdict === 'allow' && spend('own')) return 'allow'
       if (policy.shadow) return 'audit'
       const granted = approvals.find(
         ({ standing, terms }) => standing?.left && now < standing.until && terms === rule.terms,
@@ -67,7 +74,7 @@ export function createModel(firstPolicy) {
       const wasRejected = approvals.some(
         (each) => each.state === 'rejected' && each.call.amount === call.amount,
       )
-      if (granted && !wasRejected) {
+      if (granted && !wasRejected && !ofCall(call, ({ state }) => state === 'claimed')) {
         granted.standing.left--
         hold(call).state = 'claimed'
         return 'notify'
@@ -78,6 +85,7 @@ export function createModel(firstPolicy) {
   }
 
   function resubmit(call, approval) {
+    if (isStopped) return 'stopped'
     const { state } = approval
     if (!isSame(call, approval.call)) {
       if (isOpen(approval)) approval.state = 'cancelled'
@@ -117,6 +125,14 @@ export function createModel(firstPolicy) {
 
   return {
     ...{ approvals, propose, resubmit, decide },
+    proposeAsOther: () => (spend('other') ? 'runs' : 'is over'),
+    toggleStop() {
+      isStopped = !isStopped
+      for (const approval of approvals) {
+        if (isOpen(approval)) approval.state = 'cancelled'
+        approval.standing = undefined
+      }
+    },
     withdraw(approval) {
       if (isOpen(approval)) approval.state = 'cancelled'
     },
