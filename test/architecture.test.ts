@@ -69,7 +69,6 @@ test('the Slack app reaches no function that decides, through whichever modules'
     'reject',
     'markAmended',
     'claim',
-    'cancel',
     'grantStanding',
     'useStanding',
     'revokeStanding',

@@ -294,3 +294,12 @@ test('a cancellation that overtakes its call withdraws the hold, and spares the 
   await next
   expect(server.calls()).toHaveLength(1)
 })
+
+test("a stopped agent's messages are not passed on, whether or not they are calls", async () => {
+  let received = 0
+  const { agent, post, open } = await gatewayTo((...exchange) => ++received && done(...exchange))
+  await app.ok('POST', '/api/workspace/firewall/stops', { body: { agent_glob: agent.name } })
+  expect(textOf(await post(callOf('read')))).toContain('a stop that key:root put on this agent')
+  expect((await post({ jsonrpc: '2.0', id: 2, method: 'tools/list' })).body.error.message).toContain('a stop')
+  expect([(await open()).status, received]).toEqual([400, 0])
+})

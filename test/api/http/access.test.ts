@@ -79,6 +79,7 @@ test('tokens and the secret are never read back, and each change is an event wit
   expect(settings).toEqual({
     approval_webhook_secret_set: true,
     slack_channel: 'C0NEW',
+    self_service: [],
     retention_days: 30,
     event_retention_days: null,
   })

@@ -39,7 +39,7 @@ test('each operation has a name of its own, by which a thread finds the schema o
 test('a route refuses a stranger exactly when the document says that it is secured', async () => {
   for (const { method, path, security } of operations) {
     const { status } = await app.request(method, path.replace(/\{\w+\}/, '1'), { token: '' })
-    expect(status, `${method} ${path}`).toBe(security.length ? 401 : 200)
+    expect(status, `${method} ${path}`).toBe(security.length ? 401 : method === 'GET' ? 200 : 422)
   }
 })
 
