@@ -6,6 +6,6 @@ export interface McpExchange extends Exchange {
   scope: string
   /** The upstream's own id for the client's session, if it has one. */
   sessionId: string | undefined
-  /** Takes work that goes on after the answer, so that the server does not stop before it is done. */
-  track: (work: Promise<unknown>) => void
+  /** Records an outcome soon, in one commit with those of other calls. */
+  defer: (report: () => Promise<unknown>) => void
 }

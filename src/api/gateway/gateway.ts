@@ -1,4 +1,5 @@
 // MCP's Streamable HTTP, in front of the upstreams. It keeps nothing that another replica would need.
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { UpstreamRequestOptions } from '../../core/upstreams/client.js'
 import type { Agent } from '../../core/workspaces/keyring.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
@@ -24,6 +25,8 @@ import { openPlace, openSession } from './sessions.js'
 const HEADER_MISMATCH = -32020
 /** How soon a stream that only listens ends once its agent has lost access. */
 const CONFIRM_ACCESS_MS = 250
+/** Nobody waits for an outcome, so a few large commits of them leave the database to the calls that do wait. */
+const GATHER_OUTCOMES_MS = 50
 
 const shareOf = createBudget({ what: 'results', freeBytes: SMALL_BYTES, keyMib: 48, totalMib: 128 })
 const readOnAnyThread = threaded('readClientMessage', readClientMessage)
@@ -39,9 +42,13 @@ export interface Gateway {
 export function createGateway(services: Exchange['services']): Gateway {
   const listening = new Set<AbortController>()
   const unfinished = new Set<Promise<unknown>>()
-  function track(work: Promise<unknown>): void {
-    unfinished.add(work)
-    void work.finally(() => unfinished.delete(work))
+  let gathering: Promise<void> | undefined
+  function defer(report: () => Promise<unknown>): void {
+    gathering ??= sleep(GATHER_OUTCOMES_MS).then(() => {
+      gathering = undefined
+    })
+    const reporting: Promise<unknown> = gathering.then(report).finally(() => unfinished.delete(reporting))
+    unfinished.add(reporting)
   }
 
   function open(exchange: Exchange): McpExchange {
@@ -55,7 +62,7 @@ export function createGateway(services: Exchange['services']): Gateway {
     const scope = JSON.stringify([agent.workspaceId, agent.name, upstream.name, upstream.url])
     const sealed = headerOf(request, 'mcp-session-id')
     const sessionId = sealed ? openSession({ services, scope }, sealed) : undefined
-    return Object.assign(exchange, { scope, sessionId, track })
+    return Object.assign(exchange, { scope, sessionId, defer })
   }
 
   /** A stream that may last for days, and so must not outlive its client, its key or this server. */

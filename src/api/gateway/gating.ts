@@ -40,7 +40,7 @@ export function createGating(exchange: McpExchange, message?: ToolCall): McpServ
       ),
     // The call has run whatever becomes of its outcome, so the client's answer does not wait for that commit.
     report: (id, status, summary) =>
-      exchange.track(
+      exchange.defer(() =>
         services.gate
           .report(agent, { id, status, summary })
           .catch((err) => services.log.warn({ err, call: id }, 'an outcome was not recorded')),

@@ -197,3 +197,10 @@ test('doctor lists the tools of servers of both eras', async () => {
     { name: 'upstream two', ok: true, detail: 'It answers, and has 4 tools.' },
   ])
 })
+
+test('a server that stops just after it answers a call still records the outcome', async () => {
+  const { call, outcomes } = await connect('modern', 'two')
+  await call({ name: 'read' })
+  await app.restart()
+  expect(await outcomes()).toEqual(['succeeded'])
+})
