@@ -34,6 +34,12 @@ test('the sandbox attaches only to an embedded server on loopback with no Slack 
   const attaches = (environment) => wantsSandbox(parseSettings({ ...BASE_SETTINGS, ...environment }))
   const others = [{ HOST: '0.0.0.0' }, { SLACK_CHANNEL: 'C0X' }, { DATABASE_URL: 'postgres://127.0.0.1/x' }]
   expect([{}, ...others].map(attaches)).toEqual([true, false, false, false])
+  const behind = (PUBLIC_URL, HOLDPOINT_SANDBOX?) => attaches({ PUBLIC_URL, HOLDPOINT_SANDBOX })
+  expect([
+    behind('http://localhost:8080'),
+    behind('https://gate.example'),
+    behind('https://gate.example', 'true'),
+  ]).toEqual([true, false, true])
 })
 
 test('.env is read as Windows saves it, and an empty value is unset', async () => {

@@ -16,7 +16,7 @@ import { type Effect, evaluated, hold, notice, retried } from './effects.js'
 import { usesOf } from './facts/counters.js'
 import type { Facts, KnownApproval } from './facts/facts.js'
 
-export interface Decision {
+export interface Judgement {
   /** A refusal comes with no effects. */
   answer: EvaluateAnswer | Refusal
   effects: Effect[]
@@ -35,7 +35,7 @@ export function needsFacts(ruling: VersionedRuling): boolean {
   )
 }
 
-export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Decision {
+export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Judgement {
   if (facts.stop) return byPolicy(call, underStop(uncapped, facts.stop), facts)
   const ruling = atCost(uncapped, facts.runCents)
   const { presented } = facts
@@ -61,9 +61,9 @@ function underStop(ruling: VersionedRuling, stop: Stop): VersionedRuling {
 }
 
 /** The call came with the id of one of the agent's approvals. The first case that fits decides. */
-function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Decision {
+function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Judgement {
   const { id } = approval
-  const again = (answer: EvaluateAnswer): Decision => answerAgain(call, id, answer)
+  const again = (answer: EvaluateAnswer): Judgement => answerAgain(call, id, answer)
 
   if (approval.callHash !== call.callHash) {
     return afterClosing(approval, 'call_changed', facts, (rest) => byHistory(call, ruling, rest))
@@ -106,7 +106,7 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
 }
 
 /** Earlier approvals of the same call come before the policy's verdict, unless the policy refuses it. */
-function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
+function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Judgement {
   const { open, claimed, rejected } = facts.history
   // A covered call has no approval to present, so only its claim token can say that its answer was lost.
   if (claimed?.coveredBy && repeatsClaim(call, claimed))
@@ -118,7 +118,7 @@ function byHistory(call: Call, ruling: VersionedRuling, facts: Facts): Decision 
   )
 }
 
-function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
+function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Judgement {
   const { newId: id } = facts
   const logged = evaluated(call, id, ruling)
   switch (ruling.verdict) {
@@ -150,7 +150,7 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Decision {
 }
 
 /** The one case in which a held call runs that no person saw. */
-function byStanding(call: Call, held: VersionedRuling, standing: Standing, id: string): Decision {
+function byStanding(call: Call, held: VersionedRuling, standing: Standing, id: string): Judgement {
   const { id: standing_id, grantedBy: granted_by } = standing
   const because = `${held.because}; covered by the standing approval ${standing_id}, which ${granted_by} granted`
   const ruling: VersionedRuling = { ...held, verdict: 'notify', reasonCode: 'standing_approval', because }
@@ -171,7 +171,7 @@ function claimAnswer({ id, reason, coveredBy }: KnownApproval, ruling: Versioned
     : run('allow', id, ruling, { reason: reason ?? undefined })
 }
 
-function answerEnded(call: Call, approval: KnownApproval): Decision {
+function answerEnded(call: Call, approval: KnownApproval): Judgement {
   const answer = ended(call, approval)
   return {
     answer,
@@ -179,7 +179,7 @@ function answerEnded(call: Call, approval: KnownApproval): Decision {
   }
 }
 
-function answerAgain(call: Call, approvalId: string, answer: EvaluateAnswer): Decision {
+function answerAgain(call: Call, approvalId: string, answer: EvaluateAnswer): Judgement {
   return { answer, effects: [retried(call, approvalId, answer)] }
 }
 
@@ -188,8 +188,8 @@ function afterClosing(
   approval: KnownApproval | null,
   reason: 'call_changed' | 'policy_changed',
   facts: Facts,
-  decideRest: (facts: Facts) => Decision,
-): Decision {
+  decideRest: (facts: Facts) => Judgement,
+): Judgement {
   if (!approval || approval.settledAt) return decideRest(facts)
   const { answer, effects } = decideRest({ ...facts, openHolds: facts.openHolds - (approval.lapsed ? 0 : 1) })
   if (answer instanceof Refusal) return { answer, effects }

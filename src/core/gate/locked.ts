@@ -4,7 +4,7 @@ import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import { type Agent, readKeys, unauthorized } from '../workspaces/keyring.js'
-import { type Decision, decide } from './decide.js'
+import { decide, type Judgement } from './decide.js'
 import type { Effect } from './effects.js'
 import { readRunCosts } from './facts/costs.js'
 import { locksOf, readCounters } from './facts/counters.js'
@@ -78,7 +78,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
     if (!key) return { refusal: unauthorized() }
     if (key.policyVersion !== agent.policyVersion) return { policyVersion: key.policyVersion }
     if (submissions.some(isBusy)) return { retry: 'later' }
-    const decisions: Decision[] = []
+    const judgements: Judgement[] = []
     for (const submission of submissions) {
       const { call, ruling } = submission
       const known = approvalsOf(submission)
@@ -87,7 +87,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
       const changesIt = (effect: Effect): boolean =>
         'approval' in effect && hashes.includes(effect.approval.callHash)
       if (unwritten.some(changesIt)) return { retry: 'next' }
-      const own = decisions.flatMap(({ effects }) => effects)
+      const own = judgements.flatMap(({ effects }) => effects)
       if (own.some(changesIt))
         return { refusal: new Refusal('invalid_request', 'two of these calls depend on one approval') }
       const before = own.length ? [...unwritten, ...own] : unwritten
@@ -99,9 +99,9 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
         ...known,
         ...countersOf(submission, before),
       }
-      decisions.push(decide(call, ruling, facts))
+      judgements.push(decide(call, ruling, facts))
     }
-    return conclude(decisions, unwritten)
+    return conclude(judgements, unwritten)
   }
 }
 
@@ -116,15 +116,15 @@ const SEVERITY = {
  * Unless every call of a group may run, only those that stand most in the way are answered. The others leave no
  * trace: nothing is claimed or spent, and no card is posted in vain.
  */
-function conclude(decisions: Decision[], unwritten: Effect[]): GroupResult {
+function conclude(judgements: Judgement[], unwritten: Effect[]): GroupResult {
   const severityOf = (answer: EvaluateAnswer): number => ('error' in answer ? SEVERITY[answer.error.code] : 0)
   const answers: EvaluateAnswer[] = []
-  for (const { answer } of decisions) {
+  for (const { answer } of judgements) {
     if (answer instanceof Refusal) return { refusal: answer }
     answers.push(answer)
   }
   const worst = Math.max(...answers.map(severityOf))
   const kept = answers.map((answer) => (severityOf(answer) === worst ? answer : null))
-  unwritten.push(...decisions.flatMap(({ effects }, index) => (kept[index] ? effects : [])))
+  unwritten.push(...judgements.flatMap(({ effects }, index) => (kept[index] ? effects : [])))
   return { answers: kept }
 }

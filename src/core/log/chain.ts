@@ -1,7 +1,7 @@
 // Gives committed events their positions and hashes, and signs the result. Writers never wait for this.
 import { sql } from 'drizzle-orm'
 import { input, statement } from '../../platform/db/statement.js'
-import type { Db } from '../../platform/db/store.js'
+import { type Db, transaction } from '../../platform/db/store.js'
 import { FIRST_HASH, hashOf } from '../../protocol/chain.js'
 import type { Checkpoints } from './checkpoints.js'
 import { lastPosition } from './list.js'
@@ -62,7 +62,7 @@ export const backlogs = (db: Db): ReturnType<typeof findBacklogs> => findBacklog
  * itself added to its last checkpoint, and a row that was planted or removed stays a break in the chain.
  */
 export async function extendChain(db: Db, checkpoints: Checkpoints, workspaceId: string): Promise<boolean> {
-  const extended = await db.transaction(async (tx) => {
+  const extended = await transaction({ db }, async ({ db: tx }) => {
     if (!(await tryLock(tx, workspaceId))[0]?.isLocked) return undefined
     const [rows, head, last] = await Promise.all([
       takePage(tx, workspaceId),

@@ -11,6 +11,8 @@ type Statement<Input, Row> = (db: Db, input: Input) => Promise<Row[]>
  * SQL for the hot path: built once, prepared once per connection, and usable in any transaction. It
  * takes one JSON value, so the same statement serves a batch of any size. The drivers agree on text,
  * booleans and `int`; cast every column to one of those.
+ *
+ * It goes through Drizzle's session, because the public `prepare` binds a statement to one connection or transaction.
  */
 export function statement<Input, Row = never>(name: string, query: SQL): Statement<Input, Row> {
   const built = new PgDialect().sqlToQuery(query)

@@ -1,4 +1,4 @@
-import { type SQL, type SQLWrapper, sql } from 'drizzle-orm'
+import { DrizzleQueryError, type SQL, type SQLWrapper, sql } from 'drizzle-orm'
 import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core'
 import type { Cipher } from './encryption/cipher.js'
 
@@ -24,8 +24,29 @@ export interface Database {
   close: () => Promise<void>
 }
 
-export function transaction<T>(store: Store, work: (tx: Store) => Promise<T>): Promise<T> {
-  return store.db.transaction((db) => work({ db, cipher: store.cipher }))
+/**
+ * Drizzle marks a failed query as the database's, but not a failure to begin or commit. This marks those
+ * too, so that a bare ECONNREFUSED from here can be told from one that came from anywhere else.
+ */
+export async function transaction<Handle extends Pick<Store, 'db'>, T>(
+  store: Handle,
+  work: (tx: Handle) => Promise<T>,
+): Promise<T> {
+  let thrownByWork: unknown
+  try {
+    return await store.db.transaction(async (db) => {
+      try {
+        return await work({ ...store, db })
+      } catch (error) {
+        thrownByWork = error
+        throw error
+      }
+    })
+  } catch (error) {
+    throw error === thrownByWork || error instanceof DrizzleQueryError
+      ? error
+      : new DrizzleQueryError('transaction', [], error as Error)
+  }
 }
 
 /** Delivered when the transaction commits. */

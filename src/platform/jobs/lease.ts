@@ -3,7 +3,7 @@
 import { type SQL, sql } from 'drizzle-orm'
 import { newId } from '../../protocol/ids.js'
 import { input, statement } from '../db/statement.js'
-import { clock, type Db } from '../db/store.js'
+import { clock, type Db, transaction } from '../db/store.js'
 import type { LeasedJob, Pace, Retry } from './job.js'
 
 export const LEASE_SECONDS = 8
@@ -59,7 +59,9 @@ export function leaseJobs(db: Db, queues: string[], limit: number): Promise<Leas
 
 /** Locks the lane first, as leasing does, and runs `work` only if this run still holds the job. */
 async function whileHeld<T>(db: Db, job: LeasedJob, work: (tx: Db) => Promise<T>): Promise<T | undefined> {
-  return db.transaction(async (tx) => ((await lockIfHeld(tx, job)).length ? work(tx) : undefined))
+  return transaction({ db }, async ({ db: tx }) =>
+    (await lockIfHeld(tx, job)).length ? work(tx) : undefined,
+  )
 }
 
 const lockIfHeld = statement<LeasedJob, { held: boolean }>(

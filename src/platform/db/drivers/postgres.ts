@@ -1,10 +1,9 @@
-import { DrizzleQueryError } from 'drizzle-orm'
 import { drizzle } from 'drizzle-orm/postgres-js'
 import { migrate } from 'drizzle-orm/postgres-js/migrator'
 import postgres from 'postgres'
 import type { Cipher } from '../encryption/cipher.js'
 import { prepare, type Upgrade } from '../migrate.js'
-import type { Database, Db } from '../store.js'
+import type { Database } from '../store.js'
 import { acceptsSettings, requireOwnSessions } from './pooler.js'
 
 const CONNECT_TIMEOUT_SECONDS = 4
@@ -48,38 +47,13 @@ export async function openPostgres(url: string, cipher: Cipher, upgrade: Upgrade
   const [gatePool, readPool] = [openPool(GATE_POOL), openPool(READ_POOL)]
   return {
     kind: 'postgres',
-    db: dbOf(gatePool),
-    readDb: dbOf(readPool),
+    db: drizzle(gatePool),
+    readDb: drizzle(readPool),
     listen: (channel, hear) => gatePool.listen(channel, hear),
     async close() {
       await Promise.all([gatePool, readPool].map((pool) => pool.end({ timeout: 1 })))
     },
   }
-}
-
-/**
- * Drizzle marks a failed query as the database's, but not a failure to begin or commit. This marks those
- * too, so that a bare ECONNREFUSED from here can be told from one that came from anywhere else.
- */
-function dbOf(pool: postgres.Sql): Db {
-  const db: Db = drizzle(pool)
-  const transaction = db.transaction.bind(db)
-  db.transaction = async (work, config) => {
-    let thrownByWork: unknown
-    try {
-      return await transaction(async (tx) => {
-        try {
-          return await work(tx)
-        } catch (error) {
-          thrownByWork = error
-          throw error
-        }
-      }, config)
-    } catch (error) {
-      throw error === thrownByWork ? error : new DrizzleQueryError('transaction', [], error as Error)
-    }
-  }
-  return db
 }
 
 /** Replicas that start together take turns. The lock ends with the connection. */

@@ -1,4 +1,5 @@
-import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto'
+import { createCipheriv, createDecipheriv, hkdfSync } from 'node:crypto'
+import { randomSlice } from '../../../protocol/ids.js'
 
 const IV_BYTES = 12
 const TAG_BYTES = 16
@@ -32,7 +33,7 @@ export function createCipher(hexKey: string, oldHexKeys: string[] = []): Cipher 
   const keys = [current, ...oldHexKeys.map((key) => Buffer.from(key, 'hex'))]
   return {
     seal(text, context) {
-      const iv = randomBytes(IV_BYTES)
+      const iv = randomSlice(IV_BYTES)
       const cipher = createCipheriv('aes-256-gcm', current, iv).setAAD(Buffer.from(context))
       return Buffer.concat([iv, cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
     },
