@@ -6,11 +6,12 @@ features:
     display_name: Holdpoint
   app_home:
     home_tab_enabled: true
-    messages_tab_enabled: false
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: false
   slash_commands:
     - command: /holdpoint
-      description: See waiting calls, or set up Holdpoint
-      usage_hint: pending | console | settings | help
+      description: See waiting calls, stop agents, or connect your own
+      usage_hint: pending | stop [agent] | resume | connect | console | settings | help
 oauth_config:
   scopes:
     bot:

@@ -92,7 +92,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     selfUrl: url,
     publicUrl: settings.PUBLIC_URL,
   }
-  const slack = createSlackApp({ config, store, findApproval, log }, metrics.countSlackError)
+  const slack = createSlackApp({ config, store, keyring, findApproval, log }, metrics.countSlackError)
   const outbound = createOutbound({
     privateNetworks: settings.HOLDPOINT_PRIVATE_NETWORKS,
     proxy: slackSettings(settings).proxy,
@@ -131,7 +131,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const stopWorker = await startWorker(database, slack.jobHandlers, log)
   // Webhooks have a worker of their own, so that dead receivers cannot take the room that cards need.
   const stopWebhooks = await startWorker(database, [webhookHandler(store, reads, outbound)], log)
-  const stopTimers = startTimers(services, database, async () =>
+  const stopTimers = startTimers(services, database, slack.revokeDeactivated, async () =>
     sandbox?.eraseExpired(findApproval, (await readSettings(store, defaultWorkspaceId)).retention_days),
   )
   const inShadowMode = await isInShadowMode(store.db, defaultWorkspaceId)

@@ -18,6 +18,7 @@ import { noticeRestore } from './maintenance/restored.js'
 export function startTimers(
   { store, auditLog, rotation, findApproval, log }: Services,
   database: Database,
+  revokeDeactivated: (signal: AbortSignal) => Promise<void>,
   eraseSandboxMessages: () => Promise<void>,
 ): () => Promise<void> {
   const stopping = new AbortController()
@@ -50,6 +51,7 @@ export function startTimers(
     every(600, 'costs', () => forgetOldCosts(store.db)),
     every(600, 'sessions', () => forgetEndedSessions(store.db)),
     every(600, 'gateway', () => forgetExpiredMemory(store.db)),
+    every(900, 'deactivated people', () => revokeDeactivated(signal)),
     database.upkeep && every(600, 'upkeep', database.upkeep),
   ]
   return async () => {

@@ -17,6 +17,10 @@ export const OWN_AGENT_PREFIX = 'user.'
 
 export const ownAgentName = (slackUserId: string): string => OWN_AGENT_PREFIX + slackUserId
 
+/** Reads `self_service` as it is typed into a form. */
+export const peopleIn = (typed: string): string[] =>
+  /^\s*nobody\s*$/i.test(typed) ? [] : [...new Set(typed.split(/[\s,;]+/).filter(Boolean))]
+
 /** The caller has checked that the workspace's `self_service` covers this person. */
 export async function createConnectCode(db: Db, { workspaceId, slackUserId }: SlackUser): Promise<string> {
   const code = `hpc_${newSecret().slice(0, 32)}`

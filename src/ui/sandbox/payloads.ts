@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto'
 import type { Button, InputBlock, View } from '@slack/types'
 import { inputsOf } from './inputs.js'
-import { type Message, type OpenView, SANDBOX_CHANNEL, SANDBOX_TEAM, type Typed } from './team.js'
+import { type Message, type OpenView, SANDBOX_TEAM, type Typed } from './team.js'
 
 interface SubmissionAnswer {
   response_action?: 'update' | 'errors'
@@ -13,14 +13,14 @@ interface SubmissionAnswer {
 interface Sender {
   click: (user: string, button: Button, where: { message: Message } | { view: OpenView }) => Promise<unknown>
   submit: (user: string, view: OpenView, typed: Typed) => Promise<SubmissionAnswer>
-  command: (user: string, text: string) => Promise<unknown>
+  command: (user: string, channel: string, text: string) => Promise<unknown>
   openHome: (user: string) => Promise<unknown>
 }
 
 export function createSender(
   eventsUrl: string,
   signingSecret: string,
-  responseUrl: (user: string, ts?: string) => string,
+  responseUrl: (user: string, channel: string, ts?: string) => string,
 ): Sender {
   async function send(type: 'json' | 'x-www-form-urlencoded', body: string): Promise<SubmissionAnswer> {
     const timestamp = String(Math.floor(Date.now() / 1000))
@@ -51,7 +51,7 @@ export function createSender(
         message: onlyFor ? undefined : where.message,
         container: { type: 'message', message_ts: ts, channel_id: channel, is_ephemeral: Boolean(onlyFor) },
         channel: { id: channel },
-        response_url: responseUrl(user, ts),
+        response_url: responseUrl(user, channel, ts),
       })
     },
     submit(user, view, typed) {
@@ -60,15 +60,15 @@ export function createSender(
       )
       return interact(user, { type: 'view_submission', view: { ...view, state: { values } } })
     },
-    command: (user, text) =>
+    command: (user, channel, text) =>
       sendForm({
         command: '/holdpoint',
         text,
         team_id: SANDBOX_TEAM,
-        channel_id: SANDBOX_CHANNEL,
+        channel_id: channel,
         user_id: user,
         trigger_id: user,
-        response_url: responseUrl(user),
+        response_url: responseUrl(user, channel),
       }),
     openHome(user) {
       const event = { type: 'app_home_opened', user, tab: 'home' }

@@ -10,7 +10,7 @@ import { sameSecret } from '../../protocol/signature.js'
 import { checkInputs, readInputs } from './inputs.js'
 import { pressOf } from './page/blocks.js'
 import { renderPage, renderWrongLink } from './page/page.js'
-import { pathOf, type Viewer } from './page/viewer.js'
+import { conversationOf, pathOf, TABS, type Viewer } from './page/viewer.js'
 import { createSender } from './payloads.js'
 import { eraseExpiredMessages } from './retention.js'
 import {
@@ -34,7 +34,7 @@ interface Sandbox {
   pageUrl: string
   eraseExpired: (findApproval: FindApproval, retentionDays: number) => Promise<void>
   /** The settings that point the Bolt app at it. */
-  slack: { apiUrl: string; botToken: string; signingSecret: string; channel: string }
+  slack: { apiUrl: string; botToken: string; signingSecret: string; channel: string; selfService: string[] }
 }
 
 const needsLink = (): Refusal =>
@@ -47,7 +47,7 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
   const sender = createSender(
     `${serverUrl}/slack/events`,
     signingSecret,
-    (user, ts = '') => `${serverUrl}${base}/respond?user=${user}&ts=${ts}`,
+    (user, channel, ts = '') => `${serverUrl}${base}/respond?user=${user}&channel=${channel}&ts=${ts}`,
   )
   const form = express.urlencoded({ limit: '1mb' })
   const router = Router()
@@ -55,14 +55,14 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
   const viewerOf = ({ query }: Request): Viewer => ({
     base,
     user: Object.keys(USERS).find((id) => id === query.user) ?? 'U0ADMIN',
-    tab: query.tab === 'home' ? 'home' : 'channel',
+    tab: TABS.find((tab) => tab === query.tab) ?? 'channel',
   })
   /** Does something as the visiting user, then shows the page again. */
   const acting =
-    (act: (user: string, fields: Typed) => unknown): RequestHandler =>
+    (act: (user: string, fields: Typed, viewer: Viewer) => unknown): RequestHandler =>
     async (request, response) => {
       const viewer = viewerOf(request)
-      await act(viewer.user, request.body ?? {})
+      await act(viewer.user, request.body ?? {}, viewer)
       response.redirect(303, pathOf(viewer))
     }
 
@@ -91,7 +91,11 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
     const content = { text: String(text), blocks }
     const isReplaced = replace_original && updateMessage(team, request.query.ts, content)
     if (!isReplaced)
-      addMessage(team, { ...content, channel: SANDBOX_CHANNEL, onlyFor: viewerOf(request).user })
+      addMessage(team, {
+        ...content,
+        channel: String(request.query.channel),
+        onlyFor: viewerOf(request).user,
+      })
     response.end()
   })
 
@@ -116,9 +120,10 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
     else closeModal(team, user)
   }
 
-  const command = (user: string, { text }: Typed): unknown =>
+  const command = (user: string, { text }: Typed, viewer: Viewer): unknown =>
     sender.command(
       user,
+      conversationOf(viewer),
       String(text)
         .trim()
         .replace(/^\/holdpoint/, ''),
@@ -137,6 +142,12 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
     router,
     pageUrl: serverUrl + base,
     eraseExpired: (findApproval, retentionDays) => eraseExpiredMessages(team, findApproval, retentionDays),
-    slack: { apiUrl: `${serverUrl}/sandbox/api/`, botToken, signingSecret, channel: SANDBOX_CHANNEL },
+    slack: {
+      apiUrl: `${serverUrl}/sandbox/api/`,
+      botToken,
+      signingSecret,
+      channel: SANDBOX_CHANNEL,
+      selfService: ['members'],
+    },
   }
 }

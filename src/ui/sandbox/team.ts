@@ -12,6 +12,11 @@ import { z } from 'zod'
 export const SANDBOX_TEAM = 'T0SANDBOX'
 export const SANDBOX_CHANNEL = 'C0SANDBOX'
 
+export const SANDBOX_BOT = 'U0BOT'
+
+/** The id of the app's conversation with a person. */
+export const directChannelOf = (user: string): string => `D${user.slice(1)}`
+
 const MAX_MESSAGES = 200
 
 /** There is one account for each kind of reviewer. */
@@ -72,7 +77,7 @@ export function buttonsIn(blocks: AnyBlock[] = []): Button[] {
     .filter((element) => element?.type === 'button')
 }
 
-const isPendingCard = ({ blocks }: Message): boolean =>
+export const isPendingCard = ({ blocks }: Message): boolean =>
   buttonsIn(blocks).some(({ action_id }) => action_id === 'reject')
 
 /** The oldest messages make room for new ones, but a card stays for as long as it asks for a decision. */

@@ -4,6 +4,8 @@ import { z } from 'zod'
 import {
   addMessage,
   blockList,
+  directChannelOf,
+  SANDBOX_BOT,
   SANDBOX_TEAM,
   showView,
   type Team,
@@ -15,7 +17,8 @@ import {
 const anyView = z.custom<View>((view) => z.object({ blocks: blockList }).safeParse(view).success)
 
 export function callMethod(team: Team, method: string, parameters: Typed): object {
-  const { channel = '', ts, text = '', user = '', thread_ts } = parameters
+  const channel = parameters.channel?.replace(/^[UW].*/, directChannelOf) ?? ''
+  const { ts, text = '', user = '', thread_ts } = parameters
   const blocks = parameters.blocks ? blockList.parse(JSON.parse(parameters.blocks)) : undefined
   const show = (userId = ''): object => ({
     view: showView(team, userId, anyView.parse(JSON.parse(parameters.view ?? '{}'))),
@@ -23,7 +26,7 @@ export function callMethod(team: Team, method: string, parameters: Typed): objec
 
   switch (method) {
     case 'auth.test':
-      return { team_id: SANDBOX_TEAM, team: 'the sandbox', user_id: 'U0BOT' }
+      return { team_id: SANDBOX_TEAM, team: 'the sandbox', user_id: SANDBOX_BOT }
     case 'users.info':
       return USERS[user]
         ? { user: { id: user, team_id: SANDBOX_TEAM, ...USERS[user] } }
@@ -31,6 +34,7 @@ export function callMethod(team: Team, method: string, parameters: Typed): objec
     case 'usergroups.users.list':
       return { users: ['U0MEMBER'] }
     case 'chat.postMessage': {
+      if (channel === directChannelOf(SANDBOX_BOT)) return { error: 'cannot_dm_bot' }
       const parent = team.messages.find((each) => each.ts === thread_ts)
       const message = addMessage(team, { channel, text, blocks, thread_ts: parent?.ts })
       return { channel, ts: message.ts, message }

@@ -1,4 +1,5 @@
 // The Bolt app: its receiver, its listeners and the outbox jobs that it can run.
+
 import { App, ExpressReceiver, type Receiver } from '@slack/bolt'
 import { Router } from 'express'
 import type { SlackUser } from '../../core/workspaces/sessions.js'
@@ -16,6 +17,7 @@ import { listenToKeyModal } from './interactions/key-modal.js'
 import { listenToSettings } from './interactions/settings-modal.js'
 import { listenToSubmissions } from './interactions/submissions.js'
 import { slackJobHandlers } from './jobs/handlers.js'
+import { revokeDeactivated } from './teams/deactivated.js'
 import { listenToRemoval, oauthRoutes } from './teams/oauth.js'
 import { identifyUser, type SlackPerson } from './teams/people.js'
 import { createTeams } from './teams/teams.js'
@@ -39,6 +41,7 @@ interface SlackApp {
   state: () => string
   diagnose: (workspaceId: string) => Promise<Check[]>
   identify: (user: SlackUser, afresh: boolean) => Promise<SlackPerson>
+  revokeDeactivated: (signal: AbortSignal) => Promise<void>
   /** Returns without waiting for Slack, which may be down. */
   start: () => void
   /** Finishes the clicks in flight. The server's listener must stay open until then. */
@@ -46,7 +49,7 @@ interface SlackApp {
 }
 
 export function createSlackApp(
-  parts: Pick<Bot, 'config' | 'store' | 'findApproval' | 'log'>,
+  parts: Pick<Bot, 'config' | 'store' | 'keyring' | 'findApproval' | 'log'>,
   onSlackError: (code: string) => void,
 ): SlackApp {
   const { config, store, log } = parts
@@ -54,7 +57,13 @@ export function createSlackApp(
   const transport = createTransport(config, log)
   const socket = appToken ? createSocket(appToken, transport, log) : undefined
   const teams = createTeams(store, config, transport.clientOptions)
-  const bot: Bot = { ...parts, teams, readUserGroup: createUserGroups(), socketStatus: socket?.status }
+  const bot: Bot = {
+    ...parts,
+    teams,
+    readUserGroup: createUserGroups(),
+    socketStatus: socket?.status,
+    withoutMessagesTab: new Set(),
+  }
 
   const router = Router()
   if (oauth) router.use(oauthRoutes(bot, oauth, transport.clientOptions))
@@ -83,6 +92,7 @@ export function createSlackApp(
     state: () => (socket?.status().state === 'connecting' ? 'connecting' : state),
     diagnose: (workspaceId) => diagnose(bot, workspaceId),
     identify: (user, afresh) => identifyUser(bot, user, afresh),
+    revokeDeactivated: (signal) => revokeDeactivated(bot, signal),
     start() {
       socket?.start()
       if (config.botToken) teams.ofWorkspace(config.defaultWorkspaceId).catch(noteFailure)

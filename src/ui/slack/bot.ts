@@ -1,5 +1,6 @@
 import type { Logger } from 'pino'
 import type { FindApproval } from '../../core/approvals/read.js'
+import type { Keyring } from '../../core/workspaces/keyring.js'
 import type { Store } from '../../platform/db/store.js'
 import type { SocketStatus } from './api/socket.js'
 import type { SlackConfig } from './config.js'
@@ -10,10 +11,13 @@ import type { ReadUserGroup } from './teams/user-groups.js'
 export interface Bot {
   config: SlackConfig
   store: Store
+  keyring: Pick<Keyring, 'forget' | 'revoke'>
   teams: Teams
   readUserGroup: ReadUserGroup
   findApproval: FindApproval
   /** Undefined outside Socket Mode. */
   socketStatus: (() => SocketStatus) | undefined
+  /** The workspaces whose latest direct message Slack refused because the app has no Messages tab. */
+  withoutMessagesTab: Set<string>
   log: Logger
 }

@@ -1,13 +1,15 @@
 // The checks behind `holdpoint doctor` and the admin's App Home.
 
 import { BACKLOG_CARDS, countWaitingCards } from '../../core/approvals/delivery/backlog.js'
+import { listStops } from '../../core/gate/stops.js'
 import { isInShadowMode, SHADOW_MODE } from '../../core/present/shadow-mode.js'
+import { stopInPlainText } from '../../core/present/stops.js'
 import { readPolicy } from '../../core/workspaces/policies.js'
 import { readSettings } from '../../core/workspaces/settings.js'
 import { outboxErrors } from '../../platform/jobs/outbox.js'
 import type { Check } from '../../protocol/schemas/workspace.js'
 import { plural } from '../../protocol/text.js'
-import { codeOf, fixFor, OWN_ERROR } from './api/errors.js'
+import { codeOf, fixFor, lacksMessagesTab, OWN_ERROR } from './api/errors.js'
 import type { Bot } from './bot.js'
 import { postSigned } from './interactions/callback.js'
 import { BOT_SCOPES } from './manifest.js'
@@ -43,6 +45,7 @@ function failBy(name: string, what: string, code: string): Check {
 
 export async function diagnose(bot: Bot, workspaceId: string): Promise<Check[]> {
   const checks = [
+    checkStops(bot, workspaceId),
     checkEnforcement(bot, workspaceId),
     checkSlack(bot, workspaceId),
     checkSocket(bot),
@@ -59,13 +62,25 @@ async function checkEnforcement({ store }: Bot, workspaceId: string): Promise<Ch
   return [{ ...pass('policy', SHADOW_MODE.warning), fix: SHADOW_MODE.fix }]
 }
 
+async function checkStops({ store }: Bot, workspaceId: string): Promise<Check[]> {
+  const fix = 'Lift it with `holdpoint resume`, /holdpoint resume or the console.'
+  return (await listStops(store.db, workspaceId)).map((stop) => ({
+    ...pass('stop', stopInPlainText(stop)),
+    fix,
+  }))
+}
+
 async function checkSlack(bot: Bot, workspaceId: string): Promise<Check[]> {
   try {
     const team = await bot.teams.ofWorkspace(workspaceId)
     const { team: name, response_metadata } = await team.client.auth.test()
     const token = pass('token', `The bot token works, for ${name ?? team.teamId}.`)
-    const [channel, groups] = await Promise.all([checkChannel(bot, team), checkUserGroups(bot, team)])
-    return [token, checkScopes(response_metadata?.scopes), channel, ...groups]
+    const others = await Promise.all([
+      checkChannel(bot, team),
+      checkMessagesTab(bot, team),
+      checkUserGroups(bot, team),
+    ])
+    return [token, checkScopes(response_metadata?.scopes), ...others.flat()]
   } catch (error) {
     if (codeOf(error) === OWN_ERROR) throw error
     return [failBy('token', 'There is no working bot token', codeOf(error))]
@@ -121,6 +136,20 @@ async function checkChannel({ teams }: Bot, { client, workspaceId, botUserId }: 
   } catch (error) {
     return failBy('channel', 'The app cannot post in its channel', codeOf(error))
   }
+}
+
+/** No method reads an app's settings, so this writes to the bot itself, and also goes by the latest real message. */
+async function checkMessagesTab({ store, withoutMessagesTab }: Bot, team: Team): Promise<Check[]> {
+  const { client, workspaceId, botUserId } = team
+  if (!/"channel":\s*"requester"/.test((await readPolicy(store.db, workspaceId)).json)) return []
+  const isRefused = await client.chat
+    .postMessage({ channel: botUserId ?? '', text: 'Holdpoint checked its direct messages.' })
+    .then(() => false, lacksMessagesTab)
+  if (!isRefused && !withoutMessagesTab.has(workspaceId))
+    return [pass('messages', 'Slack has not refused a direct message for lack of the Messages tab.')]
+  const fix =
+    "Turn on the Messages tab under App Home in the app's settings. This passes once a direct message has gone through."
+  return [fail('messages', "Slack refuses direct messages, so people's own cards go to the channel.", fix)]
 }
 
 async function checkCallback(bot: Bot, workspaceId: string): Promise<Check[]> {

@@ -2,10 +2,18 @@ import { readFileSync } from 'node:fs'
 import type { ComponentChildren, JSX } from 'preact'
 import { render } from 'preact-render-to-string'
 import { inputsOf } from '../inputs.js'
-import { type Message, type OpenView, SANDBOX_CHANNEL, type Team, USERS } from '../team.js'
+import {
+  directChannelOf,
+  isPendingCard,
+  type Message,
+  type OpenView,
+  SANDBOX_CHANNEL,
+  type Team,
+  USERS,
+} from '../team.js'
 import { Blocks } from './blocks.js'
 import { Mrkdwn } from './text.js'
-import { pathOf, useViewer, type Viewer, ViewerContext } from './viewer.js'
+import { pathOf, tabOf, useViewer, type Viewer, ViewerContext } from './viewer.js'
 
 const STYLE = ['sandbox/page/page.css', 'browser/click-guard.css']
   .map((path) => readFileSync(new URL(`../../../../src/ui/${path}`, import.meta.url), 'utf8'))
@@ -19,7 +27,7 @@ function Post({ message }: { message: Message }): JSX.Element {
   const notes = [
     onlyFor && 'Only visible to you',
     thread_ts && 'In a thread',
-    channel !== SANDBOX_CHANNEL && `In ${channel}`,
+    channel !== SANDBOX_CHANNEL && tabOf(channel) === 'channel' && `In ${channel}`,
   ]
   return (
     <form
@@ -50,25 +58,38 @@ function Post({ message }: { message: Message }): JSX.Element {
   )
 }
 
-function Channel({ messages }: { messages: Message[] }): JSX.Element {
+function messagesFor({ user, tab }: Viewer, messages: Message[]): Message[] {
+  return messages.filter(
+    ({ channel, onlyFor = user }) =>
+      onlyFor === user && (tab === 'messages' ? channel === directChannelOf(user) : tabOf(channel) === tab),
+  )
+}
+
+function Conversation({ messages }: { messages: Message[] }): JSX.Element {
   const viewer = useViewer()
   return (
     <>
       <main class="channel">
         <div data-list>
-          {messages
-            .filter(({ onlyFor }) => !onlyFor || onlyFor === viewer.user)
-            .map((message) => (
-              <Post message={message} />
-            ))}
+          {messagesFor(viewer, messages).map((message) => (
+            <Post message={message} />
+          ))}
         </div>
-        <p class="empty">No cards yet. A held call shows up here.</p>
+        <p class="empty">
+          {viewer.tab === 'messages'
+            ? 'No direct messages yet. To get your own agent’s cards here, send /holdpoint connect.'
+            : 'No cards yet. A held call shows up here.'}
+        </p>
       </main>
       <div class="unread" role="status">
         <button id="unread" type="button" hidden />
       </div>
       <form class="command" method="post" action={pathOf(viewer, '/command')} autocomplete="off">
-        <input name="text" aria-label="Slash command" placeholder="/holdpoint pending, settings or help" />
+        <input
+          name="text"
+          aria-label="Slash command"
+          placeholder="/holdpoint pending, connect, stop or help"
+        />
         <button type="submit">Send</button>
       </form>
     </>
@@ -119,13 +140,20 @@ function Modal({ view }: { view: OpenView }): JSX.Element | null {
   )
 }
 
-function Navigation(): JSX.Element {
+function Navigation({ messages }: { messages: Message[] }): JSX.Element {
   const viewer = useViewer()
+  const waiting = messagesFor({ ...viewer, tab: 'messages' }, messages).filter(isPendingCard).length
   const { user, tab } = viewer
   return (
     <nav>
       <a href={pathOf({ ...viewer, tab: 'channel' })} aria-current={tab === 'channel'}>
         # approvals
+      </a>
+      <a href={pathOf({ ...viewer, tab: 'messages' })} aria-current={tab === 'messages'}>
+        Direct messages
+        <b id="waiting" data-live>
+          {waiting > 0 && ` (${waiting})`}
+        </b>
       </a>
       <a href={pathOf({ ...viewer, tab: 'home' }, '/open-home')} aria-current={tab === 'home'}>
         App Home
@@ -169,11 +197,11 @@ export function renderPage(team: Team, viewer: Viewer): string {
         <p class="banner">
           <b>Holdpoint sandbox.</b> This is not Slack, but its clicks decide real approvals on this server.
         </p>
-        <Navigation />
+        <Navigation messages={team.messages} />
         {viewer.tab === 'home' ? (
           <Home view={team.homes.get(viewer.user)} />
         ) : (
-          <Channel messages={team.messages} />
+          <Conversation messages={team.messages} />
         )}
         <div id="modal-holder" data-live={modal?.revision ?? 'none'}>
           {modal && <Modal view={modal} />}

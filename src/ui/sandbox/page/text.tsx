@@ -2,19 +2,20 @@
 import type { RichTextBlock, RichTextElement } from '@slack/types'
 import type { JSX, VNode } from 'preact'
 import { USERS } from '../team.js'
-import { pathOf, useViewer } from './viewer.js'
+import { pathOf, tabOf, useViewer } from './viewer.js'
 
 const MARKUP = /(<[^>]+>|\*[^*\n]+\*|`[^`\n]+`)/
-const PERMALINK = /^https:\/\/[\w.-]*slack\.com\/archives\/\w+\/p(\d+)(\d{6})/
+const PERMALINK = /^https:\/\/[\w.-]*slack\.com\/archives\/(\w+)\/p(\d+)(\d{6})/
 
 const decode = (text: string): string =>
   text.replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&amp;', '&')
 
 /** A link to a message in Slack leads to that message on this page. */
 function Link({ url, label }: { url: string; label: string }): JSX.Element {
-  const channel = pathOf({ ...useViewer(), tab: 'channel' })
-  const [, seconds, counter] = PERMALINK.exec(url) ?? []
-  if (seconds) return <a href={`${channel}#${seconds}.${counter}`}>{label}</a>
+  const viewer = useViewer()
+  const [, channel = '', seconds, counter] = PERMALINK.exec(url) ?? []
+  if (seconds)
+    return <a href={`${pathOf({ ...viewer, tab: tabOf(channel) })}#${seconds}.${counter}`}>{label}</a>
   return (
     <a href={/^https?:/.test(url) ? url : undefined} target="_blank" rel="noreferrer">
       {label}

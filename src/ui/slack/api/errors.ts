@@ -63,3 +63,5 @@ const UNREACHABLE_CODES =
 
 /** A direct message will not get to this person, however often it is tried. */
 export const cannotReachPerson = (error: unknown): boolean => UNREACHABLE_CODES.test(codeOf(error))
+
+export const lacksMessagesTab = (error: unknown): boolean => codeOf(error) === 'messages_tab_disabled'

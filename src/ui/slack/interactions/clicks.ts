@@ -1,24 +1,30 @@
 // The buttons of cards, lists and modals.
+
 import type { App, BlockButtonAction, RespondFn } from '@slack/bolt'
 import type { KnownBlock, ModalView } from '@slack/types'
 import { repairCard } from '../../../core/approvals/delivery/delivery.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { EVERY_AGENT } from '../../../core/present/stops.js'
 import { showWithChoices } from '../../../core/present/views.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
 import { editModal, standingModal } from '../views/approving-modals.js'
 import { notice } from '../views/blocks.js'
+import type { Message } from '../views/card.js'
 import { decidedModal, reasonModal, reviewModal } from '../views/review-modal.js'
 import { endStanding, findInTeam, forwardDecision, type Result, unchangedReply } from './decision.js'
 import { publishHome } from './home.js'
 import { acknowledgeAfter, explain, openModal } from './interaction.js'
 import { teamOf } from './origin.js'
+import { revokeOwnKey } from './own-agent.js'
 import { nextWaiting, pendingList } from './queue.js'
+import { type Operator, operatorOf, resume, stopFromCard, stopNamed, stopOwn } from './stops.js'
 
 interface Click {
   team: Team
   body: BlockButtonAction
-  approvalId: string
+  /** The approval's id; for a button that is about no call, the id of its stop or its key. */
+  id: string
   /** The page of the review modal that the button leads to, or the place in the queue that it leads on from. */
   position: number
   /** Tells the person who clicked, and nobody else. */
@@ -42,6 +48,15 @@ const BUTTONS: Record<string, Handle> = {
   // A list is not a card, and repairing it as one would replace the list.
   review_listed: reviewListed,
   review_queue: reviewNext,
+  stop_agent: operating((bot, operator, { team, id }) => stopFromCard(bot, operator, team, id)),
+  stop_all: operating((bot, operator) => stopNamed(bot, operator, EVERY_AGENT)),
+  stop_own: operating(stopOwn),
+  resume: operating((bot, operator, { id }) => resume(bot, operator, id)),
+  async revoke_key(bot, click) {
+    await revokeOwnKey(bot, await operatorOf(bot, click.team, click.body.user.id), click.id).finally(() =>
+      refreshHome(bot, click),
+    )
+  },
   list_pending: async (bot, { team, body, tell }) =>
     tell('Waiting for you', await pendingList(bot, team, body.user.id)),
 }
@@ -61,14 +76,14 @@ async function handleClick(
   respond: RespondFn | undefined,
   handle: Handle,
 ): Promise<void> {
-  const [approvalId = '', position = '1'] = value.split(':')
-  const team = teamOf(bot, body, approvalId)
+  const [id = '', position = '1'] = value.split(':')
+  const team = teamOf(bot, body, id)
   const tell: Click['tell'] = async (text, blocks) => {
     if (respond) await respond({ text, blocks, response_type: 'ephemeral', replace_original: false })
     else await showModal(bot, await team, body, Promise.resolve(notice(text)))
   }
   try {
-    await handle(bot, { team: await team, body, approvalId, position: Number(position), tell })
+    await handle(bot, { team: await team, body, id, position: Number(position), tell })
   } catch (error) {
     await tell(explain(bot, error))
   }
@@ -77,13 +92,21 @@ async function handleClick(
 function deciding(act: (bot: Bot, team: Team, userId: string, id: string) => Promise<Result>): Handle {
   return async (bot, click) => {
     const { team, body } = click
-    const { status, approval, reply } = await act(bot, team, body.user.id, click.approvalId)
+    const { status, approval, reply } = await act(bot, team, body.user.id, click.id)
     if (status !== 'refused') await repairClickedCard(bot, click, approval, status === 'unchanged')
     if (body.view?.type === 'modal')
       await showModal(bot, team, body, Promise.resolve(decidedModal(approval, reply)))
     else if (status !== 'recorded' || body.view) await click.tell(reply)
     // App Home may lie under the modal, and Slack sends no event when it shows again.
     if (body.view) await refreshHome(bot, click)
+  }
+}
+
+/** App Home shows the result itself. Anywhere else the person is told. */
+function operating(act: (bot: Bot, operator: Operator, click: Click) => Promise<Message>): Handle {
+  return async (bot, click) => {
+    const { text, blocks } = await act(bot, await operatorOf(bot, click.team, click.body.user.id), click)
+    await (click.body.view?.type === 'home' ? refreshHome(bot, click) : click.tell(text, blocks))
   }
 }
 
@@ -110,7 +133,7 @@ async function repairClickedCard(
 function fromCard(open: Handle): Handle {
   return async (bot, click) => {
     await open(bot, click)
-    const approval = await bot.findApproval(click.approvalId)
+    const approval = await bot.findApproval(click.id)
     if (approval?.workspaceId === click.team.workspaceId && approval.state !== 'pending')
       await repairClickedCard(bot, click, approval, true)
   }
@@ -118,8 +141,8 @@ function fromCard(open: Handle): Handle {
 
 /** Opens a modal that decides on submission, unless the call has been decided meanwhile. */
 function asking(draw: (bot: Bot, approval: TrackedApproval) => ModalView | Promise<ModalView>): Handle {
-  return fromCard((bot, { team, body, approvalId }) => {
-    const content = findInTeam(bot, team, approvalId).then((approval) =>
+  return fromCard((bot, { team, body, id }) => {
+    const content = findInTeam(bot, team, id).then((approval) =>
       approval.state === 'pending'
         ? draw(bot, approval)
         : decidedModal(approval, unchangedReply(approval, body.user.id)),
@@ -136,8 +159,8 @@ async function drawReview(
   return reviewModal(await showWithChoices(store, approval), page, config.publicUrl)
 }
 
-function review(bot: Bot, { team, body, approvalId, position }: Click): Promise<void> {
-  const content = findInTeam(bot, team, approvalId).then((approval) => drawReview(bot, approval, position))
+function review(bot: Bot, { team, body, id, position }: Click): Promise<void> {
+  const content = findInTeam(bot, team, id).then((approval) => drawReview(bot, approval, position))
   return showModal(bot, team, body, content)
 }
 
@@ -151,8 +174,7 @@ function reviewNext(bot: Bot, { team, body, position }: Click): Promise<void> {
 async function reviewListed(bot: Bot, click: Click): Promise<void> {
   await review(bot, click)
   const isInHome = click.body.view?.type === 'home'
-  if (isInHome && (await bot.findApproval(click.approvalId))?.state !== 'pending')
-    await refreshHome(bot, click)
+  if (isInHome && (await bot.findApproval(click.id))?.state !== 'pending') await refreshHome(bot, click)
 }
 
 /** Replaces the modal that was clicked in, or opens one. */

@@ -1,23 +1,31 @@
 // The slash command, /holdpoint.
+
 import type { App, RespondFn, SlashCommand } from '@slack/bolt'
 import type { KnownBlock } from '@slack/types'
+import { EVERY_AGENT } from '../../../core/present/stops.js'
 import { createSignInLink, LINK_MINUTES } from '../../../core/workspaces/sessions.js'
 import { Refusal } from '../../../protocol/errors.js'
 import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { context, section } from '../views/blocks.js'
+import type { Message } from '../views/card.js'
 import { explain, openModal } from './interaction.js'
 import { keyModal } from './key-modal.js'
 import { teamOfIds } from './origin.js'
+import { connectCommand } from './own-agent.js'
 import { pendingList } from './queue.js'
 import { settingsModal } from './settings-modal.js'
+import { operatorOf, resume, stopNamed, stopOwn } from './stops.js'
 
 const HELP = [
   "*Holdpoint* holds an agent's risky tool calls until a person approves them.",
   '`/holdpoint pending` lists what is waiting for you.',
+  '`/holdpoint stop [agent]` stops one agent or all of them (Slack admins), or your own.',
+  '`/holdpoint resume [agent]` lifts a stop.',
+  '`/holdpoint connect` gives you a command that puts your own coding agent behind Holdpoint.',
   '`/holdpoint console` gives you a link that signs you in to the console.',
-  '`/holdpoint settings` sets the signing secret and the channel (Slack admins).',
+  '`/holdpoint settings` sets the channel, who may connect, and the signing secret (Slack admins).',
   '`/holdpoint key` makes a first API key after an OAuth install (Slack admins).',
 ].join('\n')
 
@@ -53,7 +61,19 @@ async function consoleLink(bot: Bot, team: Team, slackUserId: string): Promise<K
 async function runCommand(bot: Bot, command: SlashCommand, respond: RespondFn): Promise<void> {
   const team = await teamOfIds(bot, command.team_id, command.enterprise_id)
   const { user_id: userId, trigger_id: triggerId } = command
-  switch (command.text.trim().toLowerCase()) {
+  // A name that was copied from a card comes with the backticks of its formatting.
+  const [, verb = '', named] = /^(\S*)(?:\s+(.+))?$/s.exec(command.text.replaceAll('`', '').trim()) ?? []
+  const send = ({ text, blocks }: Message): Promise<void> => reply(respond, text, blocks)
+  switch (verb.toLowerCase()) {
+    case 'stop': {
+      const operator = await operatorOf(bot, team, userId)
+      const glob = named ?? (operator.person.isAdmin ? EVERY_AGENT : undefined)
+      return send(await (glob ? stopNamed(bot, operator, glob) : stopOwn(bot, operator)))
+    }
+    case 'resume':
+      return send(await resume(bot, await operatorOf(bot, team, userId), named))
+    case 'connect':
+      return send(await connectCommand(bot, team, userId))
     case 'settings':
       return openModal(team, triggerId, settingsModal(bot, team, userId), bot)
     case 'key':

@@ -4,16 +4,19 @@ import { isInShadowMode, SHADOW_MODE } from '../../../core/present/shadow-mode.j
 import { standingsInForce } from '../../../core/present/views.js'
 import { objection, signedReviewer } from '../../../core/review/entitlement.js'
 import type { Person } from '../../../core/review/person.js'
+import { ownAgents, ownKeys } from '../../../core/review/stopping.js'
 import { Refusal } from '../../../protocol/errors.js'
 import type { Bot } from '../bot.js'
 import { diagnose } from '../doctor.js'
-import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
-import { escapeMarkup, header, section } from '../views/blocks.js'
+import { actions, escapeMarkup, header, section } from '../views/blocks.js'
+import { ownKeyList } from '../views/own-keys.js'
 import { standingList } from '../views/standing.js'
+import { stopAllButton, stopOwnButton } from '../views/stops.js'
 import { explain } from './interaction.js'
 import { teamOfIds } from './origin.js'
 import { queueBlocks } from './queue.js'
+import { operatorOf, stopsInForce } from './stops.js'
 
 const MAX_LISTED = 30
 
@@ -43,18 +46,34 @@ async function standings({ store }: Bot, team: Team, person: Person): Promise<Kn
 }
 
 async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
-  const person = await identify(bot, team, userId)
+  const operator = await operatorOf(bot, team, userId)
+  const { person, keys } = operator
+  const stopButtons = [
+    ...(person.isAdmin ? [stopAllButton()] : []),
+    ...(ownAgents(person, keys).length ? [stopOwnButton()] : []),
+  ]
+  const stops = [
+    ...(await stopsInForce(bot, operator)),
+    ...(stopButtons.length ? [actions(stopButtons)] : []),
+  ]
+  const keyList = ownKeyList(ownKeys(person, keys))
+  // A view holds 100 blocks, and each waiting call takes two.
+  const room = MAX_LISTED - Math.floor((stops.length + keyList.length) / 2)
   const isShadowed = !person.reviewer.barred && (await isInShadowMode(bot.store.db, team.workspaceId))
   const queue = [
+    ...stops,
     ...(isShadowed ? [section(`⚠️ *${SHADOW_MODE.warning}*`)] : []),
     header('Waiting for you'),
-    ...(await queueBlocks(bot, team, person, MAX_LISTED)),
+    ...(await queueBlocks(bot, team, person, room)),
     ...(await standings(bot, team, person)),
+    ...keyList,
   ]
   if (!person.isAdmin) return queue
-  const checks = (await diagnose(bot, team.workspaceId)).map(({ ok, detail, fix }) =>
-    section(escapeMarkup(fix ? `${ok ? '⚠️' : '❌'} ${detail} ${fix}` : `✅ ${detail}`)),
-  )
-  const hint = section('Change the secret or the channel with `/holdpoint settings`.')
+  const checks = (await diagnose(bot, team.workspaceId))
+    .filter(({ name }) => name !== 'stop')
+    .map(({ ok, detail, fix }) =>
+      section(escapeMarkup(fix ? `${ok ? '⚠️' : '❌'} ${detail} ${fix}` : `✅ ${detail}`)),
+    )
+  const hint = section('Change the channel, who may connect, or the secret with `/holdpoint settings`.')
   return [...queue, { type: 'divider' }, header('Set-up'), ...checks, hint]
 }

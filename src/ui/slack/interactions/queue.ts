@@ -1,4 +1,5 @@
 // "What waits for me", for App Home and `/holdpoint pending`.
+
 import type { KnownBlock } from '@slack/types'
 import { cardsOf } from '../../../core/approvals/delivery/delivery.js'
 import { listApprovals } from '../../../core/approvals/list/list.js'
@@ -26,6 +27,7 @@ import {
 } from '../views/blocks.js'
 import { reviewNextButton } from '../views/review-modal.js'
 import { mrkdwn } from '../views/sections.js'
+import { operatorOf, stopsInForce } from './stops.js'
 
 const MAX_IN_MESSAGE = 8
 
@@ -78,7 +80,11 @@ export async function nextWaiting(
 
 /** The list as it is sent in a private message. */
 export async function pendingList(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
-  return queueBlocks(bot, team, await identify(bot, team, userId), MAX_IN_MESSAGE)
+  const operator = await operatorOf(bot, team, userId)
+  return [
+    ...(await stopsInForce(bot, operator)),
+    ...(await queueBlocks(bot, team, operator.person, MAX_IN_MESSAGE)),
+  ]
 }
 
 export async function queueBlocks(bot: Bot, team: Team, person: Person, max: number): Promise<KnownBlock[]> {
@@ -91,10 +97,13 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
     waiting.map(({ id }) => id),
   )
   const rows = waiting.slice(0, max).flatMap((approval): KnownBlock[] => {
-    const card = cards.find(({ approvalId }) => approvalId === approval.id)
+    const posted = cards.filter(({ approvalId }) => approvalId === approval.id)
+    // Nobody else can open a card in the requester's direct messages.
+    const isRequester = approval.requester === person.reviewer.slack_user_id
+    const card = posted.find(({ channel }) => isRequester || !channel.startsWith('D'))
     const link = card
       ? `<https://slack.com/archives/${card.channel}/p${card.ts.replace('.', '')}|Open the card>`
-      : 'The card is not posted yet'
+      : posted.length === 0 && 'The card is not posted yet'
     const [agent, tool, label] = [approval.agent, approval.bound.tool_name, approval.ruling.label].map(
       (name) => shorten(visible(name), 60),
     ) as [string, string, string]

@@ -1,7 +1,9 @@
-// The channel and the signing secret, for Slack admins. Their role is checked again on submit.
+// The channel, who may connect an agent, and the signing secret, for Slack admins. Their role is checked again on submit.
+
 import type { App, ViewOutput, ViewSubmitAction } from '@slack/bolt'
-import type { KnownBlock, ModalView, PlainTextOption } from '@slack/types'
+import type { InputBlock, KnownBlock, ModalView, PlainTextInput, PlainTextOption } from '@slack/types'
 import { slackActor } from '../../../core/log/append.js'
+import { peopleIn } from '../../../core/workspaces/connect.js'
 import { readSettings, updateSettings } from '../../../core/workspaces/settings.js'
 import { newSecret } from '../../../protocol/ids.js'
 import { settingsRequest } from '../../../protocol/schemas/workspace.js'
@@ -10,6 +12,7 @@ import type { Bot } from '../bot.js'
 import { requireAdmin } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { modal, notice, plain } from '../views/blocks.js'
+import { mrkdwn } from '../views/sections.js'
 import { answerSubmission, type Submitted } from './interaction.js'
 
 const SECRET_CHANGES = {
@@ -28,7 +31,10 @@ export function listenToSettings(app: App, bot: Bot): void {
 
 export async function settingsModal(bot: Bot, team: Team, userId: string): Promise<ModalView> {
   await requireAdmin(bot, team, userId)
-  const { approval_webhook_secret_set: isSet } = await readSettings(bot.store, team.workspaceId)
+  const { approval_webhook_secret_set: isSet, self_service: people } = await readSettings(
+    bot.store,
+    team.workspaceId,
+  )
   const channel = await bot.teams.channelOf(team.workspaceId).catch(() => undefined)
   const keep = option('keep', 'Keep it, or set the one typed below')
   const blocks: KnownBlock[] = [
@@ -43,6 +49,18 @@ export async function settingsModal(bot: Bot, team: Team, userId: string): Promi
         action_id: 'channel',
         filter: { include: ['public', 'private'] },
         ...(channel && { initial_conversation: channel }),
+      },
+    },
+    {
+      type: 'input',
+      block_id: 'self_service',
+      label: plain('Who may connect an agent of their own'),
+      optional: people.length === 0,
+      hint: plain('members, admins, or the ids of people and user groups. Type nobody to turn it off.'),
+      element: {
+        type: 'plain_text_input',
+        action_id: 'self_service',
+        initial_value: people.join(', ') || undefined,
       },
     },
     {
@@ -87,16 +105,22 @@ async function saveSettings(bot: Bot, team: Team, userId: string, view: ViewOutp
   if (values.secret?.secret?.value && !typed) return { errors: { secret: 'It cannot be only spaces.' } }
   const change = typed ? 'set' : chosen
   const channel = values.channel?.channel?.selected_conversation?.trim()
+  // Slack sends null for an input that nobody touched, and an unchanged list must not undo another admin's change.
+  const people = values.self_service?.self_service?.value?.trim()
+  const shown = (view.blocks as InputBlock[]).find(({ block_id }) => block_id === 'self_service')?.element
+  const isNew = people && people !== (shown as PlainTextInput | undefined)?.initial_value
 
   const request = settingsRequest.safeParse(
     {
       approval_webhook_secret: change && { set: typed, rotate: newSecret(), clear: null }[change],
       slack_channel: channel && channel !== view.private_metadata ? channel : undefined,
+      self_service: isNew ? peopleIn(people) : undefined,
     },
     { error: plainMessage },
   )
   if (!request.success) {
-    const blockOf = (field: unknown): string => (field === 'slack_channel' ? 'channel' : 'secret')
+    const blockOf = (field: unknown): string =>
+      ({ slack_channel: 'channel', self_service: 'self_service' })[String(field)] ?? 'secret'
     const faults = request.error.issues.map(({ path, message }) => [blockOf(path[0]), `It ${message}.`])
     return { errors: Object.fromEntries(faults) }
   }
@@ -109,8 +133,17 @@ async function saveSettings(bot: Bot, team: Team, userId: string, view: ViewOutp
     ? 'is unchanged'
     : 'is still not set, so clicks decide nothing'
   const lines = [
-    change || newChannel ? '*Saved.*' : '*Nothing was changed.*',
+    change || newChannel || isNew ? '*Saved.*' : '*Nothing was changed.*',
     newChannel ? `New cards go to <#${newChannel}>.` : 'The channel is unchanged.',
+    ...(isNew
+      ? [
+          mrkdwn([
+            'Who may connect an agent: ',
+            saved.self_service.length ? { approvers: saved.self_service } : 'nobody',
+            '.',
+          ]),
+        ]
+      : []),
     change ? SECRET_CHANGES[change] : `The signing secret ${kept}.`,
   ]
   return { view: notice(lines.join('\n')) }

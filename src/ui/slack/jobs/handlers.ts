@@ -1,4 +1,5 @@
 // The kinds of job that Slack runs, each with its retry rule.
+
 import { WebAPIRateLimitedError } from '@slack/web-api'
 import { BACKLOG_JOB } from '../../../core/approvals/delivery/backlog.js'
 import {
@@ -9,6 +10,7 @@ import {
   UPDATE_JOB,
 } from '../../../core/approvals/delivery/delivery.js'
 import { DIGEST_JOB } from '../../../core/gate/notices.js'
+import { STOP_JOB } from '../../../core/gate/stops.js'
 import {
   backoffSeconds,
   handlerFor,
@@ -25,6 +27,7 @@ import type { Team } from '../teams/teams.js'
 import { showBacklog } from './backlog.js'
 import { postEscalation, postFirstCard, postReminder, updateCard } from './cards.js'
 import { postDigest } from './digest.js'
+import { postStop } from './stop.js'
 
 /** `setupErrorScope` says what an error that needs an admin, such as `not_in_channel`, holds up. */
 function retryRule(setupErrorScope: Retry['scope'], maxWaitSeconds: number): RetryRule {
@@ -59,6 +62,7 @@ export function slackJobHandlers(bot: Bot, observe: (run: Promise<Pace>) => Prom
     handle(CARD_JOB, postFirstCard, retryRule('lane', 15)),
     handle(ESCALATION_JOB, postEscalation, retryRule('lane', 15)),
     handle(DIGEST_JOB, postDigest, retryRule('lane', 15)),
+    handle(STOP_JOB, postStop, retryRule('lane', 15)),
     // A reply or an update goes to an earlier message's channel, which the other jobs in the lane need not share.
     handle(REMINDER_JOB, postReminder, retryRule('job', 60)),
     handle(UPDATE_JOB, updateCard, retryRule('job', 15)),

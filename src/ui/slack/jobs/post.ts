@@ -1,6 +1,6 @@
 // Posts a new message at a destination.
 import type { Destination } from '../../../core/approvals/delivery/destination.js'
-import { cannotReachPerson } from '../api/errors.js'
+import { cannotReachPerson, lacksMessagesTab } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import { isBarred } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
@@ -25,8 +25,13 @@ export async function post(
   if (destination.kind === 'person') {
     try {
       // Slack can accept a message for a deactivated person, and a guest could read a card but not decide it.
-      if (!(await isBarred(team, destination.id))) return await postIn(destination.id)
+      if (!(await isBarred(team, destination.id))) {
+        const posted = await postIn(destination.id)
+        bot.withoutMessagesTab.delete(team.workspaceId)
+        return posted
+      }
     } catch (error) {
+      if (lacksMessagesTab(error)) bot.withoutMessagesTab.add(team.workspaceId)
       if (!cannotReachPerson(error)) throw error
     }
   }

@@ -23,6 +23,8 @@ export interface SlackPerson extends Person {
    * signed with all of these. One that Slack cannot name is left out, and that call then waits for a vote.
    */
   policyGroups: () => Promise<string[]>
+  /** Whether a list of people and groups covers them. It throws a `Refusal` if that hangs on an unreadable group. */
+  isAmong: (people: string[]) => Promise<boolean>
 }
 
 function cannotSay(what: string, code: string): Refusal {
@@ -90,16 +92,26 @@ export async function identify(
     return answer
   }
 
-  const reviewerOf: Person['reviewerOf'] = async (approval, decision) => {
-    if (barred || !objection(approval, signedReviewer(reviewer), decision)) return reviewer
+  async function userGroupAmong(people: string[]): Promise<string | undefined> {
     let unreadable: Refusal | undefined
-    for (const usergroup of approversOf(approval).filter(isUserGroup)) {
+    for (const usergroup of people.filter(isUserGroup)) {
       const answer = await read(usergroup)
       if ('fault' in answer) unreadable ??= unreadableGroup(usergroup, answer.fault)
-      else if (answer.members.includes(userId)) return { ...reviewer, groups: [...groups, usergroup] }
+      else if (answer.members.includes(userId)) return usergroup
     }
     if (unreadable) throw unreadable
-    return reviewer
+    return undefined
+  }
+
+  const reviewerOf: Person['reviewerOf'] = async (approval, decision) => {
+    if (barred || !objection(approval, signedReviewer(reviewer), decision)) return reviewer
+    const usergroup = await userGroupAmong(approversOf(approval))
+    return usergroup ? { ...reviewer, groups: [...groups, usergroup] } : reviewer
+  }
+
+  async function isAmong(people: string[]): Promise<boolean> {
+    if (barred) return false
+    return [userId, ...groups].some((entry) => people.includes(entry)) || !!(await userGroupAmong(people))
   }
 
   async function policyGroups(): Promise<string[]> {
@@ -110,7 +122,7 @@ export async function identify(
     )
   }
 
-  return { reviewer, isAdmin, reviewerOf, policyGroups }
+  return { reviewer, isAdmin, reviewerOf, policyGroups, isAmong }
 }
 
 export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {

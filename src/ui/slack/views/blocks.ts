@@ -34,6 +34,12 @@ export function button(label: string, actionId: string, value: string, more: Par
   return { type: 'button', text: plain(label), action_id: actionId, value, ...more }
 }
 
+/** Makes a button ask before it acts. */
+export function confirmation(title: string, question: string, yes: string): Pick<Button, 'confirm'> {
+  const answers = { confirm: plain(yes), deny: plain('Go back'), style: 'danger' as const }
+  return { confirm: { title: plain(title), text: plain(question), ...answers } }
+}
+
 export const text = (literal: string): RichTextText => ({ type: 'text', text: literal })
 export const bold = (literal: string): RichTextText => ({ ...text(literal), style: { bold: true } })
 export const code = (literal: string): RichTextText => ({ ...text(literal), style: { code: true } })

@@ -3,21 +3,19 @@ import type { ShownWithChoices } from '../../../core/present/views.js'
 import { isInForce, standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
 import type { ApprovalView } from '../../../protocol/schemas/approval.js'
-import { button, MAX_TEXT_LENGTH, plain } from './blocks.js'
+import { button, confirmation, MAX_TEXT_LENGTH } from './blocks.js'
 import { endButton } from './standing.js'
 
 /** The buttons that decide a call. There are none once its approval has left `pending`. */
 export function decidingButtons({ approval, choices }: ShownWithChoices, offerApprove: boolean): Button[] {
   const { id, state, ruling } = approval
   if (state !== 'pending') return []
-  const confirm = {
-    title: plain('This cannot be undone'),
-    text: plain('The policy marks this call as irreversible. Approve it?'),
-    confirm: plain('Approve'),
-    deny: plain('Go back'),
-    style: 'danger' as const,
-  }
-  const asks = ruling.reversibility === 'irreversible' ? { confirm } : {}
+  const confirm = confirmation(
+    'This cannot be undone',
+    'The policy marks this call as irreversible. Approve it?',
+    'Approve',
+  )
+  const asks = ruling.reversibility === 'irreversible' ? confirm : {}
   const canEdit = editInputs(choices.editable, MAX_TEXT_LENGTH).inputs.length > 0
   const approving = [
     button('Approve', 'approve', id, { style: 'primary', ...asks }),

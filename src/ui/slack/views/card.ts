@@ -10,6 +10,7 @@ import { actions, button, bytesOf, context, escapeMarkup, header, section } from
 import { decidingButtons, followingButtons } from './buttons.js'
 import { blocksOf, type Detail, headline, mrkdwn, showsWholeCall } from './sections.js'
 import { standingBlocks } from './standing.js'
+import { stopAgentButton } from './stops.js'
 
 const TITLES: Record<string, string> = {
   pending: '✋ Approval needed',
@@ -101,6 +102,7 @@ function renderCard(shown: ShownWithChoices, detail: Detail, publicUrl: string |
     )
   }
   buttons.push(...followingButtons(shown.view))
+  if (approval.state === 'pending') buttons.push(stopAgentButton(approval))
   const title =
     titleOf(shown.view) + (approval.escalated && approval.state === 'pending' ? ' (escalated)' : '')
   return {

@@ -1,0 +1,44 @@
+// Which agents a person may stop and resume. A key's rights are those of its role.
+import { matchesGlob } from '../../policy/glob.js'
+import type { KeyView, StopView } from '../../protocol/schemas/workspace.js'
+import type { Approval } from '../approvals/approval.js'
+import { slackUserOf } from '../log/append.js'
+import { ownAgentName } from '../workspaces/connect.js'
+import { objection, signedReviewer } from './entitlement.js'
+import type { Person } from './person.js'
+
+const agentKeys = (keys: KeyView[]): KeyView[] => keys.filter(({ role }) => role === 'gateway')
+
+/** Whether a stop on this glob would cover any of these keys. */
+export const coversAnAgent = (keys: KeyView[], glob: string): boolean =>
+  agentKeys(keys).some(({ name }) => matchesGlob(glob, name))
+
+export const ownKeys = ({ reviewer }: Person, keys: KeyView[]): KeyView[] =>
+  reviewer.barred ? [] : agentKeys(keys).filter((key) => key.slack_user_id === reviewer.slack_user_id)
+
+/** The names whose stop would cover this person's keys and nobody else's. */
+export function ownAgents(person: Person, keys: KeyView[]): string[] {
+  const own = ownKeys(person, keys)
+  const others = keys.filter((key) => !own.includes(key))
+  return [...new Set(own.map(({ name }) => name))].filter((name) => !coversAnAgent(others, name))
+}
+
+export function mayStop(person: Person, keys: KeyView[], glob: string): boolean {
+  const { barred, slack_user_id } = person.reviewer
+  if (barred) return false
+  return person.isAdmin || glob === ownAgentName(slack_user_id) || ownAgents(person, keys).includes(glob)
+}
+
+export function mayResume(person: Person, keys: KeyView[], { agent_glob, created_by }: StopView): boolean {
+  const madeIt = slackUserOf(created_by) === person.reviewer.slack_user_id
+  return person.isAdmin || (madeIt && mayStop(person, keys, agent_glob))
+}
+
+/** Whom the agent merely names in `on_behalf_of` may reject the call, but is no approver, and may not stop it. */
+export async function mayStopAgentOf(person: Person, keys: KeyView[], approval: Approval): Promise<boolean> {
+  if (mayStop(person, keys, approval.agent)) return true
+  // A name with a star in it would stop other agents too.
+  if (approval.agent.includes('*')) return false
+  const unclaimed = { ...approval, bound: { ...approval.bound, on_behalf_of: null } }
+  return !objection(unclaimed, signedReviewer(await person.reviewerOf(unclaimed, 'rejected')), 'rejected')
+}

@@ -1,0 +1,47 @@
+// Connecting an agent of one's own, and revoking its key.
+import { ownKeys } from '../../../core/review/stopping.js'
+import { CODE_MINUTES, createConnectCode } from '../../../core/workspaces/connect.js'
+import { readSettings } from '../../../core/workspaces/settings.js'
+import { VERSION } from '../../../platform/package/manifest.js'
+import { Refusal } from '../../../protocol/errors.js'
+import type { Bot } from '../bot.js'
+import { identify } from '../teams/people.js'
+import type { Team } from '../teams/teams.js'
+import { context, preformatted, section } from '../views/blocks.js'
+import type { Message } from '../views/card.js'
+import type { Operator } from './stops.js'
+
+export async function connectCommand(bot: Bot, team: Team, slackUserId: string): Promise<Message> {
+  const { workspaceId } = team
+  const { publicUrl, selfUrl, selfService = [] } = bot.config
+  const { self_service: listed } = await readSettings(bot.store, workspaceId)
+  const person = await identify(bot, team, slackUserId)
+  if (!(await person.isAmong(listed.length ? listed : selfService)))
+    throw new Refusal(
+      'forbidden',
+      'you are not among those who may connect an agent; a Slack admin can add full members with /holdpoint settings',
+    )
+  const url = publicUrl ?? selfUrl
+  const code = await createConnectCode(bot.store.db, { workspaceId, slackUserId })
+  // npx keeps a package under its address, so without the version it would run an earlier release's client.
+  const command = `npx --yes --package '${url}/client.tgz?v=${VERSION}' holdpoint-client connect ${url} ${code}`
+  return {
+    text: 'Your command to connect an agent',
+    blocks: [
+      section('Paste this into a terminal on the machine where your coding agent runs:'),
+      ...preformatted(command),
+      context(
+        `It works once, within ${CODE_MINUTES} minutes. Whoever runs it gets an agent in your name, so do not share it.`,
+      ),
+      ...(publicUrl
+        ? []
+        : [context("`PUBLIC_URL` is not set, so it works only on the server's own machine.")]),
+    ],
+  }
+}
+
+export async function revokeOwnKey(bot: Bot, { person, keys, author }: Operator, id: string): Promise<void> {
+  if (!ownKeys(person, keys).some((key) => key.id === id))
+    throw new Refusal('not_found', 'that key is already revoked, or is not yours')
+  await bot.keyring.revoke(author, id)
+}

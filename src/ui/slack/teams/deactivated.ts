@@ -1,0 +1,42 @@
+// Ends the keys of people whom Slack has deactivated.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { WebAPIRateLimitedError } from '@slack/web-api'
+import { SYSTEM } from '../../../core/log/append.js'
+import { connectedPeople } from '../../../core/workspaces/connect.js'
+import type { SlackUser } from '../../../core/workspaces/sessions.js'
+import { codeOf } from '../api/errors.js'
+import type { Bot } from '../bot.js'
+
+/** Slack answers about 100 questions on people a minute, which clicks need too. */
+const PACE = { burst: 20, intervalMs: 1000 }
+const MAX_ATTEMPTS = 3
+
+async function isDeactivated(bot: Bot, person: SlackUser, signal: AbortSignal): Promise<boolean> {
+  const { client } = await bot.teams.ofWorkspace(person.workspaceId)
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return (await client.users.info({ user: person.slackUserId })).user?.deleted === true
+    } catch (error) {
+      if (!(error instanceof WebAPIRateLimitedError) || attempt === MAX_ATTEMPTS) throw error
+      await sleep(error.retryAfter * 1000, undefined, { signal })
+    }
+  }
+}
+
+/** Only Slack's plain word revokes a key. After an error the person is asked about again in the next round. */
+export async function revokeDeactivated(bot: Bot, signal: AbortSignal): Promise<void> {
+  for (const [index, person] of (await connectedPeople(bot.store.db)).entries()) {
+    await sleep(index < PACE.burst ? 0 : PACE.intervalMs, undefined, { signal })
+    const { workspaceId, slackUserId, keyIds } = person
+    try {
+      if (!(await isDeactivated(bot, person, signal))) continue
+      for (const id of keyIds) await bot.keyring.revoke({ workspaceId, actor: SYSTEM }, id)
+    } catch (error) {
+      signal.throwIfAborted()
+      bot.log.warn(
+        { code: codeOf(error), slack_user_id: slackUserId },
+        "a connected key's person was not checked",
+      )
+    }
+  }
+}
