@@ -88,7 +88,7 @@ test('for any call: blocks fit, the pages make up the masked normalized text, an
     const approves = buttonsOf(card).includes('approve')
     kinds.add(approves)
     expect(approves ? argumentsIn(card) : buttonsOf(card)[0]).toBe(approves ? whole : 'review')
-    expect(buttonsOf(fallback)).toEqual(['review', 'reject', 'reject_with_reason'])
+    expect(buttonsOf(fallback)).toEqual(['review', 'reject', 'reject_with_reason', 'stop_agent'])
 
     await workspace.decide(id, 'approved', { reason: words })
     await agent.evaluate(sent, id)
@@ -125,7 +125,7 @@ test('ordinary text gets no warning, and its line breaks get a readable view', a
 test('long words from the agent are shortened openly, and never cost a small call its Approve', async () => {
   const reason = 'because '.repeat(3000)
   const { card, pages } = await surfacesOf(await agent.hold({ tool_name: 'wordy', reason }))
-  expect(buttonsOf(card)).toEqual(['approve', 'reject', 'reject_with_reason', 'review'])
+  expect(buttonsOf(card)).toEqual(['approve', 'reject', 'reject_with_reason', 'review', 'stop_agent'])
   expect(pages.map(textOf).join('')).toContain(reason)
 })
 

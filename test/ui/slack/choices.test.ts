@@ -181,7 +181,7 @@ test('a standing approval says what it covers, counts its uses, and ends by its 
 test('neither choice is offered without Approve, nor a standing approval that could cover nothing', async () => {
   const review = { editable: ['$.amount'], standing: STANDING }
   const large = await posted(review, { call: refund({ note: 'x'.repeat(20_000) }) })
-  expect(buttonsOf(large.card)).toEqual(['review', 'reject', 'reject_with_reason'])
+  expect(buttonsOf(large.card)).toEqual(['review', 'reject', 'reject_with_reason', 'stop_agent'])
   expect(buttonsOf(await open(large.card, 'review'))).toEqual(
     expect.arrayContaining(['approve', 'edit', 'approve_standing']),
   )
@@ -196,7 +196,7 @@ test('neither choice is offered without Approve, nor a standing approval that co
   await agent.evaluate(call, id)
   const replay = await app.card(await agent.hold(call, id))
   for (const card of [missing.card, quarantined.card, replay])
-    expect(buttonsOf(card)).toEqual(['approve', 'edit', 'reject', 'reject_with_reason'])
+    expect(buttonsOf(card)).toEqual(['approve', 'edit', 'reject', 'reject_with_reason', 'stop_agent'])
 })
 
 test('"Review next" steps through the queue in one modal, and shows who has voted and why', async () => {

@@ -74,7 +74,7 @@ test('a card leads with what, to what and whether it can be undone, and ends wit
   )
   expect(card).toMatchObject({ unfurl_links: 'false', unfurl_media: 'false', parse: 'none' })
   expect(partsOf(card.blocks, 'button')).toMatchObject(
-    ['approve', 'reject', 'reject_with_reason'].map((action_id) => ({ action_id, value: id })),
+    ['approve', 'reject', 'reject_with_reason', 'stop_agent'].map((action_id) => ({ action_id, value: id })),
   )
 })
 
@@ -210,7 +210,7 @@ test('approving an irreversible call asks for confirmation', async () => {
 test('a call of 1 MiB is paged whole, and only its last page approves', async () => {
   const call = { tool_name: 'big', arguments: { text: 'word '.repeat(205_000) } }
   const { id, card } = await posted({}, call)
-  expect(buttonsOf(card)).toEqual(['review', 'reject', 'reject_with_reason'])
+  expect(buttonsOf(card)).toEqual(['review', 'reject', 'reject_with_reason', 'stop_agent'])
   await app.click(card, 'review', 'U0ADMIN')
   await expect.poll(() => textOf(lastModal())).toMatch(/^Page 1 /)
   const pages = [lastModal()]

@@ -83,6 +83,7 @@ test('if Slack refuses the blocks, a smaller card with review goes out', async (
     'review',
     'reject',
     'reject_with_reason',
+    'stop_agent',
   ])
 })
 

@@ -1,6 +1,6 @@
 import { afterEach, expect, test } from 'vitest'
 import { FIREWALL, someCall } from '../../support/api.js'
-import { partsOf, textOf } from '../../support/blocks.js'
+import { buttonsOf, partsOf, textOf } from '../../support/blocks.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
@@ -34,7 +34,6 @@ async function next(list, payload) {
 const say = async (words, user) => textOf(await next(slack.replies, slack.command(words, user)))
 const homeOf = (user) => next(slack.views, slack.event({ type: 'app_home_opened', tab: 'home', user }))
 const press = (view, actionId, user) => next(slack.views, slack.press(view, actionId, user))
-const buttonsOf = ({ blocks }) => partsOf(blocks, 'button')
 
 async function connected(user) {
   await app.setSettings({ self_service: ['members'] })
@@ -101,7 +100,7 @@ test("a card's approvers stop its agent, behind a confirmation, and the person w
   const agent = await app.agent({ name: 'refunds' })
   const id = await agent.hold(someCall({ on_behalf_of: 'U0MEMBER' }))
   const card = await app.card(id)
-  expect(buttonsOf(card).at(-1)).toMatchObject({ action_id: 'stop_agent', confirm: {} })
+  expect(partsOf(card.blocks, 'button').at(-1)).toMatchObject({ action_id: 'stop_agent', confirm: {} })
   await app.click(card, 'stop_agent', 'U0MEMBER')
   expect(await stopped()).toEqual([])
   await app.click(card, 'stop_agent', 'U0DBA1')
