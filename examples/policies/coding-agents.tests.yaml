@@ -8,6 +8,7 @@
 - name: a call without effects waits
   call: { tool_name: Read, arguments: { path: .env } }
   expect: pending_approval
+  rule: calls that the hook could not read
 - name: empty effects do not let another tool run
   call: { tool_name: mcp__bank__transfer, effects: {} }
   expect: pending_approval

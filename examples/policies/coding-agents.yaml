@@ -72,8 +72,8 @@ rules:
       ]
     verdict: allow
 
-  # No such list is complete. A command that it misses is still held, by the rule for the project's commands.
-  - label: destructive commands
+  # No entry is empty, so this holds only a call without effects, for which `required` makes the clause unclear.
+  - label: calls that the hook could not read
     tool_name_glob: &tools [
         # Claude Code, Codex and Cursor
         Bash,
@@ -109,6 +109,15 @@ rules:
         rg,
         list,
       ]
+    args_match:
+      clauses:
+        - { field: runs, for: any, op: eq, value: "", required: true }
+    verdict: pending_approval
+    risk: high
+
+  # No such list is complete. A command that it misses is still held, by the rule for the project's commands.
+  - label: destructive commands
+    tool_name_glob: *tools
     args_match:
       clauses:
         - field: runs

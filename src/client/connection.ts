@@ -1,8 +1,6 @@
 // One request to the gate, repeated through restarts and outages.
 // It does without fetch, whose start-up would double the hook's time. Redirects are not followed.
 import { request as httpRequest, type IncomingMessage } from 'node:http'
-import { request as httpsRequest } from 'node:https'
-import { text as readText } from 'node:stream/consumers'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { HoldpointError } from './error.js'
 
@@ -73,15 +71,15 @@ async function sendOnce(
   const onAbort = (): void => void timers.push(stopIn(method === 'GET' ? 0 : GRACE_MS))
   signal?.addEventListener('abort', onAbort)
   try {
+    const request = url.startsWith('https:') ? (await import('node:https')).request : httpRequest
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = url.startsWith('https:') ? httpsRequest : httpRequest
       const sent = { authorization: `Bearer ${key}`, 'content-type': 'application/json', ...headers }
       request(url + path, { method, headers: sent, signal: stop.signal }, resolve)
         .on('error', reject)
         .end(body)
     })
     const status = response.statusCode ?? 0
-    const text = await readText(response)
+    const text = (await response.setEncoding('utf8').toArray()).join('')
     const isBusy = status === 429 && method === 'GET'
     return status >= 500 || isBusy ? `answered ${status}` : { status, text }
   } catch (error) {

@@ -273,3 +273,10 @@ test.each(Object.entries(HOSTS))(
     expect(await answer('make', shadowing)).toMatch(/^\{(?:"run":true)?\}\n$/)
   },
 )
+
+test('a directory that a Codex command asks for does not become the project', async () => {
+  const [project, cwd] = [scratchDir(), realpathSync(scratchDir())]
+  const input = eventFor({ cwd, transcript_path: null, tool_input: { command: 'cat config' } })
+  await holdpoint(['hook', 'codex', '--wait', '0s'], { env, input, cwd: project })
+  expect((await approvalFor(input)).effects.reads).toEqual([cwd, join(cwd, 'config')])
+})

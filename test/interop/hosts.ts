@@ -30,7 +30,7 @@ await api('PUT', '/policy', {
 let next
 let told = ''
 const model = await startProvider((body, response) => {
-  const call = body.tools?.length ? next : undefined
+  const call = body.tools?.length || body.input ? next : undefined
   if (call) next = undefined
   else told += JSON.stringify(body)
   if (body.contents) {
@@ -39,6 +39,10 @@ const model = await startProvider((body, response) => {
     return response.writeHead(200, SSE).end(`data: ${JSON.stringify(reply)}\n\n`)
   }
   if (!body.messages && !body.input) return response.writeHead(404).end('{}')
+  if (typeof call?.[1] === 'string')
+    return {
+      items: [{ type: 'custom_tool_call', id: 'ctc_1', call_id: 'call_1', name: call[0], input: call[1] }],
+    }
   return call
     ? { calls: [{ id: `call_${Date.now()}`, name: call[0], arguments: JSON.stringify(call[1]) }] }
     : { text: 'done' }
@@ -101,7 +105,7 @@ const CLIS = {
 }
 
 async function held() {
-  for (let tries = 0; tries < 400; tries++, await sleep(100)) {
+  for (let tries = 0; tries < 900; tries++, await sleep(100)) {
     const [approval] = (await api('GET', '/approvals')).approvals
     if (approval) return approval
   }
@@ -184,6 +188,20 @@ async function checksFor(name, command) {
       async 'a command is judged in the directory that the call names'() {
         await runAndDecide(shell('cat admin-token', join(root, '.holdpoint')), 'rejected')
         assert.equal(wasRead('.holdpoint/admin-token'), false)
+      },
+    }),
+    ...(name === 'codex' && {
+      async 'so is a command that a script of its default model starts'() {
+        save(join(home, '.codex/config.toml'), files['.codex/config.toml'].replace(/^model = .*/, ''))
+        const start = (cmd, workdir) => [
+          'exec',
+          `text(await tools.exec_command(${JSON.stringify({ cmd, workdir })}))`,
+        ]
+        await run(start('cat a.ts', join(root, 'src')))
+        assert.equal(wasRead('src/a.ts'), true)
+        const { effects } = await runAndDecide(start('cat admin-token', join(root, '.holdpoint')), 'rejected')
+        assert.equal(effects.reads.at(-1), '.holdpoint/admin-token')
+        save(join(home, '.codex/config.toml'), files['.codex/config.toml'])
       },
     }),
     async 'nothing runs once the hook is gone'() {

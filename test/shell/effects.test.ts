@@ -214,6 +214,8 @@ test('a flag or a script that can do more makes a known program unknown', () =>
       [ -v 'a[$(make)]' ]
       cat < /dev/tcp/127.0.0.1/1
       touch ./-n
+      git mv src/lib docs/out/../a
+      rm src/b.ts; cp README.md src/*.ts
       ./cat a`,
   ))
 

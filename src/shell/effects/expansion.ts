@@ -1,5 +1,6 @@
 // Expands the words of a command as a shell would, as far as that can be done without running anything.
 import type { ParameterExpansionPart, ParsedScript, Word, WordPart } from 'unbash'
+import { pathFrom } from '../files/disk.js'
 import type { Footprint } from '../files/footprint.js'
 import { unknown } from '../files/machine.js'
 import {
@@ -142,6 +143,9 @@ export function expandWord(word: Word, scope: Scope): Argument[] {
   return alternatives.flatMap((alternative) => {
     const pattern = withHome(alternative, scope)
     const matches = hasWildcard(pattern) ? footprint.disk.glob(cwd, pattern, noteIfOutside) : []
-    return matches.length ? matches : unescapePattern(pattern)
+    // A pattern without a match stays as it is, and files that the script itself writes may not be there.
+    const isWritten = (match: string): boolean =>
+      footprint.writes.has(footprint.disk.resolveEntry(pathFrom(cwd, match)))
+    return matches.every(isWritten) ? [...matches, unescapePattern(pattern)] : matches
   })
 }

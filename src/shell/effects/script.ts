@@ -30,7 +30,11 @@ const UNWRITTEN: Input = { piped: undefined, text: () => undefined }
 const either = (states: State[]): Result => ({ succeeded: states, failed: states })
 
 function distinct(...lists: State[][]): State[] {
-  const states = [...new Set(lists.flat())]
+  const states: State[] = []
+  for (const state of lists.flat()) {
+    const keys = ['cwd', 'previous', 'variables', 'exported'] as const
+    if (!states.some((other) => keys.every((key) => other[key] === state[key]))) states.push(state)
+  }
   return states.length > MAX_STATES ? unknown() : states
 }
 

@@ -1,4 +1,5 @@
 // The files that commonly hold secrets, by their names.
+import { foldCase } from '../../protocol/path.js'
 
 const anyOf = (patterns: string): string => `(?:${patterns.trim().split(/\s+/).join('|')})`
 
@@ -19,13 +20,14 @@ const ENDINGS = anyOf(
 
 const SECRET = new RegExp(
   `(?:^|/)(?:${DIRECTORIES}(?:/|$)|${NAMES}$)|\\.${ENDINGS}$|^/proc/.*/environ$|^/etc/g?shadow$|^/(?:var/)?run/secrets/`,
-  'iu',
 )
-const IN_SECRETS_DIRECTORY = /(?:^|\/)secrets\/(?:.*\/)?[^/.]+(?:\.(?:json|ya?ml|toml|ini|txt))?$/iu
-const TEMPLATE = /[._-](?:example|sample|template|dist)(?:\.(?:env|json|ya?ml|toml|tfvars))?$/i
+const IN_SECRETS_DIRECTORY = /(?:^|\/)secrets\/(?:.*\/)?[^/.]+(?:\.(?:json|ya?ml|toml|ini|txt))?$/
+const TEMPLATE = /[._-](?:example|sample|template|dist)(?:\.(?:env|json|ya?ml|toml|tfvars))?$/
 
 export function isSecretFile(path: string): boolean {
-  return (SECRET.test(path) || IN_SECRETS_DIRECTORY.test(path)) && !TEMPLATE.test(path)
+  // Some file systems ignore case.
+  const name = foldCase(path)
+  return (SECRET.test(name) || IN_SECRETS_DIRECTORY.test(name)) && !TEMPLATE.test(name)
 }
 
 /** Whether a file with such a name plainly has no secret. Many projects commit an `.npmrc` of settings, or a certificate. */

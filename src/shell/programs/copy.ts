@@ -12,9 +12,9 @@ export function transfer(parsed: Parsed, { moves = false, isRecursive = true }):
   const sources = parsed.operands.map((operand) => pathFrom(cwd, textOf(operand)))
   const destination = sources.pop() ?? unknown()
   const place = disk.resolve(destination)
-  const isIntoDirectory = disk.kindOf(place) === 'directory' || sources.length > 1
-  // Whether the destination is a directory then depends on whether the earlier command ran.
-  if (isIntoDirectory && footprint.removed.has(place)) unknown()
+  const isIntoDirectory = disk.kindOf(place) === 'directory'
+  // In both cases, what the command does depends on what an earlier one has done.
+  if (isIntoDirectory ? footprint.removed.has(place) : sources.length > 1) unknown()
 
   function put(from: string, to: string): void {
     const kind = disk.kindOf(from)

@@ -1,5 +1,5 @@
 // git's commands that look or stage. Any other runs hooks or changes history, and is in `runs`.
-import { relative } from 'node:path'
+import { relative, resolve } from 'node:path'
 import { pathFrom } from '../files/disk.js'
 import { unknown } from '../files/machine.js'
 import { repositoryAt } from '../files/repository.js'
@@ -115,7 +115,12 @@ export const git: Program = (invocation) => {
   // A directory that only claims to be a worktree is not on the repository's record.
   if (repository && repository.top !== footprint.repository?.top && footprint.nameOf(repository.top) !== '.')
     unknown()
+  if (repository && repository.gitDir === repository.top) unknown()
   const [name, ...args] = operands
+  // git takes `..` out of a path as text, where the system would first follow a link.
+  const isMisread = (word: string): boolean =>
+    disk.resolve(resolve(cwd, word)) !== disk.resolve(pathFrom(cwd, word))
+  if (args.some((word) => typeof word === 'string' && word.includes('/..') && isMisread(word))) unknown()
   const command = Object.hasOwn(COMMANDS, textOf(name)) ? COMMANDS[textOf(name)] : undefined
   return (command ?? unknown())({ ...invocation, cwd, args })
 }

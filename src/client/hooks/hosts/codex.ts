@@ -5,11 +5,16 @@ import { fileTool, patchTool, shellTool } from '../tools.js'
 export const codex: Host = {
   title: 'Codex CLI',
   tools: {
-    Bash: shellTool('description', 'workdir'),
+    Bash: shellTool('description'),
     apply_patch: patchTool('command'),
     view_image: fileTool('read', 'path', 'detail'),
   },
-  parse: (event) => parseCommonEvent(event, 'PreToolUse'),
+  parse: (event) => ({
+    ...parseCommonEvent(event, 'PreToolUse'),
+    // `cwd` is wherever the model asks to run a command, and the project is where Codex starts the hook. An event
+    // that was written by hand has no transcript, and can be tried from anywhere.
+    projectDir: 'transcript_path' in event ? process.cwd() : undefined,
+  }),
   render(answer) {
     const output = (fields: object): object => ({
       hookSpecificOutput: { hookEventName: 'PreToolUse', ...fields },
