@@ -11,6 +11,7 @@ FROM node:24-bookworm-slim
 WORKDIR /app
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --omit=dev --ignore-scripts && npm cache clean --force
+COPY LICENSE ./
 COPY drizzle drizzle
 COPY examples/policies examples/policies
 # The stylesheets are read from src/, as they are in the npm package.

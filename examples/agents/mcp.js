@@ -1,5 +1,5 @@
 // The official MCP client and the filesystem server, with the proxy between them. It writes ./refund.txt.
-// Run it where `holdpoint` and `mcp-server-filesystem` are on PATH: npx -c 'node mcp.js'
+// Run it where `holdpoint` and `mcp-server-filesystem` are on PATH.
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 

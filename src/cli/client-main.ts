@@ -10,6 +10,11 @@ if (process.argv[2] === 'hook') {
 const { runProgram } = await import('./program.js')
 
 await runProgram({
-  commands: { mcp: () => import('./agents/mcp.js'), hook: () => import('./agents/hook.js') },
-  footer: 'Both reach the server at HOLDPOINT_URL with the gateway key in HOLDPOINT_KEY.',
+  commands: {
+    connect: () => import('./connect/connect.js'),
+    disconnect: () => import('./connect/disconnect.js'),
+    mcp: () => import('./agents/mcp.js'),
+    hook: () => import('./agents/hook.js'),
+  },
+  footer: 'mcp and hook use HOLDPOINT_URL and the gateway key in HOLDPOINT_KEY, or else what connect stored.',
 })

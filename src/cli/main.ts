@@ -17,6 +17,8 @@ await runProgram({
     demo: () => import('./server/demo.js'),
     approvals: () => import('./approvals/approvals.js'),
     standing: () => import('./approvals/standing.js'),
+    stop: () => import('./workspaces/stop.js'),
+    resume: () => import('./workspaces/resume.js'),
     policy: () => import('./policy/policy.js'),
     events: () => import('./log/events.js'),
     audit: () => import('./log/audit.js'),
@@ -28,9 +30,12 @@ await runProgram({
     workspaces: () => import('./workspaces/workspaces.js'),
     manifest: () => import('./server/manifest.js'),
     doctor: () => import('./server/doctor.js'),
+    connect: () => import('./connect/connect.js'),
+    disconnect: () => import('./connect/disconnect.js'),
     mcp: () => import('./agents/mcp.js'),
     hook: () => import('./agents/hook.js'),
   },
   footer: `Commands reach the server at HOLDPOINT_URL with the key in HOLDPOINT_KEY. Beside an embedded
-server's data directory, all but mcp and hook find both by themselves.`,
+server's data directory, all but mcp and hook find both by themselves. Those two fall back on what
+connect stored.`,
 })

@@ -10,10 +10,12 @@ import { createFindApproval } from '../core/approvals/read.js'
 import { startWatcher } from '../core/approvals/watch.js'
 import { createRecordCost } from '../core/gate/facts/costs.js'
 import { createGate } from '../core/gate/gate.js'
+import { listStops } from '../core/gate/stops.js'
 import { createAuditLog } from '../core/log/log.js'
 import { openSigner } from '../core/log/signer.js'
 import { webhookHandler } from '../core/log/webhooks/delivery.js'
 import { isInShadowMode, SHADOW_MODE } from '../core/present/shadow-mode.js'
+import { stopInPlainText } from '../core/present/stops.js'
 import { createDecide } from '../core/review/review.js'
 import { createUpstreamClient } from '../core/upstreams/client.js'
 import { createUpstreams } from '../core/upstreams/upstreams.js'
@@ -51,6 +53,8 @@ interface RunningServer {
   sandboxUrl: string | undefined
   /** Whether the default workspace was in shadow mode at start-up. */
   inShadowMode: boolean
+  /** The default workspace's stops at start-up, in words. */
+  stops: string[]
   store: Store
   stop: () => Promise<void>
 }
@@ -136,12 +140,15 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   )
   const inShadowMode = await isInShadowMode(store.db, defaultWorkspaceId)
   if (inShadowMode) log.warn(SHADOW_MODE.warning)
+  const stops = (await listStops(store.db, defaultWorkspaceId)).map(stopInPlainText)
+  for (const stop of stops) log.warn({ stop }, 'a stop is in force')
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 
   return {
     url,
     sandboxUrl: sandbox?.pageUrl,
     inShadowMode,
+    stops,
     store,
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.

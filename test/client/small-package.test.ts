@@ -1,6 +1,6 @@
 // `holdpoint-client`, from its tarball, in a project outside the checkout that has only what it declares.
 import { execFile } from 'node:child_process'
-import { chmodSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
@@ -23,17 +23,21 @@ function link(name) {
   symlinkSync(resolve('node_modules', name), path)
 }
 
-const packed = await run(
-  'npm',
-  ['run', '-s', 'pack:client', '--', '--json', '--pack-destination', project],
-  '.',
-)
+const served = await fetch(`${app.url()}/client.tgz`)
+writeFileSync(join(project, 'client.tgz'), Buffer.from(await served.arrayBuffer()))
 mkdirSync(installed, { recursive: true })
-await run('tar', ['-xzf', JSON.parse(packed)[0].filename, '-C', installed, '--strip-components=1'])
+await run('tar', ['-xzf', 'client.tgz', '-C', installed, '--strip-components=1'])
 const manifest = readJson(join(installed, 'package.json'))
 Object.keys(manifest.dependencies).forEach(link)
 const bin = join(installed, manifest.bin['holdpoint-client'])
-chmodSync(bin, 0o755)
+
+test('npm run pack:client packs the files that the server serves', async () => {
+  const [{ files }] = JSON.parse(
+    await run('npm', ['run', '-s', 'pack:client', '--', '--json', '--dry-run'], '.'),
+  )
+  const listed = (await run('tar', ['-tzf', 'client.tgz'])).trim().split('\n')
+  expect(files.map(({ path }) => `package/${path}`).sort()).toEqual(listed.sort())
+})
 
 test('it installs ten packages or fewer', () => {
   const { packages } = readJson('package-lock.json')

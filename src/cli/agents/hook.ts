@@ -1,12 +1,14 @@
 // A host carries on unless its hook denies or exits 2. main.ts turns every other failure into a 2.
+
 import { homedir } from 'node:os'
-import { Argument, type Command } from 'commander'
+import { Argument, type Command, Option } from 'commander'
 import { createClient } from '../../client/client.js'
 import { answerHook } from '../../client/hooks/hook.js'
 import type { Launch } from '../../client/hooks/host.js'
 import { HOSTS, type HostName } from '../../client/hooks/hosts/hosts.js'
 import { runningCalls } from '../../client/hooks/running.js'
 import { decodeText } from '../../protocol/text.js'
+import { gateOf } from '../connect/stored.js'
 import { ownCommand, shellQuote } from './own-command.js'
 import { waitOption } from './wait-option.js'
 
@@ -19,7 +21,9 @@ const HOST_MARGIN_SECONDS = 30
 interface Options {
   wait: number
   authoritative?: boolean
+  connected?: boolean | string
   printSettings?: boolean
+  managed?: boolean
 }
 
 export function register(program: Command): void {
@@ -29,8 +33,18 @@ export function register(program: Command): void {
     .addArgument(new Argument('<host>', 'the coding agent').choices(Object.keys(HOSTS)))
     .addOption(waitOption('how long a held call waits before it is withdrawn and denied', DEFAULT_WAIT))
     .option('--authoritative', "skip the host's own prompt for calls that the policy allows, too")
+    .option('--connected [file]', 'use what connect stored, and ignore HOLDPOINT_URL and HOLDPOINT_KEY')
     .option('--print-settings', "print what to add to the host's settings")
-    .addHelpText('after', '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. Any failure exits 2.')
+    .addOption(
+      new Option('--managed', 'print settings for a fleet, which run holdpoint-client from PATH').implies({
+        printSettings: true,
+        connected: true,
+      }),
+    )
+    .addHelpText(
+      'after',
+      '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY, or else what connect stored. Any failure exits 2.',
+    )
     .action(async (name: HostName, options: Options) => {
       if (!options.printSettings) return hook(name, options)
       const { text, advice } = await settingsFor(name, options)
@@ -39,7 +53,10 @@ export function register(program: Command): void {
     })
 }
 
-async function hook(name: HostName, { wait: waitSeconds, authoritative = false }: Options): Promise<void> {
+async function hook(
+  name: HostName,
+  { wait: waitSeconds, authoritative = false, connected }: Options,
+): Promise<void> {
   // Until the answer is written, any way out is a block.
   process.exitCode = 2
   const stop = new AbortController()
@@ -59,11 +76,12 @@ async function hook(name: HostName, { wait: waitSeconds, authoritative = false }
 
   const [host, chunks] = await Promise.all([HOSTS[name](), process.stdin.toArray()])
   // The settings never come from .env, because the agent can write that file and would choose its own gate.
+  const gate = gateOf(connected)
   const output = await answerHook(
     {
       host,
-      client: createClient(),
-      running: runningCalls(process.env.HOLDPOINT_KEY ?? ''),
+      client: createClient(gate),
+      running: runningCalls(gate.key ?? ''),
       environment: process.env,
       authoritative,
       signal: stop.signal,
@@ -74,8 +92,18 @@ async function hook(name: HostName, { wait: waitSeconds, authoritative = false }
   process.stdout.write(`${JSON.stringify(output)}\n`, (error) => process.exit(error ? 2 : 0))
 }
 
-function launchOf(name: HostName, { wait: waitSeconds, authoritative }: Options): Launch {
-  const hook = `${ownCommand().map(shellQuote).join(' ')} hook ${name} --wait ${waitSeconds}s${authoritative ? ' --authoritative' : ''}`
+/** `program` is the start of the command, quoted for a shell. */
+export function launchOf(
+  name: HostName,
+  { wait: waitSeconds, authoritative, connected }: Options,
+  program: string,
+): Launch {
+  const flags = [
+    authoritative && '--authoritative',
+    connected && '--connected',
+    typeof connected === 'string' && shellQuote(connected),
+  ]
+  const hook = [program, `hook ${name} --wait ${waitSeconds}s`, ...flags.filter(Boolean)].join(' ')
   return {
     // The shell blocks where the hook cannot: when Node or the package is gone, or the process is killed. Codex and
     // Gemini CLI take an exit code of 2 for a block only if a message comes with it.
@@ -90,9 +118,10 @@ export async function settingsFor(
   options: Options,
 ): Promise<{ text: string; advice: string }> {
   const host = await HOSTS[name]()
-  const settings = host.settings(launchOf(name, options))
-  const file = host.userFile(homedir(), process.env)
+  const program = options.managed ? 'holdpoint-client' : ownCommand().map(shellQuote).join(' ')
+  const settings = host.settings(launchOf(name, options, program))
   const managed = host.managedFile[process.platform]
+  const file = options.managed ? 'part of its managed configuration' : host.userFile(homedir(), process.env)
   const forAll = managed ? ` An administrator's settings are in ${managed}.` : ''
   return typeof settings === 'string'
     ? { text: settings, advice: `For ${host.title}, save this as ${file}.${forAll}` }

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { createClient } from '../../client/client.js'
 import { runProxy } from '../../client/mcp/proxy.js'
+import { gateOf } from '../connect/stored.js'
 import { waitOption } from './wait-option.js'
 
 export function register(program: Command): void {
@@ -18,10 +19,14 @@ export function register(program: Command): void {
     .addOption(waitOption('how long a held call waits before the answer is "pending, retry"', '45s'))
     .addHelpText(
       'after',
-      '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY. The server gets neither.',
+      '\nNeeds HOLDPOINT_URL, and a gateway key in HOLDPOINT_KEY, or else what connect stored. The server gets neither.',
     )
     .action(async (command: string, args: string[], { name, wait }: { name?: string; wait: number }) => {
-      process.exitCode = await runProxy(command, args, { client: createClient(), name, waitMs: wait * 1000 })
+      process.exitCode = await runProxy(command, args, {
+        client: createClient(gateOf()),
+        name,
+        waitMs: wait * 1000,
+      })
     })
 }
 

@@ -7,6 +7,7 @@ import { listedState } from '../../protocol/schemas/approval-list.js'
 import { shorten } from '../../protocol/text.js'
 import { connect, paged, timeOf } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'
+import { remarkOnStops } from '../workspaces/stops.js'
 
 type Filter = 'state' | 'agent' | 'tool' | 'runId' | 'risk' | 'since' | 'until' | 'search'
 
@@ -39,7 +40,9 @@ export function registerList(approvals: Command): void {
 
 async function list(options: Options): Promise<void> {
   const { format, json: _, unreported, search, runId, since, until, ...filters } = options
-  const found = paged<ReviewerView>(connect(), 'approvals', {
+  const api = connect()
+  await remarkOnStops(api)
+  const found = paged<ReviewerView>(api, 'approvals', {
     ...filters,
     unreported: unreported ? 'true' : undefined,
     q: search,

@@ -4,6 +4,7 @@ import { describeCovered, usesOf } from '../../core/review/coverage.js'
 import type { StandingInForce } from '../../protocol/schemas/approval.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'
+import { remarkOnStops } from '../workspaces/stops.js'
 
 const PATH = '/api/workspace/firewall/standing'
 
@@ -14,7 +15,9 @@ export function register(program: Command): void {
     .description('list those in force, under which calls run that no person sees')
     .addOption(jsonOption())
     .action(async (options: Printing) => {
-      const answer = await connect().json<{ standing: StandingInForce[] }>('GET', PATH)
+      const api = connect()
+      await remarkOnStops(api)
+      const answer = await api.json<{ standing: StandingInForce[] }>('GET', PATH)
       const rows = answer.standing.map((each) => [
         each.id,
         each.granted_by,

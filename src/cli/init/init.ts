@@ -1,8 +1,10 @@
 // From nothing to a checked install. Each step leaves alone what is already there, so it can be run again.
+
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, InvalidArgumentError, Option } from 'commander'
 import type { Check } from '../../protocol/schemas/workspace.js'
 import { type Environment, parseSettings, readEnvironment, type Settings } from '../../server/settings.js'
+import { commandToType } from '../agents/own-command.js'
 import { type Api, connect } from '../api.js'
 import { fetchChecks, printChecks } from '../server/doctor.js'
 import { addToEnvFile } from './env-file.js'
@@ -68,10 +70,10 @@ async function init(options: Options, command: Command): Promise<void> {
     await stop?.()
   }
   if (process.exitCode)
-    console.log('\nFix what failed, and run `npx holdpoint init` again. Settings are in .env.')
+    console.log(`\nFix what failed, and run \`${commandToType()} init\` again. Settings are in .env.`)
   console.log(
     stop
-      ? '\nStart the server with: npx holdpoint serve'
+      ? `\nStart the server with: ${commandToType()} serve`
       : '\nThose checks are of the server that was already running. Restart it if .env has changed.',
   )
 }

@@ -1,7 +1,9 @@
 // What `init` puts into the workspace: a first policy and an agent's key.
+
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import type { KeyView } from '../../protocol/schemas/workspace.js'
+import { commandToType } from '../agents/own-command.js'
 import type { Api } from '../api.js'
 import { STARTERS, type StarterName } from './starters.js'
 
@@ -21,16 +23,16 @@ export async function applyStarterPolicy(
 ): Promise<string> {
   const { version } = await api.json<{ version: number }>('GET', POLICY)
   if (version > 1 || (await agentKeys(api)).length > 0) {
-    return `Kept the policy that is in use, version ${version}. \`npx holdpoint policy get\` prints it.`
+    return `Kept the policy that is in use, version ${version}. \`${commandToType()} policy get\` prints it.`
   }
   const yaml = STARTERS[starter]
     .policy()
     .replace(/^name: .*\n/m, inShadowMode ? '$&shadow_mode: true\n' : '$&')
   await api.text('PUT', POLICY, yaml, 'application/yaml')
   if (!inShadowMode)
-    return `Applied the ${starter} policy, which is enforced. \`npx holdpoint policy get\` prints it.`
-  return `Applied the ${starter} policy in shadow mode: EVERY CALL RUNS, and \`npx holdpoint events\` shows what it would hold.
-To enforce it, save \`npx holdpoint policy get\` to a file, delete its shadow_mode line, and \`policy apply\` the file.`
+    return `Applied the ${starter} policy, which is enforced. \`${commandToType()} policy get\` prints it.`
+  return `Applied the ${starter} policy in shadow mode: EVERY CALL RUNS, and \`${commandToType()} events\` shows what it would hold.
+To enforce it, save \`${commandToType()} policy get\` to a file, delete its shadow_mode line, and \`policy apply\` the file.`
 }
 
 /** The key stays out of `.env`, where every other command would take it in place of the admin's. */

@@ -1,4 +1,5 @@
 // The audit log, streamed a page at a time, so that an export of any size takes the same memory.
+
 import { pipeline } from 'node:stream/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { type Command, Option } from 'commander'
@@ -8,6 +9,7 @@ import { type EventPage, type EventView, eventType } from '../../protocol/schema
 import { shorten, visible } from '../../protocol/text.js'
 import { type Api, connect, listPath, type Query, timeOf, Unreachable } from '../api.js'
 import { remark } from '../output.js'
+import { remarkOnStops } from '../workspaces/stops.js'
 
 const FOLLOW_MS = 1000
 
@@ -56,6 +58,7 @@ export function register(program: Command): void {
 async function printEvents(options: Options): Promise<void> {
   const { format, follow = false, json: _, last, since, until, callId, ...filters } = options
   const api = connect()
+  await remarkOnStops(api)
   const query = { ...filters, call_id: callId, since: timeOf(since), until: timeOf(until) }
   const count = last ?? (follow && !since && !query.after ? '10' : undefined)
   const after = Math.max(count ? await positionBefore(api, query, count) : 0, Number(query.after ?? 0))

@@ -1,5 +1,7 @@
 import type { Command } from 'commander'
+import { visible } from '../../protocol/text.js'
 import { parseSettings, readEnvironment, type Settings } from '../../server/settings.js'
+import { commandToType } from '../agents/own-command.js'
 import { connect } from '../api.js'
 import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
 
@@ -23,6 +25,7 @@ async function serve(): Promise<void> {
   if (server.sandboxUrl)
     console.log(welcome(server.url, server.sandboxUrl, await hasStarterPolicy(server.url, settings)))
   if (server.sandboxUrl && server.inShadowMode) console.log(`${SHADOW_MODE.warning}\n${SHADOW_MODE.fix}\n`)
+  if (server.sandboxUrl) for (const stop of server.stops) console.log(`${visible(stop)}\n`)
   await stopped
   await server.stop()
   process.exit(0)
@@ -39,7 +42,7 @@ async function hasStarterPolicy(
 
 /** The first rule is offered only in place of the starter policy, so that pasting it replaces nobody's work. */
 function welcome(url: string, sandboxUrl: string, isStarter: boolean): string {
-  const firstRule = isStarter ? `npx holdpoint policy apply - <<'EOF'\n${FIRST_POLICY}EOF\n` : ''
+  const firstRule = isStarter ? `${commandToType()} policy apply - <<'EOF'\n${FIRST_POLICY}EOF\n` : ''
   return `
 Holdpoint is running at ${url}, with a local sandbox in place of Slack.
 
@@ -49,7 +52,7 @@ Holdpoint is running at ${url}, with a local sandbox in place of Slack.
 
 2. ${isStarter ? 'Add a first rule, and send a call that it holds' : 'Send a call'}. Paste this into another terminal, in this directory:
 
-${firstRule}AGENT_KEY=$(npx holdpoint keys create first-agent --role gateway)
+${firstRule}AGENT_KEY=$(${commandToType()} keys create first-agent --role gateway)
 curl -s ${url}/api/v1/firewall/evaluate -H "Authorization: Bearer $AGENT_KEY" \\
   -d '${JSON.stringify(FIRST_CALL)}'
 `

@@ -2,6 +2,7 @@ import { type Command, Option } from 'commander'
 import { type KeyView, role } from '../../protocol/schemas/workspace.js'
 import { connect } from '../api.js'
 import { jsonOption, type Printing, print, remark, table } from '../output.js'
+import { remarkOnStops } from './stops.js'
 
 const PATH = '/api/workspace/keys'
 
@@ -35,10 +36,22 @@ export function register(program: Command): void {
     .description('list the keys that are not revoked')
     .addOption(jsonOption())
     .action(async (options: Printing) => {
-      const answer = await connect().json<{ keys: KeyView[] }>('GET', PATH)
-      const rows = answer.keys.map((key) => [key.id, key.name, key.role, key.slack_user_id, key.expires_at])
+      const api = connect()
+      await remarkOnStops(api)
+      const answer = await api.json<{ keys: KeyView[] }>('GET', PATH)
+      const rows = answer.keys.map((key) => [
+        key.id,
+        key.name,
+        key.role,
+        key.slack_user_id,
+        key.machine,
+        key.last_used_at,
+        key.expires_at,
+      ])
       print(options, answer, () =>
-        rows.length ? table([['ID', 'NAME', 'ROLE', 'SLACK USER', 'EXPIRES'], ...rows]) : 'No keys.',
+        rows.length
+          ? table([['ID', 'NAME', 'ROLE', 'SLACK USER', 'MACHINE', 'LAST USED', 'EXPIRES'], ...rows])
+          : 'No keys.',
       )
     })
   keys

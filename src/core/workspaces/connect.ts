@@ -1,4 +1,5 @@
 // A person's own agent. Slack says who the person is and hands them a code, which their machine trades for a key.
+
 import { and, eq, gt, isNull, sql } from 'drizzle-orm'
 import { connectCodes, keys } from '../../platform/db/schema/workspaces.js'
 import { clock, type Db, type Store, seconds, transaction } from '../../platform/db/store.js'
@@ -6,6 +7,7 @@ import { Refusal } from '../../protocol/errors.js'
 import { newSecret, sha256 } from '../../protocol/ids.js'
 import type { ConnectRequest } from '../../protocol/schemas/workspace.js'
 import { slackActor } from '../log/append.js'
+import type { Agent, Keyring } from './keyring.js'
 import { createKey } from './keys.js'
 import type { SlackUser } from './sessions.js'
 
@@ -51,6 +53,14 @@ export function connect(store: Store, { code, machine }: ConnectRequest): Return
     }
     return createKey(tx, { workspaceId, actor: slackActor(slackUserId) }, key, { machine: machine ?? null })
   })
+}
+
+/** Revokes the agent's own key. Throws `forbidden` for a key that an admin made, which others may share. */
+export async function disconnect(db: Db, keyring: Keyring, agent: Agent): Promise<void> {
+  if (!agent.isConnected)
+    throw new Refusal('forbidden', 'connect did not make this key, so only an admin can revoke it')
+  const own = await db.select({ id: keys.id }).from(keys).where(eq(keys.tokenHash, agent.tokenHash))
+  for (const { id } of own) await keyring.revoke(agent, id)
 }
 
 /** Everyone who has a key of their own that still works, in every workspace. */

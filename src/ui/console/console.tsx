@@ -1,4 +1,5 @@
 // In the console's router, order is the access rule: everything after `requireSession` needs a session.
+
 import cookieParser from 'cookie-parser'
 import { type ErrorRequestHandler, Router, urlencoded } from 'express'
 import { refusalOf } from '../../platform/db/errors.js'
@@ -22,6 +23,7 @@ import { queueRoutes } from './lists/queue.js'
 import { overviewRoutes } from './overview/overview.js'
 import { keyRoutes } from './pages/keys.js'
 import { settingsRoutes } from './pages/settings.js'
+import { stopRoutes } from './pages/stops.js'
 import { upstreamRoutes } from './pages/upstreams.js'
 import { webhookRoutes } from './pages/webhooks.js'
 import { policyRoutes } from './policy/editor.js'
@@ -72,13 +74,14 @@ export function createConsole(services: ConsoleServices): Router {
       policyVersionRoutes,
       upstreamRoutes,
       keyRoutes,
+      stopRoutes,
       webhookRoutes,
       settingsRoutes,
     ].map((routes) => routes(services)),
   )
   // A person who had to sign in again after sending a row's form returns to the form's address.
   router.get(
-    /^\/console\/(keys|upstreams|webhooks|standing)\/[^/]+\/(?:revoke|delete|end)$/,
+    /^\/console\/(keys|upstreams|webhooks|standing|stops)\/[^/]+\/(?:revoke|delete|end)$/,
     ({ params }, response) => redirect(response, `/console/${params[0]}`),
   )
   router.use('/console', () => {

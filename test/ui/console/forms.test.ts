@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { FIREWALL } from '../../support/api.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
-import { signIn, wordsOf } from './visitor.js'
+import { actionOf, nextPageOf, signIn, wordsOf } from './visitor.js'
 
 const app = await useHoldpoint()
 
@@ -159,4 +159,49 @@ test("signing in again after a row's form leads to its list", async () => {
   const { admin } = await setUp()
   for (const path of ['keys/1/revoke', 'upstreams/shop/delete', 'webhooks/1/delete', 'standing/1/end'])
     expect((await admin.get(`/console/${path}`)).location).toBe(`/console/${path.split('/')[0]}`)
+})
+
+test('a developer stops every agent, every page says so, and only an admin resumes', async () => {
+  const { workspace, admin } = await setUp()
+  const as = async (role) =>
+    signIn(app, (await workspace.ok('POST', '/api/workspace/keys', { body: { name: role, role } })).token)
+  const [viewer, developer] = [await as('viewer'), await as('developer')]
+  expect((await viewer.post('/console/stops', { agent_glob: '*' })).status).toBe(403)
+  expect((await developer.post('/console/stops', { agent_glob: ' ' })).status).toBe(422)
+  await developer.post('/console/stops', { agent_glob: '*' })
+  for (const path of ['policy', 'settings', 'nowhere'])
+    expect(wordsOf(await viewer.get(`/console/${path}`))).toContain('Every agent is stopped')
+  expect(wordsOf(await admin.get('/console/events?type=stopped'))).toContain(
+    'stopped Every agent key:developer',
+  )
+  const [{ id }] = (await workspace.ok('GET', `${FIREWALL}/stops`)).stops
+  expect((await developer.post(`/console/stops/${id}/end`)).status).toBe(403)
+  await admin.post(`/console/stops/${id}/end`)
+  expect(wordsOf(await viewer.get('/console/policy'))).not.toContain('is stopped')
+})
+
+test('self-service is typed as a list, and a blank turns it off', async () => {
+  const { workspace, admin } = await setUp()
+  async function save(self_service) {
+    const form = formOf(await admin.get('/console/settings'), 'value="self_service"')
+    const { status } = await admin.post('/console/settings', {
+      ...form,
+      change: 'self_service',
+      self_service,
+    })
+    return [status, (await workspace.ok('GET', `${FIREWALL}/settings`)).self_service]
+  }
+  expect(await save(' admins, S0DBA ')).toEqual([303, ['admins', 'S0DBA']])
+  expect(await save('everyone')).toEqual([422, ['admins', 'S0DBA']])
+  expect(await save('')).toEqual([303, []])
+})
+
+test('keys are searched and paged, and revoking one returns to the same search', async () => {
+  const { workspace, admin } = await setUp()
+  for (let index = 0; index < 23; index++) await workspace.agent({ name: `Fleet-${index}` })
+  const namesOn = (page) => [...wordsOf(page).matchAll(/Revoke (\S+)\?/g)].map(([, name]) => name)
+  const first = await admin.get('/console/keys?q=agent:fleet')
+  const second = await admin.get(nextPageOf(first))
+  expect([namesOn(first).length, namesOn(second)]).toEqual([20, ['Fleet-2', 'Fleet-1', 'Fleet-0']])
+  expect((await admin.post(actionOf(second))).location).toBe(nextPageOf(first))
 })

@@ -5,7 +5,7 @@ import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
 import { apiAt, ROOT, someCall } from '../../support/api.js'
 import { scratchDir } from '../../support/database.js'
-import { BIN, holdpoint, launch, serve } from '../../support/process.js'
+import { holdpoint, launch, serve } from '../../support/process.js'
 
 const SANDBOX_LINK = /http\S+\/sandbox\/\w+/
 
@@ -29,10 +29,8 @@ test('with no settings it starts a sandbox, where what it prints to paste gives 
   const cwd = scratchDir()
   const { output, url } = await serve({ PORT: '0' }, cwd)
   await expect.poll(() => output.stdout).toContain('curl')
-  const [pasted] = /^npx holdpoint.*^ +-d [^\n]*/ms.exec(output.stdout)
-  const script = pasted
-    .replaceAll('npx holdpoint', `"${process.execPath}" "${BIN}"`)
-    .replace('1042 was', '<img src=x>')
+  const [pasted] = /^node \S+ policy.*^ +-d [^\n]*/ms.exec(output.stdout)
+  const script = pasted.replace('1042 was', '<img src=x>')
   await promisify(execFile)('sh', ['-ec', script], { cwd, env: { PATH: process.env.PATH } })
   const { link, html, id, read, post } = await firstCard(output)
   expect(html).toMatch(/This is not Slack.*compensa.*\$\.connection.*&lt;img src=x>/is)

@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { spentOn } from '../../../core/gate/facts/costs.js'
 import { isOwnedBy } from '../../../core/gate/settle.js'
 import { ownView } from '../../../core/present/views.js'
-import { connect } from '../../../core/workspaces/connect.js'
+import { connect, disconnect } from '../../../core/workspaces/connect.js'
 import { notFound, STATUS_OF } from '../../../protocol/errors.js'
 import { APPROVAL_HEADER } from '../../../protocol/http.js'
 import * as approval from '../../../protocol/schemas/approval.js'
@@ -149,6 +149,15 @@ export const AGENT_ROUTES = [
       401: ['The code does not work', call.errorAnswer],
     },
     handle: async ({ store }, { body }) => connectAnswer.parse(await connect(store, body)),
+  }),
+  route({
+    method: 'POST',
+    path: `${AGENT}/disconnect`,
+    name: 'disconnect',
+    summary: 'Revoke the key that is sent, if connect made it',
+    access: 'gateway',
+    answers: { 204: ['The key is revoked'] },
+    handle: ({ store, keyring }, { caller }) => disconnect(store.db, keyring, caller),
   }),
   mcp('POST', 'sendMcpMessage', 'Send a message to an MCP upstream; a tools/call is gated'),
   mcp('GET', 'openMcpStream', "Open an MCP upstream's stream of messages"),

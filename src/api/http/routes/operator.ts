@@ -1,9 +1,11 @@
 // What the server's operator calls.
+
 import { sql } from 'drizzle-orm'
 import { z } from 'zod'
 import { diagnoseUpstreams } from '../../../core/upstreams/probe.js'
 import { createWorkspace, listWorkspaces } from '../../../core/workspaces/workspaces.js'
 import { keyCheck } from '../../../platform/db/schema/workspaces.js'
+import { clientTarball } from '../../../platform/package/tarball.js'
 import { id } from '../../../protocol/schemas/fields.js'
 import * as workspace from '../../../protocol/schemas/workspace.js'
 import { route, WORKSPACE } from '../route.js'
@@ -66,6 +68,16 @@ export const OPERATOR_ROUTES = [
       const { contentType, text } = await metrics.render()
       response.setHeader('Content-Type', contentType).end(text)
     },
+  }),
+  route({
+    method: 'GET',
+    path: '/client.tgz',
+    name: 'downloadClient',
+    summary: 'Download the small client of this release, for npm',
+    access: 'anyone',
+    answers: { 200: ['The package', 'application/gzip'] },
+    handle: (_services, { response }) =>
+      void response.setHeader('Content-Type', 'application/gzip').end(clientTarball()),
   }),
   route({
     method: 'GET',

@@ -1,11 +1,13 @@
 // This file finds the session behind a request, and sets the cookies that carry it.
 
 import type { CookieOptions, Request, RequestHandler, Response } from 'express'
+import { listStops } from '../../../core/gate/stops.js'
 import { isInShadowMode } from '../../../core/present/shadow-mode.js'
 import { unauthorized } from '../../../core/workspaces/keyring.js'
 import { endSession, type Holder, SESSION_SECONDS, startSession } from '../../../core/workspaces/sessions.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { sha256 } from '../../../protocol/ids.js'
+import type { StopView } from '../../../protocol/schemas/workspace.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { prefixed, prefixOf, redirect } from '../prefix.js'
 import type { ConsoleServices } from '../services.js'
@@ -29,6 +31,7 @@ export interface ConsoleSession extends Visitor {
   /** What the form that led here achieved. */
   notice: string | undefined
   inShadowMode: boolean
+  stops: StopView[]
 }
 
 interface SessionCookie {
@@ -80,8 +83,10 @@ export function requireSession(services: ConsoleServices): RequestHandler {
       return redirect(response, signInPathFor(request))
     }
     const [formToken, notice] = [formTokenOf(token), takeNotice(request, response)]
-    const inShadowMode = await isInShadowMode(services.store.db, visitor.principal.workspaceId)
-    response.locals.session = { ...visitor, formToken, notice, inShadowMode } satisfies ConsoleSession
+    const { workspaceId } = visitor.principal
+    const inShadowMode = await isInShadowMode(services.store.db, workspaceId)
+    const stops = await listStops(services.store.db, workspaceId)
+    response.locals.session = { ...visitor, formToken, notice, inShadowMode, stops } satisfies ConsoleSession
     next()
   }
 }

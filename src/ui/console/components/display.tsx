@@ -19,6 +19,8 @@ const TONES: Record<string, string | undefined> = {
   high: 'warn',
   rejected: 'bad',
   refused: 'bad',
+  stopped: 'bad',
+  resumed: 'good',
   deny: 'bad',
   failed: 'bad',
   critical: 'bad',

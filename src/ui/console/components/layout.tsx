@@ -7,6 +7,7 @@ import { may, type Right } from '../access/rights.js'
 import { type ConsoleSession, SIGN_OUT_PATH } from '../access/session.js'
 import { FormToken } from '../forms/controls.js'
 import { prefixLinks } from '../prefix.js'
+import { STOPS_PATH, StopBanner } from './stops.js'
 
 const SECTIONS = [
   { name: 'Queue', path: '/console/approvals', right: 'readCalls' },
@@ -76,6 +77,7 @@ export function Page({
             <h1>{heading ?? title}</h1>
             {aside}
           </div>
+          <StopBanner session={session} />
           <p id="shadow-mode" class="note warn" data-live>
             {session?.inShadowMode && `${SHADOW_MODE.warning} ${SHADOW_MODE.fix}`}
           </p>
@@ -129,6 +131,11 @@ function Navigation({
             {person && !person.isAdmin ? 'reviewer' : principal.role} in {workspaceName}
           </small>
         </span>
+        {(person || may(session, 'developer')) && (
+          <a class="button danger" href={STOPS_PATH}>
+            Stop…
+          </a>
+        )}
         <button type="submit">Sign out</button>
       </form>
     </>

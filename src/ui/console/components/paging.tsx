@@ -15,7 +15,7 @@ export const pathWith = (path: string, fields: Fields): string =>
 interface PagerProps {
   path: string
   fields: Fields
-  page: CountedPage
+  page: Pick<CountedPage, 'previousCursor' | 'nextCursor'>
 }
 
 export function Pager({ path, fields, page: { previousCursor, nextCursor } }: PagerProps): JSX.Element {

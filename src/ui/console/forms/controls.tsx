@@ -13,6 +13,8 @@ const LABELS: Record<string, string | undefined> = {
   slack_channel: 'the channel',
   retention_days: 'the retention period',
   event_retention_days: 'the retention period of events',
+  agent_glob: 'the name',
+  self_service: 'each entry',
   url: 'the address',
   headers: 'the headers',
   header_changes: 'the headers:',
@@ -30,7 +32,7 @@ const LABELS: Record<string, string | undefined> = {
 function messagesOf(refusal: Refusal): string[] {
   if (!(refusal instanceof InvalidFields)) return [refusal.message]
   return refusal.faults.map(({ field, message }) =>
-    field ? `${LABELS[field] ?? `${field}:`} ${message}` : message,
+    field ? `${LABELS[field.replace(/^self_service.*/, 'self_service')] ?? `${field}:`} ${message}` : message,
   )
 }
 

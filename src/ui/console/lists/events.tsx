@@ -3,6 +3,7 @@ import type { JSX } from 'preact'
 import { EVENT_COLUMNS } from '../../../core/log/download.js'
 import type { AuditLog } from '../../../core/log/log.js'
 import { CHANGED, causeOf } from '../../../core/present/status.js'
+import { stoppedAgents } from '../../../core/present/stops.js'
 import { sendPieces } from '../../../platform/threads/turns.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { verdict } from '../../../protocol/schemas/call.js'
@@ -183,6 +184,9 @@ function gistOf(event: EventView): string | null {
   switch (event.type) {
     case 'evaluated':
       return event.standing_id ? 'seen by no person' : null
+    case 'stopped':
+    case 'resumed':
+      return stoppedAgents(event.agent_glob)
     case 'webhook_created':
     case 'webhook_deleted':
       return event.host

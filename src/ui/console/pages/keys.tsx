@@ -3,21 +3,31 @@ import type { JSX } from 'preact'
 import { createKey, listKeys } from '../../../core/workspaces/keys.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { type KeyView, keyRequest, role } from '../../../protocol/schemas/workspace.js'
+import { plural } from '../../../protocol/text.js'
 import { validate } from '../../../protocol/validate.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Badge, Card, Empty, Time } from '../components/display.js'
 import { Page } from '../components/layout.js'
+import { Pager, pathWith } from '../components/paging.js'
 import { Confirm, Field, Form, Options, Refused } from '../forms/controls.js'
 import { asUtc, type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
 import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 
 const PATH = '/console/keys'
+const PAGE_SIZE = 20
 
 interface Attempt {
+  /** The search and the page. */
+  place?: Fields
   created?: KeyView & { token: string }
   refusal?: Refusal
   typed?: Fields
+}
+
+function placeOf(query: object): Fields {
+  const { q, cursor } = trimmedFieldsOf(query)
+  return { q, cursor }
 }
 
 export function keyRoutes({ store, keyring }: ConsoleServices): Router {
@@ -25,7 +35,7 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
 
   async function pageFor(
     session: ConsoleSession,
-    { created, refusal, typed = {} }: Attempt = {},
+    { created, refusal, typed = {}, place = {} }: Attempt = {},
   ): Promise<PageResult> {
     const keys = await listKeys(store, session.principal.workspaceId)
     const page = (
@@ -41,11 +51,7 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
         {keys.length === 0 ? (
           <Empty title="No keys yet">Give each agent a gateway key, and each reviewer a developer key.</Empty>
         ) : (
-          <ul class="keys">
-            {keys.map((key) => (
-              <Key session={session} of={key} />
-            ))}
-          </ul>
+          <KeyList session={session} keys={keys} place={place} />
         )}
       </Page>
     )
@@ -67,15 +73,15 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
 
   async function revoke(
     { principal }: ConsoleSession,
-    { params }: Request<{ id: string }>,
+    { params, query }: Request<{ id: string }>,
   ): Promise<PageResult> {
     await keyring.revoke(principal, params.id)
-    return { redirect: PATH, notice: 'The key is revoked.' }
+    return { redirect: pathWith(PATH, placeOf(query)), notice: 'The key is revoked.' }
   }
 
   router
     .route(PATH)
-    .get(pageHandler('admin', (session) => pageFor(session)))
+    .get(pageHandler('admin', (session, { query }) => pageFor(session, { place: placeOf(query) })))
     .post(formHandler('admin', create))
   router.post(`${PATH}/:id/revoke`, formHandler('admin', revoke))
 
@@ -115,7 +121,52 @@ function NewKey({ session, typed }: { session: ConsoleSession; typed: Fields }):
   )
 }
 
-function Key({ session, of: key }: { session: ConsoleSession; of: KeyView }): JSX.Element {
+interface ListProps {
+  session: ConsoleSession
+  place: Fields
+}
+
+function matches({ id, name, role, slack_user_id, machine }: KeyView, search = ''): boolean {
+  const text = [id, name, role, slack_user_id, machine].join(' ').toLowerCase()
+  // The log writes `agent:`, `key:` or `slack:` before a name, so it may be pasted in that form.
+  return search
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word.replace(/^(?:agent|key|slack):/, '')))
+}
+
+/** The newest come first. `cursor` counts pages, and one past the end shows the last. */
+function KeyList({ session, keys, place }: ListProps & { keys: KeyView[] }): JSX.Element {
+  const found = keys.filter((key) => matches(key, place.q)).reverse()
+  const last = Math.max(0, Math.ceil(found.length / PAGE_SIZE) - 1)
+  const page = Math.min(last, Math.max(0, Number.parseInt(place.cursor ?? '', 10) || 0))
+  const cursors = {
+    previousCursor: page > 0 ? String(page - 1) : null,
+    nextCursor: page < last ? String(page + 1) : null,
+  }
+  return (
+    <>
+      <form class="fields" action={PATH} aria-label="Search">
+        <Field label={`Search ${plural(keys.length, 'key')}`}>
+          <input type="search" name="q" value={place.q} placeholder="Agent, role, Slack user id or machine" />
+        </Field>
+        <button type="submit">Search</button>
+      </form>
+      {found.length === 0 ? (
+        <Empty title="No key matches">Revoked keys are not listed.</Empty>
+      ) : (
+        <ul class="keys">
+          {found.slice(page * PAGE_SIZE, (page + 1) * PAGE_SIZE).map((key) => (
+            <Key session={session} of={key} place={place} />
+          ))}
+        </ul>
+      )}
+      <Pager path={PATH} fields={{ q: place.q }} page={cursors} />
+    </>
+  )
+}
+
+function Key({ session, of: key, place }: ListProps & { of: KeyView }): JSX.Element {
   return (
     <li>
       <div>
@@ -123,7 +174,15 @@ function Key({ session, of: key }: { session: ConsoleSession; of: KeyView }): JS
           <b>{key.name}</b> <Badge of={key.role} /> {key.slack_user_id && <code>{key.slack_user_id}</code>}
         </p>
         <p class="muted">
-          Created <Time at={key.created_at} />
+          {key.connected ? 'Connected' : 'Created'} <Time at={key.created_at} />
+          {key.machine && ` on ${key.machine}`} ·{' '}
+          {key.last_used_at ? (
+            <>
+              Last used <Time at={key.last_used_at} />
+            </>
+          ) : (
+            'No use recorded'
+          )}
         </p>
         {key.expires_at && (
           <p class="muted">
@@ -131,7 +190,7 @@ function Key({ session, of: key }: { session: ConsoleSession; of: KeyView }): JS
           </p>
         )}
       </div>
-      <Form session={session} action={`${PATH}/${key.id}/revoke`}>
+      <Form session={session} action={pathWith(`${PATH}/${key.id}/revoke`, place)}>
         <Confirm
           id={`revoke-${key.id}`}
           label="Revoke"

@@ -1,5 +1,6 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { peopleIn } from '../../../core/workspaces/connect.js'
 import { hasRole } from '../../../core/workspaces/keyring.js'
 import { readSettings, updateSettings } from '../../../core/workspaces/settings.js'
 import { Refusal } from '../../../protocol/errors.js'
@@ -25,14 +26,17 @@ const PATH = '/console/settings'
 const inDays = (days: unknown): string =>
   typeof days === 'number' ? `for ${plural(days, 'day')}` : 'for good'
 
+const inWords = (people: unknown): string => (Array.isArray(people) && people.join(', ')) || 'nobody'
+
 interface Setting {
   /** The value of the button that saves it. */
   change: string
-  field: 'slack_channel' | 'retention_days' | 'event_retention_days'
+  field: 'slack_channel' | 'self_service' | 'retention_days' | 'event_retention_days'
   title: string
   about: string
   label: string
   input: Record<string, string | number | boolean>
+  parse?: (text: string) => unknown
   saved: (value: unknown) => string
   /** What a shorter period does, which must be confirmed. */
   erases?: string
@@ -50,6 +54,17 @@ const SETTINGS: Setting[] = [
     saved: (channel) => (channel ? `The channel is now ${channel}.` : 'The channel is cleared.'),
   },
   {
+    change: 'self_service',
+    field: 'self_service',
+    title: 'Self-service',
+    about:
+      'Who may get a key for an agent of their own, with /holdpoint connect: members, admins, or the ids of people and user groups. Keys that were already made keep working.',
+    label: 'People (blank means nobody)',
+    input: { placeholder: 'members' },
+    parse: peopleIn,
+    saved: (people) => `Who may connect an agent: ${inWords(people)}.`,
+  },
+  {
     change: 'retention',
     field: 'retention_days',
     title: 'Retention',
@@ -57,6 +72,7 @@ const SETTINGS: Setting[] = [
       "How long a settled call's arguments are kept. Its hash and its record stay. Shortening this erases older arguments for good.",
     label: 'Days',
     input: { type: 'number', min: 0, max: MAX_RETENTION_DAYS, required: true },
+    parse: Number,
     saved: (days) => `Arguments are now kept ${inDays(days)}.`,
     erases: 'The arguments of every call that was settled longer ago will be erased for good.',
   },
@@ -68,6 +84,7 @@ const SETTINGS: Setting[] = [
       'How long the log keeps its events. Left blank, it never drops any. An event goes only once every webhook has it, and a signed checkpoint marks where the log then begins.',
     label: 'Keep events for (blank means for good)',
     input: { type: 'number', min: 1, max: MAX_RETENTION_DAYS, placeholder: 'days' },
+    parse: Number,
     saved: (days) => `Events are now kept ${inDays(days)}.`,
     erases: 'Older events will be dropped from the log for good.',
   },
@@ -93,7 +110,7 @@ function changeOf(typed: Fields, setting: Setting | undefined): [object, string]
     const text = typed[setting.field]?.trim() || null
     if (!text && setting.input.required)
       throw new Refusal('invalid_request', 'the retention period is blank; type a number of days')
-    const value = text && setting.input.type === 'number' ? Number(text) : text
+    const value = text && setting.parse ? setting.parse(text) : text
     return [{ [setting.field]: value }, setting.saved(value)]
   }
   switch (typed.change) {
@@ -113,7 +130,7 @@ function requireUnchanged(current: SettingsView, typed: Fields): void {
   for (const [name, value] of Object.entries(current)) {
     const shown = typed[`shown_${name}`]
     if (shown === undefined || shown === String(value)) continue
-    const now = typeof value === 'boolean' ? '' : ` to ${value ?? 'nothing'}`
+    const now = typeof value === 'boolean' ? '' : ` to ${String(value ?? '') || 'nothing'}`
     throw new Refusal(
       'conflict',
       `someone changed this setting${now} after you opened the page, so yours is not saved. Save it again to replace theirs`,
@@ -159,9 +176,9 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     requireUnchanged(current, typed)
     if (setting?.erases) {
       const [from, to] = [current[setting.field], change[setting.field]]
-      const isShorter = typeof to === 'number' && typeof from !== 'string' && (from === null || to < from)
+      const isShorter = typeof to === 'number' && (from === null || (typeof from === 'number' && to < from))
       if (isShorter && typed.shorten_from !== String(from))
-        return pageFor(session, { shortening: { setting, from, to } })
+        return pageFor(session, { shortening: { setting, from: from as number | null, to } })
     }
     await updateSettings(store, session.principal, change)
     return { redirect: PATH, notice }
@@ -191,6 +208,7 @@ function ReadOnly({ settings }: { settings: SettingsView }): JSX.Element {
             settings.approval_webhook_secret_set ? 'Set' : 'Not set, so clicks in Slack decide nothing',
           ],
           ['Slack channel', settings.slack_channel ?? 'Not set'],
+          ['May connect an agent', inWords(settings.self_service)],
           ['Arguments are kept', inDays(settings.retention_days)],
           ['Events are kept', inDays(settings.event_retention_days)],
         ]}
@@ -215,12 +233,12 @@ function settingForm(
         <Field label={setting.label}>
           <input
             name={field}
-            value={(typed.change === change ? typed : stored)[field] ?? ''}
+            value={[(typed.change === change ? typed : stored)[field] ?? []].flat().join(', ')}
             {...setting.input}
           />
         </Field>
         <button type="submit" name="change" value={change}>
-          Save {change.replace('_', ' ')}
+          Save {setting.field === 'self_service' ? 'self-service' : change.replace('_', ' ')}
         </button>
       </Form>
     </Card>

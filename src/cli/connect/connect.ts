@@ -1,0 +1,84 @@
+import { createInterface } from 'node:readline'
+import { type Command, InvalidArgumentError, Option } from 'commander'
+import type { HostName } from '../../client/hooks/hosts/hosts.js'
+import { sha256 } from '../../protocol/ids.js'
+import { shellQuote } from '../agents/own-command.js'
+import { copiedCommand, copyClient, writeAtomically } from './files.js'
+import { findTargets, HOST_NAMES, type Target, textWithHook } from './hosts.js'
+import { prove, redeem, revoke } from './key.js'
+import { configDirectory, readStored, storedFile } from './stored.js'
+
+interface Options {
+  yes?: boolean
+  host?: HostName[]
+}
+
+export function register(program: Command): void {
+  program
+    .command('connect')
+    .description("put this user's coding agents behind a server, with a key of their own")
+    .argument('<url>', "the server's address", checkUrl)
+    .argument('<code>', 'from /holdpoint connect in Slack')
+    .option('-y, --yes', 'do not ask before changing settings')
+    .addOption(
+      new Option('--host <names...>', 'these agents, in place of those that are found').choices(HOST_NAMES),
+    )
+    .action(connect)
+}
+
+function checkUrl(url: string): string {
+  if (/^https?:\/\/[^@?#\s]+$/.test(url) && URL.canParse(url)) return url.replace(/\/+$/, '')
+  throw new InvalidArgumentError('Use an address such as https://holdpoint.example.com, and then the code.')
+}
+
+function planFor(target: Target): string {
+  const { title, file, settings, gatedIn } = target
+  if (gatedIn)
+    return `${title} is left as it is: ${gatedIn} already has a Holdpoint hook that connect did not add.`
+  if (textWithHook(target) === undefined) return `${title} already has the hook, in ${file}.`
+  const text = typeof settings === 'string' ? settings : JSON.stringify(settings, null, 2)
+  return `${title} gets this in ${file}:\n${text.replace(/^/gm, '    ')}`
+}
+
+async function agrees(): Promise<boolean> {
+  process.stdout.write('Go ahead? [y/N] ')
+  const lines = createInterface({ input: process.stdin })
+  const { value } = await lines[Symbol.asyncIterator]().next()
+  lines.close()
+  return /^\s*y(?:es)?\s*$/i.test(value ?? '')
+}
+
+async function connect(url: string, code: string, { yes, host }: Options): Promise<void> {
+  if (!/^hpc_[\w-]+$/.test(code))
+    throw new Error('that is no code; copy the whole command from /holdpoint connect')
+  const found = await findTargets(host)
+  // Every settings file is read before the code is spent.
+  for (const plan of found.map(planFor)) console.log(`${plan}\n`)
+  if (found.length === 0)
+    console.log('No coding agent was found. Once there is one, run this again, or name it with --host.')
+  console.log(`Your key for ${url}, and a copy of the client, go into ${configDirectory()}.`)
+  if (!yes && !(await agrees())) throw new Error('nothing was changed; answer y, or add --yes')
+
+  copyClient()
+  const earlier = readStored()
+  const codeHash = sha256(code)
+  const isRepeat = earlier?.url === url && earlier.codeHash === codeHash
+  const targets = found.filter(({ gatedIn }) => !gatedIn)
+  const files = [...new Set([...(earlier?.files ?? []), ...targets.map(({ file }) => file)])]
+  const stored = { url, key: isRepeat ? earlier.key : await redeem(url, code), codeHash, files }
+  writeAtomically(storedFile(), `${JSON.stringify(stored, null, 2)}\n`, 0o600)
+  if (earlier && !isRepeat) await revoke(earlier)
+  await prove(stored)
+  for (const target of targets) {
+    // The file is read again, because its agent may have saved it while the question was open.
+    const text = textWithHook(target)
+    if (text !== undefined) writeAtomically(target.file, text)
+  }
+  const titles = targets.map(({ title }) => title).join(', ')
+  console.log(
+    titles
+      ? `Connected: ${titles}. Restart any that is running, and trust the hook if it asks.`
+      : 'The key is stored.',
+  )
+  console.log(`To undo this: node ${shellQuote(copiedCommand()[1])} disconnect`)
+}

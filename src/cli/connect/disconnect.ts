@@ -1,0 +1,26 @@
+import { existsSync, readdirSync, rmdirSync, rmSync } from 'node:fs'
+import type { Command } from 'commander'
+import { copyDirectory } from './files.js'
+import { findTargets, HOST_NAMES, removeHook } from './hosts.js'
+import { revoke } from './key.js'
+import { configDirectory, readStored, storedFile } from './stored.js'
+
+export function register(program: Command): void {
+  program
+    .command('disconnect')
+    .description('remove the hooks that connect added, and revoke and delete its key')
+    .action(disconnect)
+}
+
+async function disconnect(): Promise<void> {
+  const stored = readStored()
+  const usual = (await findTargets(HOST_NAMES)).map(({ file }) => file)
+  // The hooks go first: one that is left without its key would block every call.
+  for (const file of new Set([...(stored?.files ?? []), ...usual]))
+    if (removeHook(file)) console.log(`Removed the hook from ${file}.`)
+  if (stored) await revoke(stored)
+  for (const path of [storedFile(), copyDirectory()]) rmSync(path, { recursive: true, force: true })
+  if (existsSync(configDirectory()) && readdirSync(configDirectory()).length === 0)
+    rmdirSync(configDirectory())
+  console.log(stored ? 'Disconnected. Restart any coding agent that is running.' : 'No key was stored.')
+}

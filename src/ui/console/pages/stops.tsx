@@ -1,0 +1,171 @@
+// One tap from any page leads here, and this page is the confirmation: its buttons act at once.
+import { type Request, Router } from 'express'
+import type { JSX } from 'preact'
+import { createStop, liftStop } from '../../../core/gate/stops.js'
+import { EVERY_AGENT, STOP, stopHeadline } from '../../../core/present/stops.js'
+import { coversAnAgent, mayResume, mayStop, ownAgents } from '../../../core/review/stopping.js'
+import { listKeys } from '../../../core/workspaces/keys.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { type KeyView, type StopView, stopRequest } from '../../../protocol/schemas/workspace.js'
+import { visible } from '../../../protocol/text.js'
+import { validate } from '../../../protocol/validate.js'
+import { may, requireRight } from '../access/rights.js'
+import type { ConsoleSession } from '../access/session.js'
+import { Card, Empty, Time } from '../components/display.js'
+import { Page } from '../components/layout.js'
+import { STOPS_PATH as PATH } from '../components/stops.js'
+import { Field, Form, Refused } from '../forms/controls.js'
+import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
+import { formHandler, type PageResult, pageHandler } from '../handlers.js'
+import type { ConsoleServices } from '../services.js'
+
+interface Props {
+  session: ConsoleSession
+  keys: KeyView[]
+}
+
+const canResume = ({ session, keys }: Props, stop: StopView): boolean =>
+  session.person ? mayResume(session.person, keys, stop) : may(session, 'admin')
+
+export function stopRoutes(services: ConsoleServices): Router {
+  const keysOf = ({ principal }: ConsoleSession): Promise<KeyView[]> =>
+    listKeys(services.store, principal.workspaceId)
+
+  async function pageFor(
+    session: ConsoleSession,
+    typed: Fields = {},
+    refusal?: Refusal,
+  ): Promise<PageResult> {
+    const props = { session, keys: await keysOf(session) }
+    const page = (
+      <Page session={session} title="Stop and resume">
+        <Refused refusal={refusal} />
+        {session.stops.length === 0 ? null : (
+          <ul class="keys" aria-label="Stops in force">
+            {session.stops.map((stop) => (
+              <InForce {...props} stop={stop} />
+            ))}
+          </ul>
+        )}
+        {may(session, 'developer') ? <StopAny {...props} typed={typed} /> : <StopOwn {...props} />}
+      </Page>
+    )
+    return { page, refusal }
+  }
+
+  async function stop(session: ConsoleSession, { body }: Request): Promise<PageResult> {
+    const typed = trimmedFieldsOf(body)
+    const { person, principal } = session
+    const { agent_glob = '', reason } = typed
+    if (!person || !mayStop(person, await keysOf(session), agent_glob)) requireRight(session, 'developer')
+    const made = await orRefusal(() =>
+      createStop(services, principal, validate(stopRequest, { agent_glob, reason })),
+    )
+    return made instanceof Refusal ? pageFor(session, typed, made) : { redirect: PATH }
+  }
+
+  async function resume(session: ConsoleSession, { params }: Request<{ id: string }>): Promise<PageResult> {
+    const lifted = session.stops.find(({ id }) => id === params.id)
+    if (!lifted) return { redirect: PATH, notice: 'That stop was already lifted.' }
+    if (!canResume({ session, keys: await keysOf(session) }, lifted)) requireRight(session, 'admin')
+    await liftStop(services, session.principal, lifted.id)
+    return { redirect: PATH, notice: 'The stop is lifted. Cancelled approvals stay cancelled.' }
+  }
+
+  return Router()
+    .get(
+      PATH,
+      pageHandler('enter', (session) => pageFor(session)),
+    )
+    .post(PATH, formHandler('enter', stop))
+    .post(`${PATH}/:id/end`, formHandler('enter', resume))
+}
+
+function InForce({ stop, ...props }: Props & { stop: StopView }): JSX.Element {
+  const isMiss = stop.agent_glob !== EVERY_AGENT && !coversAnAgent(props.keys, stop.agent_glob)
+  return (
+    <li>
+      <div>
+        <p>
+          <b>{stopHeadline(stop)}</b> <bdi>{stop.reason && visible(stop.reason)}</bdi>
+        </p>
+        <p class="muted">
+          Stopped by <bdi>{stop.created_by}</bdi>, <Time at={stop.created_at} />
+        </p>
+        {isMiss && <p class="note warn">{STOP.coversNobody}</p>}
+      </div>
+      {canResume(props, stop) && (
+        <Form session={props.session} action={`${PATH}/${stop.id}/end`}>
+          <button type="submit">Resume</button>
+        </Form>
+      )}
+    </li>
+  )
+}
+
+function StopButton({
+  session,
+  glob,
+  label,
+}: {
+  session: ConsoleSession
+  glob: string
+  label: string
+}): JSX.Element {
+  return (
+    <Form session={session} action={PATH}>
+      <button type="submit" class="destroy" name="agent_glob" value={glob}>
+        {label}
+      </button>
+    </Form>
+  )
+}
+
+function StopAny({ session, keys, typed }: Props & { typed: Fields }): JSX.Element {
+  // A developer may read every call, so the agents' names are no news to them.
+  const agents = new Set(keys.filter(({ role }) => role === 'gateway').map(({ name }) => name))
+  return (
+    <div class="settings">
+      <Card title="Every agent">
+        <p class="muted">{STOP.consequence} Only an admin can resume.</p>
+        <StopButton session={session} glob={EVERY_AGENT} label="Stop every agent" />
+      </Card>
+      <Card title="Some agents">
+        <Form session={session} action={PATH} class="fields">
+          <Field label="Name, or a glob such as user.*">
+            <input name="agent_glob" value={typed.agent_glob} list="agents" autocapitalize="off" required />
+          </Field>
+          <datalist id="agents">
+            {[...agents].map((name) => (
+              <option value={name} />
+            ))}
+          </datalist>
+          <Field label="Reason (optional)">
+            <input name="reason" value={typed.reason} maxlength={1000} />
+          </Field>
+          <button type="submit" class="danger">
+            Stop these agents
+          </button>
+        </Form>
+      </Card>
+    </div>
+  )
+}
+
+function StopOwn({ session, keys }: Props): JSX.Element {
+  const own = session.person ? ownAgents(session.person, keys) : []
+  if (own.length === 0)
+    return (
+      <Empty title="You have no agent to stop">
+        Slack admins, and developer and admin keys, can stop any agent.
+      </Empty>
+    )
+  return (
+    <Card title="Your own agent">
+      <p class="muted">{STOP.consequence}</p>
+      {own.map((name) => (
+        <StopButton session={session} glob={name} label={`Stop ${name}`} />
+      ))}
+    </Card>
+  )
+}
