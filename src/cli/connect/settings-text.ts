@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import {
   applyEdits,
+  createScanner,
   findNodeAtLocation,
   getNodeValue,
   type JSONPath,
@@ -47,15 +48,19 @@ function withWrappers(text: string, node: Node): Node {
 
 /** Removes an item or a property with one of its commas. The library's own removal would take comments along. */
 function remove(text: string, node: Node): string {
-  const bare = stripComments(text, ' ')
-  const [start, end] = [text.slice(0, node.offset).trimEnd().length, node.offset + node.length]
-  const isLast = node.parent?.children?.at(-1) === node
-  const isAlone = node.parent?.children?.length === 1
-  const comma = isAlone ? -1 : isLast ? bare.lastIndexOf(',', node.offset) : bare.indexOf(',', end)
+  const before = text.slice(0, node.offset).trimEnd()
   // The line break after a comment must stay, or the comment would swallow what follows.
-  const from = bare[start - 1] === text[start - 1] ? start : node.offset
-  const edits = [{ offset: from, length: end - from, content: '' }]
-  return applyEdits(text, comma < 0 ? edits : [...edits, { offset: comma, length: 1, content: '' }])
+  const offset = stripComments(`${before},`).endsWith(',') ? before.length : node.offset
+  const edits = [{ offset, length: node.offset + node.length - offset, content: '' }]
+  const siblings = node.parent?.children ?? []
+  const beforeComma = siblings.at(-1) === node ? siblings.at(-2) : node
+  if (beforeComma) {
+    const scanner = createScanner(text, true)
+    scanner.setPosition(beforeComma.offset + beforeComma.length)
+    scanner.scan()
+    edits.push({ offset: scanner.getTokenOffset(), length: 1, content: '' })
+  }
+  return applyEdits(text, edits)
 }
 
 export function withoutHook(text: string): string {
