@@ -78,9 +78,9 @@ test('what is read and written by key matches the document', async () => {
     ['PUT', `${FIREWALL}/settings`, { retention_days: 7 }],
     ['PUT', `${FIREWALL}/policy`, { rules: [{ tool_name_glob: 'shell.*', verdict: 'deny' }] }],
   ]
-  // An upstream's tools need an upstream, so the gateway's tests read them. Two other answers are not JSON.
+  // An upstream's tools need an upstream, so the gateway's tests read them. Three other answers are not JSON.
   const reads = operations.filter(
-    ({ method, path }) => method === 'GET' && !/\/(?:metrics|audit)$|\{name\}/.test(path),
+    ({ method, path }) => method === 'GET' && !/\/(?:metrics|audit|client\.tgz)$|\{name\}/.test(path),
   )
   for (const [method, path, body] of [...writes, ...reads.map(({ path }) => ['GET', path])]) {
     const token = path.startsWith('/api/v1/') ? agent.token : app.admin
