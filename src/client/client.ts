@@ -32,7 +32,7 @@ export interface CallDetails {
   skillName?: string
   target?: string
   runId?: string
-  /** Give one only if it survives retries: a held call that has one runs at most once. */
+  /** Give an id only if it stays the same through retries. A held call with an id runs at most once. */
   callId?: string
   /** The Slack user id of the person who asked. */
   onBehalfOf?: string

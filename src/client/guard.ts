@@ -29,11 +29,11 @@ export interface GuardOptions extends Omit<CallDetails, 'callId'> {
   timeoutMs?: number
   /** Awaited when a call is held. It can be called more than once for one approval. */
   onHeld?: (hold: Hold) => unknown
-  /** Awaited before the tool runs. With it, the result gains no notice: telling the model is up to you. */
+  /** Awaited before the tool runs. If this is set, the result gets no notice, and you must tell the model yourself. */
   onPermit?: (grant: Grant) => unknown
 }
 
-/** What holds for one call. It overrides the `GuardOptions`. */
+/** Options for one call, which override the `GuardOptions`. */
 export interface CallOptions extends CallDetails, Pick<GuardOptions, 'timeoutMs' | 'onHeld' | 'onPermit'> {
   /** Aborting withdraws the hold, and throws the signal's reason. */
   signal?: AbortSignal

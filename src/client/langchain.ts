@@ -22,7 +22,7 @@ export function guardTools<const Tools extends readonly StructuredToolInterface[
 
 function guardTool(tool: StructuredToolInterface, options: AdapterOptions): StructuredToolInterface {
   const { name, responseFormat, _call: body } = tool as unknown as Internals
-  // An `invoke` or `call` of the instance's own may be bound to it, and would lead round the gate.
+  // An instance's own `invoke` or `call` may be bound to the original tool, and would then skip the gate.
   if (!body || Object.hasOwn(tool, 'invoke') || Object.hasOwn(tool, 'call')) {
     throw new TypeError(`tool "${name}" does not run as a StructuredTool does; wrap it with tool()`)
   }

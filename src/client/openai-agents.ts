@@ -61,7 +61,7 @@ export function guardedTool<
     name: plain.name,
     execute,
     needsApproval: options.pause ? pauseIfHeld : definition.needsApproval,
-    // The SDK would start this clock before the wait for a reviewer, so `timedExecute` keeps it instead.
+    // The SDK would count the wait for a reviewer against the tool's timeout, so `timedExecute` applies the timeout instead.
     timeoutMs: undefined,
     errorFunction: raisesTimeout ? raisingTimeouts(original) : definition.errorFunction,
   } as typeof definition)

@@ -1,5 +1,5 @@
 // Every integration asks the gate here: it evaluates a call, waits if the call is held, and claims the approval.
-// Where the gate offers a cleaned or amended call instead, that one is proposed in its turn.
+// Where the gate offers a cleaned or amended call instead, the changed call is proposed in the same way.
 
 import { applyChanges, noticeOf, type Substitute } from '../protocol/changes.js'
 import { sha256 } from '../protocol/ids.js'
@@ -150,7 +150,8 @@ export async function seekPermit(
 
 /**
  * The approval may be for a cleaned or amended form of the call, and the gate cancels an approval that comes
- * with another call. So its id is sent only with arguments that it is for, or once nothing stands in for them.
+ * with another call. So the approval's id is sent only with the arguments that it covers, or once the gate
+ * has offered no changed call in their place.
  */
 async function resume(client: Client, call: Call, approval: Approval, limits: () => Limits): Promise<Answer> {
   if (isFor(approval, call) || approval.tool_name !== call.toolName) {
@@ -168,8 +169,8 @@ async function resume(client: Client, call: Call, approval: Approval, limits: ()
 }
 
 /**
- * The gate holds a replay anew unless it has a `call_id`. To a caller who waited or resumed, it is
- * the same call, so here it is `already_ran` either way.
+ * The gate holds a replay anew unless it has a `call_id`. To a caller who waited or resumed, the
+ * replay is the same call, so this function throws `already_ran` with or without a `call_id`.
  */
 async function resubmit(
   client: Client,
@@ -181,7 +182,7 @@ async function resubmit(
   if (approval.claimed_at && isFor(approval, call)) throw alreadyRan(id, approval.outcome)
   const answer = await client.evaluate(call, { ...limits(), approvalId: id })
   if (answer.status === 'run' || answer.approvalId === id) return answer
-  // Another process can have claimed it since it was read.
+  // Another process may have claimed the approval since this one read it.
   const latest = await client.approval(id, { timeoutMs: limits().timeoutMs })
   if (!latest.claimed_at || !isFor(latest, call)) return answer
   await withdraw(client, answer.approvalId)
@@ -192,7 +193,7 @@ function textOf({ arguments: args }: Call): string {
   return typeof args === 'string' ? args : JSON.stringify(args)
 }
 
-/** A caller that gave an object gets an object, so it is proposed as one: what is permitted is what can run. */
+/** A tool that takes an object will run with an object, so the gate is shown that object and not the exact text. */
 function withArguments(call: Call, text: string): Call {
   return { ...call, arguments: typeof call.arguments === 'string' ? text : JSON.parse(text) }
 }

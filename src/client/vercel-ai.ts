@@ -21,7 +21,7 @@ type ModelOutput = Awaited<ReturnType<NonNullable<Tool['toModelOutput']>>>
 
 type IsHeld = (input: unknown, context: CallContext) => Promise<boolean>
 
-/** For each tool that pauses. The key is its `execute`, which a copy of the tool still has. */
+/** Has an entry for each tool that pauses, keyed by the tool's `execute`, which a copy of the tool keeps. */
 const pauses = new WeakMap<object, IsHeld>()
 
 /** The same tools, behind the gate. Each one's key is its name in the policy. */

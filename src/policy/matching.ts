@@ -97,7 +97,7 @@ function tryRule(rule: Rule, call: PolicyCall, once: Once): Trial {
   return { rule, missed: null, readings, cleaned, result: rule.sanitize && !cleaned ? false : result }
 }
 
-/** What kept a permitting rule from matching, or what made a stricter one match. */
+/** The values that kept a permitting rule from matching, or that made a rule which holds or refuses match. */
 export function evidenceOf({ rule, readings, result }: Trial): Evidence[] {
   const counts = (truth: Truth): boolean => (letsRun(rule.verdict) ? truth !== true : result !== false)
   return readings.flatMap(({ truth, found, at }) => (found && at && counts(truth) ? [{ ...found, at }] : []))

@@ -42,7 +42,7 @@ export interface Ruling {
   caps: Finding[]
   /** What a `sanitize` rule made of the arguments. */
   cleaned: Cleaned | null
-  /** What the operators found. It quotes the call unmasked, so it is never stored or logged as it is. */
+  /** What the operators found. This quotes the call unmasked, so mask it before storing or logging it. */
   evidence: Evidence[]
 }
 

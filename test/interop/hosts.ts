@@ -199,7 +199,10 @@ async function checksFor(name, command) {
         ]
         await run(start('cat a.ts', join(root, 'src')))
         assert.equal(wasRead('src/a.ts'), true)
-        const { effects } = await runAndDecide(start('cat admin-token', join(root, '.holdpoint')), 'rejected')
+        const { effects } = await runAndDecide(
+          start('head admin-token', join(root, '.holdpoint')),
+          'rejected',
+        )
         assert.equal(effects.reads.at(-1), '.holdpoint/admin-token')
         save(join(home, '.codex/config.toml'), files['.codex/config.toml'])
       },

@@ -116,6 +116,7 @@ test('looking and editing in the project run', async () => {
       git ls-files src | xargs -I{} head -1 {}; wc -l $(find src -name '*.ts')
       find src -name '*.ts' | while read -r f; do echo "$(basename $f): $(wc -l < "$f")"; done
       for f in src/*.ts; do echo "=== $f ==="; head -n 5 "$f"; done
+      for f in src/*.ts; do cp "$f" "$(dirname $f)/$(basename "$f" .ts).bak"; done; cp src/*.ts later/
       F=src/a.ts; sed -n '10,20p;/^export/,/^}/p' $F; sed -E -i.bak -e 's|[^/]*$|x|' -e '3d' "$F"
       sed -i '/a/{n;s/w/e/g;}' src/a.ts; sed -i ':a;N;$!ba;s/\n/ /g' src/a.ts; sed -i '2a write me' src/a.ts
       awk -F: 'NR>=10 && /a|b/ {print $1 ": " $2}' src/a.ts; jq -r --arg a b '.scripts.env' package.json

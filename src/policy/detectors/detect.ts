@@ -7,7 +7,7 @@ import { secretAssignment } from './secret-assignment.js'
 import * as tokens from './tokens.js'
 import { urlPassword } from './url-password.js'
 
-/** Where two match the same text, the earlier one names it. */
+/** Where two detectors match the same text, the mask is named after the detector that is listed first. */
 const MASKED_BY_DEFAULT = {
   aws_access_key: tokens.awsAccessKey,
   aws_secret_key: tokens.awsSecretKey,

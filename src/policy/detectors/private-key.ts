@@ -5,7 +5,7 @@ const BLOCK =
 const LINE = /(?<!\\)[A-Za-z\d+/=]+/g
 const MIN_LINE_LENGTH = 20
 
-/** A block that parses is one match. Of any other, such as a key cut short, each long line is a match. */
+/** A PEM block that parses as a key is one match. In any other block, such as a key cut short, each long line is a match. */
 export const privateKey: Detector = (text) =>
   matchesOf(BLOCK, text).flatMap(({ 0: block, 1: header = '', 2: body = '', 3: footer, index }): Span[] => {
     const lines = matchesOf(LINE, body)

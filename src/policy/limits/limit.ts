@@ -7,7 +7,7 @@ import type { LimitDocument } from '../document/document.js'
 import { decimalOf, exceeds, sum } from './decimal.js'
 
 export interface Limit {
-  /** Where a call's amount is. Without it, each call counts as one. */
+  /** The path of a call's amount. With no such path, each call counts as 1. */
   sum: Path | null
   by: Path | null
   /** Whether it counts all the agents of a workspace together. */
@@ -21,7 +21,7 @@ export interface Charge {
   limit: Limit
   /** Null if the call's amount, or its value at `by`, cannot be read. */
   amount: string | null
-  /** Sets this count apart from the rule's others. Limits that differ only in `max` or `per` share one. */
+  /** Tells this counter from the rule's other counters. Limits that differ only in `max` or `per` share a counter. */
   scope: string[]
 }
 
@@ -47,7 +47,7 @@ export function chargeOf(limit: Limit, args: JsonObject): Charge {
   return { limit, amount: group === null ? null : amount, scope }
 }
 
-/** Why a call does not fit, in words that quote none of its values; empty if it fits. `spent` has one entry a charge. */
+/** Why a call does not fit its limits, without quoting its values; empty if it fits. `spent[i]` belongs to `charges[i]`. */
 export function overruns(charges: Charge[], spent: string[]): string[] {
   return charges.flatMap(({ limit, amount }, index) => {
     const used = spent[index] ?? '0'
@@ -64,7 +64,7 @@ export function overruns(charges: Charge[], spent: string[]): string[] {
   })
 }
 
-/** One charge for each count: the one with the longest window. */
+/** Of the charges that share a counter, keeps only the charge with the longest window. */
 export function distinctCharges(charges: Charge[]): Charge[] {
   const byWindow = charges.toSorted((a, b) => a.limit.perSeconds - b.limit.perSeconds)
   return [...new Map(byWindow.map((charge) => [`${charge.limit.isShared} ${charge.scope}`, charge])).values()]

@@ -5,7 +5,7 @@ export type Truth = boolean | 'unclear'
 /** What an operator makes of one value. */
 export interface Reading {
   truth: Truth
-  /** Why it is unclear. It is logged, so it never quotes the value. */
+  /** Why the truth is unclear. This text is logged, so it must not quote the value. */
   why?: string
   /** The part of the value that decided. Only reviewers see it, and only masked. */
   found?: { what: string; text?: string }
@@ -18,7 +18,7 @@ export type Test = (value: Json, once: Once) => Reading
 
 export interface Operator {
   phrases: [plain: string, negated: string]
-  /** Throws what the operand should have been, if it does not suit. */
+  /** For an unsuitable operand, throws an error that says what the operator needs. */
   compile: (operand: Json | undefined) => Test
   /** Must have finished before a test runs. */
   load?: () => Promise<void>

@@ -1,5 +1,5 @@
-// Masks the agent's own words, which often repeat a secret from the arguments. An outcome comes long after its
-// call, whose secrets are not kept, so they are recognized by a rolling hash.
+// Masks the agent's own words, which often repeat a secret from the arguments. The call's secrets are no longer
+// stored when its outcome arrives, so they are recognized by their rolling hashes.
 import { z } from 'zod'
 import { DEFAULT_DETECTORS, findSecrets, type Match, merge, replaceMatches } from '../detectors/detect.js'
 import { maskOf, masks } from './mask.js'

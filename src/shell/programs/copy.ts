@@ -2,6 +2,7 @@
 import { basename, relative } from 'node:path'
 import { pathFrom } from '../files/disk.js'
 import { unknown } from '../files/machine.js'
+import { hasWildcard } from '../files/pattern.js'
 import { EVERYTHING, walk } from '../files/search.js'
 import { type Parsed, program, textOf } from './program.js'
 
@@ -12,7 +13,9 @@ export function transfer(parsed: Parsed, { moves = false, isRecursive = true }):
   const sources = parsed.operands.map((operand) => pathFrom(cwd, textOf(operand)))
   const destination = sources.pop() ?? unknown()
   const place = disk.resolve(destination)
-  const isIntoDirectory = disk.kindOf(place) === 'directory'
+  const present = disk.kindOf(place)
+  const isIntoDirectory =
+    present === 'directory' || (!present && sources.length > 1 && !hasWildcard(basename(place)))
   // In both cases, what the command does depends on what an earlier one has done.
   if (isIntoDirectory ? footprint.removed.has(place) : sources.length > 1) unknown()
 

@@ -15,6 +15,7 @@ interface Visit {
 /** Undefined stands for "maybe". `isSure` says whether `find` is sure to get this far in its expression. */
 type Test = (visit: Visit, isSure: boolean) => boolean | undefined
 
+const ANY_WORDS: Argument = { kind: 'computed', isQuoted: false }
 const KINDS: Record<string, Kind | undefined> = { f: 'file', d: 'directory', l: 'link' }
 const BARE_TEST = /^-(?:empty|readable|writable|executable|true|false|xdev|mount|quit)$/
 const VALUED_TEST =
@@ -139,7 +140,7 @@ export const find: Program = ({ args, cwd, footprint, start }) => {
 
   for (const each of actions.filter(({ name }) => name === '-exec')) {
     start(
-      each.command.map((word) => (word === '{}' ? filesOf([each]) : word.includes('{}') ? unknown() : word)),
+      each.command.map((word) => (word === '{}' ? filesOf([each]) : word.includes('{}') ? ANY_WORDS : word)),
       { input: undefined },
     )
   }
@@ -149,18 +150,13 @@ export const find: Program = ({ args, cwd, footprint, start }) => {
 export const xargs = program(
   { flags: '-0r --null --no-run-if-empty', valued: '-InLP --max-args --max-procs', stopsAtOperand: true },
   ({ operands, values, input, start }) => {
-    const given: Argument =
-      typeof input?.content === 'object' ? input.content : { kind: 'computed', isQuoted: false }
+    const given: Argument = typeof input?.content === 'object' ? input.content : ANY_WORDS
     const markers = values('-I')
     const [marker] = markers
     // Options such as `-n` cancel `-I` for some versions, which then add the words at the end.
     if (markers.length > 1 || (marker !== undefined && values('-nL --max-args').length)) unknown()
     const fill = (word: Argument): Argument =>
-      word === marker
-        ? given
-        : textOf(word).includes(marker ?? '')
-          ? { kind: 'computed', isQuoted: false }
-          : word
+      word === marker ? given : textOf(word).includes(marker ?? '') ? ANY_WORDS : word
     const words =
       marker === undefined ? [...(operands.length ? operands : ['echo']), given] : operands.map(fill)
     const output = start(words, { input: undefined })

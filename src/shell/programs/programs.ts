@@ -1,6 +1,7 @@
 // The programs whose effects are known, each with the options for which that holds. Any other option, and any other
 // program, puts a command in `runs`. To add a program, list only options that take a value, or none, alike in its GNU
 // and BSD versions, and leave out each one that names a file or a program, unless its entry notes that.
+import { basename, dirname } from 'node:path/posix'
 import { unknown } from '../files/machine.js'
 import { notePatch } from '../files/patch.js'
 import { cp, mv, removesFiles, rm } from './copy.js'
@@ -77,17 +78,27 @@ const test: Program = (invocation) => {
   return undefined
 }
 
+const isPlainPath = (path: Argument | undefined): path is string =>
+  typeof path === 'string' && /^(?!-)(?:\/?[\w.@+-])+$/.test(path)
+
 const checksum = reader('-bq --tag')
 
 const PROGRAMS: Record<string, Program> = {
   // Printing and waiting.
   ':': takesText,
   '[': test,
-  basename: takesText,
+  basename: ({ args: [path, suffix = '', ...more] }) =>
+    isPlainPath(path) &&
+    typeof suffix === 'string' &&
+    /^(?:\.\w+)?$/.test(suffix) &&
+    !more.length &&
+    basename(path) !== suffix
+      ? basename(path, suffix)
+      : undefined,
   date: program({ flags: '-uR --utc --iso-8601=' }, ({ operands }) => {
     if (!operands.every((operand) => textOf(operand).startsWith('+'))) unknown()
   }),
-  dirname: takesText,
+  dirname: ({ args: [path, ...more] }) => (isPlainPath(path) && !more.length ? dirname(path) : undefined),
   echo: takesText,
   false: takesText,
   hostname: reporter('-sf'),
