@@ -5,6 +5,7 @@ COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY src src
+COPY scripts/bundle-hook.ts scripts/
 RUN npm run build
 
 FROM node:24-bookworm-slim

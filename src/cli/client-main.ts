@@ -6,15 +6,17 @@ if (process.argv[2] === 'hook') {
   process.on('exit', (code) => {
     if (code !== 0) process.exitCode = 2
   })
+  await import('./hook-main.js')
+} else {
+  const { runProgram } = await import('./program.js')
+  await runProgram({
+    commands: {
+      connect: () => import('./connect/connect.js'),
+      disconnect: () => import('./connect/disconnect.js'),
+      mcp: () => import('./agents/mcp.js'),
+      hook: () => import('./agents/hook.js'),
+    },
+    footer:
+      'mcp and hook use HOLDPOINT_URL and the gateway key in HOLDPOINT_KEY, or else what connect stored.',
+  })
 }
-const { runProgram } = await import('./program.js')
-
-await runProgram({
-  commands: {
-    connect: () => import('./connect/connect.js'),
-    disconnect: () => import('./connect/disconnect.js'),
-    mcp: () => import('./agents/mcp.js'),
-    hook: () => import('./agents/hook.js'),
-  },
-  footer: 'mcp and hook use HOLDPOINT_URL and the gateway key in HOLDPOINT_KEY, or else what connect stored.',
-})
