@@ -12,6 +12,11 @@ const callOf = (name, amount = 400, order = name) => ({
   arguments: { amount, order, token: 'tok-1' },
 })
 const [pending, amended, standing, amendment, covered] = await app.approvals({ state: 'all' })
+const unreadable = await useRelease(
+  '0.2',
+  `update public.approvals set sealed_arguments = null, sealed_view = null where id = '${covered.id}';
+  update public.approvals set sealed_arguments = reverse(sealed_arguments) where id = '${pending.id}';`,
+)
 
 test('the pending card can be clicked and claimed, and the amendment followed', async () => {
   await app.approveStoredCard(pending.id)
@@ -49,4 +54,11 @@ test('what it kept in clear is now encrypted, and reads as before', async () => 
   expect(JSON.stringify(await app.query('select reason from approvals'))).not.toContain('400')
   expect(await app.events({ call_id: 'covered', type: 'evaluated' })).toMatchObject([{ call: covered.id }])
   expect(await app.query(`select from pg_tables where tablename like 'old\\_%'`)).toEqual([])
+})
+
+test('a call that the upgrade cannot read counts as masked, and keeps its masked view', async () => {
+  const erased = `${FIREWALL}/approvals/${covered.id}`
+  expect(await unreadable.ok('GET', erased)).toMatchObject({ arguments: null, args_hash: null })
+  const kept = `select is_masked, sealed_view is not null as has_view from approvals where id = '${pending.id}'`
+  expect(await unreadable.query(kept)).toEqual([{ is_masked: true, has_view: true }])
 })

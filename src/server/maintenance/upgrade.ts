@@ -105,8 +105,9 @@ function upgraded(
     terms: terms.includes(' ')
       ? terms
       : `${terms} escalates to ${JSON.stringify([...new Set(ruling.review.escalate?.approvers)].sort())}`,
-    isMasked: shown.masked.length > 0 || hasMaskedField,
-    sealedView: text && cipher.seal(JSON.stringify(fresh), viewContext(id)),
+    // Arguments that are erased or cannot be opened may have held a masked value.
+    isMasked: text === null || shown.masked.length > 0 || hasMaskedField,
+    sealedView: text ? cipher.seal(JSON.stringify(fresh), viewContext(id)) : approval.sealedView,
     sealedNotes: sealNotes(cipher, id, {
       ...notes,
       sent: text && hasMaskedField ? { ...sent, effects: null } : null,
