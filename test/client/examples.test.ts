@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { scratchDir } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 import { BIN } from '../support/process.js'
@@ -31,8 +31,8 @@ async function reader() {
         timeout: 55_000,
       }),
     async decide(decision) {
-      await expect.poll(held, { timeout: 50_000 }).toBeDefined()
-      const { id } = await held()
+      // The global `expect.poll` loses track of its test when tests run side by side.
+      const { id } = await vi.waitUntil(held, { timeout: 50_000 })
       await app.decide(id, decision, { reason: 'As agreed' })
       return id
     },

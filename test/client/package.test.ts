@@ -2,7 +2,6 @@
 import { spawnSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { BIN } from '../support/process.js'
 
 const root = new URL('../../', import.meta.url)
 
@@ -50,6 +49,7 @@ test('importing the client loads no server code', () => {
 })
 
 test('the hook loads only the client and the command line', () => {
-  const loaded = loadedBy([BIN, 'hook', 'claude-code', '--print-settings'])
-  expect(loaded).toEqual(['cli', 'client', 'commander', 'jsonc-parser', 'lossless-json', 'protocol'])
+  // The build bundles whatever this module reaches.
+  const loaded = loadedBy(['dist/cli/agents/hook.js'])
+  expect(loaded).toEqual(['cli', 'client', 'commander', 'jsonc-parser', 'lossless-json', 'protocol', 'shell'])
 })
