@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { FIREWALL } from '../../support/api.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
-import { actionOf, nextPageOf, signIn, wordsOf } from './visitor.js'
+import { nextPageOf, signIn, wordsOf } from './visitor.js'
 
 const app = await useHoldpoint()
 
@@ -203,5 +203,7 @@ test('keys are searched and paged, and revoking one returns to the same search',
   const first = await admin.get('/console/keys?q=agent:fleet')
   const second = await admin.get(nextPageOf(first))
   expect([namesOn(first).length, namesOn(second)]).toEqual([20, ['Fleet-2', 'Fleet-1', 'Fleet-0']])
-  expect((await admin.post(actionOf(second))).location).toBe(nextPageOf(first))
+  expect(
+    (await admin.post(/action="([^"]+revoke[^"]+)"/.exec(second.html)[1].replace('&amp;', '&'))).location,
+  ).toBe(nextPageOf(first))
 })

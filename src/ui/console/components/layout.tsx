@@ -19,6 +19,7 @@ const SECTIONS = [
   { name: 'Keys', path: '/console/keys', right: 'admin' },
   { name: 'Webhooks', path: '/console/webhooks', right: 'admin' },
   { name: 'Settings', path: '/console/settings', right: 'viewer' },
+  { name: 'Stop', path: STOPS_PATH, right: 'decide' },
 ] as const satisfies { name: string; path: string; right: Right }[]
 
 type Section = (typeof SECTIONS)[number]['name']
@@ -77,7 +78,7 @@ export function Page({
             <h1>{heading ?? title}</h1>
             {aside}
           </div>
-          <StopBanner session={session} />
+          {section !== 'Stop' && <StopBanner session={session} />}
           <p id="shadow-mode" class="note warn" data-live>
             {session?.inShadowMode && `${SHADOW_MODE.warning} ${SHADOW_MODE.fix}`}
           </p>
@@ -131,11 +132,6 @@ function Navigation({
             {person && !person.isAdmin ? 'reviewer' : principal.role} in {workspaceName}
           </small>
         </span>
-        {(person || may(session, 'developer')) && (
-          <a class="button danger" href={STOPS_PATH}>
-            Stop…
-          </a>
-        )}
         <button type="submit">Sign out</button>
       </form>
     </>

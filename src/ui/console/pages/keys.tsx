@@ -38,6 +38,8 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
     { created, refusal, typed = {}, place = {} }: Attempt = {},
   ): Promise<PageResult> {
     const keys = await listKeys(store, session.principal.workspaceId)
+    // On a phone the form would push what was found off the screen.
+    const isSearching = Boolean(place.q ?? place.cursor)
     const page = (
       <Page session={session} section="Keys" title="Keys">
         <Refused refusal={refusal} />
@@ -47,12 +49,13 @@ export function keyRoutes({ store, keyring }: ConsoleServices): Router {
             <pre id="token">{created.token}</pre>
           </div>
         )}
-        <NewKey session={session} typed={typed} />
+        {!isSearching && <NewKey session={session} typed={typed} />}
         {keys.length === 0 ? (
           <Empty title="No keys yet">Give each agent a gateway key, and each reviewer a developer key.</Empty>
         ) : (
           <KeyList session={session} keys={keys} place={place} />
         )}
+        {isSearching && <NewKey session={session} typed={typed} />}
       </Page>
     )
     return { page, refusal }

@@ -38,7 +38,7 @@ export function stopRoutes(services: ConsoleServices): Router {
   ): Promise<PageResult> {
     const props = { session, keys: await keysOf(session) }
     const page = (
-      <Page session={session} title="Stop and resume">
+      <Page session={session} section="Stop" title="Stop and resume">
         <Refused refusal={refusal} />
         {session.stops.length === 0 ? null : (
           <ul class="keys" aria-label="Stops in force">
@@ -87,7 +87,7 @@ function InForce({ stop, ...props }: Props & { stop: StopView }): JSX.Element {
     <li>
       <div>
         <p>
-          <b>{stopHeadline(stop)}</b> <bdi>{stop.reason && visible(stop.reason)}</bdi>
+          <b class="danger">{stopHeadline(stop)}</b> <bdi>{stop.reason && visible(stop.reason)}</bdi>
         </p>
         <p class="muted">
           Stopped by <bdi>{stop.created_by}</bdi>, <Time at={stop.created_at} />

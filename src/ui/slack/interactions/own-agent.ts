@@ -24,7 +24,8 @@ export async function connectCommand(bot: Bot, team: Team, slackUserId: string):
   const url = publicUrl ?? selfUrl
   const code = await createConnectCode(bot.store.db, { workspaceId, slackUserId })
   // npx keeps a package under its address, so without the version it would run an earlier release's client.
-  const command = `npx --yes --package '${url}/client.tgz?v=${VERSION}' holdpoint-client connect ${url} ${code}`
+  // From version 12, npm takes a package from an address only with --allow-remote.
+  const command = `npx --yes --allow-remote=root --package '${url}/client.tgz?v=${VERSION}' holdpoint-client connect ${url} ${code}`
   return {
     text: 'Your command to connect an agent',
     blocks: [

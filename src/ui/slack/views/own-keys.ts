@@ -8,7 +8,7 @@ const MAX_LISTED = 8
 
 function keyBlocks({ id, name, machine, last_used_at, expires_at }: KeyView): KnownBlock[] {
   const notes = [
-    last_used_at ? `Last used ${when(new Date(last_used_at))}` : 'Never used',
+    last_used_at ? `Last used ${when(new Date(last_used_at))}` : 'No use recorded',
     expires_at && `Expires ${when(new Date(expires_at))}`,
   ]
   const confirm = confirmation('Revoke this key?', 'It stops working at once, and for good.', 'Revoke')
