@@ -30,10 +30,12 @@ async function open(surface, actionId, user = 'U0ADMIN') {
   return lastView('modal')
 }
 async function home(user) {
-  const before = lastView('home')
+  // An earlier click may still be refreshing someone else's App Home.
+  const latest = () => slack.calls.findLast(({ parameters }) => parameters.user_id === user)?.parameters.view
+  const before = latest()
   await app.deliver(slack.event({ type: 'app_home_opened', user, tab: 'home' }))
-  await expect.poll(() => lastView('home')).not.toBe(before)
-  return lastView('home')
+  await expect.poll(latest).not.toBe(before)
+  return latest()
 }
 /** The submission of a modal. As Slack may, it sends null for every input in which nothing is `typed`. */
 function submission(modal, typed = {}, user = 'U0ADMIN') {
