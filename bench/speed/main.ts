@@ -8,6 +8,7 @@ import { cardsBehindFlood } from './cards.js'
 import { gateway } from './gateway.js'
 import { hookStartUp } from './hook.js'
 import { isolation } from './isolation.js'
+import { learning } from './learning.js'
 import { lists } from './lists.js'
 import { relay } from './relay.js'
 import { clickLatency, largeArguments, parkedPolls } from './resources.js'
@@ -30,6 +31,7 @@ const BENCHMARKS = {
   large: largeArguments,
   hook: hookStartUp,
   rules,
+  learning,
   gateway,
   relay,
   traffic,

@@ -10,6 +10,8 @@ const MODULES = {
   layOut: () => import('../core/present/call-view.js'),
   choicesIn: () => import('../core/review/choices.js'),
   reruleCall: () => import('../core/review/changes.js'),
+  learn: () => import('../core/learning/tasks.js'),
+  replayHistory: () => import('../core/learning/tasks.js'),
 
   splitPolicy: () => import('../policy/restore.js'),
   checkDraft: () => import('../policy/document/check.js'),

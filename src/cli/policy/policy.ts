@@ -2,7 +2,8 @@ import type { Command } from 'commander'
 import { z } from 'zod'
 import { policyDocument } from '../../policy/document/document.js'
 import { jsonOption, print } from '../output.js'
-import { check, explain, replay, test } from './trials.js'
+import { replay, suggest } from './history.js'
+import { check, explain, test } from './trials.js'
 import { apply, diff, get, history, rollback } from './versions.js'
 
 const CALL_HELP = `
@@ -35,9 +36,18 @@ export function register(program: Command): void {
   command('test <file> <cases>', 'compare verdicts with a file of cases, offline; exit 1 on a mismatch')
     .addHelpText('after', CASES_HELP)
     .action(test)
-  command('replay <file>', 'run a candidate over the recorded calls, and show what would change')
+  command(
+    'replay <file>',
+    'run a draft over the recorded calls; exit 1 if it would run one that a person rejected',
+  )
     .option('--since <time>', 'a duration such as 7d, or a time')
     .action(replay)
+  command(
+    'suggest [number]',
+    'list the rules that past approvals speak for, or print the policy with one of them',
+  )
+    .option('--since <time>', 'a duration such as 7d, or a time (default: 30d)')
+    .action(suggest)
   command('get [version]', 'print the policy in force, or an earlier version').action(get)
   command('apply <file>', 'put a policy in force, showing the diff and the approvals that it cancels')
     .option('--dry-run', 'show all that, and change nothing')

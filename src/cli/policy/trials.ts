@@ -8,10 +8,7 @@ import { ruleOn, type Trial } from '../../policy/ruling.js'
 import { mask } from '../../policy/secrets/mask.js'
 import { readCall, runCases } from '../../policy/trials/cases.js'
 import { createLedger } from '../../policy/trials/ledger.js'
-import { replay as replayCalls } from '../../policy/trials/replay.js'
-import type { EventView } from '../../protocol/schemas/event.js'
 import { plural } from '../../protocol/text.js'
-import { connect, paged, timeOf } from '../api.js'
 import { type Printing, print, table } from '../output.js'
 import { formatProblem, parseFile, readPolicyFile, readSourceFile, type SourceFile } from './source-file.js'
 
@@ -122,31 +119,4 @@ export async function test(name: string, casesName: string, options: Printing): 
     ].join('\n'),
   )
   if (failed.length) process.exitCode = 1
-}
-
-export async function replay(name: string, options: Printing & { since?: string }): Promise<void> {
-  const policy = await readPolicyFile(name)
-  const query = { type: 'evaluated', order: 'oldest', since: timeOf(options.since) }
-  const report = await replayCalls(policy, paged<EventView<'evaluated'>>(connect(), 'events', query))
-  print(options, report, () => {
-    const { calls, unchanged, unknown, changes, holds, days } = report
-    const rows = changes.map((change) => [
-      change.calls,
-      change.tool,
-      change.from,
-      change.to,
-      change.rule,
-      change.example,
-    ])
-    return [
-      `${plural(calls, 'recorded call')}: ${unchanged} unchanged, ${calls - unchanged - unknown} changed, ${unknown} unknown.`,
-      rows.length ? table([['CALLS', 'TOOL', 'WAS', 'WOULD BE', 'BY RULE', 'FOR EXAMPLE'], ...rows]) : '',
-      `It would make ${report.holds_per_day.toFixed(1)} holds a day (${holds} in ${plural(Number(days.toFixed(1)), 'day')}).`,
-      unknown
-        ? 'An unknown call needs arguments that were masked, cut or erased. It is not among the holds.'
-        : '',
-    ]
-      .filter(Boolean)
-      .join('\n\n')
-  })
 }

@@ -14,6 +14,7 @@ export interface Decision extends DecisionRequest {
   workspaceId: string
   id: string
   reviewer: Reviewer
+  inBatch?: boolean
 }
 
 /** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden` or `invalid_request`. */
@@ -40,9 +41,15 @@ export async function ifEntitled(
   return new Refusal('forbidden', `${reason} (approvers: ${describeApprovers(approversOf(approval))})`)
 }
 
-export function voteOf({ reviewer, reason }: Decision): Vote {
+export function voteOf({ reviewer, reason, inBatch }: Decision): Vote {
   const { actor, slackUserId } = reviewer
-  return { actor, slack_user_id: slackUserId, reason: reason || null, at: new Date().toISOString() }
+  return {
+    actor,
+    slack_user_id: slackUserId,
+    reason: reason || null,
+    at: new Date().toISOString(),
+    ...(inBatch && { in_batch: true }),
+  }
 }
 
 export async function recordDecision(

@@ -61,7 +61,7 @@ function nameOf(root: Json, path: Path): string {
 }
 
 /** JSON in the order written, with exact numbers. */
-function stringifyExact(value: Json): string {
+export function stringifyExact(value: Json): string {
   const exact = { test: (value: unknown) => value instanceof ExactNumber, stringify: String }
   return stringify(value, null, undefined, [exact]) ?? 'null'
 }

@@ -36,6 +36,10 @@ const HAS_STRAY_SPACE = /^-?(?! )\p{Zs}|:(?! )\p{Zs}|(?! )\p{Zs}$/u
 /** Common causes of a syntax error. The parser's own message for each names only what follows from it. */
 const SLIPS = [
   {
+    pattern: /(?<=[{,]\s{0,20}\w{1,20}: {1,20}|\[ ?|, )\$[\w.$-]{0,200}\[/,
+    message: 'inside braces or brackets, a path with [ ] needs quotes, as in "$.to[*]"',
+  },
+  {
     pattern: /^```/m,
     message: 'this line is a Markdown code fence; remove it, and the one that pairs with it',
   },

@@ -27,7 +27,7 @@ function readAddress(entry: string): Address | undefined {
   return domain ? { address, domain } : undefined
 }
 
-function readAddresses(text: string): Address[] | undefined {
+export function readAddresses(text: string): Address[] | undefined {
   if (text.length > MAX_LENGTH || /(?!\t)\p{Cc}/u.test(text)) return undefined
   const entries = (text.match(ENTRY) ?? []).map((entry) => entry.trim()).filter(Boolean)
   const addresses = entries.map(readAddress)

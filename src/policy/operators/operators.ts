@@ -3,6 +3,7 @@ import { gt, gte, lt, lte } from './comparison.js'
 import { emailDomain } from './email-domain.js'
 import { among, eq } from './equality.js'
 import { hasSecret } from './has-secret.js'
+import { keysWithin } from './keys-within.js'
 import { needs, type Operator, TRUE } from './operator.js'
 import { pathWithin } from './path-within.js'
 import { secretFile } from './secret-file.js'
@@ -31,6 +32,7 @@ export const OPERATORS = {
   gte,
   lte,
   exists,
+  keys_within: keysWithin,
   path_within: pathWithin,
   secret_file: secretFile,
   url_host: urlHost,

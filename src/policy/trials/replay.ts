@@ -1,21 +1,27 @@
 // What a candidate policy would have said about recorded calls.
 
-import { isJsonObject, parseJson } from '../../protocol/json.js'
-import { EACH, overlaps, type Path, parsePath } from '../../protocol/path.js'
 import type { Verdict } from '../../protocol/schemas/call.js'
-import type { EventView } from '../../protocol/schemas/event.js'
-import { type Clause, isEffectKind, type Place } from '../clause.js'
+import { plural } from '../../protocol/text.js'
 import type { Policy } from '../compile.js'
 import { sum } from '../limits/decimal.js'
 import { overruns } from '../limits/limit.js'
-import { atCost, chargesOf, type Ruling, ruleOn, type Trial } from '../ruling.js'
+import { chargesOf, letsRun, type Ruling } from '../ruling.js'
 import { createLedger } from './ledger.js'
-
-type Evaluation = EventView<'evaluated'>
+import { openRecord, type PastCall, ruleOnRecord, ruleThatMayRun } from './record.js'
 
 const DAY_MS = 86_400_000
 
-interface ReplayReport {
+/** A call that a reviewer rejected or changed, and that the candidate would let run unseen. */
+export interface RejectedCall
+  extends Pick<PastCall, 'call' | 'at' | 'tool' | 'arguments'>,
+    NonNullable<PastCall['refusal']> {
+  rule: string
+  /** False where that depends on something masked, cut or erased. */
+  certain: boolean
+}
+
+export interface ReplayReport {
+  rejected: RejectedCall[]
   calls: number
   unchanged: number
   /** Calls whose verdict depends on arguments that were masked, cut or erased. */
@@ -23,83 +29,94 @@ interface ReplayReport {
   changes: { from: Verdict; to: Verdict; tool: string; rule: string; calls: number; example: string }[]
   /** Including those that a candidate in shadow mode would only log. */
   holds: number
+  /** How many fewer holds that is than were made. Negative if it is more. */
+  cards_saved: number
   /** The span of the calls; at least one. */
   days: number
   holds_per_day: number
 }
 
-/** `evaluations` come oldest first. */
+export const daysBetween = (firstMs: number, lastMs: number): number =>
+  Math.max(1, (lastMs - firstMs) / DAY_MS)
+
+/** `calls` come oldest first. */
 export async function replay(
   policy: Policy,
-  evaluations: AsyncIterable<Evaluation> | Evaluation[],
+  calls: AsyncIterable<PastCall> | PastCall[],
 ): Promise<ReplayReport> {
-  const counts = { calls: 0, unchanged: 0, unknown: 0, holds: 0 }
+  const counts = { calls: 0, unchanged: 0, unknown: 0, holds: 0, cards_saved: 0 }
   const changes = new Map<string, ReplayReport['changes'][number]>()
+  const rejected: RejectedCall[] = []
   const applyLimit = createLimits()
   let [first, last] = [Number.POSITIVE_INFINITY, 0]
 
-  for await (const event of evaluations) {
-    const { verdict: from, tool, call } = event
-    // A replayed approval is held whatever the policy says.
-    if (!from || event.reason_code === 'already_ran' || event.amends) continue
+  for await (const past of calls) {
+    const { verdict: from, tool, call, at, refusal } = past
+    // No policy had a say on a used approval, or under a stop.
+    if (!from || past.reason_code === 'already_ran' || past.reason_code === 'stopped') continue
+    const opened = openRecord(past)
+    const unlimited = ruleOnRecord(policy, opened)
+    // A reviewer's change is no call of the agent's, so it spends nothing and is not counted.
+    const ruling = past.amends ? unlimited : applyLimit(unlimited, past.agent, Date.parse(at))
+    const runsBy =
+      refusal && (ruling ? letsRun(ruling.verdict) && ruling.rule : ruleThatMayRun(policy, opened))
+    if (runsBy)
+      rejected.push({
+        call,
+        at,
+        tool,
+        arguments: past.arguments,
+        ...refusal,
+        rule: runsBy.label,
+        certain: ruling !== undefined,
+      })
+    if (past.amends) continue
+
     counts.calls++
-    last = Date.parse(event.at)
+    last = Date.parse(at)
     first = Math.min(first, last)
-    const ruling = applyLimit(ruleOnRecord(policy, event), event.agent, last)
-    if (!ruling) counts.unknown++
-    else if (ruling.verdict === from) counts.unchanged++
+    if (!ruling) {
+      counts.unknown++
+      continue
+    }
+    const isStillCovered =
+      past.reason_code === 'standing_approval' &&
+      ruling.verdict === 'pending_approval' &&
+      ruling.rule.review.standing
+    const isCard = (ruling.shadowed ?? ruling.verdict) === 'pending_approval' && !isStillCovered
+    counts.holds += Number(isCard)
+    counts.cards_saved += Number((past.shadowed ?? from) === 'pending_approval') - Number(isCard)
+    if (ruling.verdict === from || isStillCovered) counts.unchanged++
     else {
       const change = { from, to: ruling.verdict, tool, rule: ruling.rule.label }
       const key = JSON.stringify(change)
       changes.set(key, { ...change, calls: (changes.get(key)?.calls ?? 0) + 1, example: call })
     }
-    if ((ruling?.shadowed ?? ruling?.verdict) === 'pending_approval') counts.holds++
   }
-  const days = Math.max(1, (last - first) / DAY_MS)
+  const days = daysBetween(first, last)
   const sorted = [...changes.values()].sort((a, b) => b.calls - a.calls)
-  return { ...counts, changes: sorted, days, holds_per_day: counts.holds / days }
+  return { rejected, ...counts, changes: sorted, days, holds_per_day: counts.holds / days }
 }
 
-/** Undefined if any rule that was tried could have gone either way on what the record hides. */
-function ruleOnRecord(policy: Policy, event: Evaluation): Ruling | undefined {
-  const recorded = parseJson(event.arguments ?? 'null')
-  const hidden = isJsonObject(recorded) ? event.hidden.map(parsePath) : [[]]
-  const call = {
-    agent: event.agent,
-    bound: { ...event, tool_name: event.tool },
-    args: isJsonObject(recorded) ? recorded : {},
+export const daysInWords = (days: number): string => plural(Number(days.toFixed(1)), 'day')
+
+/** A report in sentences, for the command and the console alike. A sentence that does not apply is empty. */
+export function describeReplay(
+  report: ReplayReport,
+): Record<'rejected' | 'calls' | 'cards' | 'unknown', string> {
+  const { rejected, calls, unchanged, unknown, holds, cards_saved: saved } = report
+  const would = rejected.every(({ certain }) => certain) ? 'would' : 'could'
+  const difference = saved < 0 ? `adds ${plural(-saved, 'card')}` : `saves ${plural(saved, 'card')}`
+  return {
+    rejected: rejected.length
+      ? `It ${would} let ${plural(rejected.length, 'call')} run unseen that a person rejected or changed.`
+      : '',
+    calls: `${plural(calls, 'recorded call')}: ${unchanged} unchanged, ${calls - unchanged - unknown} changed, ${unknown} unknown.`,
+    cards: `It ${difference}, and would make ${report.holds_per_day.toFixed(1)} holds a day (${holds} in ${daysInWords(report.days)}).`,
+    unknown: unknown
+      ? 'An unknown call needs arguments that were masked, cut or erased. It is not among the holds.'
+      : '',
   }
-  const trials: Trial[] = []
-  // The log does not say what a run had cost, only whether it was past a cap.
-  const cents = event.reason_code === 'cost_cap' ? Number.POSITIVE_INFINITY : 0
-  const ruling = atCost(
-    ruleOn(policy, call, (trial) => trials.push(trial)),
-    cents,
-  )
-  const isKnown = (clause: Clause): boolean =>
-    typeof clause.place === 'string'
-      ? !textsAt(event, clause.place).some((text) => text.includes('[masked') || text === '[cut]')
-      : !hidden.some((path) => needs(clause, path))
-  const isCertain = ({ rule, missed, readings, cleaned }: Trial): boolean => {
-    const known = rule.clauses.map(isKnown)
-    if (missed !== null || readings.some(({ truth }, index) => truth === false && known[index])) return true
-    // A sanitize rule reads every string, and might have found something in those that are hidden.
-    return !known.includes(false) && (!rule.sanitize || cleaned !== null || hidden.length === 0)
-  }
-  const counted = chargesOf(ruling).flatMap(({ limit }) => [limit.sum, limit.by])
-  const isCountable = !counted.some((path) => path && hidden.some((each) => overlaps(path, each)))
-  return trials.every(isCertain) && isCountable ? ruling : undefined
-}
-
-function textsAt(event: Evaluation, field: Exclude<Place, Path>): string[] {
-  return isEffectKind(field) ? (event.effects?.[field] ?? []) : [event[field] ?? '']
-}
-
-function needs({ place, source }: Clause, hidden: Path): boolean {
-  if (typeof place === 'string') return false
-  // A masked value still exists, but what lay beneath it is lost.
-  const isAbove = place.length > hidden.length || place.includes(EACH)
-  return overlaps(place, hidden) && (source.op !== 'exists' || isAbove)
 }
 
 /** Counts calls against each limit. An unknown call may or may not have counted, and for any amount. */

@@ -16,7 +16,14 @@ export type Reversibility = z.infer<typeof reversibility>
 
 const text = z.string().nullable()
 
-export const vote = z.object({ actor: z.string(), slack_user_id: text, reason: text, at: timestamp })
+export const vote = z.object({
+  actor: z.string(),
+  slack_user_id: text,
+  reason: text,
+  at: timestamp,
+  /** It was given to several calls at once. */
+  in_batch: z.literal(true).optional(),
+})
 export type Vote = z.infer<typeof vote>
 
 /** A change, with the JSON of the value that it replaced. */

@@ -106,6 +106,31 @@ export type SettingsView = z.infer<typeof settingsView>
 
 export const policyQuery = z.object({ dry_run: z.stringbool().default(false) })
 
+export const suggestionsQuery = z.strictObject({
+  since: instant.optional().describe('Learn from the calls since then; 30 days ago by default'),
+})
+
+export const suggestionsAnswer = z.object({
+  suggestions: z.array(
+    z.object({
+      id,
+      explanation: z.string(),
+      rule: z.unknown(),
+      /** The whole policy with the rule in its place, and the same as YAML with its comments. */
+      policy: z.unknown(),
+      source: z.string(),
+      /** For `If-Match`. */
+      version: z.int(),
+      cards_saved: z.int(),
+      approved_by: z.array(z.string()),
+      free_paths: z.array(z.string()),
+    }),
+  ),
+  /** What would make the most cards, of the calls that only shadow mode let run. */
+  groups: z.array(z.object({ subject: z.string(), calls: z.int(), example: id })),
+})
+export type SuggestionsAnswer = z.infer<typeof suggestionsAnswer>
+
 export const policyVersionView = z.object({ version: z.int(), created_at: timestamp, created_by: z.string() })
 export type PolicyVersionView = z.infer<typeof policyVersionView>
 

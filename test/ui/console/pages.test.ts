@@ -163,20 +163,18 @@ describe('the overview', () => {
     await workspace.decide(await agent.hold(someCall({ tool_name: 'db.drop' })), 'rejected')
     await agent.approved(someCall())
     expect(wordsOf(await admin.get('/console/overview'))).toMatch(
-      /rule 2 db.write in version 3 nearly always approved Narrow .* Holds 21 .* rule 1 db.drop in version 3 1 rejected Holds 1 /,
+      /rule 2 db.write in version 3 .* Holds 21 .* rule 1 db.drop in version 3 1 rejected Holds 1 /,
     )
   })
 
   test.each([
-    [{ rules: [{ verdict: 'allow', limit: { calls: 1, per: '1h' } }] }, /past its limit .* Raise the limit/],
-    [{ default_verdict: 'allow', quarantined_skills: ['new'] }, /quarantined skill .* Lift the quarantine/],
-  ])('holds that no hold rule caused get advice of their own (%#)', async (policy, advice) => {
+    [{ rules: [{ verdict: 'allow', limit: { calls: 1, per: '1h' } }] }, 'past its limit'],
+    [{ default_verdict: 'allow', quarantined_skills: ['new'] }, 'quarantined skill'],
+  ])('holds that no hold rule caused say what did (%#)', async (policy, cause) => {
     const { agent, admin } = await setUp(policy)
     await agent.evaluate(someCall())
-    await Promise.all(Array.from({ length: 20 }, () => agent.approved(someCall({ skill_name: 'new' }))))
-    const words = wordsOf(await admin.get('/console/overview'))
-    expect(words).toMatch(advice)
-    expect(words).not.toContain('Narrow')
+    await agent.approved(someCall({ skill_name: 'new' }))
+    expect(wordsOf(await admin.get('/console/overview'))).toContain(cause)
   })
 
   test('the median of an even count lies between the middle two, and 200 of 201 is not 100%', async () => {
@@ -214,7 +212,7 @@ describe('the overview', () => {
       select workspace_id, 'evaluated', agent, 'audit', '{}', '"busy"', 'deny'
       from approvals, generate_series(0, ${MAX_EVENTS}) where id = '${id}'`)
     expect(wordsOf(await admin.get('/console/overview'))).toMatch(
-      /the newest 5,000\. Holds 5,000 .*nearly always approved.*deny 20,000 .*newest 20,000 events/,
+      /the newest 5,000\. Holds 5,000 .*deny 20,000 .*newest 20,000 events/,
     )
   })
 })

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { z } from 'zod'
 import { applyPolicy, countVoided } from '../../../core/gate/policy/policy-change.js'
+import { dismissSuggestion, readLessons } from '../../../core/learning/learning.js'
 import { type Principal, requireRole } from '../../../core/workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../../core/workspaces/policies.js'
 import { checkPolicy, yamlOfPolicy } from '../../../policy/document/check.js'
@@ -109,5 +110,31 @@ export const POLICY_ROUTES = [
     access: 'viewer',
     answers: { 200: ['The policy', storedPolicy] },
     handle: sendPolicy,
+  }),
+  route({
+    method: 'GET',
+    path: `${FIREWALL}/suggestions`,
+    name: 'listSuggestions',
+    summary: 'List the rules that would save the most cards, on the evidence of past decisions',
+    access: 'developer',
+    query: workspace.suggestionsQuery,
+    answers: { 200: ['The suggestions', workspace.suggestionsAnswer] },
+    async handle({ reads }, { response, caller, query }) {
+      const { suggestions, groups, version } = await readLessons(reads, caller.workspaceId, query.since)
+      const each = suggestions.map(
+        ({ rule, policy, ...fields }) =>
+          `${JSON.stringify({ ...fields, version }).slice(0, -1)},"rule":${rule},"policy":${policy}}`,
+      )
+      sendText(response, `{"suggestions":[${each.join()}],"groups":${JSON.stringify(groups)}}`)
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path: `${FIREWALL}/suggestions/:id`,
+    name: 'dismissSuggestion',
+    summary: 'Dismiss a suggestion for good',
+    access: 'admin',
+    answers: { 204: ['It is not suggested again'] },
+    handle: ({ store }, { caller, params }) => dismissSuggestion(store, caller.workspaceId, params.id),
   }),
 ]

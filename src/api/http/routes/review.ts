@@ -141,7 +141,7 @@ export const REVIEW_ROUTES = [
     answers: { 200: ['What became of each, in order', approvalList.decisionsAnswer] },
     async handle({ decide }, { caller, body: { ids, ...chosen } }) {
       const decision = { ...chosen, workspaceId: caller.workspaceId, reviewer: keyReviewer(caller) }
-      return { results: await decideMany(ids, (id) => decide({ ...decision, id })) }
+      return { results: await decideMany(ids, (id) => decide({ ...decision, id, inBatch: true })) }
     },
   }),
   route({

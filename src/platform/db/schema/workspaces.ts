@@ -87,6 +87,12 @@ export const policies = pgTable(
   (table) => [primaryKey({ columns: [table.workspaceId, table.version] })],
 )
 
+export const dismissedSuggestions = pgTable(
+  'dismissed_suggestions',
+  { workspaceId: owner(), id: text('id').notNull() },
+  (table) => [primaryKey({ columns: [table.workspaceId, table.id] })],
+)
+
 export const slackInstallations = pgTable('slack_installations', {
   teamId: text('team_id').primaryKey(),
   workspaceId: owner().unique(),

@@ -148,6 +148,7 @@ export async function submitDecision(
   session: ConsoleSession,
   approval: TrackedApproval,
   { confirmed, ...fields }: Record<string, unknown>,
+  inBatch = false,
 ): Promise<void> {
   const { id, workspaceId } = approval
   const request = validate(decisionRequest, fields)
@@ -159,7 +160,7 @@ export async function submitDecision(
       throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
   }
   const reviewer = await (changes ? editorOf(session, approval) : reviewerOf(session, approval, decision))
-  if (await decide({ ...request, id, workspaceId, reviewer })) return
+  if (await decide({ ...request, id, workspaceId, reviewer, inBatch })) return
   throw new Refusal(
     'conflict',
     `nothing changed: ${whyTooLate(await findVisible(findApproval, session, id), session)}`,

@@ -124,10 +124,16 @@ export function severalRoutes(services: ConsoleServices): Router {
     const { ids, queue, ...chosen } = selectionOf(request)
     const { confirmed } = fieldsOf(request.body)
     const results = await decideMany(ids, async (id) => {
-      await submitDecision(services, session, await findVisible(findApproval, session, id), {
-        ...chosen,
-        confirmed,
-      })
+      await submitDecision(
+        services,
+        session,
+        await findVisible(findApproval, session, id),
+        {
+          ...chosen,
+          confirmed,
+        },
+        true,
+      )
       return true
     })
     const omissions = results.flatMap(({ id, error }) => (error ? [{ id, why: error.message }] : []))

@@ -1,4 +1,5 @@
 // This page shows where the policy wears its reviewers out: what it holds, and whether those holds are really judged.
+
 import { Router } from 'express'
 import type { JSX } from 'preact'
 import { z } from 'zod'
@@ -10,6 +11,8 @@ import {
   readOverview,
 } from '../../../core/approvals/list/overview.js'
 import { AMENDED } from '../../../core/approvals/reasons.js'
+import { dismissSuggestion, readLessons } from '../../../core/learning/learning.js'
+import { readWeeks } from '../../../core/learning/weeks.js'
 import { plural } from '../../../protocol/text.js'
 import { validate } from '../../../protocol/validate.js'
 import { authorize } from '../access/session.js'
@@ -17,8 +20,10 @@ import { Badge, Card, Empty, Tabs } from '../components/display.js'
 import { brief, duration, number, percent } from '../components/format.js'
 import { Page, sendPage } from '../components/layout.js'
 import { fieldsOf } from '../forms/fields.js'
+import { formHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { Bar, Columns, Legend } from './charts.js'
+import { CardRate, ShadowGroups, Suggestions } from './lessons.js'
 import { Spending } from './spend.js'
 import { readSpend } from './spend-query.js'
 import { type Cause, type RuleTally, type Tally, tally, tallyByRange, tallyByRule } from './tally.js'
@@ -41,20 +46,21 @@ const overviewQuery = z.object({ period: z.enum(['24h', '7d', '30d']).default('7
 /** Each range of waiting time, and the second at which it starts. */
 const WAITS = { '< 10 s': 0, '< 1 min': 10, '< 5 min': 60, '< 15 min': 300, '< 1 h': 900, longer: 3600 }
 
-/** How each cause is marked, and what to do when its holds are nearly always approved. */
-const CAUSES: Record<Cause, { mark?: string; advice: string }> = {
-  rule: { advice: 'Narrow the rule, or make it notify with a limit.' },
-  limit: { mark: 'past its limit', advice: 'Raise the limit, if this many calls are normal.' },
-  quarantine: { mark: 'quarantined skill', advice: 'Lift the quarantine, if the skill has earned trust.' },
-  unclear: {
-    mark: 'unclear clause',
-    advice: 'Check the clause against the arguments that these calls have.',
-  },
-  replay: { mark: 'used approval', advice: 'Fix the agent, which sends approvals that it has already used.' },
+const MARKS: Record<Cause, string | undefined> = {
+  rule: undefined,
+  limit: 'past its limit',
+  quarantine: 'quarantined skill',
+  unclear: 'unclear clause',
+  replay: 'used approval',
 }
 
-export function overviewRoutes({ reads }: ConsoleServices): Router {
-  return Router().get(PATH, async (request, response) => {
+export function overviewRoutes({ store, reads }: ConsoleServices): Router {
+  const dismiss = formHandler<{ id: string }>('admin', async ({ principal }, { params }) => {
+    await dismissSuggestion(store, principal.workspaceId, params.id)
+    return { redirect: PATH, notice: 'That suggestion is dismissed.' }
+  })
+  const router = Router().post(`${PATH}/suggestions/:id/dismiss`, dismiss)
+  return router.get(PATH, async (request, response) => {
     const session = authorize(response, 'readRecords')
     const { period } = validate(overviewQuery, fieldsOf(request.query))
     const { name, steps, step } = PERIODS[period]
@@ -63,6 +69,10 @@ export function overviewRoutes({ reads }: ConsoleServices): Router {
     const { workspaceId } = session.principal
     const span = { workspaceId, since: new Date(sinceMs) }
     const [overview, spend] = await Promise.all([readOverview(reads.db, span), readSpend(reads.db, span)])
+    const [weeks, lessons] = await Promise.all([
+      readWeeks(reads.db, workspaceId),
+      readLessons(reads, workspaceId),
+    ])
     const tabs = (
       <Tabs
         label="Period"
@@ -71,7 +81,11 @@ export function overviewRoutes({ reads }: ConsoleServices): Router {
     )
     sendPage(
       response,
-      <Page session={session} section="Overview" title="Overview" aside={tabs}>
+      <Page session={session} section="Overview" title="Overview">
+        <CardRate weeks={weeks} />
+        <Suggestions session={session} suggestions={lessons.suggestions} />
+        <ShadowGroups groups={lessons.groups} />
+        {tabs}
         {overview.hasOlderHolds && (
           <p class="note">
             This period has more holds than are counted: these are the newest {number(MAX_HOLDS)}.
@@ -172,15 +186,12 @@ function Rules({ holds }: { holds: Hold[] }): JSX.Element {
         ))}
       </ol>
       <Others count={rules.length - MAX_RULES} />
-      {rules.some(({ isRoutine }) => isRoutine) && (
-        <p class="muted">Holds that are nearly always approved teach people to approve without reading.</p>
-      )}
     </Card>
   )
 }
 
-function RuleName({ of: { rule, policyVersion, cause, tools, isRoutine } }: { of: RuleTally }): JSX.Element {
-  const { mark, advice } = CAUSES[cause]
+function RuleName({ of: { rule, policyVersion, cause, tools } }: { of: RuleTally }): JSX.Element {
+  const mark = MARKS[cause]
   const others = tools.length > MAX_TOOLS ? ` and ${plural(tools.length - MAX_TOOLS, 'other tool')}` : ''
   return (
     <div>
@@ -191,11 +202,6 @@ function RuleName({ of: { rule, policyVersion, cause, tools, isRoutine } }: { of
         <code>{brief(tools.slice(0, MAX_TOOLS).join(', '), 200)}</code>
         {others} <InVersion version={policyVersion} />
       </p>
-      {isRoutine && (
-        <p>
-          <Badge of="pending">nearly always approved</Badge> {advice}
-        </p>
-      )}
     </div>
   )
 }

@@ -3,19 +3,15 @@
 import type { Hold } from '../../../core/approvals/list/overview.js'
 import { AMENDED } from '../../../core/approvals/reasons.js'
 
-/** A rule this often approved, over this many decisions, is probably no longer read. */
-const ROUTINE = { rate: 0.95, decisions: 20 }
-
 export interface Tally {
   total: number
   counts: Record<Hold['result'], number>
   /** The share of decisions that approved the call as it was sent. Like the median, undefined without a decision. */
   approvalRate: number | undefined
   medianSeconds: number | undefined
-  isRoutine: boolean
 }
 
-/** Why calls were held under a rule. Each cause is counted apart, because each has its own remedy. */
+/** Why calls were held under a rule. Each cause is counted apart. */
 export type Cause = 'rule' | 'limit' | 'quarantine' | 'unclear' | 'replay'
 
 const CAUSES: Record<string, Cause | undefined> = {
@@ -51,7 +47,6 @@ export function tally(holds: Hold[]): Tally {
     counts,
     approvalRate: decisions ? counts.approved / decisions : undefined,
     medianSeconds: median(waits),
-    isRoutine: decisions >= ROUTINE.decisions && counts.approved / decisions >= ROUTINE.rate,
   }
 }
 

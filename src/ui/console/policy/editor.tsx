@@ -1,39 +1,37 @@
 import { type Request, Router } from 'express'
-import type { ComponentChildren, JSX } from 'preact'
+import type { ComponentChildren } from 'preact'
 import { applyPolicy, countVoided } from '../../../core/gate/policy/policy-change.js'
+import { readLessons, replayDraft } from '../../../core/learning/learning.js'
 import { hasRole, requireRole } from '../../../core/workspaces/keyring.js'
 import { listPolicyVersions, readPolicy } from '../../../core/workspaces/policies.js'
 import { type CheckedPolicy, checkPolicy, yamlOfPolicy } from '../../../policy/document/check.js'
 import { InvalidSource } from '../../../policy/document/source.js'
+import type { ReplayReport } from '../../../policy/trials/replay.js'
 import { Refusal } from '../../../protocol/errors.js'
+import { sha256 } from '../../../protocol/ids.js'
 import { plural } from '../../../protocol/text.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
 import { Page } from '../components/layout.js'
-import { DraftForm, Field, Refused } from '../forms/controls.js'
+import { Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { Changes } from './changes.js'
+import { type Draft, Editor, PATH } from './form.js'
 import { Problems } from './problems.js'
+import { RejectedCalls, Replay } from './replay.js'
 import { PolicyText, Versions, versionOf } from './versions.js'
-
-const PATH = '/console/policy'
-
-interface Draft {
-  text: string
-  /** The version that was in force when the editing began. */
-  base: number
-  /** The earlier version that was opened in the editor, if one was. */
-  from: number | undefined
-  isEdited: boolean
-}
 
 interface Findings {
   refusal?: Refusal
   /** The report above the editor, which says what is wrong with the draft or what saving it would do. */
   report?: ComponentChildren
+  replay?: ReplayReport
 }
+
+/** Names the rejected calls that the admin was shown, so that their consent covers no others. */
+const digestOf = ({ rejected }: ReplayReport): string => sha256(rejected.map(({ call }) => call).join())
 
 function openedVersion({ principal }: ConsoleSession, { query }: Request): number | undefined {
   const { from } = fieldsOf(query)
@@ -49,7 +47,10 @@ export function policyRoutes(services: ConsoleServices): Router {
     inForce: number,
     findings: Findings = {},
   ): Promise<PageResult> {
-    const { refusal, report } = findings
+    const { refusal, report, replay } = findings
+    const rejected = replay?.rejected.length
+      ? { count: replay.rejected.length, digest: digestOf(replay) }
+      : undefined
     const versions = await listPolicyVersions(reads.db, session.principal.workspaceId)
     const page = (
       <Page session={session} section="Policy" title="Policy">
@@ -72,6 +73,7 @@ export function policyRoutes(services: ConsoleServices): Router {
                 session={session}
                 draft={draft}
                 inForce={inForce}
+                rejected={rejected}
                 showsConflict={refusal?.code === 'conflict'}
               />
             ) : (
@@ -87,6 +89,8 @@ export function policyRoutes(services: ConsoleServices): Router {
 
   async function open(session: ConsoleSession, request: Request): Promise<PageResult> {
     const { workspaceId } = session.principal
+    const { suggestion } = fieldsOf(request.query)
+    if (suggestion) return openSuggestion(session, suggestion)
     const from = openedVersion(session, request)
     const current = await readPolicy(reads.db, workspaceId)
     const opened = from ? await readPolicy(reads.db, workspaceId, from) : current
@@ -97,7 +101,27 @@ export function policyRoutes(services: ConsoleServices): Router {
     )
   }
 
-  async function check(session: ConsoleSession, draft: Draft, loaded: CheckedPolicy): Promise<PageResult> {
+  async function openSuggestion(session: ConsoleSession, id: string): Promise<PageResult> {
+    const { workspaceId } = requireRole(session.principal, 'developer')
+    const { suggestions, version } = await readLessons(reads, workspaceId)
+    const text = suggestions.find((each) => each.id === id)?.source
+    if (!text)
+      return { redirect: '/console/overview', notice: 'That suggestion was taken, or no longer holds.' }
+    const loaded = await checkPolicy(workspaceId, { text, format: 'yaml', lint: true })
+    return check(
+      session,
+      { text, base: version, from: undefined, isEdited: true },
+      loaded,
+      await replayDraft(reads, workspaceId, loaded),
+    )
+  }
+
+  async function check(
+    session: ConsoleSession,
+    draft: Draft,
+    loaded: CheckedPolicy,
+    replay: ReplayReport,
+  ): Promise<PageResult> {
     const { workspaceId } = session.principal
     const current = await readPolicy(reads.db, workspaceId)
     const outdated = current.version !== draft.base && (await readPolicy(reads.db, workspaceId, draft.base))
@@ -106,6 +130,7 @@ export function policyRoutes(services: ConsoleServices): Router {
     const { warnings } = loaded
     const report = (
       <>
+        <RejectedCalls report={replay} />
         {warnings.length > 0 && <Problems severity="warning" problems={warnings} text={draft.text} />}
         {outdated && (
           <Card title={`What changed while you were editing version ${outdated.version}`}>
@@ -116,11 +141,12 @@ export function policyRoutes(services: ConsoleServices): Router {
           <p>Saving it would cancel {plural(cancelled, 'open approval')}.</p>
           <Changes from={inForce} to={draft.text} />
         </Card>
+        <Replay report={replay} />
       </>
     )
     const conflict = `version ${current.version} was saved while you were editing, so yours is not saved. Copy in the changes that should stay, and then replace it`
     const refusal = outdated ? new Refusal('conflict', conflict) : undefined
-    return pageFor(session, draft, current.version, { report, refusal })
+    return pageFor(session, draft, current.version, { report, refusal, replay })
   }
 
   /** Resolves with nothing if `base` is no longer in force. */
@@ -135,7 +161,8 @@ export function policyRoutes(services: ConsoleServices): Router {
       throw saved
     }
     const { version, changed, cancelled } = saved
-    if (!changed) return { redirect: PATH, notice: `This is the same as version ${version}.` }
+    if (!changed && version === base)
+      return { redirect: PATH, notice: `This is the same as version ${version}.` }
     const warnings = loaded.warnings.length
     const advice = warnings ? ` It has ${plural(warnings, 'warning')}, which Check lists.` : ''
     const notice = `Version ${version} is in force. It cancelled ${plural(cancelled, 'open approval')}.${advice}`
@@ -143,8 +170,9 @@ export function policyRoutes(services: ConsoleServices): Router {
   }
 
   async function submit(session: ConsoleSession, request: Request): Promise<PageResult> {
-    const { policy: text = '', base = '', intent, replace } = fieldsOf(request.body)
-    const wantsToSave = intent === 'save' || replace !== undefined
+    const { policy: text = '', base = '', intent, replace, despite } = fieldsOf(request.body)
+    const [accepted, replaced = replace] = despite?.split(' ') ?? []
+    const wantsToSave = intent === 'save' || replaced !== undefined
     if (wantsToSave) requireRole(session.principal, 'admin')
     const draft = { text, base: versionOf(base), from: openedVersion(session, request), isEdited: true }
     const loaded = await orRefusal(() =>
@@ -154,56 +182,13 @@ export function policyRoutes(services: ConsoleServices): Router {
       const { version } = await readPolicy(reads.db, session.principal.workspaceId)
       return pageFor(session, draft, version, { refusal: loaded })
     }
-    const saved = wantsToSave && (await save(session, loaded, versionOf(replace ?? base)))
-    return saved || check(session, draft, loaded)
+    const replay = await replayDraft(reads, session.principal.workspaceId, loaded)
+    const isAccepted = replay.rejected.length === 0 || accepted === digestOf(replay)
+    const saved = wantsToSave && isAccepted && (await save(session, loaded, versionOf(replaced ?? base)))
+    return saved || check(session, draft, loaded, replay)
   }
 
   const router = Router()
   router.route(PATH).get(pageHandler('viewer', open)).post(formHandler('developer', submit))
   return router
-}
-
-interface EditorProps {
-  session: ConsoleSession
-  draft: Draft
-  inForce: number
-  /** Replacing a newer version is offered only below the changes that it would undo. */
-  showsConflict: boolean
-}
-
-function Editor({ session, draft, inForce, showsConflict }: EditorProps): JSX.Element {
-  const maySave = hasRole(session.principal, 'admin')
-  const action = draft.from ? `${PATH}?from=${draft.from}` : PATH
-  return (
-    <DraftForm session={session} action={action} class="card" isEdited={draft.isEdited}>
-      <input type="hidden" name="base" value={draft.base} data-draft />
-      <Field label="The policy, as YAML or JSON">
-        {/* HTML drops a textarea's first line break, which would shift the line of every problem. */}
-        <textarea
-          id="policy"
-          name="policy"
-          rows={26}
-          wrap="off"
-          spellcheck={false}
-          value={`\n${draft.text}`}
-          data-draft
-        />
-      </Field>
-      <div class="buttons">
-        <button type="submit" name="intent" value="check">
-          Check
-        </button>
-        {showsConflict ? (
-          <button type="submit" class="destroy" name="replace" value={inForce} disabled={!maySave}>
-            Replace version {inForce}
-          </button>
-        ) : (
-          <button type="submit" class="primary" name="intent" value="save" disabled={!maySave}>
-            Save and put in force
-          </button>
-        )}
-        {!maySave && <span class="muted">Saving needs an admin key.</span>}
-      </div>
-    </DraftForm>
-  )
 }

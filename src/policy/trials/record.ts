@@ -1,0 +1,149 @@
+// A call as the log recorded it, and what can still be known of it where parts are masked, cut or erased.
+import { isJsonObject, parseJson } from '../../protocol/json.js'
+import { EACH, overlaps, type Path, parsePath, valueAt } from '../../protocol/path.js'
+import type { EventView } from '../../protocol/schemas/event.js'
+import { type Clause, isEffectKind } from '../clause.js'
+import type { Policy, Rule } from '../compile.js'
+import { createOnce } from '../operators/operator.js'
+import { atCost, chargesOf, letsRun, type PolicyCall, type Ruling, ruleOn, type Trial } from '../ruling.js'
+
+type Recorded =
+  | 'call'
+  | 'at'
+  | 'agent'
+  | 'tool'
+  | 'verdict'
+  | 'shadowed'
+  | 'reason_code'
+  | 'amends'
+  | 'skill_name'
+  | 'target'
+  | 'on_behalf_of'
+  | 'arguments'
+  | 'hidden'
+  | 'effects'
+
+export interface PastCall extends Pick<EventView<'evaluated'>, Recorded> {
+  /** Set if a reviewer rejected the call, or changed it. */
+  refusal?: { by: string; reason: string | null; changed: boolean }
+  /** The people who approved it on its own card, and whether that was only the person whose agent it is. */
+  approval?: { by: string[]; isOwn: boolean }
+}
+
+export interface OpenedCall extends PolicyCall {
+  past: PastCall
+  /** The places in the arguments whose values are lost. */
+  hidden: Path[]
+}
+
+const GAP = /\[masked(?::\w+)?\]|^\[cut\]$/
+
+export function openRecord(past: PastCall): OpenedCall {
+  const recorded = parseJson(past.arguments ?? 'null')
+  const { agent, tool: tool_name, skill_name, target, on_behalf_of, effects } = past
+  return {
+    past,
+    agent,
+    bound: { tool_name, skill_name, target, on_behalf_of, effects },
+    args: isJsonObject(recorded) ? recorded : {},
+    hidden: isJsonObject(recorded) ? past.hidden.map(parsePath) : [[]],
+  }
+}
+
+/** Whether nothing of the call is masked, cut or erased. */
+export function isWhole({ hidden, past: { target, effects } }: OpenedCall): boolean {
+  return (
+    hidden.length === 0 &&
+    ![target ?? '', ...Object.values(effects ?? {}).flat()].some((text) => GAP.test(text))
+  )
+}
+
+function isKnown({ place, source }: Clause, { past, hidden }: OpenedCall): boolean {
+  if (isEffectKind(place))
+    return past.arguments !== null && !past.effects?.[place].some((text) => GAP.test(text))
+  if (typeof place === 'string') return !GAP.test(past[place] ?? '')
+  // A masked value still exists, but what lay beneath it is lost.
+  const isLost = (path: Path): boolean =>
+    overlaps(place, path) && (source.op !== 'exists' || place.length > path.length || place.includes(EACH))
+  return !hidden.some(isLost)
+}
+
+/** Whether a text with gaps could have been `literal`. */
+function couldBe(text: string, literal: string): boolean {
+  const [first = '', ...rest] = text.split(GAP)
+  return rest.length
+    ? literal.startsWith(first) && rest.every((piece) => literal.includes(piece))
+    : literal === text
+}
+
+/** A command with one masked password is still no `npm test`: what is left of it rules out most exact values. */
+function cannotBeListed(
+  { place, source: { op, value, not, for: quantifier } }: Clause,
+  { args, bound }: OpenedCall,
+): boolean {
+  if (not || quantifier === 'any' || (op !== 'in' && op !== 'eq')) return false
+  const literals = op === 'in' && Array.isArray(value) ? value : [value]
+  const found = isEffectKind(place)
+    ? (bound.effects?.[place] ?? [])
+    : typeof place === 'string'
+      ? []
+      : [valueAt(args, place)]
+  return found.some(
+    (text) =>
+      typeof text === 'string' &&
+      literals.every((literal) => typeof literal === 'string' && !couldBe(text, literal)),
+  )
+}
+
+/** Whether a rule matched the call for certain, cannot have, or may have. Its limits are left aside. */
+export function matchOf(rule: Rule, call: OpenedCall): 'yes' | 'no' | 'maybe' {
+  const { tool_name, skill_name } = call.bound
+  if (!rule.matchesTool(tool_name) || !rule.matchesSkill(skill_name ?? '') || !rule.matchesAgent(call.agent))
+    return 'no'
+  const once = createOnce()
+  let isCertain = !rule.sanitize
+  for (const clause of rule.clauses) {
+    if (!isKnown(clause, call)) {
+      if (cannotBeListed(clause, call)) return 'no'
+      isCertain = false
+      continue
+    }
+    const { truth } = clause.read(call, once)
+    if (truth === false || (truth === 'unclear' && letsRun(rule.verdict))) return 'no'
+  }
+  return isCertain ? 'yes' : 'maybe'
+}
+
+/** For a call whose ruling is not known: the first rule that may have let it run, if there is one. */
+export function ruleThatMayRun(policy: Policy, call: OpenedCall): Rule | undefined {
+  const { tool_name, skill_name } = call.bound
+  if (policy.shadowMode) return policy.fallback
+  if (skill_name !== null && policy.isQuarantined(skill_name)) return undefined
+  for (const rule of [...policy.forTool(tool_name).rules, policy.fallback]) {
+    const match = rule.capCents === null ? matchOf(rule, call) : 'no'
+    if (match !== 'no' && letsRun(rule.verdict)) return rule
+    if (match === 'yes') break
+  }
+  return undefined
+}
+
+/** Undefined if any rule that was tried could have gone either way on what the record hides. */
+export function ruleOnRecord(policy: Policy, call: OpenedCall): Ruling | undefined {
+  const { past, hidden } = call
+  const trials: Trial[] = []
+  // The log does not say what a run had cost, only whether it was past a cap.
+  const cents = past.reason_code === 'cost_cap' ? Number.POSITIVE_INFINITY : 0
+  const ruling = atCost(
+    ruleOn(policy, call, (trial) => trials.push(trial)),
+    cents,
+  )
+  const isCertain = ({ rule, missed, readings, cleaned }: Trial): boolean => {
+    const known = rule.clauses.map((clause) => isKnown(clause, call))
+    if (missed !== null || readings.some(({ truth }, index) => truth === false && known[index])) return true
+    // A sanitize rule reads every string, and might have found something in those that are hidden.
+    return !known.includes(false) && (!rule.sanitize || cleaned !== null || hidden.length === 0)
+  }
+  const counted = chargesOf(ruling).flatMap(({ limit }) => [limit.sum, limit.by])
+  const isCountable = !counted.some((path) => path && hidden.some((each) => overlaps(path, each)))
+  return trials.every(isCertain) && isCountable ? ruling : undefined
+}
