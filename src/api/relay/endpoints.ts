@@ -33,6 +33,7 @@ const ENDPOINTS: Record<UpstreamKind, Row[]> = {
     [MODELS, 'messages', 'free'],
   ],
   mcp: [],
+  http: [],
 }
 
 const PARAMETER = /^(?:beta|api-version|limit|after|after_id|before_id)$/

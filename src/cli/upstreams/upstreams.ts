@@ -51,7 +51,10 @@ export function register(program: Command): void {
     .option('--scope <scopes>', 'OAuth: the scopes to ask for')
     .option('--audience <audience>', 'OAuth: the audience to ask for')
     .option('--no-credentials', 'remove the stored credentials, apart from any given now')
-    .option('--agents <globs>', 'the agents that may use it, with commas; required for a new one')
+    .option(
+      '--agents <globs>',
+      'the agents that may use it, with commas; required for a new one, unless it is http',
+    )
     .option('--wait <duration>', 'how long a held call waits before the answer is "pending, retry"', seconds)
     .option('--timeout <duration>', 'how long the server may be silent', seconds)
     .addOption(jsonOption())
@@ -90,7 +93,7 @@ export function register(program: Command): void {
 async function set(name: string, url: string | undefined, options: SetOptions): Promise<void> {
   const earlier = (await list()).upstreams.find((upstream) => upstream.name === name)
   if (!url && !earlier) throw new Error(`there is no upstream "${name}" yet, so give its URL too`)
-  if (options.agents === undefined && !earlier)
+  if (options.agents === undefined && !earlier && options.kind !== 'http')
     throw new Error("say which agents may use it, as --agents support-bot, or --agents '*' for all")
   const upstream = await connect().json<UpstreamView>('PUT', pathOf(name), {
     kind: options.kind ?? (earlier ? undefined : 'mcp'),
@@ -105,7 +108,9 @@ async function set(name: string, url: string | undefined, options: SetOptions): 
     upstream.kind === 'mcp'
       ? `Paste this into the MCP client's configuration, ${key} \`holdpoint doctor\` checks the server, and
 \`holdpoint upstreams policy ${name}\` drafts rules for it.`
-      : `Set these in the agent's environment, ${key}`
+      : upstream.kind === 'http'
+        ? 'No agent can call it. A rule can look facts up in it, like this:'
+        : `Set these in the agent's environment, ${key}`
   if (!options.json) remark(`Saved "${name}". ${advice}`)
   print(options, upstream, () => agentSnippet(upstream))
 }

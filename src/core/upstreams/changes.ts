@@ -7,7 +7,7 @@ import type {
 } from '../../protocol/schemas/upstream.js'
 import { InvalidFields } from '../../protocol/validate.js'
 
-const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0 }
+const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0, http: 0 }
 const DEFAULT_TIMEOUT_SECONDS = 600
 
 export interface Credentials {
@@ -34,7 +34,9 @@ export function applyRequest(request: UpstreamRequest, earlier: Stored | undefin
   }
   if (!kind) refuse('kind', 'is required for a new upstream')
   if (!url) refuse('url', 'is required for a new upstream')
-  if (!earlier && !agents)
+  if (kind === 'http' && agents?.length)
+    refuse('agents', 'must be left out: only look-ups use an http upstream')
+  if (!earlier && !agents && kind !== 'http')
     refuse('agents', 'is required for a new upstream: name those who may use it, or * for all')
   if (earlier && kind !== earlier.settings.kind) refuse('kind', 'cannot change; add another upstream instead')
 

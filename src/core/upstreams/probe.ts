@@ -10,9 +10,10 @@ import type { Upstream, Upstreams } from './upstreams.js'
 
 const PROBE_MS = 10_000
 
-const MODELS = {
-  openai: { path: '/models' },
-  anthropic: { path: '/v1/models', headers: { 'anthropic-version': '2023-06-01' } },
+const PROBES = {
+  http: { method: 'HEAD' },
+  openai: { method: 'GET', path: '/models' },
+  anthropic: { method: 'GET', path: '/v1/models', headers: { 'anthropic-version': '2023-06-01' } },
 }
 
 /** Lists an MCP upstream's tools, in whichever revision it speaks. Throws `upstream_failed`. */
@@ -69,9 +70,13 @@ async function describe(client: UpstreamClient, upstream: Upstream): Promise<str
   if (upstream.kind === 'mcp')
     return `It answers, and has ${(await listTools(client, upstream)).length} tools.`
   const { statusCode, body } = await client
-    .send(upstream, { method: 'GET', ...MODELS[upstream.kind], timeoutMs: PROBE_MS })
+    .send(upstream, { ...PROBES[upstream.kind], timeoutMs: PROBE_MS })
     .catch((error) => Promise.reject(upstreamFailed(upstream, error)))
   body.destroy()
+  // An API need have nothing at its base URL, so any answer short of a failure shows that it is there.
+  if (upstream.kind === 'http' && statusCode < 500) return `It answers, with ${statusCode} at its base URL.`
+  if (upstream.kind === 'http')
+    throw upstreamFailed(upstream, new OutboundError(`answered ${statusCode}`, true))
   if (statusCode === 200) return 'It answers, and lists its models.'
   throw upstreamFailed(upstream, new OutboundError(`answered ${statusCode} when asked for its models`, true))
 }

@@ -9,6 +9,7 @@ import type { Outbound } from '../../platform/outbound/outbound.js'
 import { matchesGlob } from '../../policy/glob.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import {
+  isModelKind,
   MCP_PATH,
   RELAY_PATH,
   type UpstreamRequest,
@@ -67,7 +68,7 @@ const viewOf = (
   name,
   ...settings,
   gateway_url: settings.kind === 'mcp' ? `${serverUrl}${MCP_PATH}/${name}` : null,
-  relay_url: settings.kind === 'mcp' ? null : `${serverUrl}${RELAY_PATH}/${name}`,
+  relay_url: isModelKind(settings.kind) ? `${serverUrl}${RELAY_PATH}/${name}` : null,
   updated_at: updatedAt.toISOString(),
 })
 

@@ -1,8 +1,12 @@
 import { z } from 'zod'
 import { timestamp, trimmed } from './fields.js'
 
-export const upstreamKind = z.enum(['mcp', 'openai', 'anthropic'])
+/** Only a rule's look-ups reach an upstream of the kind `http`. */
+export const upstreamKind = z.enum(['mcp', 'openai', 'anthropic', 'http'])
 export type UpstreamKind = z.infer<typeof upstreamKind>
+
+export const isModelKind = (kind: string | undefined): kind is 'openai' | 'anthropic' =>
+  kind === 'openai' || kind === 'anthropic'
 
 export const upstreamName = z
   .string()
@@ -59,7 +63,7 @@ const dollars = z.number().min(0).max(1_000_000)
 /** By model, in dollars for a million tokens. */
 const prices = z.record(z.string().min(1).max(200), z.strictObject({ input: dollars, output: dollars }))
 
-/** A field that is left out keeps its value, and null resets it. A new upstream needs `kind`, `url` and `agents`. */
+/** A field that is left out keeps its value, and null resets it. A new upstream needs `kind`, `url` and, unless it is `http`, `agents`. */
 export const upstreamRequest = z.strictObject({
   kind: upstreamKind.optional(),
   url: url.optional(),
@@ -95,7 +99,7 @@ export const upstreamView = upstreamSettings.extend({
   name: z.string(),
   /** Where an MCP client reaches it. Null for other kinds. */
   gateway_url: z.string().nullable(),
-  /** The base URL for a provider's SDK. Null for an MCP server. */
+  /** The base URL for a provider's SDK. Null for other kinds. */
   relay_url: z.string().nullable(),
   updated_at: timestamp,
 })
@@ -113,8 +117,10 @@ export type UpstreamTool = z.infer<typeof upstreamTool>
 export const MCP_PATH = '/api/v1/firewall/mcp'
 export const RELAY_PATH = '/api/v1/firewall/relay'
 
-/** What an agent needs to reach an upstream: an MCP client's configuration, or the environment of a provider's SDK. */
+/** What it takes to use an upstream: an MCP client's configuration, the environment of a provider's SDK, or a rule's look-up. */
 export function agentSnippet({ name, kind, gateway_url, relay_url }: UpstreamView): string {
+  if (kind === 'http')
+    return `lookups:\n  - upstream: ${name}\n    get: /orders/{$.order_id}\n    show:\n      Status: "{$.status}"`
   const prefix = kind.toUpperCase()
   if (kind !== 'mcp') return `${prefix}_BASE_URL=${relay_url}\n${prefix}_API_KEY=<gateway key>`
   const server = { type: 'http', url: gateway_url, headers: { Authorization: 'Bearer <gateway key>' } }

@@ -119,8 +119,7 @@ export function UpstreamForm({ session, stored, values, refused }: FormProps): J
           {input('url', 'URL', { required: true, placeholder: 'https://mcp.example.com/mcp' })}
         </div>
         <div class="fields">
-          {input('agents', 'Agents (globs, with commas)', {
-            required: !stored,
+          {input('agents', 'Agents (globs, with commas; none for http)', {
             placeholder: 'support-*, or * for all',
           })}
           {input('wait_seconds', 'Wait for a reviewer (seconds)', { inputmode: 'numeric' })}

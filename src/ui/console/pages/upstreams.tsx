@@ -13,6 +13,13 @@ import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
 import { fieldsFor, UPSTREAMS_PATH as PATH, requestOf, UpstreamForm } from './upstream-form.js'
 
+const SNIPPET_TITLES = {
+  mcp: 'Configuration for an MCP client',
+  openai: "The agent's environment",
+  anthropic: "The agent's environment",
+  http: "A rule's look-up",
+}
+
 export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
   const router = Router()
 
@@ -97,9 +104,7 @@ function Upstream({ session, of: upstream }: { session: ConsoleSession; of: Upst
         ]}
       />
       <details>
-        <summary>
-          {upstream.kind === 'mcp' ? 'Configuration for an MCP client' : "The agent's environment"}
-        </summary>
+        <summary>{SNIPPET_TITLES[upstream.kind]}</summary>
         <pre>{agentSnippet(upstream)}</pre>
       </details>
       {may(session, 'admin') && (
