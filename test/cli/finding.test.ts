@@ -75,6 +75,6 @@ test('a page of large events ends early, and nothing is lost', async () => {
     await agent.report({ id, status: 'succeeded', summary: 'x'.repeat(100_000) })
   }
   const page = await workspace.ok('GET', `${FIREWALL}/events?type=outcome`)
-  expect([page.events.length, page.next_cursor]).toEqual([20, expect.any(String)])
+  expect([page.events.length, page.next_cursor]).toEqual([16, expect.any(String)])
   expect((await run('events --type outcome --last 24')).stdout.trim().split('\n')).toHaveLength(24)
 })

@@ -54,9 +54,11 @@ export function opened<Read extends Row>(cipher: Cipher, row: Read): Read & Appr
     effects = null,
     summary = null,
     changes,
+    reasons,
   } = openNotes(cipher, row)
   const { outcomeStatus: status, outcomeAt, amendedAs } = row
   return Object.assign(row, {
+    ruling: Object.assign(row.ruling, reasons),
     sent: sent ?? { ...row.bound, effects },
     effects,
     agentNotes: { agent_reason, expected_result, evidence },

@@ -10,7 +10,7 @@ import type { CallView } from '../present/call-view.js'
 import type { Approval } from './approval.js'
 import { argumentsContext, viewContext } from './arguments.js'
 import { newHoldJobs } from './delivery/delivery.js'
-import { sealNotes } from './notes.js'
+import { type Notes, sealNotes } from './notes.js'
 
 export interface NewApproval
   extends Pick<
@@ -36,6 +36,8 @@ export interface NewApproval
   /** How long the agent will wait for a decision, if it said. */
   waitSeconds: number | null
   amends?: string
+  /** What the ruling keeps of its reasons. The full ones are then stored with the notes. */
+  lasting?: Notes['reasons']
 }
 
 /** The column for searches keeps this much of a rule's target. The view has all of it. */
@@ -78,6 +80,7 @@ function rowOf(cipher: Cipher, each: NewApproval) {
     view: cipher.seal(JSON.stringify(view), viewContext(id)),
     notes: sealNotes(cipher, id, {
       ...each.agentNotes,
+      reasons: each.lasting && { because: ruling.because, factors: ruling.factors },
       effects,
       sent: isDeepStrictEqual(sent, { ...bound, effects }) ? null : sent,
     }),
@@ -88,7 +91,7 @@ function rowOf(cipher: Cipher, each: NewApproval) {
     rule: toJsonText(ruling.label),
     reasonCode: ruling.reasonCode,
     risk: ruling.risk,
-    ruling: JSON.stringify(ruling),
+    ruling: JSON.stringify({ ...ruling, ...each.lasting }),
     terms: each.terms,
     policyVersion: each.policyVersion,
     amends: each.amends,

@@ -13,6 +13,8 @@ const notes = z
     sent: callFields.nullable(),
     /** Masked. */
     effects: callFields.shape.effects,
+    /** Why the call was held, with what had been spent of a limit. */
+    reasons: z.object({ because: z.string(), factors: z.array(z.string()) }),
     /** The outcome's. */
     summary: z.string().nullable(),
     changes: storedAmendment.shape.changes.nullable(),

@@ -41,31 +41,32 @@ export async function grantStanding(
 }
 
 /**
- * Spends one use, and stores the covered call as approved and claimed, so that it runs at most once and an
- * auditor finds it. False if the standing approval is over.
+ * Spends one use of each, and stores the covered call as approved and claimed, so that it runs at most once and an
+ * auditor finds it. False if one of the standing approvals is over. The call is credited to the first.
  */
 export async function useStanding(
   tx: Store,
-  id: string,
+  ids: string[],
   covered: NewApproval,
   claimTokenHash: string | null,
 ): Promise<boolean> {
   const used = await tx.db
     .update(standing)
     .set({ uses: sql`${standing.uses} + 1` })
-    .where(and(eq(standing.id, id), isInForce, isSameDatabase))
+    .where(and(inArray(standing.id, ids), isInForce, isSameDatabase))
     .returning({ id: standing.id })
-  const [granted] = await granting(tx, used)
-  if (!granted) return false
+  const all = await granting(tx, used)
+  const granted = all.find(({ id }) => id === ids[0])
+  if (!granted || all.length < ids.length) return false
   const now = sql`statement_timestamp()`
   const { decidedBy, votes } = granted
   const times = { decidedAt: now, claimedAt: now, settledAt: now, deadline: null, escalatesAt: null }
   await insertApprovals(tx, [covered])
   await tx.db
     .update(approvals)
-    .set({ state: 'approved', coveredBy: id, decidedBy, votes, claimTokenHash, ...times })
+    .set({ state: 'approved', coveredBy: granted.id, decidedBy, votes, claimTokenHash, ...times })
     .where(byId(covered.id))
-  await refreshCards(tx.db, [granted])
+  await refreshCards(tx.db, all)
   return true
 }
 

@@ -41,6 +41,8 @@ export interface Call extends Disclosure {
 
 export interface VersionedRuling extends Ruling {
   policyVersion: number
+  /** The reasons as they may outlast retention, where the full ones have a sum of other calls' amounts. */
+  lasting?: Pick<Ruling, 'because' | 'factors'>
 }
 
 export interface RuledCall {

@@ -70,7 +70,7 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
   }
   if (approval.claimedAt) {
     if (repeatsClaim(call, approval)) return again(claimAnswer(approval, ruling))
-    return byHistory(call, asReplay(ruling), { ...facts, standing: null })
+    return byHistory(call, asReplay(ruling), { ...facts, standing: [] })
   }
   switch (approval.state) {
     case 'cancelled':
@@ -128,7 +128,7 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Judgement 
       return { answer: sanitized(call, id, ruling), effects: [logged] }
     case 'pending_approval': {
       const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
-      if (facts.standing && isPlainHold(effect.approval.ruling))
+      if (facts.standing.length && isPlainHold(effect.approval.ruling))
         return byStanding(call, ruling, facts.standing, id)
       const { maxPending } = ruling.rule.review
       if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }
@@ -140,7 +140,10 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Judgement 
       const charges = chargesOf(ruling)
       const over = overruns(charges, facts.spent)
       // In shadow mode the ruling past a limit is `audit`, and it counts against no limit.
-      if (over.length) return byPolicy(call, pastLimit(ruling, over), facts)
+      if (over.length) {
+        const { because, factors } = pastLimit(ruling, overruns(charges, facts.spent, false))
+        return byPolicy(call, { ...pastLimit(ruling, over), lasting: { because, factors } }, facts)
+      }
       const effects: Effect[] = [logged]
       if (charges.length) effects.push({ type: 'spend', uses: usesOf(call, ruling) })
       if (ruling.verdict === 'notify' && !ruling.policy.shadowMode) effects.push(notice(call, id, ruling))
@@ -150,16 +153,22 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Judgement 
 }
 
 /** The one case in which a held call runs that no person saw. */
-function byStanding(call: Call, held: VersionedRuling, standing: Standing, id: string): Judgement {
-  const { id: standing_id, grantedBy: granted_by } = standing
-  const because = `${held.because}; covered by the standing approval ${standing_id}, which ${granted_by} granted`
+function byStanding(call: Call, held: VersionedRuling, standing: Standing[], id: string): Judgement {
+  const { id: standing_id = '', grantedBy: granted_by = '' } = standing[0] ?? {}
+  const each = standing.map(({ id, grantedBy }) => `the standing approval ${id}, which ${grantedBy} granted`)
+  const because = `${held.because}; covered by ${each.join(', and ')}`
   const ruling: VersionedRuling = { ...held, verdict: 'notify', reasonCode: 'standing_approval', because }
   const { approval } = hold(call, id, ruling, null)
   return {
     answer: run('notify', id, ruling, { standing_id }),
     effects: [
       evaluated(call, id, ruling, { standing_id, granted_by }),
-      { type: 'cover', approval, standingId: standing.id, claimTokenHash: call.claimTokenHash },
+      {
+        type: 'cover',
+        approval,
+        standingIds: standing.map(({ id }) => id),
+        claimTokenHash: call.claimTokenHash,
+      },
       notice(call, id, ruling),
     ],
   }

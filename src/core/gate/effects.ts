@@ -12,7 +12,7 @@ import type { NewNotice } from './notices.js'
 export type Effect =
   | { type: 'log'; event: NewEvent }
   | { type: 'hold'; approval: NewApproval }
-  | { type: 'cover'; approval: NewApproval; standingId: string; claimTokenHash: string | null }
+  | { type: 'cover'; approval: NewApproval; standingIds: string[]; claimTokenHash: string | null }
   | { type: 'claim'; approval: KnownApproval; claimTokenHash: string | null; policyVersion: number }
   | { type: 'cancel'; approval: KnownApproval; reason: CancelReason; actor: string }
   | { type: 'expire'; approval: KnownApproval }
@@ -43,7 +43,7 @@ export function evaluated(
     type: 'evaluated',
     verdict: ruling.verdict,
     detail: {
-      reason: ruling.because,
+      reason: (ruling.lasting ?? ruling).because,
       reason_code: ruling.reasonCode,
       rule: ruling.rule.label,
       shadowed: ruling.shadowed,
@@ -100,6 +100,7 @@ export function hold(
     },
     ...call,
     view,
+    lasting: ruling.lasting,
   }
   return { type: 'hold', approval }
 }

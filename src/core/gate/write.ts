@@ -35,8 +35,8 @@ export async function writeEffects(tx: Store, effects: Effect[]): Promise<void> 
   // These come first, because a call's new approval cannot be stored while its old one is open.
   const changed = await Promise.all(effects.map((effect) => changeApproval(tx, effect)))
   if (changed.includes(false)) throw new FactsChanged()
-  for (const { standingId, approval, claimTokenHash } of ofType(effects, 'cover')) {
-    if (!(await useStanding(tx, standingId, approval, claimTokenHash))) throw new FactsChanged()
+  for (const { standingIds, approval, claimTokenHash } of ofType(effects, 'cover')) {
+    if (!(await useStanding(tx, standingIds, approval, claimTokenHash))) throw new FactsChanged()
   }
   await Promise.all([
     holdCalls(

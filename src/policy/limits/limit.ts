@@ -48,7 +48,7 @@ export function chargeOf(limit: Limit, args: JsonObject): Charge {
 }
 
 /** Why a call does not fit its limits, without quoting its values; empty if it fits. `spent[i]` belongs to `charges[i]`. */
-export function overruns(charges: Charge[], spent: string[]): string[] {
+export function overruns(charges: Charge[], spent: string[], withSums = true): string[] {
   return charges.flatMap(({ limit, amount }, index) => {
     const used = spent[index] ?? '0'
     if (amount === null) {
@@ -60,7 +60,10 @@ export function overruns(charges: Charge[], spent: string[]): string[] {
     }
     if (!exceeds(sum([used, amount]), limit.max)) return []
     const [is, has] = limit.isShared ? ['the agents together are', 'they have'] : ['the agent is', 'it has']
-    return [`${is} past the limit of ${limit.description}`, `${has} spent ${used} of ${limit.max}`]
+    return [
+      `${is} past the limit of ${limit.description}`,
+      ...(withSums || !limit.sum ? [`${has} spent ${used} of ${limit.max}`] : []),
+    ]
   })
 }
 

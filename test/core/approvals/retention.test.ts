@@ -94,3 +94,17 @@ test.for([
   expect(others.map(({ args_hash }) => args_hash)).toEqual([null, null, null, undefined, null])
   expect(JSON.stringify(others)).not.toMatch(new RegExp(`${own.args_hash}|a1B2|"4711`))
 })
+
+test("a limit's spent sum, which can be one call's amount, is told but never kept in clear", async () => {
+  const workspace = await app.workspace({
+    rules: [{ verdict: 'allow', limit: { sum: '$.amount', max: 500, per: '1d' } }],
+  })
+  const agent = await workspace.agent()
+  await agent.evaluate({ tool_name: 'pay', arguments: { amount: 487.125 } })
+  const id = await agent.hold({ tool_name: 'pay', arguments: { amount: 20 } })
+  expect((await workspace.approval(id)).held_because).toContain('has spent 487.125 of 500')
+  const stored = await app.query(
+    `select ruling from approvals where id = '${id}' union all select detail from events where call = '${id}'`,
+  )
+  expect(JSON.stringify(stored)).toMatch(/^(?!.*487\.125).*past the limit/)
+})

@@ -225,3 +225,13 @@ test.for(['revoked', 'expired'])(
     expect(await inForce()).toEqual([])
   },
 )
+
+test('commands that were approved apart run together, and spend a use of each approval', async () => {
+  const { workspace, granted, verdictOf, inForce } = await start()
+  await workspace.setPolicy(policyWith({ ...STANDING, same: ['runs'] }))
+  const [build] = [await granted(running('make')), await granted(running('npm test'))]
+  expect(await verdictOf(running('make', 'npm test'))).toBe('notify')
+  expect((await inForce()).map(({ uses }) => uses)).toEqual([1, 1])
+  await workspace.ok('DELETE', `${FIREWALL}/standing/${build}`)
+  expect(await verdictOf(running('make', 'npm test'))).toBe('pending_approval')
+})

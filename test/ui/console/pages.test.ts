@@ -150,7 +150,7 @@ describe('the overview', () => {
     await Promise.all([app.age(unused, '2 hours'), app.age(expired, '2 hours'), app.age(old, '10 days')])
     await workspace.approvals()
     expect(wordsOf(await admin.get('/console/overview'))).toContain(
-      'a␀b db.write in version 2 2 approved, 1 rejected, 1 expired Holds 4 Approval rate 67% Median time to decide 10 min Expired undecided 1',
+      'a\\u0000b db.write in version 2 2 approved, 1 rejected, 1 expired Holds 4 Approval rate 67% Median time to decide 10 min Expired undecided 1',
     )
     expect(wordsOf(await admin.get('/console/overview?period=30d'))).toContain('Holds 5')
   })

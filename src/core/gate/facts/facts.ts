@@ -29,8 +29,8 @@ export interface Facts {
     /** One whose rejection still stands in the call's way. */
     rejected: KnownApproval | null
   }
-  /** A standing approval that is in force for this call, and has a use left. */
-  standing: Standing | null
+  /** The standing approvals that together cover this call. Each is in force, and has a use left. */
+  standing: Standing[]
   /** What the call's run has cost; infinite if a reply of it had no price. It is read only where a cap applies. */
   runCents: number
   /** How many of the agent's approvals are open. */
@@ -47,7 +47,7 @@ export function noFacts(newId: string): Facts {
     stop: null,
     presented: 'none',
     history,
-    standing: null,
+    standing: [],
     runCents: 0,
     openHolds: 0,
     spent: [],
