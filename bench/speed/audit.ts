@@ -5,7 +5,7 @@ import { mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import postgres from 'postgres'
-import { deploy, newKey, send, startReplica } from '../deployment.js'
+import { deploy, newDatabase, newKey, send, startReplica } from '../deployment.js'
 
 const EVENTS = 1_000_000
 
@@ -37,15 +37,17 @@ export async function audit({ slack, report }) {
   await server.kill('SIGTERM')
   // The copies keep their call's id, because their encrypted arguments are bound to it.
   const sql = postgres(settings.DATABASE_URL, { max: 1 })
-  await sql`insert into events (workspace_id, type, call, actor, agent, tool, verdict, detail, sealed_copy)
-    select workspace_id, type, call, actor, agent, tool, verdict, detail, sealed_copy
-    from events, generate_series(1, ${EVENTS}::int) where type = 'evaluated'`
+  await sql`with added as (
+      insert into events (workspace_id, type, call, actor, agent, tool, verdict, detail, sealed_copy, content_hash)
+      select workspace_id, type, call, actor, agent, tool, verdict, detail, sealed_copy, content_hash
+      from events, generate_series(1, ${EVENTS}::int) where type = 'evaluated' returning workspace_id, seq)
+    insert into unlinked_events select * from added`
   await sql`analyze`
   await sql.end()
 
   const startedAt = performance.now()
   const { url, kill } = await startReplica(settings)
-  report('An upgrade chains 1,000,000 events', `${((performance.now() - startedAt) / 1000).toFixed(0)} s`)
+  report('Chaining 1,000,000 events', `${((performance.now() - startedAt) / 1000).toFixed(0)} s`)
   const directory = mkdtempSync(join(tmpdir(), 'holdpoint-bench-'))
   const [keys, log, answer] = ['keys.json', 'log.jsonl', 'answer'].map((name) => join(directory, name))
   const env = { HOLDPOINT_URL: url, HOLDPOINT_KEY: await newKey(url, 'auditor', 'auditor') }
@@ -60,4 +62,22 @@ export async function audit({ slack, report }) {
     seconds < 60 && megabytes < 200,
   )
   rmSync(directory, { recursive: true })
+}
+
+/** The first start on a database of release 0.2. A tenth of its events are outcomes with a summary to encrypt. */
+export async function upgrade({ slack, report }) {
+  const DATABASE_URL = await newDatabase()
+  const sql = postgres(DATABASE_URL, { max: 1, onnotice() {} })
+  await sql.unsafe(readFileSync('test/fixtures/release-0.2.sql', 'utf8'))
+  await sql`insert into public.events (workspace_id, position, type, call, actor, agent, tool, verdict, detail, sealed_copy, content_hash, hash)
+    select workspace_id, 1000 + n, case when n % 10 = 0 then 'outcome' else type end, left(md5(n::text), 24), actor, agent, tool, verdict,
+      case when n % 10 = 0 then '{"status":"succeeded","summary":"Refunded the order"}' else detail end,
+      case when n % 10 > 0 then sealed_copy end, content_hash, hash
+    from (select * from public.events where type = 'evaluated' limit 1) as one, generate_series(1, ${EVENTS}::int) as n`
+  await sql`vacuum analyze`
+  await sql.end()
+  const startedAt = performance.now()
+  const { kill } = await startReplica({ ...slack.settings, DATABASE_URL })
+  report('Upgrading 1,000,000 events from 0.2', `${((performance.now() - startedAt) / 1000).toFixed(0)} s`)
+  await kill()
 }

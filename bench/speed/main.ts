@@ -3,7 +3,7 @@
 import { cpus } from 'node:os'
 import { parseArgs } from 'node:util'
 import { startFakeSlack } from '../../test/support/fake-slack.js'
-import { audit } from './audit.js'
+import { audit, upgrade } from './audit.js'
 import { cardsBehindFlood } from './cards.js'
 import { gateway } from './gateway.js'
 import { hookStartUp } from './hook.js'
@@ -23,6 +23,7 @@ const BENCHMARKS = {
   isolation,
   lists,
   audit,
+  upgrade,
   search,
   cards: cardsBehindFlood,
   embedded: embeddedThroughput,

@@ -175,6 +175,11 @@ test("a requester's approvals count only for their own agent", async () => {
   ])
 })
 
+test("another agent's rejected call speaks against a suggestion too", async () => {
+  const history = [...times(30, () => bash('make')), bash('make', { ...REJECTED, agent: 'other' })]
+  expect((await learn(history)).suggestions).toEqual([])
+})
+
 test('effects are gone by only where the policy goes by them', async () => {
   const running = (command, run) =>
     bash(command, { ...APPROVED, effects: { reads: ['.'], writes: [], runs: [run] } })

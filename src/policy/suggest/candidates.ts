@@ -56,6 +56,12 @@ export function compile(matchers: JsonObject): Rule | undefined {
   return data && compileRule(data, 0, undefined)
 }
 
+/** The refused calls that a rule might cover. A rejection speaks against a rule for any agent, not only for its own. */
+export const refusedUnder = (rule: Rule, { refused }: Pool): OpenedCall[] => {
+  const forAnyAgent = { ...rule, matchesAgent: () => true }
+  return refused.filter((call) => matchOf(forAnyAgent, call) !== 'no')
+}
+
 /** The ways to divide a group so that some of its parts may leave these refused calls out. */
 function divisionsOf({ samples, kinds }: Group, refused: OpenedCall[]): Sample[][][] {
   const byEffects = kinds.has('runs')
@@ -84,7 +90,7 @@ export function candidatesOf(pool: Pool, group: Group, divisions = 2, part = '')
   const agents = [...new Set(group.samples.map(({ call }) => call.agent))].sort()
   const rule = bounds && compile(matchersOf({ pool, agents, ...bounds }))
   if (!bounds || !rule) return []
-  const covered = pool.refused.filter((call) => matchOf(rule, call) !== 'no')
+  const covered = refusedUnder(rule, pool)
   if (covered.length === 0) {
     const evidence = group.samples.map(({ call }) => call).filter((call) => matchOf(rule, call) === 'yes')
     return evidence.length >= MIN_APPROVALS && boundsAValue(bounds)

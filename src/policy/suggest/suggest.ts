@@ -16,7 +16,15 @@ import {
 } from '../trials/record.js'
 import { daysBetween, daysInWords } from '../trials/replay.js'
 import { boundsOf } from './bounds.js'
-import { type Candidate, candidatesOf, compile, MIN_APPROVALS, matchersOf, type Pool } from './candidates.js'
+import {
+  type Candidate,
+  candidatesOf,
+  compile,
+  MIN_APPROVALS,
+  matchersOf,
+  type Pool,
+  refusedUnder,
+} from './candidates.js'
 import { groupBy, groupsOf, type Sample, sampleOf } from './groups.js'
 
 /** Only this many of the largest groups are tried, so that the work grows with the history and no faster. */
@@ -131,7 +139,7 @@ function suggestionOf(policy: Policy, alike: Candidate[], days: number): Suggest
   )
   const matchers = matchersOf({ ...first, agents: [...new Set(same.flatMap(({ agents }) => agents))].sort() })
   const compiled = compile(matchers)
-  if (!compiled || pool.refused.some((call) => matchOf(compiled, call) !== 'no')) return []
+  if (!compiled || refusedUnder(compiled, pool).length) return []
 
   const id = idOf(first)
   const evidence = new Set(same.flatMap((each) => each.evidence))

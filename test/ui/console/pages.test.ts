@@ -292,6 +292,7 @@ describe('settings', () => {
     const settings = {
       approval_webhook_secret_set: true,
       event_retention_days: null,
+      self_service: [],
       slack_channel: 'C0REVIEW',
       retention_days: 70,
     }
