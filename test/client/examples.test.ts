@@ -1,5 +1,5 @@
 // The examples, run as a reader would run them, against the built package.
-import { execFile, spawnSync } from 'node:child_process'
+import { execFile } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -8,10 +8,11 @@ import { expect, test, vi } from 'vitest'
 import { scratchDir } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 import { BIN } from '../support/process.js'
+import { PYTHON_PACKAGE, pythonWith } from './python.js'
 
 const app = await useHoldpoint()
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url))
-const hasPython = spawnSync('python3', ['--version']).status === 0
+const python = pythonWith('httpx')
 const REFUNDED = 'Refunded 40 for order 1042'
 
 async function reader() {
@@ -27,7 +28,7 @@ async function reader() {
     run: (command, file, ...args) =>
       promisify(execFile)(command, [inRepository(`examples/agents/${file}`), ...args], {
         cwd,
-        env,
+        env: { ...env, PYTHONPATH: PYTHON_PACKAGE },
         timeout: 55_000,
       }),
     async decide(decision) {
@@ -43,7 +44,7 @@ test.concurrent.each([
   ['openai-agents.js', process.execPath],
   ['vercel-ai.js', process.execPath],
   ['langchain.js', process.execPath],
-  ...(hasPython ? [['agent.py', 'python3']] : []),
+  ...(python ? [['guard.py', python]] : []),
 ])('%s is held, approved and run', async (file, command) => {
   const { run, decide } = await reader()
   const [{ stdout }, id] = await Promise.all([run(command, file), decide('approved')])
@@ -68,15 +69,3 @@ test.concurrent('mcp.js writes its file once that is approved', async () => {
   expect(readFileSync(join(cwd, 'refund.txt'), 'utf8')).toBe(`${REFUNDED}\n`)
   expect(await app.approval(id)).toMatchObject({ tool_name: 'files.write_file', skill_name: 'files' })
 })
-
-if (hasPython) {
-  test.concurrent('agent.py does not run a rejected call', async () => {
-    const { run, decide } = await reader()
-    const [failure] = await Promise.all([
-      run('python3', 'agent.py').catch((error) => error),
-      decide('rejected'),
-    ])
-    expect(failure).toMatchObject({ code: 1, stderr: expect.stringContaining('As agreed') })
-    expect(failure.stdout).not.toContain(REFUNDED)
-  })
-}

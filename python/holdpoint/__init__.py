@@ -1,0 +1,8 @@
+"""Runs a tool only when the Holdpoint gate says yes, and with the arguments that the gate saw."""
+
+from ._client import Client
+from ._error import HoldpointError
+from ._guard import call_options, guard, idempotency_key, receipt
+from ._options import Grant, Hold
+
+__all__ = ["Client", "Grant", "Hold", "HoldpointError", "call_options", "guard", "idempotency_key", "receipt"]
