@@ -11,10 +11,12 @@ import { DEFAULT_DETECTORS, inOrder } from './detectors/detect.js'
 import type { PolicyDocument, ReviewDocument, RuleDocument } from './document/document.js'
 import { compileGlobs, type Glob, globsOf } from './glob.js'
 import { compileLimit, type Limit } from './limits/limit.js'
+import { compileLookup, type Lookup, lookupTerms } from './lookup.js'
 import { OPERATORS } from './operators/operators.js'
 import { DEFAULT_REDACT_KEYS } from './secrets/keys.js'
 import type { Masks } from './secrets/mask.js'
 import { compileSanitizer, type Sanitizer } from './secrets/sanitize.js'
+import { parseTemplate, type Template } from './template.js'
 
 /** How a hold is reviewed, with every default filled in. Each approval stores one. */
 export const review = z.object({
@@ -58,6 +60,8 @@ export interface RuleDetails {
   reversibility: Reversibility | null
   compensation: string | null
   target: Path | null
+  summary: Template | null
+  lookups: Lookup[]
   /** A hash of the matchers. `limit` counts under it, so a new label or position keeps the counts. */
   identity: string
   /** A labelled rule's limits also count under its label, so that editing its matchers keeps the counts. */
@@ -155,6 +159,7 @@ export function compileRule(
   const clauses = ((rule.args_match ?? rule.args_match_json)?.clauses ?? []).map(compileClause)
   const review = compileReview({ ...defaults, ...rule.review })
   const limits = (rule.limit ?? []).map(compileLimit)
+  const lookups = (rule.lookups ?? []).map(compileLookup)
   // `identity` and `terms` are stored. One glob, and one limit on calls, must hash as they did in release 0.1.
   const globs = [rule.tool_name_glob, rule.skill_name_glob, rule.agent_glob]
     .map(globsOf)
@@ -189,11 +194,13 @@ export function compileRule(
     reversibility: rule.reversibility ?? null,
     compensation: rule.compensation ?? null,
     target: rule.target ? parsePath(rule.target) : null,
+    summary: rule.summary ? parseTemplate(rule.summary) : null,
+    lookups,
     redact: (rule.redact ?? []).map(parsePattern),
     reveal: (rule.reveal ?? []).map(parsePattern),
     identity,
     countedAs: rule.label && first ? { label: rule.label, identities: [identity] } : null,
-    terms: sha256(JSON.stringify([identity, rule.verdict, ...limitTerms, who])),
+    terms: sha256(JSON.stringify([identity, rule.verdict, ...limitTerms, who, ...lookupTerms(lookups)])),
   }
 }
 

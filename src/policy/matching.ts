@@ -23,6 +23,7 @@ export type ReasonCode =
   | 'cost_cap'
   | 'stopped'
   | 'amended'
+  | 'facts_changed'
   | 'standing_approval'
 
 /** The part of a value that decided a clause. */
@@ -127,7 +128,7 @@ export function findingOf({
 
 function detailsOf(rule: Rule): RuleDetails {
   const { index, label, verdict, capCents, limits, review, risk, reversibility, compensation, target } = rule
-  const { identity, countedAs, terms } = rule
+  const { summary, lookups, identity, countedAs, terms } = rule
   return {
     index,
     label,
@@ -139,6 +140,8 @@ function detailsOf(rule: Rule): RuleDetails {
     reversibility,
     compensation,
     target,
+    summary,
+    lookups,
     identity,
     countedAs,
     terms,

@@ -6,6 +6,7 @@ import type { SummaryPart } from '../protocol/schemas/approval.js'
 import { pathSteps } from '../protocol/schemas/fields.js'
 import { shorten } from '../protocol/text.js'
 
+const MAX_VALUES = 10
 const MAX_VALUE_LENGTH = 200
 
 const slot = z.object({ path: pathSteps, currency: z.string().nullable() })
@@ -20,7 +21,9 @@ function parseSlot(text: string): Slot {
   const [, path = '', format] = /^((?:"(?:[^"\\]|\\.)*"|[^|"])*)(?:\|(.*))?$/s.exec(text) ?? []
   const currency = format === undefined ? null : /^CENTS +([A-Z]{3})$/.exec(format.trim().toUpperCase())?.[1]
   if (currency === undefined || (currency && !Intl.supportedValuesOf('currency').includes(currency)))
-    throw new SyntaxError(`has {${text}}, but the one format is cents with a currency's code, as in | cents EUR`)
+    throw new SyntaxError(
+      `has {${text}}, but the one format is cents with a currency's code, as in | cents EUR`,
+    )
   try {
     return { path: parsePath(path.trim()), currency }
   } catch (error) {
@@ -30,9 +33,12 @@ function parseSlot(text: string): Slot {
 
 /** Throws a `SyntaxError` that says what to write instead. */
 export function parseTemplate(text: string): Template {
-  return text.split(SLOT).flatMap((piece, index): Template => {
+  const pieces = text.split(SLOT)
+  if (pieces.length > 2 * MAX_VALUES + 1) throw new SyntaxError(`must have at most ${MAX_VALUES} values`)
+  return pieces.flatMap((piece, index): Template => {
     if (index % 2) return [parseSlot(piece)]
-    if (/[{}]/.test(piece)) throw new SyntaxError('has a brace without its partner; write a value as {$.name}')
+    if (/[{}]/.test(piece))
+      throw new SyntaxError('has a brace without its partner; write a value as {$.name}')
     return piece ? [piece] : []
   })
 }

@@ -14,6 +14,9 @@ import { listStops } from '../core/gate/stops.js'
 import { createAuditLog } from '../core/log/log.js'
 import { openSigner } from '../core/log/signer.js'
 import { webhookHandler } from '../core/log/webhooks/delivery.js'
+import { createAskSources } from '../core/lookups/ask.js'
+import { lookupHandler } from '../core/lookups/job.js'
+import { createFactsHold } from '../core/lookups/recheck.js'
 import { isInShadowMode, SHADOW_MODE } from '../core/present/shadow-mode.js'
 import { stopInPlainText } from '../core/present/stops.js'
 import { createDecide } from '../core/review/review.js'
@@ -101,6 +104,9 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     privateNetworks: settings.HOLDPOINT_PRIVATE_NETWORKS,
     proxy: slackSettings(settings).proxy,
   })
+  const upstreams = createUpstreams(store, outbound, settings.PUBLIC_URL ?? url)
+  const upstreamClient = createUpstreamClient(outbound)
+  const askSources = createAskSources(store, upstreams, upstreamClient)
   const core = {
     store,
     reads,
@@ -109,9 +115,9 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     rotation: createRotation(store, SEALED_COLUMNS),
     keyring,
     outbound,
-    upstreams: createUpstreams(store, outbound, settings.PUBLIC_URL ?? url),
-    upstreamClient: createUpstreamClient(outbound),
-    gate: createGate(store, keyring, signer),
+    upstreams,
+    upstreamClient,
+    gate: createGate(store, keyring, signer, createFactsHold(askSources)),
     findApproval,
     recordCost: createRecordCost(store.db),
     browseApprovals: createBrowseApprovals(reads),
@@ -133,8 +139,9 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   if (database.kind === 'embedded') writeDataFile(settings.HOLDPOINT_DATA_DIR, 'url', url)
   slack.start()
   const stopWorker = await startWorker(database, slack.jobHandlers, log)
-  // Webhooks have a worker of their own, so that dead receivers cannot take the room that cards need.
+  // Webhooks and look-ups have workers of their own, so that dead servers cannot take the room that cards need.
   const stopWebhooks = await startWorker(database, [webhookHandler(store, reads, outbound)], log)
+  const stopLookups = await startWorker(database, [lookupHandler(store, askSources)], log)
   const stopTimers = startTimers(services, database, slack.revokeDeactivated, async () =>
     sandbox?.eraseExpired(findApproval, (await readSettings(store, defaultWorkspaceId)).retention_days),
   )
@@ -153,7 +160,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     async stop() {
       // Slack goes first: a click in flight still needs the listener for its callback.
       await Promise.race([
-        Promise.all([slack.stop(), stopWorker(), stopWebhooks(), stopTimers()]),
+        Promise.all([slack.stop(), stopWorker(), stopWebhooks(), stopLookups(), stopTimers()]),
         sleep(SLACK_STOP_MS, undefined, { ref: false }),
       ])
       gateway.stop()

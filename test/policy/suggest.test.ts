@@ -127,6 +127,7 @@ test.for([
   { risk: 'critical' },
   { reversibility: 'irreversible' },
   { review: { min_approvals: 2 } },
+  { lookups: [{ upstream: 'ci', get: '/state', unchanged: ['$.state'] }] },
 ])('a rule with %o is never loosened', async (fields) => {
   const rules = [{ tool_name_glob: 'Bash', verdict: 'pending_approval', ...fields }]
   expect(

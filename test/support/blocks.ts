@@ -10,7 +10,10 @@ export function partsOf(value, type?) {
 const textsOf = (value) => partsOf(value).flatMap(({ text }) => (typeof text === 'string' ? [text] : []))
 
 export const textOf = (surface) => textsOf(surface.blocks).join('')
-export const argumentsIn = (surface) => textsOf(partsOf(surface.blocks, 'rich_text_preformatted')).join('')
+const preformatted = (surface, border) =>
+  textsOf(partsOf(surface.blocks, 'rich_text_preformatted').filter((part) => part.border === border)).join('')
+export const argumentsIn = (surface) => preformatted(surface, undefined)
+export const passagesIn = (surface) => preformatted(surface, 1)
 export const markupIn = (surface) =>
   [surface.text ?? '', ...textsOf(partsOf(surface.blocks, 'mrkdwn'))].join('\n')
 export const buttonsOf = (surface) => partsOf(surface.blocks, 'button').map((button) => button.action_id)

@@ -32,6 +32,10 @@ export function featurePolicy(generation) {
         limit: { sum: '$.amount', max: MAX_SUM, per: '1d', by: '$.number', across: 'workspace' },
       },
       hold('own', { approvers: ['requester'] }),
+      {
+        ...hold('ship', {}),
+        lookups: [{ upstream: 'shop', post: '/order', unchanged: ['$.status'] }],
+      },
       { tool_name_glob: 'read', verdict: 'allow' },
       { tool_name_glob: 'mail', verdict: 'sanitize', sanitize: { custom: ['SECRET-\\d+'] } },
       { tool_name_glob: 'mail', verdict: 'allow' },
@@ -62,6 +66,8 @@ export async function setUpFeatures(world, seed) {
     fleet: await Promise.all([0, 1, 2].map((number) => newKey(url, `fleet-${number}`, 'gateway', admin))),
     toolCalls: [],
     delivered: [],
+    /** Each order's status at the shop. It hangs up on a question about an order that has none. */
+    orders: new Map(),
     trials: [],
   }
 
@@ -90,6 +96,11 @@ export async function setUpFeatures(world, seed) {
       usage: { prompt_tokens: 9, completion_tokens: 9 },
     }
   })
+  const shop = await serve(({ arguments: { number } }) => {
+    const status = features.orders.get(number)
+    return status && { status }
+  })
+  await asAdmin('PUT', '/api/workspace/upstreams/shop', { kind: 'http', url: shop })
   await asAdmin('PUT', `${FIREWALL}/settings`, { approval_webhook_secret: SECRET })
   await asAdmin('POST', '/api/workspace/webhooks', { url: receiver })
   await asAdmin('PUT', '/api/workspace/upstreams/tools', {

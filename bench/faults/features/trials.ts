@@ -191,4 +191,36 @@ async function relay({ asAgent, decide }, number, random) {
   }
 }
 
-export const TRIALS = { amendment, standing, limit, shared, stop, requester, sanitize, gateway, relay }
+async function unchanged({ evaluate, decide }, number, random, { orders }) {
+  const call = { tool_name: 'ship', call_id: `ship-${number}`, arguments: { number } }
+  orders.set(number, 'paid')
+  const id = (await evaluate(call)).body.approval_id
+  // An approval is refused until the facts are in.
+  for (let tries = 0; tries < 100 && (await decide(id, 'approved')).status === 409; tries++) await sleep(200)
+  const status = random.pick(['paid', 'paid', 'cancelled', undefined])
+  orders.set(number, status)
+  const ran = (await times(2, () => evaluate(call, id))).filter(isRun).length
+  orders.set(number, status ?? 'paid')
+  return {
+    ran,
+    judge: () =>
+      those({
+        'ran more than once': ran > 1,
+        'ran although its facts had changed': ran > 0 && status === 'cancelled',
+        'ran while its source was down': ran > 0 && !status,
+      }),
+  }
+}
+
+export const TRIALS = {
+  amendment,
+  standing,
+  limit,
+  shared,
+  stop,
+  requester,
+  sanitize,
+  gateway,
+  relay,
+  unchanged,
+}

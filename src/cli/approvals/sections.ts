@@ -1,13 +1,21 @@
 // Lays out what `present` makes as lines for a terminal.
-import { layOut } from '../../core/present/call-view.js'
+
+import { layOut } from '../../core/present/layout.js'
 import { present } from '../../core/present/present.js'
-import { facts, note, plainText, type Section } from '../../core/present/sections.js'
+import { facts, note, plainText, type Section, type Words } from '../../core/present/sections.js'
 import { standingStatusOf, stateOf } from '../../core/present/status.js'
 import type { ReviewerView } from '../../protocol/schemas/approval.js'
+import { visible } from '../../protocol/text.js'
 import { table } from '../output.js'
 
 /** The bar keeps a quoted line from passing for one of Holdpoint's own. */
 const quoted = (label: string, text: string): string => `${label}\n${text.replace(/^/gm, '| ')}`
+
+const localTime = (time: string): string =>
+  new Date(time).toLocaleString('sv-SE', { timeZoneName: 'short' }).replace('−', '-')
+
+const sentence = (words: Words): string =>
+  plainText(words.map((span) => (typeof span === 'object' && 'time' in span ? localTime(span.time) : span)))
 
 function textOf(section: Section): string {
   switch (section.kind) {
@@ -16,13 +24,17 @@ function textOf(section: Section): string {
     case 'warning':
       return `Warning: ${section.text}`
     case 'note':
-      return plainText(section.words)
+      return sentence(section.words)
     case 'code':
-      return section.text
-    case 'lines':
-      return quoted(section.label, section.text)
+      return [section.text, ...section.passages.map(({ label, text }) => quoted(label, text))].join('\n\n')
+    case 'summary':
+      return visible(section.parts.map(({ text, is_value }) => (is_value ? `‹${text}›` : text)).join(''))
+    case 'sources':
+      return section.sources
+        .map(({ title, facts, problem }) => quoted(title, problem ?? textOf({ kind: 'facts', facts })))
+        .join('\n\n')
     case 'quote':
-      return quoted(plainText(section.label), section.text)
+      return quoted(sentence(section.label), section.text)
     case 'diff':
       return table(section.changes.map(({ path, was, now }) => [path, `${was} → ${now}`]))
   }
@@ -35,7 +47,7 @@ export function describeApproval(view: ReviewerView): string {
     { label: 'State', value: stateOf(view) },
     { label: 'Agent', value: view.agent },
     { label: 'Tool', value: view.tool_name },
-    { label: 'Held at', value: view.created_at },
+    { label: 'Held at', value: localTime(view.created_at) },
     { label: 'Policy version', value: String(view.policy_version) },
     { label: 'Arguments hash', value: view.args_hash },
     { label: 'Changed from', value: view.amends },

@@ -1,11 +1,18 @@
 // An approval as it is stored, and the ways to read one.
+
 import { and, eq, getTableColumns, isNull, type SQL, sql } from 'drizzle-orm'
 import type { Cipher } from '../../platform/db/encryption/cipher.js'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { clock, type Store } from '../../platform/db/store.js'
 import { ID_PATTERN } from '../../protocol/ids.js'
-import type { ApprovalState, StandingView, StoredAmendment } from '../../protocol/schemas/approval.js'
+import type {
+  ApprovalState,
+  StandingView,
+  StoredAmendment,
+  SummaryPart,
+} from '../../protocol/schemas/approval.js'
 import type { AgentNotes, Amendment, CallFields, Outcome } from '../../protocol/schemas/call.js'
+import type { LookupResult } from '../lookups/result.js'
 import type { Agent } from '../workspaces/keyring.js'
 import { openNotes } from './notes.js'
 
@@ -40,6 +47,9 @@ export interface Approval extends Row {
   /** Masked. */
   effects: CallFields['effects']
   agentNotes: AgentNotes
+  summaryParts: SummaryPart[] | null
+  /** What came of each of the ruling's look-ups. It is empty until they have been asked. */
+  lookedUp: LookupResult[]
   outcome: Outcome | null
   amendment: StoredAmendment | null
 }
@@ -54,6 +64,8 @@ export function opened<Read extends Row>(cipher: Cipher, row: Read): Read & Appr
     effects = null,
     summary = null,
     changes,
+    summaryParts = null,
+    lookedUp = [],
     reasons,
   } = openNotes(cipher, row)
   const { outcomeStatus: status, outcomeAt, amendedAs } = row
@@ -61,6 +73,8 @@ export function opened<Read extends Row>(cipher: Cipher, row: Read): Read & Appr
     ruling: Object.assign(row.ruling, reasons),
     sent: sent ?? { ...row.bound, effects },
     effects,
+    summaryParts,
+    lookedUp,
     agentNotes: { agent_reason, expected_result, evidence },
     outcome: status && outcomeAt && { status, summary, at: outcomeAt.toISOString() },
     amendment: amendedAs ? { approval_id: amendedAs, changes: changes ?? [] } : null,

@@ -8,7 +8,10 @@ import type { Approval } from './approval.js'
 /** Only this many of the workspace's latest approvals are read, so a card costs the same in a busy one. */
 const MAX_READ = 2000
 
-export async function readBefore(db: Db, { workspaceId, seq, agent, bound, ruling }: Approval): Promise<Before> {
+export async function readBefore(
+  db: Db,
+  { workspaceId, seq, agent, bound, ruling }: Approval,
+): Promise<Before> {
   const { state, rule, tool, decidedAt, decidedBy, reason, coveredBy } = approvals
   const latest = db
     .select({ agent: approvals.agent, state, rule, tool, decidedAt, decidedBy, reason, coveredBy })
@@ -40,6 +43,8 @@ export async function readBefore(db: Db, { workspaceId, seq, agent, bound, rulin
   ])
   return {
     ...(counts ?? { approved: 0, changed: 0, rejected: 0 }),
-    rejection: rejected?.at ? { at: rejected.at.toISOString(), by: rejected.by ?? '', reason: rejected.reason } : null,
+    rejection: rejected?.at
+      ? { at: rejected.at.toISOString(), by: rejected.by ?? '', reason: rejected.reason }
+      : null,
   }
 }

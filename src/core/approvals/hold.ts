@@ -6,6 +6,7 @@ import type { Store } from '../../platform/db/store.js'
 import { toJsonText } from '../../platform/db/stored.js'
 import { enqueue } from '../../platform/jobs/outbox.js'
 import { shorten } from '../../protocol/text.js'
+import { lookupJobs } from '../lookups/job.js'
 import type { CallView } from '../present/call-view.js'
 import type { Approval } from './approval.js'
 import { argumentsContext, viewContext } from './arguments.js'
@@ -27,6 +28,7 @@ export interface NewApproval
     | 'sent'
     | 'effects'
     | 'agentNotes'
+    | 'summaryParts'
     | 'ruling'
     | 'terms'
     | 'policyVersion'
@@ -82,6 +84,7 @@ function rowOf(cipher: Cipher, each: NewApproval) {
       ...each.agentNotes,
       reasons: each.lasting && { because: ruling.because, factors: ruling.factors },
       effects,
+      summaryParts: each.summaryParts,
       sent: isDeepStrictEqual(sent, { ...bound, effects }) ? null : sent,
     }),
     target: toJsonText(view.target && shorten(view.target, MAX_TARGET_LENGTH)),
@@ -108,7 +111,11 @@ export async function insertApprovals({ db, cipher }: Store, added: NewApproval[
   )
 }
 
-/** In a transaction: stores pending approvals and queues their cards. */
+/** In a transaction: stores pending approvals and queues their cards and look-ups. */
 export async function holdCalls(tx: Store, held: NewApproval[]): Promise<void> {
-  if (held.length) await Promise.all([insertApprovals(tx, held), enqueue(tx.db, held.flatMap(newHoldJobs))])
+  if (held.length)
+    await Promise.all([
+      insertApprovals(tx, held),
+      enqueue(tx.db, [...held.flatMap(newHoldJobs), ...held.flatMap(lookupJobs)]),
+    ])
 }

@@ -1,10 +1,12 @@
 // The small values of an approval that came from its call. They share one encrypted column, which retention erases
 // with the arguments, and which is null for the many approvals that have none of them.
+
 import { z } from 'zod'
 import type { Cipher } from '../../platform/db/encryption/cipher.js'
 import { parseStored } from '../../platform/db/stored.js'
-import { storedAmendment } from '../../protocol/schemas/approval.js'
+import { storedAmendment, summaryPart } from '../../protocol/schemas/approval.js'
 import { agentNotes, callFields } from '../../protocol/schemas/call.js'
+import { lookupResult } from '../lookups/result.js'
 
 const notes = z
   .object({
@@ -15,6 +17,9 @@ const notes = z
     effects: callFields.shape.effects,
     /** Why the call was held, with what had been spent of a limit. */
     reasons: z.object({ because: z.string(), factors: z.array(z.string()) }),
+    /** The rule's summary of the call. */
+    summaryParts: z.array(summaryPart).nullable(),
+    lookedUp: z.array(lookupResult),
     /** The outcome's. */
     summary: z.string().nullable(),
     changes: storedAmendment.shape.changes.nullable(),

@@ -19,7 +19,8 @@ import { postJob, refreshCards } from './delivery/delivery.js'
 import { openNotes, sealNotes } from './notes.js'
 import { loggedReason } from './reasons.js'
 
-export type CancelReason = 'call_changed' | 'policy_changed' | 'withdrawn' | 'key_revoked' | 'stopped'
+export type CancelReason =
+  'call_changed' | 'policy_changed' | 'facts_changed' | 'withdrawn' | 'key_revoked' | 'stopped'
 
 type Entry = CallEntry & { actor: string }
 

@@ -43,6 +43,8 @@ export interface VersionedRuling extends Ruling {
   policyVersion: number
   /** The reasons as they may outlast retention, where the full ones have a sum of other calls' amounts. */
   lasting?: Pick<Ruling, 'because' | 'factors'>
+  /** The approval of this same call that is cancelled because its facts have changed. */
+  factsChangedSince?: string
 }
 
 export interface RuledCall {

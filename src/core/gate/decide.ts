@@ -8,11 +8,12 @@ import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import { loggedReason } from '../approvals/reasons.js'
 import type { Standing } from '../approvals/standing.js'
 import { agentActor, SYSTEM } from '../log/append.js'
+import { isBoundToFacts } from '../lookups/result.js'
 import { isPlainHold } from '../review/coverage.js'
 import type { Stop } from '../workspaces/keyring.js'
 import { alreadyRan, denied, ended, endedMessage, held, run, sanitized, stopInWords } from './answers.js'
 import type { Call, VersionedRuling } from './call.js'
-import { type Effect, evaluated, hold, notice, retried } from './effects.js'
+import { type Effect, evaluated, hold, notice, retried, underReviewOf } from './effects.js'
 import { usesOf } from './facts/counters.js'
 import type { Facts, KnownApproval } from './facts/facts.js'
 
@@ -20,6 +21,8 @@ export interface Judgement {
   /** A refusal comes with no effects. */
   answer: EvaluateAnswer | Refusal
   effects: Effect[]
+  /** Set beside a refusal that stands only until this approval's sources have been asked, with no lock held. */
+  toLookUp?: KnownApproval
 }
 
 /**
@@ -74,6 +77,7 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
   }
   switch (approval.state) {
     case 'cancelled':
+      if (approval.reason === 'facts_changed') return heldAnew(call, ruling, facts, approval)
       return approval.reason === 'policy_changed'
         ? byHistory(call, ruling, facts)
         : answerEnded(call, approval)
@@ -91,6 +95,7 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
       // It is the call's one open approval, so `byHistory` cancels it.
       if (!termsStand(approval, ruling)) return byHistory(call, ruling, facts)
       if (approval.state === 'pending') return again(held(approval))
+      if (isBoundToFacts(approval) && !facts.factsHold) return withoutFacts(call, ruling, facts, approval)
       return {
         answer: claimAnswer(approval, ruling),
         effects: [
@@ -103,6 +108,34 @@ function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval:
         ],
       }
   }
+}
+
+/** The approval is bound to facts that are not known to hold. */
+function withoutFacts(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Judgement {
+  if (facts.factsHold === undefined) {
+    const answer = new Refusal('unavailable', 'the facts that this approval depends on have not been checked')
+    return { answer, effects: [], toLookUp: approval }
+  }
+  return afterClosing(approval, 'facts_changed', facts, (rest) =>
+    heldAnew(call, ruling, { ...rest, history: { ...rest.history, open: null } }, approval),
+  )
+}
+
+/** A call whose facts have changed never runs unasked, even if a limit has room again or a reviewer made it small. */
+function heldAnew(call: Call, ruling: VersionedRuling, facts: Facts, earlier: KnownApproval): Judgement {
+  if (refuses(ruling.verdict)) return byHistory(call, ruling, facts)
+  const factor = `the facts changed after approval ${earlier.id} was given`
+  const anew: VersionedRuling = {
+    ...ruling,
+    verdict: 'pending_approval',
+    shadowed: null,
+    reasonCode: 'facts_changed',
+    because: `policy "${ruling.policy.name}", rule "${earlier.ruling.label}": ${factor}`,
+    factors: [factor],
+    rule: ruling.verdict === 'pending_approval' ? ruling.rule : underReviewOf(earlier, ruling),
+    factsChangedSince: earlier.id,
+  }
+  return byHistory(call, anew, { ...facts, standing: [] })
 }
 
 /** Earlier approvals of the same call come before the policy's verdict, unless the policy refuses it. */
@@ -195,7 +228,7 @@ function answerAgain(call: Call, approvalId: string, answer: EvaluateAnswer): Ju
 /** Ends an approval if it is open, and decides the rest with one hold fewer. A refusal ends nothing. */
 function afterClosing(
   approval: KnownApproval | null,
-  reason: 'call_changed' | 'policy_changed',
+  reason: 'call_changed' | 'policy_changed' | 'facts_changed',
   facts: Facts,
   decideRest: (facts: Facts) => Judgement,
 ): Judgement {

@@ -5,8 +5,10 @@ import type { Ruling } from '../../policy/ruling.js'
 import { boundedCopy } from '../../policy/secrets/copy.js'
 import { MASKED, mask } from '../../policy/secrets/mask.js'
 import { areDefault, wordMasker, wordMasksOf } from '../../policy/secrets/words.js'
+import { fill } from '../../policy/template.js'
 import { sha256 } from '../../protocol/ids.js'
 import type { JsonObject } from '../../protocol/json.js'
+import type { SummaryPart } from '../../protocol/schemas/approval.js'
 import {
   type AgentNotes,
   argumentsOf,
@@ -29,6 +31,7 @@ export interface Disclosure {
   logged: { argsHash: string | null; copy: EventCopy }
   /** What reviewers are shown. It is left out for a call that cannot be held. */
   view: CallView | null
+  summaryParts: SummaryPart[] | null
 }
 
 interface Proposal {
@@ -98,6 +101,7 @@ export function disclose(
         loggedEffects && { effects: loggedEffects },
       ),
     },
+    summaryParts: mayBeHeld && rule.summary ? fill(rule.summary, shown.value) : null,
     view: mayBeHeld
       ? viewOfCall(shown, { ...bound, effects }, { masks, target: rule.target }, evidence)
       : null,

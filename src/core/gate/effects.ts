@@ -1,5 +1,7 @@
+import type { RuleDetails } from '../../policy/compile.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import type { EventDetail } from '../../protocol/schemas/event.js'
+import type { Approval } from '../approvals/approval.js'
 import { destinationOf, placeOf } from '../approvals/delivery/destination.js'
 import type { NewApproval } from '../approvals/hold.js'
 import type { CancelReason } from '../approvals/transitions.js'
@@ -78,7 +80,7 @@ export function hold(
   ranAs: string | null,
 ): EffectOf<'hold'> {
   const { because, reasonCode, factors, masks, terms, policyVersion } = ruling
-  const { label, risk, reversibility, compensation, target, review } = ruling.rule
+  const { label, risk, reversibility, compensation, target, review, lookups } = ruling.rule
   const { view } = call
   if (!view) throw new TypeError('a call is held that was taken for one that cannot be')
   const approval = {
@@ -97,12 +99,20 @@ export function hold(
       masks,
       review,
       ranAs,
+      lookups,
+      factsChangedSince: ruling.factsChangedSince,
     },
     ...call,
     view,
     lasting: ruling.lasting,
   }
   return { type: 'hold', approval }
+}
+
+/** The rule for a call that the policy would let run, and that is held as an earlier approval's call was. */
+export function underReviewOf({ ruling: earlier }: Approval, { rule }: VersionedRuling): RuleDetails {
+  const { label, review, risk, reversibility, compensation, target, lookups } = earlier
+  return { ...rule, label, review, risk, reversibility, compensation, target, lookups }
 }
 
 /** Tells the rule's channel that a call was let through. */

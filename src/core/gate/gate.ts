@@ -12,6 +12,7 @@ import { lockOwnApproval } from '../approvals/approval.js'
 import { cancel } from '../approvals/transitions.js'
 import { agentActor } from '../log/append.js'
 import type { Signer } from '../log/signer.js'
+import type { FactsHold } from '../lookups/recheck.js'
 import type { Agent, Keyring } from '../workspaces/keyring.js'
 import { cachePolicyVersions } from '../workspaces/policies.js'
 import { type BlockedRequest, blockedRequest, stopInWords } from './answers.js'
@@ -62,7 +63,7 @@ export interface Gate {
   withdraw: (agent: Agent, approvalId: string) => Promise<void>
 }
 
-export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate {
+export function createGate(store: Store, keyring: Keyring, signer: Signer, factsHold: FactsHold): Gate {
   const policyOf = cachePolicyVersions(store.db)
 
   const queue = (maxBatch?: number) =>
@@ -97,7 +98,7 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
     isContinuation = false,
   ): Promise<{ calls: Call[]; answers: (EvaluateAnswer | null)[] }> {
     const policy = await policyOf(agent.workspaceId, agent.policyVersion)
-    const submissions = await Promise.all(
+    const submissions: Submission[] = await Promise.all(
       proposals.map(async ({ body, approvalId }) =>
         Object.assign(await readCall({ agent, body, policy, hasApproval: approvalId !== undefined }), {
           approvalId,
@@ -113,12 +114,22 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer): Gate
     if (outright) return { calls, answers: [outright] }
 
     const bytes = proposals.reduce((total, { body }) => total + body.length, 0)
-    const givesUpAt = performance.now() + MAX_LOCK_WAIT_MS
+    let givesUpAt = performance.now() + MAX_LOCK_WAIT_MS
     for (let pauseMs = 1; ; ) {
       const result = await (bytes > MAX_SHARED_BYTES ? alone : shared)({ agent, submissions })
       if ('answers' in result) return { calls, ...result }
       if ('refusal' in result) throw result.refusal
       if ('policyVersion' in result) return submit({ ...agent, ...result }, proposals, isContinuation)
+      if ('toLookUp' in result) {
+        await Promise.all(
+          submissions.map(async (submission, index) => {
+            const approval = result.toLookUp[index]
+            if (approval) submission.factsHold = await factsHold(approval)
+          }),
+        )
+        givesUpAt = performance.now() + MAX_LOCK_WAIT_MS
+        continue
+      }
       if (result.retry === 'next') continue
       if (performance.now() > givesUpAt)
         throw new Refusal('unavailable', "another request holds this agent's lock; try again shortly")

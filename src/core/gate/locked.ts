@@ -8,7 +8,7 @@ import { decide, type Judgement } from './decide.js'
 import type { Effect } from './effects.js'
 import { readRunCosts } from './facts/costs.js'
 import { locksOf, readCounters } from './facts/counters.js'
-import { lockApprovalsOf, type Submission } from './facts/facts.js'
+import { type KnownApproval, lockApprovalsOf, type Submission } from './facts/facts.js'
 import { type HistoryIds, readHistories } from './facts/history.js'
 import { tryLocks } from './facts/locks.js'
 import { readStandings } from './facts/standing.js'
@@ -26,6 +26,8 @@ export type GroupResult =
   | { refusal: Refusal }
   /** The calls must be ruled on again, by this version of the policy. */
   | { policyVersion: number }
+  /** The group must be sent through again once the facts of these approvals, one for each call, have been checked. */
+  | { toLookUp: (KnownApproval | undefined)[] }
   /** The group must be sent through again: `next` as soon as this batch is committed, and `later` after a pause. */
   | { retry: 'next' | 'later' }
 
@@ -94,6 +96,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
       const facts = {
         newId: newId(),
         stop: key.stop,
+        factsHold: submission.factsHold,
         standing: standingOf(call, before),
         runCents: costOf(call),
         ...known,
@@ -118,6 +121,8 @@ const SEVERITY = {
  */
 function conclude(judgements: Judgement[], unwritten: Effect[]): GroupResult {
   const severityOf = (answer: EvaluateAnswer): number => ('error' in answer ? SEVERITY[answer.error.code] : 0)
+  const toLookUp = judgements.map((judgement) => judgement.toLookUp)
+  if (toLookUp.some(Boolean)) return { toLookUp }
   const answers: EvaluateAnswer[] = []
   for (const { answer } of judgements) {
     if (answer instanceof Refusal) return { refusal: answer }

@@ -5,14 +5,13 @@ import { formatPlace } from '../../policy/clause.js'
 import type { Evidence } from '../../policy/ruling.js'
 import { MASKED, type Masked, type Masks } from '../../policy/secrets/mask.js'
 import { wordMasker, wordMasksOf } from '../../policy/secrets/words.js'
-import { indent, isJsonObject, type Json, normalize, parseJson, sortedEntries } from '../../protocol/json.js'
+import { normalize } from '../../protocol/json.js'
 import { formatPath, overlaps, type Path, valueAt } from '../../protocol/path.js'
 import type { CallFields } from '../../protocol/schemas/call.js'
-import { shorten, visible } from '../../protocol/text.js'
+import { shorten } from '../../protocol/text.js'
 import { warningsFor } from './warnings.js'
 
 const MAX_LISTED_MASKS = 50
-const MAX_PASSAGES = 20
 
 /** Worked out once and stored with the hold, so that a list or a card need not parse the arguments. */
 export const callView = z.object({
@@ -69,38 +68,4 @@ export function viewOfCall(
     found: [...new Set(found)],
     warnings: warningsFor(value, Object.values(fields), path),
   }
-}
-
-/** A string of several lines, such as SQL or an email, which is hard to read as JSON. */
-interface Passage {
-  label: string
-  text: string
-}
-
-export interface Layout {
-  indented: string
-  passages: Passage[]
-}
-
-export function layOut(text: string): Layout {
-  const value = parseJson(text)
-  return { indented: indent(value), passages: passagesIn(value) }
-}
-
-function passagesIn(value: Json, path: Path = [], found: Passage[] = []): Passage[] {
-  if (typeof value === 'string' && value.length > 40 && value.includes('\n')) {
-    const label = `${shorten(visible(formatPath(path)), 100)}, with its line breaks`
-    found.push({ label, text: value.replaceAll('\r\n', '\n').replaceAll('\t', '    ') })
-  }
-  for (const [step, child] of Array.isArray(value)
-    ? value.entries()
-    : isJsonObject(value)
-      ? sortedEntries(value)
-      : []) {
-    if (found.length === MAX_PASSAGES) break
-    path.push(step)
-    passagesIn(child, path, found)
-    path.pop()
-  }
-  return found
 }

@@ -44,8 +44,13 @@ function gistOf(words: ChangeObject<string>[]): string {
 
 export function diffOf(before: string, after: string): Omit<Passage, 'label'> {
   const hunks = hunksOf(before.split('\n'), after.split('\n'))
-  const changedLines = hunks.reduce((sum, hunk) => sum + (hunk.added || hunk.removed ? hunk.value.length : 0), 0)
-  const replaced = hunks.map((hunk, at) => (changedLines > MAX_MARKED_LINES ? [] : wordsOf(hunk, hunks[at + 1])))
+  const changedLines = hunks.reduce(
+    (sum, hunk) => sum + (hunk.added || hunk.removed ? hunk.value.length : 0),
+    0,
+  )
+  const replaced = hunks.map((hunk, at) =>
+    changedLines > MAX_MARKED_LINES ? [] : wordsOf(hunk, hunks[at + 1]),
+  )
   const marks: Passage['marks'] = []
   let text = ''
   for (const [at, { added, removed, value }] of hunks.entries()) {

@@ -1,5 +1,12 @@
 // Lays out a call's arguments so that each value is shown once, and no two calls look the same. Pure.
-import { ExactNumber, indent, isJsonObject, type Json, parseJson, sortedEntries } from '../../protocol/json.js'
+import {
+  ExactNumber,
+  indent,
+  isJsonObject,
+  type Json,
+  parseJson,
+  sortedEntries,
+} from '../../protocol/json.js'
 import { formatPath, type Path } from '../../protocol/path.js'
 import { hasInvisible, plural, shorten, visible } from '../../protocol/text.js'
 import { diffOf } from './diff.js'
@@ -43,7 +50,7 @@ function asLines(...given: string[]): Lines | null {
   if (given.some((text) => hasInvisible(text) || /[⇥␠]/.test(text))) return null
   const hasCrlf = given.some((text) => text.includes('\r\n'))
   if (hasCrlf && given.some((text) => /(?<!\r)\n/.test(text))) return null
-  const endsInBreak = given.every((text) => text.endsWith('\n'))
+  const endsInBreak = given.every((text) => /[^\r\n]\r?\n$/.test(text))
   return {
     texts: given.map((text) =>
       text
@@ -81,14 +88,17 @@ export function layOut(normalized: string): Layout {
     }
     if (!isJsonObject(value)) return value
     const members = new Map(sortedEntries(value))
-    const [oldKey, newKey] = EDIT_KEYS.find((keys) => keys.every((key) => typeof value[key] === 'string')) ?? []
+    const [oldKey, newKey] =
+      EDIT_KEYS.find((keys) => keys.every((key) => typeof value[key] === 'string')) ?? []
     const edit = oldKey && newKey && asLines(String(value[oldKey]), String(value[newKey]))
     if (edit) {
       const [before = '', after = ''] = edit.texts
       const name = add('Diff', path, edit.remarks, diffOf(before, after))
       members.set(oldKey, new Pointer(`‹${name}, before›`)).set(newKey, new Pointer(`‹${name}, after›`))
     }
-    return Object.fromEntries([...members].map(([key, member]) => [key, withPointers(member, [...path, key])]))
+    return Object.fromEntries(
+      [...members].map(([key, member]) => [key, withPointers(member, [...path, key])]),
+    )
   }
 
   const value = parseJson(normalized)

@@ -1,13 +1,15 @@
 // What people are told of a held call, and in which order. It reads only what the API gives a reviewer, so the
 // CLI says the same as the server. Pure.
+
 import { normalize } from '../../protocol/json.js'
 import type { MadeChange, ReviewerView } from '../../protocol/schemas/approval.js'
-import type { Layout } from './call-view.js'
-import { actors, facts, note, quote, type Section } from './sections.js'
+import type { Layout } from './layout.js'
+import { sourcesOf } from './looked-up.js'
+import { actors, facts, note, quote, type Section, type Words } from './sections.js'
 import { isUnseen, statusOf } from './status.js'
 
 export interface Presentation {
-  /** What will happen, to what, and whether it can be undone come first, and provenance last. */
+  /** What will happen and what is amiss with it come first, and provenance last. */
   call: Section[]
   /** What has been decided, and why. */
   status: Section[]
@@ -24,6 +26,14 @@ const REVERSIBILITY = {
 export function present(view: ReviewerView, layout: Layout | null): Presentation {
   const { reversibility, risk } = view
   const call: Section[] = [
+    ...(view.summary_parts.length ? [{ kind: 'summary' as const, parts: view.summary_parts }] : []),
+    ...view.warnings.map((text): Section => ({ kind: 'warning', text })),
+    ...facts(
+      { label: 'Found', value: view.found.join('; ') || null },
+      ...(layout?.passages ?? []).map(({ gist }) => ({ label: 'Changes', value: gist })),
+    ),
+    ...sourcesOf(view),
+    ...rejectionOf(view),
     ...targetsOf(view),
     ...facts(
       {
@@ -34,13 +44,13 @@ export function present(view: ReviewerView, layout: Layout | null): Presentation
       { label: 'Compensation', value: view.compensation },
       { label: 'Risk', value: risk ?? 'not rated', tone: risk ?? undefined },
     ),
-    ...view.warnings.map((text): Section => ({ kind: 'warning', text })),
+    ...effectsOf(view),
     ...argumentsOf(view, layout),
     ...originOf(view),
     ...facts(
       { label: 'Masked', value: view.masked.join(', ') || null, essential: true },
       { label: 'Held because', value: view.held_because },
-      { label: 'Found', value: view.found.join('; ') || null },
+      { label: 'Last 7 days under this rule', value: recordOf(view) },
     ),
     ...agentWordsOf(view),
     ...facts(
@@ -64,10 +74,42 @@ export function targetsOf({ rule_target, target }: ReviewerView): Section[] {
 function argumentsOf({ arguments: normalized }: ReviewerView, layout: Layout | null): Section[] {
   if (normalized === null || !layout)
     return [note('The arguments were erased at the end of the retention period.')]
-  return [
-    { kind: 'code', text: layout.indented, normalized },
-    ...layout.passages.map((passage): Section => ({ kind: 'lines', ...passage })),
+  const { indented: text, passages, exact } = layout
+  return [{ kind: 'code', text, passages, exact, normalized }]
+}
+
+/** An entry that could pass for two, or for none, is quoted. */
+const listOf = (entries: string[]): string | null =>
+  entries.map((entry) => (/^[\w./@+~-]+$/.test(entry) ? entry : JSON.stringify(entry))).join(', ') || null
+
+function effectsOf({ effects }: ReviewerView): Section[] {
+  if (!effects) return []
+  const listed = facts(
+    { label: 'Runs (claimed)', value: listOf(effects.runs), essential: true },
+    { label: 'Writes (claimed)', value: listOf(effects.writes), essential: true },
+    { label: 'Reads (claimed)', value: listOf(effects.reads), essential: true },
+  )
+  return listed.length ? listed : facts({ label: 'Effects (claimed)', value: 'none', essential: true })
+}
+
+function recordOf({ before }: ReviewerView): string | null {
+  if (!before) return null
+  const outcomes = (['approved', 'changed', 'rejected'] as const).filter((outcome) => before[outcome] > 0)
+  return outcomes.map((outcome) => `${before[outcome]} ${outcome}`).join(', ') || null
+}
+
+function rejectionOf({ before }: ReviewerView): Section[] {
+  if (!before?.rejection) return []
+  const { at, by, reason } = before.rejection
+  const words: Words = [
+    { strong: 'Rejected before:' },
+    ' ',
+    { actor: by },
+    " rejected this agent's call of this tool (",
+    { time: at },
+    ')',
   ]
+  return reason ? quote(words, reason) : [note(...words, '.')]
 }
 
 function diffOf(changes: MadeChange[] = []): Section[] {

@@ -1,5 +1,7 @@
 // What `present` makes, and Slack, the console and the CLI lay out.
+
 import { describeApprovers } from '../../protocol/approvers.js'
+import type { SummaryPart } from '../../protocol/schemas/approval.js'
 
 /** Part of a sentence. A string is Holdpoint's own words, and each surface writes the other parts in its own way. */
 export type Span =
@@ -21,13 +23,34 @@ export interface Fact {
   tone?: string
 }
 
+/** A text of the call that stands as its lines, or two that stand as one diff. It has no invisible characters. */
+export interface Passage {
+  label: string
+  text: string
+  /** Whether a line's first character says if the line is added or removed. */
+  isDiff: boolean
+  /** Where each changed word starts and ends in `text`. */
+  marks: [start: number, end: number][]
+  /** Every change of a diff, if there are few. */
+  gist: string | null
+}
+
+/** What one look-up found, or why it found nothing. */
+export interface Source {
+  title: string
+  facts: Fact[]
+  problem: string | null
+}
+
 /** Every text that is not in `Words` may be an agent's or a reviewer's, and must be shown as inert text. */
 export type Section =
   | { kind: 'facts'; facts: Fact[] }
   | { kind: 'warning'; text: string }
   | { kind: 'note'; words: Words }
-  | { kind: 'code'; text: string; normalized: string }
-  | { kind: 'lines'; label: string; text: string }
+  | { kind: 'summary'; parts: SummaryPart[] }
+  | { kind: 'sources'; sources: Source[] }
+  /** The arguments. `exact` is their JSON with every value in it, if that in `text` points to passages. */
+  | { kind: 'code'; text: string; passages: Passage[]; exact: string | null; normalized: string }
   | { kind: 'quote'; label: Words; text: string }
   | { kind: 'diff'; changes: { path: string; was: string; now: string }[] }
 

@@ -3,6 +3,7 @@
 import { sql } from 'drizzle-orm'
 import type { Store } from '../../platform/db/store.js'
 import { threaded } from '../../platform/threads/pool.js'
+import { joined } from '../../policy/template.js'
 import { normalize } from '../../protocol/json.js'
 import type {
   ApprovalView,
@@ -12,15 +13,18 @@ import type {
 } from '../../protocol/schemas/approval.js'
 import { type Approval, amendmentOf, approversOf, wireState } from '../approvals/approval.js'
 import { type WithArguments, withArguments } from '../approvals/arguments.js'
+import { readBefore } from '../approvals/before.js'
 import { deliveryOf } from '../approvals/delivery/delivery.js'
 import type { TrackedApproval } from '../approvals/read.js'
 import { readApprovals } from '../approvals/read.js'
 import { wireReason } from '../approvals/reasons.js'
 import { listStandings } from '../approvals/standing.js'
 import { type Choices, choicesIn } from '../review/choices.js'
-import { type CallView, layOut } from './call-view.js'
+import type { CallView } from './call-view.js'
+import { layOut } from './layout.js'
+import { lookedUpView } from './looked-up.js'
 import { type Presentation, present } from './present.js'
-import { ALREADY_RAN } from './warnings.js'
+import { ALREADY_RAN, FACTS_CHANGED } from './warnings.js'
 
 export interface ShownCall extends Presentation {
   approval: TrackedApproval
@@ -50,6 +54,7 @@ export function statusView(approval: TrackedApproval): ApprovalView {
     effects: approval.effects,
     args_hash: approval.isMasked ? null : approval.argsHash,
     ...approval.agentNotes,
+    summary: approval.summaryParts && joined(approval.summaryParts),
     held_because: ruling.because,
     policy_version: approval.policyVersion,
     risk: ruling.risk,
@@ -85,7 +90,7 @@ export async function showCall(
   if (text === null) return { approval, view, ...present(view, null) }
   const layout =
     text.length > maxLength
-      ? { indented: text, passages: [] }
+      ? { indented: text, passages: [], exact: null }
       : await layOutOnAnyThread(text, { owner: approval.workspaceId, size: text.length })
   return { approval, view, ...present(view, layout) }
 }
@@ -102,8 +107,9 @@ export async function showWithChoices(
   return { ...shown, choices }
 }
 
-async function reviewerViewOf(store: Store, approval: TrackedApproval): Promise<ReviewerView> {
-  for await (const view of reviewerViews(store, [approval])) return view
+export async function reviewerViewOf(store: Store, approval: TrackedApproval): Promise<ReviewerView> {
+  for await (const view of reviewerViews(store, [approval]))
+    return view.state === 'pending' ? { ...view, before: await readBefore(store.db, approval) } : view
   throw new Error('an approval has no view')
 }
 
@@ -114,9 +120,13 @@ export async function* reviewerViews(
   for await (const stored of withArguments(store, approvals)) {
     const { approval } = stored
     const { text, target, masked, warnings, found } = maskedCall(stored)
+    const { factsChangedSince } = approval.ruling
+    const [earlier] = factsChangedSince ? await readApprovals(store, [factsChangedSince], sql`1`) : []
     yield {
       ...statusView(approval),
       ...{ rule_target: target, arguments: text, masked, warnings, found },
+      summary_parts: approval.summaryParts ?? [],
+      ...lookedUpView(approval, earlier),
       requester: approval.requester,
       changed_from: await changedFrom(store, approval),
       changed_to: await changedTo(store, approval),
@@ -197,9 +207,10 @@ export function maskedCall({
   view,
 }: WithArguments<Approval>): Omit<CallView, 'maskedText'> & { text: string | null } {
   const { maskedText, warnings, ...shown } = view ?? ERASED
+  const { ranAs, factsChangedSince } = approval.ruling
   return {
     ...shown,
-    warnings: approval.ruling.ranAs ? [ALREADY_RAN, ...warnings] : warnings,
+    warnings: [...(ranAs ? [ALREADY_RAN] : []), ...(factsChangedSince ? [FACTS_CHANGED] : []), ...warnings],
     text: maskedText ?? text,
   }
 }

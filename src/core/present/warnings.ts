@@ -3,9 +3,12 @@
 import { isJsonObject, type Json } from '../../protocol/json.js'
 import { AMBIGUOUS, formatPath, keysDifferingInCase, type Path, valueAt } from '../../protocol/path.js'
 import { hasInvisible, shorten, visible } from '../../protocol/text.js'
+import { everyRowWarning } from './every-row.js'
 
 export const ALREADY_RAN =
   'This same call was claimed before. If it already ran once, approving it runs it again.'
+
+export const FACTS_CHANGED = 'This call was approved before, but the facts changed before it could run.'
 
 const WORD = /[\p{L}\p{M}]+/gu
 const BLANK_RUN = /[\s\u2800]{40}|(?:\r?\n){8}/
@@ -46,6 +49,7 @@ function caseWarning(args: Json, target: Path | null): string | undefined {
 export function warningsFor(args: Json, fields: Json[], target: Path | null): string[] {
   const texts = collectTexts([args, ...fields], [])
   return [
+    everyRowWarning(texts),
     texts.some(hasInvisible) && 'It has invisible, bidirectional or control characters, shown as \\uXXXX.',
     mixedScriptWarning(texts),
     caseWarning(args, target),

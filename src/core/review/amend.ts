@@ -9,10 +9,11 @@ import { type Approval, lockApproval } from '../approvals/approval.js'
 import { holdCalls } from '../approvals/hold.js'
 import { approve, expire, markAmended } from '../approvals/transitions.js'
 import type { VersionedRuling } from '../gate/call.js'
-import { evaluated, hold } from '../gate/effects.js'
+import { evaluated, hold, underReviewOf } from '../gate/effects.js'
 import { readRunCosts } from '../gate/facts/costs.js'
 import { readHistories } from '../gate/facts/history.js'
 import { appendEvents } from '../log/append.js'
+import { isBoundToFacts } from '../lookups/result.js'
 import type { Reruled } from './changes.js'
 import { type Decision, voteOf } from './decide.js'
 import { objection } from './entitlement.js'
@@ -42,22 +43,26 @@ export async function amend(
   await holdCalls(tx, [{ ...hold(call, id, ruling, ranAs).approval, amends: first.id }])
   await appendEvents(tx, [{ ...evaluated(call, id, ruling, { amends: first.id }).event, actor }])
   const amendment = await lockApproval(tx, id)
-  if (amendment && !objection(amendment, decision.reviewer, 'approved'))
+  // Nobody has seen the changed call's facts yet, so where an approval is bound to facts an edit is no vote.
+  if (
+    amendment &&
+    ![first, amendment].some(isBoundToFacts) &&
+    !objection(amendment, decision.reviewer, 'approved')
+  )
     await approve(tx, amendment, voteOf(decision))
   return amended
 }
 
 /** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */
-function rulingOfAmendment({ id, ruling: first }: Approval, met: VersionedRuling): VersionedRuling {
-  const { label, review, risk, reversibility, compensation, target } = first
+function rulingOfAmendment(first: Approval, met: VersionedRuling): VersionedRuling {
   const wouldRun = letsRun(met.shadowed ?? met.verdict)
-  const because = `a reviewer changed the call of approval ${id}`
+  const because = `a reviewer changed the call of approval ${first.id}`
   return {
     ...met,
     verdict: 'pending_approval',
     shadowed: null,
     reasonCode: 'amended',
-    rule: wouldRun ? { ...met.rule, label, review, risk, reversibility, compensation, target } : met.rule,
+    rule: wouldRun ? underReviewOf(first, met) : met.rule,
     because: wouldRun || met.shadowed ? because : `${because}; ${met.because}`,
   }
 }

@@ -1,4 +1,5 @@
 // Recording a reviewer's vote or decision. `review.ts` puts these steps together.
+
 import { eq } from 'drizzle-orm'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import type { Store } from '../../platform/db/store.js'
@@ -8,6 +9,7 @@ import type { DecisionRequest, Vote } from '../../protocol/schemas/approval.js'
 import { type Approval, approversOf, lockApproval } from '../approvals/approval.js'
 import { approve, eventOf, reject } from '../approvals/transitions.js'
 import { appendEvents } from '../log/append.js'
+import { AWAITS_FACTS, awaitsFacts } from '../lookups/result.js'
 import { hasVoted, objection, type Reviewer } from './entitlement.js'
 
 export interface Decision extends DecisionRequest {
@@ -17,7 +19,7 @@ export interface Decision extends DecisionRequest {
   inBatch?: boolean
 }
 
-/** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden` or `invalid_request`. */
+/** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden`, `conflict` or `invalid_request`. */
 export type Decide = (decision: Decision) => Promise<boolean>
 
 /** The approval as a decision left it; a refusal, which is logged; or nothing, if the decision came too late. */
@@ -59,5 +61,6 @@ export async function recordDecision(
 ): Promise<Approval | undefined> {
   const { reviewer, reason } = decision
   if (decision.decision === 'rejected') return reject(tx, approval.id, reviewer.actor, reason || null)
+  if (awaitsFacts(approval)) throw new Refusal('conflict', AWAITS_FACTS)
   return hasVoted(approval, reviewer) ? undefined : approve(tx, approval, voteOf(decision))
 }

@@ -14,7 +14,7 @@ const MIN_UNNAMED_LENGTH = 16
 const PUBLIC_HEADER = /(?:^user-agent|-version|-beta)$/i
 
 export interface UpstreamRequestOptions extends Omit<OutboundRequest, 'timeoutMs'> {
-  /** Added to the path of the upstream's `url`. It begins with a slash. */
+  /** Added to the path of the upstream's `url`. It begins with a slash, and may have a query. */
   path?: string
   /** Default: the upstream's `timeout_seconds`. */
   timeoutMs?: number
@@ -37,6 +37,10 @@ export function upstreamFailed({ name }: Pick<Upstream, 'name'>, { message }: Ou
   return new Refusal('upstream_failed', `the upstream "${name}" ${message}`)
 }
 
+/** The URL's own query can hold a credential, so it is kept, after the path's. */
+const withPath = (url: string, path: string): string =>
+  url.replace(/\/*(\?|(?=#)|$)/, (_, query) => path + (query && path.includes('?') ? '&' : query))
+
 export function createUpstreamClient(outbound: Outbound): UpstreamClient {
   const tokens = createTokens(outbound)
 
@@ -52,7 +56,7 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
     prepare: headersOf,
     async send(upstream, { path, timeoutMs = upstream.timeout_seconds * 1000, ...request }) {
       const credentials = await headersOf(upstream)
-      const url = path ? upstream.url.replace(/\/*(?=[?#]|$)/, () => path) : upstream.url
+      const url = path ? withPath(upstream.url, path) : upstream.url
       const sent = { ...request, timeoutMs, headers: { ...request.headers, ...credentials } }
       const { statusCode, headers, body } = await outbound.request(url, sent)
       if (statusCode !== 401 && (statusCode < 300 || statusCode >= 400)) {

@@ -37,6 +37,14 @@ export async function enqueue(db: Db, wanted: NewJob[]): Promise<void> {
   if (wanted.length) await upsert(db, wanted)
 }
 
+/** Makes a job that was asked for with a delay due now. */
+export async function hasten(db: Db, kind: string, subject: string): Promise<void> {
+  await db.execute(sql`with due as (
+      update jobs set due_at = now(), run_at = now()
+      where subject = ${subject} and kind = ${kind} and due_at > now() returning true)
+    select pg_notify('holdpoint_jobs', '') from due`)
+}
+
 /** Lets other jobs go ahead of these subjects' waiting ones. */
 export async function demote(db: Db, subjects: string[], priority: number): Promise<void> {
   if (subjects.length === 0) return

@@ -8,10 +8,13 @@ import { EACH, parsePath, parsePattern } from '../../protocol/path.js'
 import { reversibility, risk } from '../../protocol/schemas/approval.js'
 import { verdict as knownVerdict, runVerdict } from '../../protocol/schemas/call.js'
 import { slackChannelId } from '../../protocol/schemas/fields.js'
+import { upstreamName } from '../../protocol/schemas/upstream.js'
 import { CLAUSE_FIELDS, isEffectKind } from '../clause.js'
 import { DETECTOR_NAMES } from '../detectors/detect.js'
 import { decimalOf } from '../limits/decimal.js'
+import { parseAddress } from '../lookup.js'
 import { OPERATOR_NAMES, OPERATORS } from '../operators/operators.js'
+import { parseTemplate } from '../template.js'
 import { fields, oneOf, oneOrMore, report } from './fields.js'
 
 export const MAX_RULES = 5000
@@ -135,6 +138,33 @@ const sanitize = fields({
   'needs presets or custom, to know what to remove',
 )
 
+const template = z
+  .string('must be a text in quotes, such as "Refund {$.order_id}"')
+  .min(1)
+  .max(500)
+  .superRefine((text, context) => report(context, [], () => parseTemplate(text)))
+
+const address = z
+  .string()
+  .max(500)
+  .superRefine((text, context) => report(context, [], () => parseAddress(text)))
+
+const lookup = fields({
+  upstream: upstreamName,
+  get: address.optional(),
+  post: address.optional(),
+  show: z
+    .record(z.string().min(1).max(100), template)
+    .refine((show) => Object.keys(show).length <= 10, 'must have at most 10 entries')
+    .optional(),
+  unchanged: z.array(path).max(10).optional(),
+})
+  .refine(({ get, post }) => (get === undefined) !== (post === undefined), 'must have either get or post')
+  .refine(
+    ({ show = {}, unchanged = [] }) => Object.keys(show).length + unchanged.length > 0,
+    'shows nothing; add show or unchanged',
+  )
+
 const argsMatch = fields({ clauses: z.array(clause).max(100) })
 
 const argsMatchJson = z
@@ -165,6 +195,8 @@ export const ruleDocument = fields({
   reversibility: oneOf(reversibility.options).optional(),
   compensation: z.string().min(1).max(1000).optional(),
   target: path.optional(),
+  summary: template.optional(),
+  lookups: z.array(lookup).max(5).optional(),
   redact: z.array(pattern).max(100).optional(),
   reveal: z.array(pattern).max(100).optional(),
   review: review.optional(),
@@ -226,7 +258,9 @@ function checkStanding(
 ): void {
   const { standing, min_approvals = 1 } = { ...defaults, ...rule.review }
   const obstacle =
-    rule.reversibility === 'irreversible' ? 'an irreversible action' : min_approvals > 1 && 'a quorum'
+    (rule.reversibility === 'irreversible' && 'an irreversible action') ||
+    (min_approvals > 1 && 'a quorum') ||
+    (rule.lookups?.some(({ unchanged }) => unchanged?.length) && 'a look-up with unchanged')
   if (!standing || !obstacle) return
   const message = `cannot cover ${obstacle}; give standing only to the rules that may have it`
   context.addIssue({ code: 'custom', path: [...at, 'review', 'standing'], message })
@@ -242,3 +276,4 @@ export type PolicyDocument = z.infer<typeof policyDocument>
 export type RuleDocument = z.infer<typeof ruleDocument>
 export type ReviewDocument = z.infer<typeof review>
 export type LimitDocument = z.infer<typeof limit>
+export type LookupDocument = z.infer<typeof lookup>

@@ -5,6 +5,7 @@ import { type Json, type JsonObject, normalize } from '../../protocol/json.js'
 import { plural } from '../../protocol/text.js'
 import { type ClauseSource, isEffectKind } from '../clause.js'
 import type { Policy, Rule } from '../compile.js'
+import { binds } from '../lookup.js'
 import { emailDomain } from '../operators/email-domain.js'
 import {
   isWhole,
@@ -47,17 +48,12 @@ export interface Suggestion {
 }
 
 /** A hold that says more than "a person should look" is never loosened, however often it was approved. */
-function mayLoosen({
-  risk,
-  reversibility,
-  review,
-  lookups,
-}: Rule & { lookups?: { unchanged: unknown[] }[] }): boolean {
+function mayLoosen({ risk, reversibility, review, lookups }: Rule): boolean {
   return (
     risk !== 'critical' &&
     reversibility !== 'irreversible' &&
     review.minApprovals === 1 &&
-    !lookups?.some(({ unchanged }) => unchanged.length)
+    !lookups.some(binds)
   )
 }
 

@@ -53,6 +53,31 @@ export const standingInForce = standingView.extend({
 })
 export type StandingInForce = z.infer<typeof standingInForce>
 
+/** A piece of a summary: the admin's words, or a masked value of the call. */
+export const summaryPart = z.object({ text: z.string(), is_value: z.boolean() })
+export type SummaryPart = z.infer<typeof summaryPart>
+
+const fact = z.object({ label: z.string(), value: z.string() })
+
+const lookupView = z.object({
+  source: z.string(),
+  state: z.enum(['waiting', 'answered', 'failed']),
+  error: text,
+  /** Whether it has `unchanged`. Nobody can then approve until it is answered. */
+  binds: z.boolean(),
+  /** `was` is what the approval before this one showed, if that differs. */
+  facts: z.array(fact.extend({ unchanged: z.boolean(), was: text })),
+})
+
+/** How the agent's calls under this rule were decided in the last week, and its tool's rejection of the last hour. */
+const before = z.object({
+  approved: z.int(),
+  changed: z.int(),
+  rejected: z.int(),
+  rejection: z.object({ at: timestamp, by: z.string(), reason: text }).nullable(),
+})
+export type Before = z.infer<typeof before>
+
 /** An approval as its agent sees it. */
 export const approvalView = z.object({
   id,
@@ -63,6 +88,8 @@ export const approvalView = z.object({
   /** Null for all but the call's own agent once anything in the call is masked. */
   args_hash: text,
   ...agentNotes.shape,
+  /** The rule's `summary`, filled with the call's masked values. */
+  summary: text,
   held_because: z.string(),
   policy_version: z.int(),
   risk: risk.nullable(),
@@ -94,6 +121,12 @@ export const reviewerView = approvalView.extend({
   arguments: text,
   masked: z.array(z.string()),
   warnings: z.array(z.string()),
+  summary_parts: z.array(summaryPart),
+  /** What the rule's look-ups found, masked. */
+  facts: z.array(fact.extend({ source: z.string() })),
+  lookups: z.array(lookupView),
+  /** Given for a pending approval that is read by its id, and left out of lists. */
+  before: before.optional(),
   /** What the policy's operators found, such as the outside address. */
   found: z.array(z.string()),
   /** The masked value at the rule's `target` path. `target` is only the agent's claim. */

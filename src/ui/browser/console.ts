@@ -1,9 +1,11 @@
 // Every page of the console works without this script, but then neither updates nor keeps drafts.
+
 import { guard, guardingMoves } from './click-guard.js'
 import { enableDialogButtons } from './dialogs.js'
 import { keepDrafts } from './drafts.js'
 import { appendItems, pageOf, pause, request, updateParts } from './live.js'
 import { enhanceQueue } from './queue.js'
+import { showLocalTimes } from './times.js'
 
 const REFRESH_MS = 2000
 /** A form may be sent again after this long, because its first sending can have been stopped or lost. */
@@ -76,6 +78,7 @@ function linkProblemsToLines(): void {
 // A page that answered a form becomes a plain visit, so that reloading does not send the form again.
 history.replaceState(null, '')
 sendFormsOnce()
+showLocalTimes(document)
 enableDialogButtons()
 linkProblemsToLines()
 enhanceQueue()

@@ -1,4 +1,6 @@
 // An open page is kept fresh by fetching it again and copying over only the parts that changed.
+import { showLocalTimes } from './times.js'
+
 const TIMEOUT_MS = 10_000
 
 export const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms))
@@ -10,7 +12,7 @@ export function request(url: string, init?: RequestInit): Promise<Response | und
 
 export async function pageOf(response: Response): Promise<Document | undefined> {
   const html = await response.text().catch(() => undefined)
-  return html === undefined ? undefined : new DOMParser().parseFromString(html, 'text/html')
+  return html === undefined ? undefined : showLocalTimes(new DOMParser().parseFromString(html, 'text/html'))
 }
 
 /** `data-live` can hold a revision. A part that has one is left alone until that changes, whatever it holds. */

@@ -1,8 +1,10 @@
 // The sandbox's script never reloads the page, and scrolls it only when asked, so that nothing
 // moves under the pointer.
+
 import { guard, guardingMoves } from './click-guard.js'
 import { enableDialogButtons } from './dialogs.js'
 import { appendItems, pageOf, pause, request, updateParts } from './live.js'
+import { showLocalTimes } from './times.js'
 
 const POLL_MS = 500
 /** A card is updated a moment after its click, and until then it would take the same click again. */
@@ -95,6 +97,7 @@ channel?.addEventListener('scroll', () => {
 unread?.addEventListener('click', showNewest)
 addEventListener('hashchange', () => guard())
 
+showLocalTimes(document)
 enableDialogButtons()
 showModal()
 if (!location.hash) showNewest()

@@ -4,7 +4,15 @@ import { createFindApproval } from '../../../src/core/approvals/read.js'
 import { showWithChoices } from '../../../src/core/present/views.js'
 import { cardsFor } from '../../../src/ui/slack/views/card.js'
 import { reviewModal } from '../../../src/ui/slack/views/review-modal.js'
-import { argumentsIn, buttonsOf, limitBroken, markupIn, partsOf, textOf } from '../../support/blocks.js'
+import {
+  argumentsIn,
+  buttonsOf,
+  limitBroken,
+  markupIn,
+  partsOf,
+  passagesIn,
+  textOf,
+} from '../../support/blocks.js'
 import { useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
@@ -87,14 +95,23 @@ test('for any call: blocks fit, the pages make up the masked normalized text, an
     )
     const approves = buttonsOf(card).includes('approve')
     kinds.add(approves)
-    expect(approves ? argumentsIn(card) : buttonsOf(card)[0]).toBe(approves ? whole : 'review')
+    if (!approves) expect(buttonsOf(card)[0]).toBe('review')
+    else if (!passagesIn(card)) expect(argumentsIn(card)).toBe(whole)
+    else {
+      expect(passagesIn(card)).toBe(pages.map(passagesIn).join(''))
+      expect(buttonsOf(card)).toContain('review')
+    }
     expect(buttonsOf(fallback)).toEqual(['review', 'reject', 'reject_with_reason', 'stop_agent'])
 
     await workspace.decide(id, 'approved', { reason: words })
     await agent.evaluate(sent, id)
     await agent.report({ id, status: 'failed', summary: words })
     const settled = await surfacesOf(id)
-    if (approves) expect(argumentsIn(settled.card)).toBe(whole)
+    if (approves)
+      expect([argumentsIn(settled.card), passagesIn(settled.card)]).toEqual([
+        argumentsIn(card),
+        passagesIn(card),
+      ])
     for (const surface of [card, fallback, ...pages, settled.card, settled.fallback, ...settled.pages]) {
       expect(limitBroken(surface)).toBeUndefined()
       expect(markupIn(surface).replace(/<!date\^[^>]+>/g, '')).not.toContain('<')
@@ -106,6 +123,7 @@ test('for any call: blocks fit, the pages make up the masked normalized text, an
 })
 
 test.each([
+  [{ sql: "UPDATE orders SET status = 'paid'" }, /An UPDATE has no WHERE/],
   [{ to: 'pay\u202elap' }, /invisible/],
   [{ to: 'billing@p\u0430ypal.example' }, /mixes Latin and Cyrillic/],
   [{ command: `ls${' '.repeat(200)}; rm x` }, /blank space/],
@@ -119,7 +137,8 @@ test('ordinary text gets no warning, and its line breaks get a readable view', a
   const sql = "SELECT 'Привет', 'café', '東京Tower'\n\tFROM greetings\nWHERE id = 1"
   const { card } = await surfacesOf(await agent.hold({ tool_name: 't', arguments: { sql } }))
   expect(textOf(card)).not.toMatch(/Warning/)
-  expect(textOf(card)).toContain(sql.replace('\t', '    '))
+  expect(textOf(card)).toContain(sql.replace('\t', '⇥   '))
+  expect(argumentsIn(card)).toBe('{\n  "sql": ‹Text 1›\n}')
 })
 
 test('long words from the agent are shortened openly, and never cost a small call its Approve', async () => {
@@ -159,4 +178,63 @@ test.each([
   expect(buttonsOf(card)).toEqual(where === 'on the card' ? [] : ['review'])
   const text = where === 'on the card' ? textOf(card) : pages.map(textOf).join('')
   for (const whole of [first, second, summary]) expect(text).toContain(whole)
+})
+
+test('an edit is one diff with its changed words marked, and the exact text is one click away', async () => {
+  const [old_string, new_string] = ['isAdmin', 'isActive'].map((flag) => `if (user.${flag}) {\n  grant()\n}`)
+  const id = await agent.hold({ tool_name: 'Edit', arguments: { old_string, new_string } })
+  const { card, pages } = await surfacesOf(id)
+  expect(passagesIn(card)).toBe('- if (user.isAdmin) {\n+ if (user.isActive) {\n    grant()\n  }')
+  const [diff] = partsOf(card.blocks, 'rich_text_preformatted').filter(({ border }) => border)
+  expect(diff.elements.filter(({ style }) => style).map(({ text }) => text)).toEqual(['isAdmin', 'isActive'])
+  expect(textOf(card)).toContain('Changes: "isAdmin" → "isActive"')
+  expect(textOf(card).match(/grant/g)).toHaveLength(1)
+  expect(buttonsOf(card)).toEqual(expect.arrayContaining(['approve', 'review']))
+  expect(JSON.parse(argumentsIn(pages[0]))).toEqual({ old_string, new_string })
+})
+
+test('effects stand above the arguments, and a card that cannot list them all offers no Approve', async () => {
+  const effects = { reads: ['.', 'a, b'], writes: ['out.txt'], runs: ['npm test'] }
+  const { card } = await surfacesOf(await agent.hold({ tool_name: 'Bash', arguments: { z: 1 }, effects }))
+  expect(textOf(card)).toContain(
+    'Runs (claimed): "npm test"\nWrites (claimed): out.txt\nReads (claimed): ., "a, b"{',
+  )
+  const writes = Array.from({ length: 1000 }, (_, index) => `generated/file-${index}.ts`)
+  const large = await surfacesOf(await agent.hold({ tool_name: 'Bash', effects: { ...effects, writes } }))
+  expect(buttonsOf(large.card)).not.toContain('approve')
+  expect(large.pages.map(textOf).join('')).toContain(writes.join(', '))
+})
+
+test('a summary heads the card and its notification, with masked values that stay inert', async () => {
+  const summary = 'Refund {$.cents | cents EUR} to {$.to} with {$.token}'
+  const shop = await app.workspace({ rules: [{ verdict: 'pending_approval', summary }] })
+  const caller = await shop.agent()
+  const id = await caller.hold({
+    tool_name: 'refund',
+    arguments: { cents: 129900, to: '<!here>', token: 'hunter22' },
+  })
+  const filled = 'Refund €1,299.00 to <!here> with [masked]'
+  expect([(await shop.approval(id)).summary, (await caller.poll(id)).summary]).toEqual([filled, filled])
+  const { card } = await surfacesOf(id)
+  expect(textOf({ blocks: [card.blocks[2]] })).toBe(filled)
+  expect(card.text).toContain('Refund `€1,299.00` to `&lt;!here&gt;`')
+})
+
+test("a card tells how the agent's calls fared lately, and quotes a rejection for an hour", async () => {
+  const team = await app.workspace({ rules: [] })
+  const [caller, other] = [await team.agent(), await team.agent()]
+  const call = (sql) => ({ tool_name: 'db', arguments: { sql } })
+  await caller.approved(call('select 1'))
+  const rejected = await caller.hold(call('drop table a'))
+  await team.decide(rejected, 'rejected', { reason: 'Not before the backup' })
+  const again = await caller.hold(call('drop table a '))
+  expect(textOf((await surfacesOf(again)).card)).toMatch(/Not before the backup.*1 approved, 1 rejected/s)
+  expect(textOf((await surfacesOf(await other.hold(call('x')))).card)).not.toMatch(/backup|7 days/)
+  await app.age(rejected, '61 minutes')
+  expect((await team.approval(again)).before).toEqual({
+    approved: 1,
+    changed: 0,
+    rejected: 1,
+    rejection: null,
+  })
 })

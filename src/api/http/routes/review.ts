@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import type { CountedPage } from '../../../core/approvals/list/list.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { reviewerViews, standingsInForce, statusView } from '../../../core/present/views.js'
+import { reviewerViewOf, reviewerViews, standingsInForce, statusView } from '../../../core/present/views.js'
 import { decideMany } from '../../../core/review/decide-many.js'
 import { keyReviewer, signedReviewer } from '../../../core/review/entitlement.js'
 import { revokeStanding } from '../../../core/review/revoke-standing.js'
@@ -42,7 +42,7 @@ async function reviewerView(
   workspaceId: string,
   id: string,
 ): Promise<object | undefined> {
-  return (await reviewerViews(services.store, [await findIn(services, workspaceId, id)]).next()).value
+  return reviewerViewOf(services.store, await findIn(services, workspaceId, id))
 }
 
 /** A signed request is answered without the call's arguments. */

@@ -42,6 +42,8 @@ export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
 /** Within a lane, word of a stop goes first, then waiting holds, then what follows up on them, and then notifications. */
 export const PRIORITY = { stop: -1, hold: 0, followUp: 1, notice: 2 }
 
+/** A card waits this long for its look-ups. The worker may take another second to notice. */
+const LOOKUP_WAIT_SECONDS = 4
 const RECHECK_SECONDS = 30
 const TOLERABLE_WAIT_SECONDS: Record<Risk, number> = { critical: 5, high: 30, medium: 120, low: 600 }
 
@@ -67,7 +69,10 @@ export function postJob(approval: Subject, escalation: boolean): NewJob {
 }
 
 export function newHoldJobs(approval: Subject): NewJob[] {
-  const card = postJob(approval, false)
+  const card = {
+    ...postJob(approval, false),
+    delaySeconds: approval.ruling.lookups.length && LOOKUP_WAIT_SECONDS,
+  }
   const delaySeconds = approval.ruling.review.remindAfterSeconds
   return delaySeconds
     ? [card, { ...card, kind: REMINDER_JOB.name, priority: PRIORITY.followUp, delaySeconds }]
@@ -112,8 +117,15 @@ export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   )
 }
 
-const appearanceOf = ({ state, votes, escalated, claimedAt, outcome, standing }: Approval): string =>
-  JSON.stringify([state, votes, escalated, claimedAt, outcome, standing])
+const appearanceOf = ({
+  state,
+  votes,
+  escalated,
+  claimedAt,
+  outcome,
+  standing,
+  lookedUp,
+}: Approval): string => JSON.stringify([state, votes, escalated, claimedAt, outcome, standing, lookedUp])
 
 /**
  * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either

@@ -20,6 +20,8 @@ export interface Facts {
   stop: Stop | null
   /** The approval that the request's header names; `unknown` if the agent has none by that id. A `continuation` was let through before. */
   presented: KnownApproval | 'none' | 'unknown' | 'continuation'
+  /** Whether the presented approval's `unchanged` values still hold. Undefined until their sources have been asked. */
+  factsHold?: boolean
   /** Earlier approvals of the same call. */
   history: {
     /** The one that is not settled, though its deadline may have passed. */
@@ -58,6 +60,7 @@ export interface Submission extends RuledCall {
   /** The request's approval header. */
   approvalId: string | undefined
   isContinuation?: boolean
+  factsHold?: boolean
 }
 
 type ApprovalFacts = Pick<Facts, 'presented' | 'history'>

@@ -2,6 +2,7 @@ import { sql } from 'drizzle-orm'
 import { boolean, index, integer, numeric, pgTable, text, uniqueIndex } from 'drizzle-orm/pg-core'
 import { z } from 'zod'
 import { review } from '../../../policy/compile.js'
+import { lookup } from '../../../policy/lookup.js'
 import { masks } from '../../../policy/secrets/mask.js'
 import {
   type ApprovalState,
@@ -28,6 +29,9 @@ const storedRuling = z.object({
   review,
   /** The approval under which this same call already ran. */
   ranAs: z.string().nullable(),
+  lookups: z.array(lookup).default([]),
+  /** The approval of this same call that was cancelled because its facts had changed. */
+  factsChangedSince: z.string().optional(),
 })
 
 /** `amended` is an approval with changes. Agents are told `rejected`, so that none runs the call as it was sent. */

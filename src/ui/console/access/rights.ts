@@ -1,7 +1,9 @@
 // What a session may do. A key has its role's rights, and a Slack admin an admin's. Any other Slack person
 // sees and decides only the calls that they may review.
+
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { Scope } from '../../../core/approvals/list/list.js'
+import { AWAITS_FACTS, awaitsFacts } from '../../../core/lookups/result.js'
 import {
   hasVoted,
   keyReviewer,
@@ -68,6 +70,7 @@ export async function whyNot(
   if (!may(visitor, 'decide')) return 'you may read calls, but not decide them'
   const reviewer = await orRefusal(() => reviewerOf(visitor, approval, decision))
   if (reviewer instanceof Refusal) return reviewer.message
+  if (decision === 'approved' && awaitsFacts(approval)) return AWAITS_FACTS
   const isRepeat = decision === 'approved' && hasVoted(approval, reviewer)
   return (
     objection(approval, reviewer, decision) ?? (isRepeat ? 'you have already approved this call' : undefined)

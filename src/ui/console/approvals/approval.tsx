@@ -27,7 +27,7 @@ interface View {
   queue: Place
   refusal?: Refusal
   reason?: string
-  /** The script that keeps the page fresh has no use for the call, which never changes and can be large. */
+  /** The script that keeps the page fresh needs only the call's facts. The rest never changes, and can be large. */
   withoutCall?: boolean
 }
 
@@ -94,7 +94,7 @@ export function approvalRoutes(services: ConsoleServices): Router {
             <div id="standing" data-live={standing ? (isInForce(standing) ? 'in force' : 'over') : 'none'}>
               {standing && <Standing session={session} shown={shown} standing={standing} />}
             </div>
-            {!view.withoutCall && <Call of={shown.call} />}
+            <Call of={shown.call.filter(({ kind }) => !view.withoutCall || kind === 'sources')} />
             {isPending && decision}
           </div>
           <div id="history" data-live>

@@ -1,7 +1,16 @@
 // Lays out what `present` makes as HTML.
+
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
-import { plainText, type Section, type Span, type Words } from '../../../core/present/sections.js'
+import { markedPieces } from '../../../core/present/diff.js'
+import {
+  type Passage,
+  plainText,
+  type Section,
+  type Span,
+  type Words,
+} from '../../../core/present/sections.js'
+import type { SummaryPart } from '../../../protocol/schemas/approval.js'
 import { visible, visibleLines } from '../../../protocol/text.js'
 import { Badge, Card, Facts, Time } from '../components/display.js'
 import { approvalPath } from '../lists/place.js'
@@ -44,6 +53,30 @@ export function Sentence({ words }: { words: Words }): JSX.Element {
   return <p class="sentence">{words.map(markupOf)}</p>
 }
 
+export function CallSummary({ parts }: { parts: SummaryPart[] }): JSX.Element {
+  return (
+    <p class="call-summary">
+      {parts.map(({ text, is_value }) => (is_value ? <code>{visible(text)}</code> : visible(text)))}
+    </p>
+  )
+}
+
+/** A diff with more lines than this is shown without colours, which would take too long to draw. */
+const MAX_COLOURED_LINES = 5000
+
+function linesOf({ text, isDiff, marks }: Passage): (JSX.Element | string)[] {
+  const lines = isDiff ? text.split(/(?<=\n)/, MAX_COLOURED_LINES + 1) : []
+  if (!isDiff || lines.length > MAX_COLOURED_LINES) return [text]
+  let offset = 0
+  return lines.map((line) => {
+    const pieces = markedPieces(line, offset, marks).map((piece, at) =>
+      at % 2 ? <mark>{piece}</mark> : piece,
+    )
+    offset += line.length
+    return line.startsWith('+') ? <ins>{pieces}</ins> : line.startsWith('-') ? <del>{pieces}</del> : line
+  })
+}
+
 function layOut(section: Section, argumentsId?: string): JSX.Element {
   switch (section.kind) {
     case 'facts':
@@ -63,13 +96,39 @@ function layOut(section: Section, argumentsId?: string): JSX.Element {
       )
     case 'note':
       return <Sentence words={section.words} />
-    case 'code':
-    case 'lines':
+    case 'summary':
+      return <CallSummary parts={section.parts} />
+    case 'sources':
       return (
-        <figure>
-          <figcaption>{section.kind === 'code' ? 'Arguments' : section.label}</figcaption>
-          <pre id={section.kind === 'code' ? argumentsId : undefined}>{visibleLines(section.text)}</pre>
-        </figure>
+        <div id={`facts-beside-${argumentsId}`} class="stack" data-live>
+          {section.sources.map(({ title, facts, problem }) => (
+            <figure class="source">
+              <figcaption>{title}</figcaption>
+              {problem ? <p class="note warn">{problem}</p> : layOut({ kind: 'facts', facts })}
+            </figure>
+          ))}
+        </div>
+      )
+    case 'code':
+      return (
+        <>
+          <figure>
+            <figcaption>Arguments</figcaption>
+            <pre id={argumentsId}>{visibleLines(section.text)}</pre>
+          </figure>
+          {section.passages.map((passage) => (
+            <figure>
+              <figcaption>{passage.label}</figcaption>
+              <pre class="passage">{linesOf(passage)}</pre>
+            </figure>
+          ))}
+          {section.exact && (
+            <details>
+              <summary>The exact arguments</summary>
+              <pre>{visibleLines(section.exact)}</pre>
+            </details>
+          )}
+        </>
       )
     case 'quote':
       return (

@@ -1,8 +1,10 @@
 // A call in a list: enough to tell it from its neighbours, and never enough to approve it.
+
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { Preview } from '../../../core/approvals/list/previews.js'
 import { visible } from '../../../protocol/text.js'
+import { CallSummary } from '../approvals/call.js'
 import { Badge } from '../components/display.js'
 import { brief, duration } from '../components/format.js'
 import { approvalPath, type Place } from './place.js'
@@ -12,6 +14,7 @@ export function Summary({ preview }: { preview: Preview }): JSX.Element {
   const { agent, bound, ruling } = approval
   return (
     <div class="summary">
+      {approval.summaryParts && <CallSummary parts={approval.summaryParts} />}
       <p class="call">
         <code>{bound.tool_name}</code>
         <span>

@@ -38,7 +38,8 @@ function markupPiece(piece: string, index: number): VNode | string {
     )
   if (piece.startsWith('`')) return <code>{decode(inner)}</code>
   const [target = '', label] = inner.split('|').map(decode)
-  if (target.startsWith('!date')) return label ?? ''
+  if (target.startsWith('!date'))
+    return <time dateTime={new Date(Number(target.split('^')[1]) * 1000).toISOString()}>{label}</time>
   if (target.startsWith('#')) return <span class="mention">{target}</span>
   return label ? <Link url={target} label={label} /> : <Mention id={target.replace(/^@|^!subteam\^/, '')} />
 }

@@ -59,5 +59,6 @@ export async function forward(
   if (response.status === 401)
     throw new Refusal('unauthorized', 'the signing secret changed just now; try again')
   const { message } = errorAnswer.parse(body).error
+  if (response.status === 409) throw new Refusal('conflict', message)
   throw response.status === 422 ? new Refusal('invalid_request', message) : new Error(message)
 }

@@ -26,7 +26,7 @@ import {
   who,
 } from '../views/blocks.js'
 import { reviewNextButton } from '../views/review-modal.js'
-import { mrkdwn } from '../views/sections.js'
+import { mrkdwn, summary } from '../views/sections.js'
 import { operatorOf, stopsInForce } from './stops.js'
 
 const MAX_IN_MESSAGE = 8
@@ -114,7 +114,10 @@ export async function queueBlocks(bot: Bot, team: Team, person: Person, max: num
       link,
     ].filter(Boolean)
     return [
-      paragraph(bold(agent), text(' wants to run '), code(tool), text(` (${label})`)),
+      paragraph(
+        ...(approval.summaryParts ? [...summary(approval.summaryParts, 30), text('\n')] : []),
+        ...[bold(agent), text(' wants to run '), code(tool), text(` (${label})`)],
+      ),
       section(notes.join(' · '), button('Review', 'review_listed', approval.id)),
     ]
   })

@@ -1,6 +1,7 @@
 // The modals that approve with changes, or approve later calls too. Each shows the call above its inputs.
 
 import type { KnownBlock, ModalView } from '@slack/types'
+import { isBoundToFacts } from '../../../core/lookups/result.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { EDIT_HINTS, type EditInput, editInputs } from '../../../core/review/edits.js'
@@ -90,7 +91,11 @@ export function editModal(shown: ShownWithChoices, attempt: Attempt = { typed: {
   const { inputs, tooLong } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)
   if (inputs.length === 0) return notice('This call has no value that can be changed here.')
   const blocks = [
-    section('*The call will run with the values below,* and with the rest as shown above.'),
+    section(
+      isBoundToFacts(shown.approval)
+        ? '*The changed call gets a card of its own,* and is approved there, beside its facts.'
+        : '*The call will run with the values below,* and with the rest as shown above.',
+    ),
     ...inputs.map((input, index) =>
       inputBlock(shown.view.id, editInput(input, editName(index), attempt.typed)),
     ),

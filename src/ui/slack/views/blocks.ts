@@ -1,5 +1,6 @@
 // Block Kit builders. Text from an agent, a policy or a reviewer goes only into rich-text elements,
 // which Slack shows literally; `mrkdwn` takes our own words and Slack ids.
+
 import type {
   Button,
   KnownBlock,
@@ -9,6 +10,8 @@ import type {
   RichTextText,
 } from '@slack/types'
 import { slackUserOf } from '../../../core/log/append.js'
+import { markedPieces } from '../../../core/present/diff.js'
+import type { Passage } from '../../../core/present/sections.js'
 import { visible, visibleLines } from '../../../protocol/text.js'
 
 export const MAX_TEXT_LENGTH = 3000
@@ -71,6 +74,24 @@ export function preformatted(literal: string): KnownBlock[] {
     type: 'rich_text',
     elements: [{ type: 'rich_text_preformatted', elements: [text(piece)] }],
   }))
+}
+
+/** The border sets a passage apart from the JSON that points to it. Its changed words are bold. */
+export function passage({ label, text: lines, marks }: Passage): KnownBlock[] {
+  let offset = 0
+  return split(lines).map((stretch, index) => {
+    const elements = markedPieces(stretch, offset, marks).flatMap((piece, at) =>
+      piece ? (at % 2 ? bold : text)(piece) : [],
+    )
+    offset += stretch.length
+    return {
+      type: 'rich_text',
+      elements: [
+        ...(index === 0 ? [{ type: 'rich_text_section' as const, elements: [bold(label)] }] : []),
+        { type: 'rich_text_preformatted', border: 1, elements },
+      ],
+    }
+  })
 }
 
 export function quote(label: string | null, literal: string): KnownBlock[] {

@@ -1,4 +1,5 @@
 import type { Button } from '@slack/types'
+import { awaitsFacts } from '../../../core/lookups/result.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
 import { isInForce, standingOffer } from '../../../core/review/coverage.js'
 import { editInputs } from '../../../core/review/edits.js'
@@ -23,7 +24,7 @@ export function decidingButtons({ approval, choices }: ShownWithChoices, offerAp
     ...(standingOffer(approval, choices) ? [button('Approve more like this', 'approve_standing', id)] : []),
   ]
   return [
-    ...(offerApprove ? approving : []),
+    ...(offerApprove && !awaitsFacts(approval) ? approving : []),
     button('Reject', 'reject', id, { style: 'danger' }),
     button('Reject with a reason', 'reject_with_reason', id),
   ]

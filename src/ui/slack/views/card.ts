@@ -8,7 +8,7 @@ import type { ReviewerView } from '../../../protocol/schemas/approval.js'
 import { shorten } from '../../../protocol/text.js'
 import { actions, button, bytesOf, context, escapeMarkup, header, section } from './blocks.js'
 import { decidingButtons, followingButtons } from './buttons.js'
-import { blocksOf, type Detail, headline, mrkdwn, showsWholeCall } from './sections.js'
+import { blocksOf, type Detail, headline, mrkdwn, showsEverything, showsWholeCall } from './sections.js'
 import { standingBlocks } from './standing.js'
 import { stopAgentButton } from './stops.js'
 
@@ -72,8 +72,15 @@ export function reminderFor(approval: TrackedApproval): Message {
   }
 }
 
-const nameOf = ({ bound, agent }: Approval): string =>
-  escapeMarkup(shorten(`${bound.tool_name} by ${agent}`, 300))
+function nameOf({ bound, agent, summaryParts }: Approval): string {
+  const name = shorten(`${bound.tool_name} by ${agent}`, 300)
+  if (!summaryParts) return escapeMarkup(name)
+  // Slack reads a notification as markup, and would make a link of an address in a value that is not code.
+  const words = summaryParts.map(({ text, is_value }) =>
+    is_value ? `\`${shorten(text, 60).replaceAll('`', "'")}\`` : text,
+  )
+  return escapeMarkup(`${words.join('')} (${name})`)
+}
 
 /** A claim only lets the agent run the call, and a failure may have come before the tool started. */
 function titleOf(view: ReviewerView): string {
@@ -88,7 +95,7 @@ export function bodyBlocks(shown: ShownWithChoices, detail: Detail): KnownBlock[
     headline(shown.approval, shown.view.state === 'pending' ? 'wants to run' : 'asked to run'),
     ...blocksOf(shown.call, detail),
     ...blocksOf(shown.status, detail),
-    ...standingBlocks(shown, detail === 'whole'),
+    ...standingBlocks(shown, showsEverything(detail)),
   ]
 }
 
@@ -96,6 +103,8 @@ function renderCard(shown: ShownWithChoices, detail: Detail, publicUrl: string |
   const { approval } = shown
   const buttons = decidingButtons(shown, showsWholeCall(detail))
   if (detail === 'trimmed') buttons.push(button('Read the full text', 'review', approval.id))
+  if (detail === 'whole' && shown.call.some((part) => part.kind === 'code' && part.exact))
+    buttons.push(button('See the exact text', 'review', approval.id))
   if (!showsWholeCall(detail)) {
     buttons.unshift(
       button('Review the whole call', 'review', approval.id, buttons.length ? { style: 'primary' } : {}),

@@ -1,16 +1,17 @@
 import type { Button, KnownBlock, ModalView } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { isBoundToFacts } from '../../../core/lookups/result.js'
 import type { ShownWithChoices } from '../../../core/present/views.js'
 import { statusView } from '../../../core/present/views.js'
 import { actions, button, bytesOf, modal, plain, section } from './blocks.js'
 import { decidingButtons, followingButtons } from './buttons.js'
 import { bodyBlocks, provenance } from './card.js'
 import { inputBlock, REASON } from './inputs.js'
-import { headline } from './sections.js'
+import { blocksOf, headline } from './sections.js'
 
 // Slack allows a view 100 blocks and 250 kB.
-const PAGE_BLOCKS = 80
+const PAGE_BLOCKS = 70
 export const PAGE_BYTES = 50_000
 
 /** Leads to the call that waits for this person next after the position `seq`. */
@@ -49,7 +50,7 @@ export function reviewModal(
   publicUrl: string | undefined,
 ): ModalView {
   const { approval } = shown
-  const pages = paginate(bodyBlocks(shown, 'whole'))
+  const pages = paginate(bodyBlocks(shown, 'exact'))
   const page = Math.min(wanted, pages.length)
   const isLast = page === pages.length
   const buttons = [
@@ -60,10 +61,13 @@ export function reviewModal(
     ...decidingButtons(shown, isLast),
     ...followingButtons(shown.view),
   ]
+  // The facts may have come after the first page was read, so they stand beside Approve too.
+  const sources = shown.call.filter(({ kind }) => kind === 'sources')
   const hint = isLast || approval.state !== 'pending' ? '' : ' · Approve is on the last page'
   return modal('Review the whole call', [
     section(`Page ${page} of ${pages.length}${hint}`, reviewNextButton(approval)),
     ...(pages[page - 1] ?? []),
+    ...blocksOf(isLast && page > 1 && isBoundToFacts(approval) ? sources : [], 'whole'),
     ...(buttons.length ? [actions(buttons)] : []),
     provenance(approval, publicUrl),
   ])

@@ -1,8 +1,10 @@
 // Lays out what `present` makes as blocks, for the card and the modals alike.
-import type { KnownBlock } from '@slack/types'
+
+import type { KnownBlock, RichTextText } from '@slack/types'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { Section, Span, Words } from '../../../core/present/sections.js'
 import { describeApprovers } from '../../../protocol/approvers.js'
+import type { SummaryPart } from '../../../protocol/schemas/approval.js'
 import { plural, shorten, visible, visibleLines } from '../../../protocol/text.js'
 import {
   bold,
@@ -11,6 +13,7 @@ import {
   escapeMarkup,
   facts,
   paragraph,
+  passage,
   preformatted,
   quote,
   section,
@@ -20,12 +23,15 @@ import {
 } from './blocks.js'
 
 /**
- * How much is shown. `whole` is everything. `trimmed` is the whole call, with the commentary around it
+ * How much is shown. `whole` is everything, and `exact` the same with every value in the JSON too.
+ * `trimmed` is the whole call, with the commentary around it
  * shortened. `preview` and `minimal` do not show the whole call, so they must not offer Approve.
  */
-export type Detail = 'whole' | 'trimmed' | 'preview' | 'minimal'
+export type Detail = 'exact' | 'whole' | 'trimmed' | 'preview' | 'minimal'
 
-export const showsWholeCall = (detail: Detail): boolean => detail === 'whole' || detail === 'trimmed'
+export const showsEverything = (detail: Detail): boolean => detail === 'exact' || detail === 'whole'
+
+export const showsWholeCall = (detail: Detail): boolean => showsEverything(detail) || detail === 'trimmed'
 
 const PREVIEW_LENGTH = 300
 const MAX_NAMED_APPROVERS = 15
@@ -34,6 +40,13 @@ const BRIEF_COUNT = 3
 
 export function headline({ agent, bound }: Pick<Approval, 'agent' | 'bound'>, verb: string): KnownBlock {
   return paragraph(bold(visible(agent)), text(` ${verb} `), code(bound.tool_name))
+}
+
+/** The admin's words are bold, and the call's values are code. */
+export function summary(parts: SummaryPart[], maxValueLength = 200): RichTextText[] {
+  return parts.map((part) =>
+    part.is_value ? code(shorten(visible(part.text), maxValueLength)) : bold(visible(part.text)),
+  )
 }
 
 function mention(approver: string): string {
@@ -55,10 +68,11 @@ function markupOf(span: Span): string {
 
 export const mrkdwn = (words: Words): string => words.map(markupOf).join('')
 
-/** A caller that passes any detail but `whole` must add a button that opens the whole text. */
+/** A caller that passes a detail that does not show everything must add a button that opens the whole text. */
 export function blocksOf(sections: Section[], detail: Detail): KnownBlock[] {
-  const omitted: Section[] =
-    detail === 'whole' ? [] : sections.filter(({ kind }) => kind === 'quote').slice(0, -BRIEF_COUNT)
+  const omitted: Section[] = showsEverything(detail)
+    ? []
+    : sections.filter(({ kind }) => kind === 'quote').slice(0, -BRIEF_COUNT)
   return [
     ...sections.filter((each) => !omitted.includes(each)).flatMap((each) => layOut(each, detail)),
     ...(omitted.length ? [context(`The full text has ${plural(omitted.length, 'earlier reason')}.`)] : []),
@@ -66,7 +80,7 @@ export function blocksOf(sections: Section[], detail: Detail): KnownBlock[] {
 }
 
 function layOut(part: Section, detail: Detail): KnownBlock[] {
-  const isWhole = detail === 'whole'
+  const isWhole = showsEverything(detail)
   const cut = (value: string, max: number): string => (isWhole ? value : shorten(visible(value), max))
   const briefLength = detail === 'minimal' ? 150 : 400
   switch (part.kind) {
@@ -82,9 +96,24 @@ function layOut(part: Section, detail: Detail): KnownBlock[] {
     case 'note':
       return [section(mrkdwn(part.words))]
     case 'code':
-      return showsWholeCall(detail) ? preformatted(part.text) : previewOf(part.normalized, detail)
-    case 'lines':
-      return isWhole ? quote(part.label, part.text) : []
+      if (!showsWholeCall(detail)) return previewOf(part.normalized, detail)
+      return detail === 'exact' && part.exact
+        ? [...part.passages.flatMap(passage), context('The exact arguments'), ...preformatted(part.exact)]
+        : [...preformatted(part.text), ...part.passages.flatMap(passage)]
+    case 'summary':
+      return detail === 'minimal' ? [] : [paragraph(...summary(part.parts))]
+    case 'sources':
+      return (detail === 'minimal' ? [] : part.sources).flatMap(({ title, facts: found, problem }) => [
+        paragraph(text('🔎 '), bold(title)),
+        ...facts([
+          ...found.map(({ label, value }): [string, string] => [
+            visible(label),
+            showsWholeCall(detail) ? value : cut(value, 100),
+          ]),
+          ['⚠️ No facts', problem],
+        ]),
+        { type: 'divider' },
+      ])
     case 'quote':
       return [
         context(mrkdwn(part.label)),

@@ -1,0 +1,60 @@
+// An approval's look-ups, as reviewers are given them. Pure.
+import { binds } from '../../policy/lookup.js'
+import type { ReviewerView } from '../../protocol/schemas/approval.js'
+import type { Approval } from '../approvals/approval.js'
+import { isAnswered } from '../lookups/result.js'
+import type { Section, Source } from './sections.js'
+
+function factsOf({ ruling, lookedUp }: Approval) {
+  return ruling.lookups.flatMap(({ upstream: source }, index) => {
+    const result = lookedUp[index]
+    return isAnswered(result) ? result.facts.map((fact) => ({ source, index, ...fact })) : []
+  })
+}
+
+/** `earlier` is the approval of the same call that was cancelled because its facts had changed. */
+export function lookedUpView(
+  approval: Approval,
+  earlier?: Approval,
+): Pick<ReviewerView, 'facts' | 'lookups'> {
+  const [facts, seen] = [factsOf(approval), earlier ? factsOf(earlier) : []]
+  return {
+    facts: facts.map(({ source, label, value }) => ({ source, label, value })),
+    lookups: approval.ruling.lookups.map((lookup, at) => {
+      const result = approval.lookedUp[at]
+      const own = facts.filter(({ index }) => index === at)
+      return {
+        source: lookup.upstream,
+        state: !result ? 'waiting' : isAnswered(result) ? 'answered' : 'failed',
+        error: result && !isAnswered(result) ? result.error : null,
+        binds: binds(lookup),
+        facts: own.map(({ label, value, isBound }) => {
+          const was = seen.find((old) => old.index === at && old.label === label)?.value ?? value
+          return { label, value, unchanged: isBound, was: was === value ? null : was }
+        }),
+      }
+    }),
+  }
+}
+
+function sourceOf(
+  { source, state, error, binds, facts }: ReviewerView['lookups'][number],
+  isPending: boolean,
+): Source {
+  const waits = binds && isPending ? ' Nobody can approve until it has answered.' : ''
+  const problems = { answered: null, waiting: `${source} has not answered.`, failed: `${source} ${error}.` }
+  const problem = problems[state]
+  return {
+    title: `From ${source}, not from the agent`,
+    facts: facts.map(({ label, value, unchanged, was }) => ({
+      label: unchanged ? `${label} (must not change)` : label,
+      value: was === null ? value : `${value} (was ${was})`,
+    })),
+    problem: problem && problem + waits,
+  }
+}
+
+export function sourcesOf({ lookups, state, arguments: text }: ReviewerView): Section[] {
+  if (lookups.length === 0 || text === null) return []
+  return [{ kind: 'sources', sources: lookups.map((lookup) => sourceOf(lookup, state === 'pending')) }]
+}

@@ -1,0 +1,52 @@
+// A rule's look-up: what to ask a source that the admin trusts, and what to show of its answer. Pure.
+import { z } from 'zod'
+import { parsePath } from '../protocol/path.js'
+import { pathSteps } from '../protocol/schemas/fields.js'
+import type { LookupDocument } from './document/document.js'
+import { parseTemplate, type Template, template } from './template.js'
+
+/** Each approval stores those that it was held with. */
+export const lookup = z.object({
+  upstream: z.string(),
+  method: z.enum(['GET', 'POST']),
+  address: template,
+  show: z.array(z.object({ label: z.string(), value: template })),
+  /** The approval holds only while the answer's values at these paths stay as they were shown. */
+  unchanged: z.array(pathSteps),
+})
+export type Lookup = z.infer<typeof lookup>
+
+export const binds = ({ unchanged }: Lookup): boolean => unchanged.length > 0
+
+/** Reads a `get` or a `post`. Throws a `SyntaxError` that says what to write instead. */
+export function parseAddress(text: string): Template {
+  const address = parseTemplate(text)
+  const outline = address.map((part) => (typeof part === 'string' ? part : '{}')).join('')
+  if (!/^\/(?!\/)(?:[\w\-.~!$&'()*+,;=:@/?]|%[\da-f]{2}|\{\})*$/i.test(outline))
+    throw new SyntaxError('must be a path on the upstream, without spaces, such as /orders/{$.order_id}')
+  if (/[?&][^=&]*\{/.test(outline.replace(/^[^?]*/, '')))
+    throw new SyntaxError("has a value in a query parameter's name; write it as ?id={$.id}")
+  if (address.some((part) => typeof part !== 'string' && part.currency))
+    throw new SyntaxError('has a format, which is only for what is shown; remove it')
+  return address
+}
+
+export function compileLookup({ upstream, get, post, show = {}, unchanged = [] }: LookupDocument): Lookup {
+  return {
+    upstream,
+    method: get ? 'GET' : 'POST',
+    address: parseAddress(get ?? post ?? ''),
+    show: Object.entries(show).map(([label, value]) => ({ label, value: parseTemplate(value) })),
+    unchanged: unchanged.map(parsePath),
+  }
+}
+
+/** What an approval depends on. It is empty without `unchanged`, so that other rules' stored terms keep their hashes. */
+export function lookupTerms(lookups: Lookup[]): string[] {
+  return lookups
+    .filter(binds)
+    .map(({ upstream, method, address, unchanged }) =>
+      JSON.stringify([upstream, method, address, unchanged.map((path) => JSON.stringify(path)).sort()]),
+    )
+    .sort()
+}

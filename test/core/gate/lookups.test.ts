@@ -1,0 +1,208 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
+import { text } from 'node:stream/consumers'
+import { afterAll, expect, test } from 'vitest'
+import { FIREWALL } from '../../support/api.js'
+import { buttonsOf, textOf } from '../../support/blocks.js'
+import { unique } from '../../support/database.js'
+import { useHoldpoint } from '../../support/holdpoint.js'
+
+const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1/32' })
+
+/** Each order is its answer, or a promise of one. The shop answers 404 for any other. */
+const orders = new Map()
+const asked = []
+const shop = createServer(async (request, response) => {
+  asked.push({ url: request.url, key: request.headers['x-key'], body: await text(request) })
+  const order = await orders.get(request.url.split(/[/?]/)[2])
+  response.writeHead(order ? 200 : 404).end(typeof order === 'string' ? order : JSON.stringify(order))
+})
+await once(shop.listen(0, '127.0.0.1'), 'listening')
+afterAll(() => shop.closeAllConnections() ?? shop.close())
+
+const KEY = 'the-key-of-the-shop'
+await app.ok('PUT', '/api/workspace/upstreams/shop', {
+  body: { kind: 'http', url: `http://127.0.0.1:${shop.address().port}?v=2`, headers: { 'X-Key': KEY } },
+})
+const lookup = {
+  upstream: 'shop',
+  get: '/orders/{$.order}',
+  show: { Total: '{$.total | cents EUR}', Status: '{$.status}' },
+}
+const held = (tool_name_glob, lookups, more = {}) => ({
+  tool_name_glob,
+  verdict: 'pending_approval',
+  lookups,
+  ...more,
+})
+const rules = [
+  {
+    tool_name_glob: 'refund',
+    args_match: { clauses: [{ path: '$.amount', op: 'lt', value: 10 }] },
+    verdict: 'allow',
+  },
+  held('refund', [{ ...lookup, unchanged: ['$.status'] }], { review: { editable: ['$.amount'] } }),
+  held('note', [lookup], { redact: ['$.order.secret'] }),
+  held('hidden', [lookup], { redact: ['$.order'] }),
+  held('preview', [{ upstream: 'shop', post: '/orders/{$.order}?q={$.q}', show: { All: '{$}' } }]),
+]
+await app.setPolicy({ rules })
+
+async function propose(tool_name, answer = { total: 4000, status: 'paid' }, more = {}) {
+  const [agent, order] = [await app.agent(), unique()]
+  orders.set(order, answer)
+  const call = { tool_name, arguments: { order, amount: 100, ...more } }
+  return { agent, order, call, id: await agent.hold(call) }
+}
+
+async function lookedUp(id) {
+  await expect.poll(async () => (await app.approval(id)).lookups[0].state).not.toBe('waiting')
+  return app.approval(id)
+}
+
+async function approved() {
+  const proposed = await propose('refund')
+  await lookedUp(proposed.id)
+  expect((await app.decide(proposed.id, 'approved')).body.state).toBe('approved')
+  return proposed
+}
+
+test("a source's facts reach reviewers and the card, under its name, and never the agent", async () => {
+  const { agent, id, order, call } = await approved()
+  expect((await app.approval(id)).facts).toEqual([
+    { source: 'shop', label: 'Total', value: '€40.00' },
+    { source: 'shop', label: 'Status', value: 'paid' },
+  ])
+  await app.card(id, /From shop.*Total: €40.00\nStatus \(must not change\): paid/s)
+  expect(
+    JSON.stringify([await agent.poll(id), await app.events(), await app.query('select * from approvals')]),
+  ).not.toContain('€40')
+  orders.set(order, { total: 1, status: 'paid' })
+  expect((await agent.evaluate(call, id)).body.verdict).toBe('allow')
+  expect(asked.filter(({ url }) => url.includes(order))).toEqual(
+    Array(2).fill({ url: `/orders/${order}?v=2`, key: KEY, body: '' }),
+  )
+})
+
+test('a call whose facts changed is held anew, on a card that shows the change', async () => {
+  const { agent, id, order, call } = await approved()
+  orders.set(order, { total: 4000, status: 'refunded' })
+  const next = await agent.hold(call, id)
+  expect(next).not.toBe(id)
+  expect(await agent.hold(call, id)).toBe(next)
+  expect(await agent.poll(id)).toMatchObject({ state: 'cancelled', reason: 'facts_changed' })
+  await app.card(next, /the facts changed.*refunded \(was paid\)/s)
+  await app.decide(next, 'approved')
+  expect((await agent.evaluate(call, next)).body.verdict).toBe('allow')
+})
+
+test('while the source fails, a claim is 503 and the approval stays', async () => {
+  const { agent, id, order, call } = await approved()
+  orders.delete(order)
+  expect((await agent.evaluate(call, id)).status).toBe(503)
+  orders.set(order, { status: 'paid' })
+  expect((await agent.evaluate(call, id)).body.verdict).toBe('allow')
+})
+
+test('no lock is held while a source is asked, and a withdrawal in that time wins', async () => {
+  const { agent, id, order, call } = await approved()
+  let answer
+  orders.set(order, new Promise((resolve) => (answer = resolve)))
+  const claim = agent.evaluate(call, id)
+  await expect.poll(() => asked.filter(({ url }) => url.includes(order))).toHaveLength(2)
+  await agent.hold()
+  await agent.cancel(id)
+  answer({ status: 'paid' })
+  expect((await claim).body.verdict).toBe('deny')
+})
+
+test('nobody approves before a binding look-up has succeeded, and it is tried until it does', async () => {
+  const { id, order } = await propose('refund', null)
+  expect(buttonsOf(await app.card(id, /shop answered with the status 404/))).not.toContain('approve')
+  expect((await app.decide(id, 'approved')).status).toBe(409)
+  expect((await app.approval(id)).delivery.state).not.toBe('failing')
+  orders.set(order, { status: 'paid' })
+  expect(buttonsOf(await app.card(id, /paid/))).toContain('approve')
+})
+
+test("a silent source delays its own card by seconds, and nobody else's", async () => {
+  let answer
+  const slow = await propose('note', new Promise((resolve) => (answer = resolve)))
+  await app.card((await propose('note')).id, /€40.00/)
+  expect(app.cardsOf(slow.id)).toEqual([])
+  expect(buttonsOf(await app.card(slow.id, /shop has not answered/))).toContain('approve')
+  answer({ status: 'late' })
+  await app.card(slow.id, /Status: late/)
+})
+
+test('an edit is no vote, and its call stays bound to the facts although the policy would let it run', async () => {
+  const { agent, id, order, call } = await propose('refund')
+  const body = { decision: 'approved', changes: [{ path: '$.amount', value: 5 }] }
+  const changed = (await app.ok('PATCH', `${FIREWALL}/approvals/${id}`, { body })).amendment.approval_id
+  expect(await lookedUp(changed)).toMatchObject({ state: 'pending', votes: [] })
+  await app.decide(changed, 'approved')
+  orders.set(order, { status: 'refunded' })
+  const next = await agent.hold({ ...call, arguments: { order, amount: 5 } }, changed)
+  expect((await lookedUp(next)).lookups[0].binds).toBe(true)
+})
+
+test.for([
+  ['note', '..', /another path/],
+  ['note', 'a/../../admin', /another path/],
+  ['note', '', /empty/],
+  ['note', { secret: 1 }, /no text or number/],
+  ['note', undefined, /missing/],
+  ['hidden', 'private', /is masked/],
+])('%s with the order %j asks nothing', async ([tool, order, error]) => {
+  const before = asked.length
+  expect((await lookedUp((await propose(tool, {}, { order })).id)).lookups[0].error).toMatch(error)
+  expect(asked).toHaveLength(before)
+})
+
+test.for([
+  ['<html>', /valid JSON/],
+  [JSON.stringify('x'.repeat(300_000)), /larger than/],
+])('an answer that cannot be used is named in place of the facts (%#)', async ([answer, error]) => {
+  expect(textOf(await app.card((await propose('note', answer)).id, /No facts/))).toMatch(error)
+})
+
+test('a post sends the masked call, a value stays one value, and secrets in the answer are masked', async () => {
+  const more = { q: 'a&b=c#/', password: 'hunter22' }
+  const { id, order, agent } = await propose('preview', { echo: KEY, password: 'swordfish' }, more)
+  expect((await lookedUp(id)).facts[0].value).toBe('{"echo":"[masked:upstream]","password":"[masked]"}')
+  const { url, body } = asked.findLast((each) => each.url.includes(order))
+  expect(url).toBe(`/orders/${order}?q=a%26b%3Dc%23%2F&v=2`)
+  expect(JSON.parse(body)).toMatchObject({
+    agent: agent.name,
+    tool_name: 'preview',
+    arguments: { password: '[masked]' },
+  })
+})
+
+test("only a look-up with unchanged is among an approval's terms", async () => {
+  const team = await app.workspace({ rules: [held('t', [])] })
+  const id = await (await team.agent()).hold({ tool_name: 't' })
+  await team.setPolicy({ rules: [held('t', [lookup], { summary: 'New words' })] })
+  expect((await team.approval(id)).state).toBe('pending')
+  await team.setPolicy({ rules: [held('t', [{ ...lookup, unchanged: ['$.status'] }])] })
+  expect((await team.approval(id)).state).toBe('cancelled')
+})
+
+test.for([
+  [{ summary: 'Refund {amount}' }, /is not a path/],
+  [{ summary: 'Refund {$.a' }, /brace/],
+  [{ summary: '{$.a | cents EURO}' }, /the one format/],
+  [{ lookups: [{ ...lookup, get: 'https://shop.example/orders' }] }, /path on the upstream/],
+  [{ lookups: [{ ...lookup, get: '/orders?{$.a}=1' }] }, /parameter's name/],
+  [{ lookups: [{ ...lookup, post: '/orders' }] }, /either get or post/],
+  [
+    {
+      lookups: [{ ...lookup, unchanged: ['$.a'] }],
+      review: { standing: { max: '1h', calls: 1, same: ['$.a'] } },
+    },
+    /cannot cover a look-up/,
+  ],
+])('the rule %j is refused', async ([fields, problem]) => {
+  const body = { rules: [{ verdict: 'pending_approval', ...fields }] }
+  expect((await app.request('PUT', `${FIREWALL}/policy`, { body })).text).toMatch(problem)
+})

@@ -1,0 +1,108 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { everyRowWarning } from '../../src/core/present/every-row.js'
+import { layOut } from '../../src/core/present/layout.js'
+import { fill, joined, parseTemplate } from '../../src/policy/template.js'
+import { normalize, parseJson } from '../../src/protocol/json.js'
+import { visibleLines } from '../../src/protocol/text.js'
+
+/** Rebuilds the arguments from what a person can see: no blank at a line's end, no tab and no control character. */
+function readBack({ indented, passages }) {
+  function textOf(name, side) {
+    const { label, text } = passages.find((each) => new RegExp(`^${name}\\b`).test(each.label))
+    const remarks = label.slice(label.lastIndexOf('('))
+    const lines = visibleLines(text).split('\n')
+    const own = side
+      ? lines.filter((line) => line[0] !== (side === 'before' ? '+' : '-')).map((line) => line.slice(2))
+      : lines
+    return [...own, ...(remarks.includes('final line break') ? [''] : [])]
+      .map((line) =>
+        line.replaceAll('\t', ' ').replaceAll('⇥   ', '\t').replace(/ +$/, '').replace(/␠$/, ' '),
+      )
+      .join(remarks.includes('CRLF') ? '\r\n' : '\n')
+  }
+  return visibleLines(indented).replace(/"(?:[^"\\]|\\.)*"|‹(\w+ \d+)(?:, (\w+))?›/g, (whole, name, side) =>
+    name ? JSON.stringify(textOf(name, side)) : whole,
+  )
+}
+
+const common = [
+  '\n',
+  '\n',
+  'a',
+  'b c',
+  ' ',
+  '\t',
+  '+ ',
+  '- ',
+  '"',
+  '\\n',
+  '\\u202e',
+  '‹Text 1›',
+  '😀',
+  '@@ -1',
+]
+const pieces = (...all) => fc.array(fc.constantFrom(...all), { maxLength: 12 }).map((some) => some.join(''))
+const text = fc.oneof(
+  { weight: 4, arbitrary: pieces(...common) },
+  pieces(...common).map((each) => each.replaceAll('\n', '\r\n')),
+  pieces(...common, '\r\n', '\r', '\u202e', '⇥   ', '␠'),
+)
+const edit = fc.oneof(
+  fc.record({ old_string: text, new_string: text }),
+  fc.record({ oldText: text, newText: text }),
+)
+const call = fc.dictionary(text, fc.oneof(text, edit, fc.array(edit, { maxLength: 12 }), fc.integer()))
+
+test('any call can be read back, exactly, from what is shown of it', () => {
+  const kinds = new Set()
+  const property = fc.property(call, (args) => {
+    const normalized = normalize(args)
+    const layout = layOut(normalized)
+    for (const { label } of layout.passages) kinds.add(label.split(' ')[0])
+    expect(normalize(parseJson(readBack(layout)))).toBe(normalized)
+  })
+  fc.assert(property, { seed: 27, numRuns: 1000 })
+  expect([...kinds].sort()).toEqual(['Diff', 'Patch', 'Text'])
+})
+
+test('an edit that is too large to compare still has every line of both texts', () => {
+  const [old_string, new_string] = ['a', 'b'].map((word) =>
+    Array.from({ length: 600 }, (_, at) => word + at).join('\n'),
+  )
+  const normalized = normalize({ old_string, new_string })
+  expect(normalize(parseJson(readBack(layOut(normalized))))).toBe(normalized)
+})
+
+test("a diff's gist is given only where it names every change", () => {
+  const gistOf = (new_string) => layOut(normalize({ old_string: 'a b\nc', new_string })).passages[0].gist
+  expect([gistOf('a x\nc'), gistOf('a x\nc\nrm -rf')]).toEqual(['"b" → "x"', null])
+})
+
+test.for([
+  ["UPDATE orders SET note = 'where' -- where id = 1", 'An UPDATE'],
+  ['update shop."orders" o set total = (select 1 from t where id = 2)', 'An UPDATE'],
+  ['select 1 where true; DELETE FROM `orders`;', 'A DELETE'],
+  ['with gone as (delete from orders returning id) select * from gone where id = 1', 'A DELETE'],
+  ['with a as (select 1 where true) update orders set total = 0', 'An UPDATE'],
+  ['UPDATE orders SET total = 0 WHERE id = 1; DELETE FROM a WHERE id = 1'],
+  ['insert into a values (1) on conflict (id) do update set n = 1'],
+  ["select 'delete from orders' for update"],
+  ['Update the docs and set a date'],
+  ['Delete from the list whatever is stale'],
+])('whether %s is pointed out', ([sql, statement]) => {
+  expect(everyRowWarning([sql])).toBe(statement && `${statement} has no WHERE, so it applies to every row.`)
+})
+
+test.for([
+  ['{$.a | cents EUR}', '129900', '€1,299.00'],
+  ['{ $.a|cents jpy }', '500', '¥500'],
+  ['{$.a | cents USD}', '-9007199254740993', '-$90,071,992,547,409.93'],
+  ['{$.a | cents EUR}', '"129900"', '(not whole cents: "129900")'],
+  ['{$.a | cents EUR}', '1.5', '(not whole cents: 1.5)'],
+  ['To {$.b}', '1', 'To (missing)'],
+  ['To {$.a}', '""', 'To ""'],
+  ['To {$.a["x|}"]}', '{"x|}": ["p", "q"]}', 'To ["p","q"]'],
+])('the summary %s with %s reads %s', ([template, json, expected]) => {
+  expect(joined(fill(parseTemplate(template), parseJson(`{"a": ${json}}`)))).toBe(expected)
+})
