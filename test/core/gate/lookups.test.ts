@@ -70,10 +70,10 @@ async function approved() {
 test("a source's facts reach reviewers and the card, under its name, and never the agent", async () => {
   const { agent, id, order, call } = await approved()
   expect((await app.approval(id)).facts).toEqual([
-    { source: 'shop', label: 'Total', value: '€40.00' },
     { source: 'shop', label: 'Status', value: 'paid' },
+    { source: 'shop', label: 'Total', value: '€40.00' },
   ])
-  await app.card(id, /From shop.*Total: €40.00\nStatus \(must not change\): paid/s)
+  await app.card(id, /From shop.*Status \(must not change\): paid\nTotal: €40.00/s)
   expect(
     JSON.stringify([await agent.poll(id), await app.events(), await app.query('select * from approvals')]),
   ).not.toContain('€40')
