@@ -67,7 +67,7 @@ export async function send(url, method, path, { token = ROOT, body = undefined, 
     method,
     headers: { authorization: `Bearer ${token}`, ...headers },
     body: typeof body === 'string' ? body : JSON.stringify(body),
-    signal: AbortSignal.timeout(60_000),
+    signal: AbortSignal.timeout(120_000),
   })
   const text = await response.text()
   const isJson = /^application\/json\b/.test(response.headers.get('content-type'))

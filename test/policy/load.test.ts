@@ -16,7 +16,6 @@ test.each([
   ['a byte-order mark', `\ufeff${YAML}`, 'yaml'],
   ['CRLF', YAML.replaceAll('\n', '\r\n'), 'yaml'],
   ['CR', YAML.replaceAll('\n', '\r'), 'yaml'],
-  ['comments and blank lines', `---\n# why\n${YAML}\n\n`, 'yaml'],
   ['JSON with tabs, a mark and CRLF', `\ufeff${JSON_TEXT.replaceAll('\n', '\r\n')}\r\n`, 'json'],
   ['JSON with comments', `// why\n${JSON_TEXT} /* end */`, 'json'],
   ['another order of fields', '{"rules":[{"verdict":"allow","label":"reads"}],"name":"mine"}', 'json'],

@@ -8,7 +8,7 @@ test.each(['❤️', '1️⃣', '👩🏽‍💻', '🏳️‍🌈', '👨‍�
   'the emoji %s is shown as it is, with no warning',
   (emoji) => {
     expect(visible(`thanks ${emoji}`)).toBe(`thanks ${emoji}`)
-    expect(warningsFor({ text: emoji }, null)).toEqual([])
+    expect(warningsFor({ text: emoji }, [], null)).toEqual([])
   },
 )
 
@@ -22,7 +22,7 @@ test.each([
   ['safe\rrm', 'safe\\u000drm'],
 ])('what %j hides is spelled out, with a warning', (text, shown) => {
   expect(visibleLines(text)).toBe(shown)
-  expect(warningsFor({ text }, null)).toEqual([expect.stringContaining('invisible')])
+  expect(warningsFor({ text }, [], null)).toEqual([expect.stringContaining('invisible')])
 })
 
 test('line breaks and tabs stay, or become marks where there is only one line', () => {

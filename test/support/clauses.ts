@@ -11,7 +11,8 @@ export async function clauseOf(clause) {
   const policy = await compiled({
     rules: [{ verdict: 'deny', args_match: { clauses: [{ path: '$.v', ...clause }] } }],
   })
-  return (v) => policy.rules[0].clauses[0].read({ bound: {}, args: { v } }, createOnce()).truth
+  return (v) =>
+    policy.rules[0].clauses[0].read({ bound: {}, args: v === undefined ? {} : { v } }, createOnce()).truth
 }
 
 export function testClause(clause, values: { true?: unknown[]; false?: unknown[]; unclear?: unknown[] }) {

@@ -138,6 +138,6 @@ describe.runIf(runsBrowserTests)('what the console says', () => {
       )
       expect(overflowing, path).toEqual([])
     }
-    expect(await page.locator('.scale').allInnerTexts()).toEqual(['3\n0', '2\n0'])
+    expect(await page.locator('.scale').allInnerTexts()).toEqual(['100\n0', '3\n0', '2\n0'])
   })
 })

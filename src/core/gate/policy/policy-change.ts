@@ -71,6 +71,9 @@ async function endOutdatedStandings(
   }
 }
 
+/** Editors on Windows, and a browser's forms, change line endings unasked. */
+const withLf = (text: string): string => text.replace(/\r\n?/g, '\n')
+
 async function save(
   store: Store,
   author: Author,
@@ -88,7 +91,7 @@ async function save(
     const changed = !(await isSamePolicy(workspaceId, current, policy))
     // JSON has no comments, so it says nothing new of a policy that means the same.
     const text = policy.source?.trimStart().startsWith('{') ? null : policy.source
-    if (!changed && (text === null || text === current.source))
+    if (!changed && (text === null || withLf(text) === withLf(current.source ?? '')))
       return { changed, version: base, json: current.json }
     // A version that has no text can take one that adds no comment: nothing is overwritten, and nothing can be missed.
     const version = changed || current.source !== null || text?.includes('#') ? base + 1 : base
