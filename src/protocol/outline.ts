@@ -22,6 +22,13 @@ export type JsonPath = (string | number)[]
 
 /** Throws `invalid_request`, naming `what`, unless the text is JSON. What a string holds is not checked. */
 export function outline(text: string, levels = MAX_LEVELS, what = 'the text'): Outline {
+  return read(text, levels, what, false)
+}
+
+/** Like `outline`, but what lies below `MAX_LEVELS` is passed over unchecked. It is for text that permits nothing. */
+export const outlineTop = (text: string, levels: number): Outline => read(text, levels, 'the text', true)
+
+function read(text: string, levels: number, what: string, mayBeDeep: boolean): Outline {
   let at = 0
   let count = 0
   const refuse = (cause = 'is not valid JSON'): never => {
@@ -53,7 +60,19 @@ export function outline(text: string, levels = MAX_LEVELS, what = 'the text'): O
     return key.includes('\\') ? String(decode(`"${key}"`, what)) : key
   }
 
+  function skipNested(): undefined {
+    let depth = 0
+    do {
+      const next = text[at] ?? refuse()
+      if (next === '"') skipString()
+      else at++
+      if (next === '{' || next === '[') depth++
+      if (next === '}' || next === ']') depth--
+    } while (depth > 0)
+  }
+
   function readMembers(level: number, close: string): Outline[] | undefined {
+    if (level >= MAX_LEVELS && mayBeDeep) return skipNested()
     if (level >= MAX_LEVELS) refuse(`is nested too deeply: the limit is ${MAX_LEVELS} levels`)
     const members: Outline[] | undefined = level < levels ? [] : undefined
     at++
@@ -136,7 +155,7 @@ export function applyEdits({ text, edits }: { text: string; edits: Edit[] }): st
     const joined = texts.filter(Boolean).join(',')
     return value.members && text[end - 1] === ']' ? `[${joined}]` : `{${joined}}`
   }
-  const root = outline(
+  const root = outlineTop(
     text,
     edits.reduce((levels, [path]) => Math.max(levels, path.length), 1),
   )

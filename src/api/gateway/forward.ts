@@ -9,6 +9,7 @@ import { errorAnswer, INTERNAL_ERROR } from '../../protocol/mcp/answers.js'
 import type { McpServices, PermitRef } from '../../protocol/mcp/services.js'
 import { keyOf, type ServerMessage, skim } from '../../protocol/mcp/skim.js'
 import { observeNotification, ownTasksOnly } from '../../protocol/mcp/tasks.js'
+import { shorten } from '../../protocol/text.js'
 import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { formatEvent } from '../http/responder.js'
 import { headerOf } from '../http/route.js'
@@ -16,6 +17,7 @@ import type { McpExchange } from './exchange.js'
 import { sealPlace, sealSession } from './sessions.js'
 
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+const MAX_QUOTED_LENGTH = 500
 const PASSED_BACK = ['mcp-protocol-version', 'retry-after', 'allow']
 
 /** A request whose answer Holdpoint must see before the client does. */
@@ -51,7 +53,13 @@ export async function forward(
     const refusal = `answered ${status}`
     if (awaited.ref) gating.report(awaited.ref.permitId, 'failed', `The upstream ${refusal}`)
     if (!out.isStreaming()) return out.answer(text, status, contentType)
-    return out.answer(errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}`))
+    // The status can no longer be sent, but the upstream's own error can, under the id that the client waits for.
+    const own = (await readServerMessage(exchange, text)).error?.source
+    if (own) return out.answer(`{"error":${own},"id":${awaited.id},"jsonrpc":"2.0"}`)
+    const words = text.trim() && `: ${shorten(text.trim(), MAX_QUOTED_LENGTH)}`
+    return out.answer(
+      errorAnswer(awaited.id, INTERNAL_ERROR, `the upstream "${upstream.name}" ${refusal}${words}`),
+    )
   }
   const answer = await readServerMessage(exchange, text)
   if (status !== 200 || !isAnswer(answer))

@@ -1,6 +1,6 @@
 // A lenient reading of the server's messages, to match answers to requests and learn outcomes.
 // It never decides whether a call runs.
-import { type Outline, outline, sourceAt } from '../outline.js'
+import { type Outline, outlineTop, sourceAt } from '../outline.js'
 
 /** The fields of a tool's result, and of a task's state, that say how a call went. */
 export interface ServerResult {
@@ -23,7 +23,8 @@ export interface SkimmedMessage {
   id: string
   method?: unknown
   params?: ServerResult
-  error?: { code?: unknown }
+  /** `source` is the error's JSON text, if it is one that a JSON-RPC client can read. */
+  error?: { code?: unknown; source?: string }
   result?: ServerResult
 }
 
@@ -44,7 +45,7 @@ function resultOf(text: string, value: Outline | undefined, isNested = false): S
   const { find, read } = fieldsOf(text, value)
   function nested(name: string): ServerResult | undefined {
     const found = isNested ? undefined : find(name)
-    return found && resultOf(sourceAt(text, found), outline(sourceAt(text, found), 1), true)
+    return found && resultOf(sourceAt(text, found), outlineTop(sourceAt(text, found), 1), true)
   }
   const [content, tasks] = [find('content'), read('tasks')]
   return {
@@ -63,13 +64,16 @@ function resultOf(text: string, value: Outline | undefined, isNested = false): S
 /** A tool's result can be megabytes, and none of it is decoded. */
 export function skim(text: string): SkimmedMessage {
   try {
-    const { find, read } = fieldsOf(text, outline(text, 2))
-    const error = read('error')
+    const { find, read } = fieldsOf(text, outlineTop(text, 2))
+    const [error, found] = [read('error'), find('error')]
+    const isReadable = Number.isInteger(error?.code) && typeof error.message === 'string'
     return {
       id: JSON.stringify(read('id') ?? null),
       method: read('method'),
       params: resultOf(text, find('params')),
-      error: error ? { code: error.code } : undefined,
+      error: error
+        ? { code: error.code, source: isReadable && found ? sourceAt(text, found) : undefined }
+        : undefined,
       result: resultOf(text, find('result')),
     }
   } catch {
