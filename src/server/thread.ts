@@ -32,6 +32,12 @@ const MODULES = {
   readStream: () => import('../api/relay/reading/reply.js'),
   readBody: () => import('../api/relay/reading/reply.js'),
   rewrite: () => import('../api/relay/reading/reply.js'),
+  withoutCutOffCall: () => import('../api/relay/reading/reply.js'),
+  reshape: () => import('../api/relay/rounds/writing.js'),
+  turnOf: () => import('../api/relay/rounds/writing.js'),
+  followUp: () => import('../api/relay/rounds/writing.js'),
+  splice: () => import('../api/relay/rounds/writing.js'),
+  breakOff: () => import('../api/relay/rounds/writing.js'),
 }
 
 type Modules = typeof MODULES

@@ -109,7 +109,13 @@ export async function setUpFeatures(world, seed) {
     url: tools,
     wait_seconds: 0,
   })
-  await asAdmin('PUT', '/api/workspace/upstreams/model', { kind: 'openai', agents: ['*'], url: provider })
+  await asAdmin('PUT', '/api/workspace/upstreams/model', {
+    kind: 'openai',
+    agents: ['*'],
+    url: provider,
+    wait_seconds: 0,
+    on_refusal: 'error',
+  })
   await asAdmin('PUT', `${FIREWALL}/policy`, featurePolicy(0))
   return features
 }

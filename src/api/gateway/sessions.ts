@@ -1,10 +1,12 @@
 // An upstream's session ids and event ids reach the client sealed. So any replica can read them without a
 // lookup, and no agent can use another's, or guess one.
 
+import { download, readText } from '../../platform/outbound/body.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { PermitRef } from '../../protocol/mcp/services.js'
 import { shorten } from '../../protocol/text.js'
+import { SMALL_BYTES } from '../exchange.js'
 import { headerOf } from '../http/route.js'
 import type { McpExchange } from './exchange.js'
 
@@ -74,7 +76,7 @@ export async function confirmSession({
     body: JSON.stringify({ jsonrpc: '2.0', id: `holdpoint-${newId()}`, method: 'ping' }),
     timeoutMs: PING_MS,
   })
-  body.dump().catch(() => {})
+  void readText(download(body, PING_MS), SMALL_BYTES).catch(() => {})
   // The specification says 404, but many servers answer 400.
   if (statusCode === 404 || statusCode === 400) throw sessionEnded()
 }

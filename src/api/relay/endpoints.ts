@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import type { Upstream } from '../../core/upstreams/upstreams.js'
-import { notFound } from '../../protocol/errors.js'
+import { notFound, Refusal } from '../../protocol/errors.js'
 import { RELAY_PATH, type UpstreamKind } from '../../protocol/schemas/upstream.js'
 import type { FormatName } from './formats/format.js'
 
@@ -53,6 +53,9 @@ const PASSED_BACK =
 export function endpointOf({ kind, url }: Upstream, { method, url: target = '' }: IncomingMessage): Endpoint {
   const [, rest = '', search = ''] = /^\/[^/]*([^?]*)(.*)$/.exec(target.slice(RELAY_PATH.length)) ?? []
   const row = ENDPOINTS[kind].find(([pattern]) => pattern.test(`${method} ${rest}`))
+  // Codex tries a WebSocket first, and falls back at once only on this status.
+  if (kind === 'openai' && method === 'GET' && /^(?:\/v1)?\/responses$/.test(rest))
+    throw new Refusal('invalid_request', 'the relay speaks no WebSocket; send a POST', 426)
   if (!row) throw notFound(kind === 'mcp' ? 'upstream' : `route in the relay for the kind "${kind}"`)
   // An upstream's own query takes the place of the agent's.
   const given = url.includes('?') ? '' : search

@@ -3,11 +3,14 @@ import type { Provider, Usage } from '@pydantic/genai-prices'
 import { LRUCache } from 'lru-cache'
 import { shorten } from '../../protocol/text.js'
 import type { RelayExchange } from './exchange.js'
+import type { FormatName } from './formats/format.js'
 import type { Bill } from './reading/reply.js'
 
 type Library = typeof import('@pydantic/genai-prices')
 
 const FLAVORS = { chat: 'chat', responses: 'responses', messages: 'default' }
+/** Prose has about four, so an estimate errs on the high side. */
+const CHARACTERS_PER_TOKEN = 3
 const MAX_MODEL_LENGTH = 200
 
 /** The library holds a megabyte of prices, so only a server that relays loads it. */
@@ -56,6 +59,17 @@ function dollarsOf(
     if (provider) return prices.calcPrice(tokens, model, { provider, priceContext })?.total_price
   }
   return undefined
+}
+
+/** A stream that its agent left has cost money, but ends before it says how much. */
+export function estimateUsage(bill: Bill, format: FormatName, requestBytes: number): void {
+  const [input, output] =
+    format === 'chat' ? ['prompt_tokens', 'completion_tokens'] : ['input_tokens', 'output_tokens']
+  const tokens = (length = 0): number => Math.ceil(length / CHARACTERS_PER_TOKEN)
+  const { usage = {} } = bill
+  // Anthropic's first event counts one token of output, and only its last gives the real count.
+  if (Number(usage[output]) > 1) return
+  bill.usage = { [input]: tokens(requestBytes), ...usage, [output]: tokens(bill.written) }
 }
 
 /** Adds a reply to its run. One without usage, or of a model without a price, is recorded as unpriced. */

@@ -8,9 +8,19 @@ import { Refusal } from '../../protocol/errors.js'
 import { loadOf, SMALL_BYTES } from '../exchange.js'
 import { mediaTypeOf } from './endpoints.js'
 import { countReply, keepAlive, type RelayExchange } from './exchange.js'
-import { charge } from './prices.js'
+import { charge, estimateUsage } from './prices.js'
 import { framesOf, pack } from './reading/frames.js'
-import { type Bill, type ModelReply, readBody, readFrame, readStream, workOf } from './reading/reply.js'
+import {
+  type Bill,
+  type ModelReply,
+  readBody,
+  readFrame,
+  readStream,
+  withoutCutOffCall,
+  workOf,
+} from './reading/reply.js'
+import type { Shape } from './reading/request.js'
+import { sendFrames } from './send.js'
 
 const MAX_REPLY_BYTES = 64 * 1024 * 1024
 const PACK_LENGTH = 48 * 1024
@@ -18,6 +28,7 @@ const PACK_LENGTH = 48 * 1024
 const readBodyOnAnyThread = threaded('readBody', readBody, SMALL_BYTES)
 const readFrameOnAnyThread = threaded('readFrame', readFrame, SMALL_BYTES)
 const readStreamOnAnyThread = threaded('readStream', readStream, SMALL_BYTES)
+const trimOnAnyThread = threaded('withoutCutOffCall', withoutCutOffCall, SMALL_BYTES)
 
 export interface Received {
   reply: ModelReply
@@ -26,8 +37,10 @@ export interface Received {
 
 export interface Asked {
   model: string
-  /** Whether the usage was asked for by the relay alone. */
-  hidesUsage: boolean
+  shape: Shape
+  /** Equal for the same request of the same agent, upstream and run. */
+  requestHash: string
+  bytes: number
 }
 
 /** Rejects with an `OutboundError`, with `too_many_requests`, or with `invalid_request` if the reply cannot be read. */
@@ -43,6 +56,7 @@ export async function receive(
       ? receiveStream(exchange, response, asked, bill)
       : receiveBody(exchange, response, bill))
   } finally {
+    if (isStream && exchange.out.signal.aborted) estimateUsage(bill, exchange.endpoint.format, asked.bytes)
     await charge(exchange, bill, asked.model)
   }
 }
@@ -65,7 +79,7 @@ async function receiveBody(
   const read = await readBodyOnAnyThread({ format, text }, loadOf(exchange, text.length))
   Object.assign(bill, read.bill)
   if (read.fault) throw new Refusal('invalid_request', read.fault)
-  return { reply: { format, isStream: false, parts: [text] }, calls: read.calls }
+  return { reply: { format, isStream: false, parts: [read.text ?? text] }, calls: read.calls }
 }
 
 /** A later event gives null for a count that it does not repeat. */
@@ -81,11 +95,10 @@ function addToBill(bill: Bill, { model, service_tier, usage = {} }: Bill): void 
 async function receiveStream(
   exchange: RelayExchange,
   { body, scrub }: UpstreamResponse,
-  { hidesUsage }: Asked,
+  { shape }: Asked,
   bill: Bill,
 ): Promise<Received> {
   const {
-    out,
     endpoint: { format },
     upstream,
   } = exchange
@@ -93,10 +106,15 @@ async function receiveStream(
   const { pieces, noteProgress } = download(body, upstream.timeout_seconds * 1000)
   const opened = new Set<unknown>([undefined])
   let [hasCall, isComplete, packedLength, partsLength] = [false, false, 0, 0]
+  const hidesUsage = shape === 'stream without usage'
+  let [mayBeOver, isCutOff] = [false, false]
+  // If the item after it is a refused call, an item that needs its next must not have reached the agent either.
+  let [needsNext, unsent, unsentLength] = [false, [] as string[], 0]
   let stopPinging: (() => void) | undefined
   try {
-    for await (const { frames, unfinished } of framesOf(pieces, MAX_REPLY_BYTES)) {
-      let flowing = ''
+    for await (const { frames, unfinished, isCut } of framesOf(pieces, MAX_REPLY_BYTES)) {
+      const flowing: string[] = []
+      if (isCut) mayBeOver = false
       try {
         for (const frame of frames) {
           const read = await readFrameOnAnyThread(
@@ -106,21 +124,28 @@ async function receiveStream(
           // Clients stop reading at the last event, so nothing after it may count.
           if (isComplete && read.hasData) continue
           if (read.hasData && !read.isPing) noteProgress()
+          bill.written = (bill.written ?? 0) + (read.written ?? 0)
           if (read.bill) addToBill(bill, read.bill)
           if (read.isError && read.isCall) throw new OutboundError('failed in the middle of a call', true)
           if (read.isError) return { reply: { format, isStream: true, parts: [read.text] }, calls: [] }
           opened.add(read.opens)
           hasCall ||= read.isCall || !opened.has(read.continues)
           isComplete ||= Boolean(read.isLast)
+          mayBeOver ||= Boolean(read.mayBeLast)
+          isCutOff ||= Boolean(read.isCutOff)
+          needsNext = upstream.on_refusal === 'tell_model' && (read.needsNext ?? needsNext)
           reply.parts.push(read.text)
           partsLength += frame.length
           // The last event waits too, so that the agent's next request finds this one's cost recorded.
           if (hasCall || isComplete) continue
-          flowing += read.text
-          reply.flowed++
+          unsent.push(read.text)
+          unsentLength = needsNext ? unsentLength + read.text.length : 0
+          if (needsNext) continue
+          reply.flowed += unsent.length
+          for (const text of unsent.splice(0)) flowing.push(text)
         }
       } finally {
-        if (flowing) await out.write(flowing)
+        if (flowing.some(Boolean)) await sendFrames(exchange, flowing)
       }
       if (partsLength > PACK_LENGTH) {
         const packed = await pack(reply.parts.splice(0))
@@ -128,12 +153,18 @@ async function receiveStream(
         packedLength += packed.length
         partsLength = 0
       }
-      countReply(exchange, packedLength + partsLength + unfinished)
-      if (hasCall) stopPinging ??= keepAlive(exchange)
+      countReply(exchange, packedLength + partsLength + unsentLength + unfinished)
+      if (hasCall || needsNext) stopPinging ??= keepAlive(exchange)
     }
   } finally {
     stopPinging?.()
   }
-  if (hasCall && !isComplete) throw new OutboundError('ended its stream in the middle of a call', true)
-  return { reply, calls: hasCall ? await readStreamOnAnyThread(reply, loadOf(exchange, workOf(reply))) : [] }
+  if (hasCall && !isComplete && !mayBeOver)
+    throw new OutboundError('ended its stream in the middle of a call', true)
+  if (!hasCall) return { reply, calls: [] }
+  const load = loadOf(exchange, workOf(reply))
+  const trimmed = isCutOff ? await trimOnAnyThread(reply, load) : undefined
+  const whole: ModelReply = { ...reply, ...(trimmed && { packed: [], parts: trimmed.parts }) }
+  if (hidesUsage) whole.hiddenUsage = bill.usage
+  return { reply: whole, calls: trimmed?.hasCall === false ? [] : await readStreamOnAnyThread(whole, load) }
 }

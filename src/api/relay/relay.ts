@@ -1,34 +1,47 @@
 // The base URL for a provider's SDK. Requests go to the provider, and replies come back through the gate.
-import type { BlockedRequest } from '../../core/gate/answers.js'
 import type { ErrorAnswer } from '../../core/gate/settle.js'
 import type { UpstreamResponse } from '../../core/upstreams/client.js'
 import type { Agent } from '../../core/workspaces/keyring.js'
+import { OutboundError } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
-import { nextTurn } from '../../platform/threads/turns.js'
-import { Refusal, STATUS_OF } from '../../protocol/errors.js'
+import { Refusal } from '../../protocol/errors.js'
 import { RUN_HEADER } from '../../protocol/http.js'
 import { sha256 } from '../../protocol/ids.js'
 import { evaluateRequest } from '../../protocol/schemas/call.js'
+import { shorten } from '../../protocol/text.js'
 import { type Exchange, loadOf, SMALL_BYTES, serveExchange } from '../exchange.js'
 import { createBudget } from '../http/budget.js'
 import { createIntake } from '../http/intake.js'
-import { formatEvent } from '../http/responder.js'
 import { type Context, headerOf } from '../http/route.js'
-import { endpointOf, headersToPassBack, headersToSend, mediaTypeOf } from './endpoints.js'
+import { type Answered, ask, askAgain, readOnAnyThread } from './ask.js'
+import { endpointOf, headersToPassBack, mediaTypeOf } from './endpoints.js'
 import type { RelayExchange } from './exchange.js'
-import { FORMATS } from './formats/formats.js'
-import { findEarlier, type Result, release, unreadableReply } from './holding/release.js'
-import { unpack } from './reading/frames.js'
-import { piecesToSend, readRequest } from './reading/request.js'
-import { type Asked, type Received, receive, receiveText } from './receive.js'
+import { findEarlier, rememberRefusal } from './holding/earlier.js'
+import { type KeptReply, markSent } from './holding/kept.js'
+import { type Released, release, unreadableReply } from './holding/release.js'
+import { workOf } from './reading/reply.js'
+import { type Asked, receive, receiveText } from './receive.js'
+import type { Turn } from './rounds/dialect.js'
+import { turnsAfter } from './rounds/refusals.js'
+import { reshape } from './rounds/writing.js'
+import { dropReply, sendError, sendReply, setHeaders } from './send.js'
 
-/** Prompts have a budget of their own: they are large, and are held until the model begins to answer. */
+const MAX_QUOTED_LENGTH = 500
+
+/** Prompts have a budget of their own: they are large, and are held for as long as the model may be asked with them. */
 const withPrompt = createIntake({ bodyMib: 32, keyMib: 128, totalMib: 384 })
 const shareOf = createBudget({ what: 'replies', freeBytes: SMALL_BYTES, keyMib: 64, totalMib: 192 })
-const readOnAnyThread = threaded('readRequest', readRequest, SMALL_BYTES)
+const reshapeOnAnyThread = threaded('reshape', reshape, SMALL_BYTES)
 
-type Started =
-  BlockedRequest | { keptId: string } | { response: UpstreamResponse; asked: Asked; requestHash: string }
+/** Where one reply comes from, and the refused replies that led to it. */
+interface Round {
+  asked: Asked
+  source: Answered | ErrorAnswer | { keptId: string }
+  turns?: Turn[]
+  /** The kept replies among those, and why the last one was refused. */
+  refusedIds?: string[]
+  refusal?: ErrorAnswer
+}
 
 export function serveRelay(services: Exchange['services'], context: Context<Agent>): Promise<void> {
   return serveExchange(services, context, shareOf, open, relay)
@@ -45,78 +58,106 @@ function open(exchange: Exchange): RelayExchange {
   return opened
 }
 
-/** Finds the reply that is kept for this request, or else sends the request to the provider. */
-async function start(exchange: RelayExchange, body: Buffer): Promise<Started> {
-  const { services, request, out, agent, upstream, endpoint, runId } = exchange
-  const { format, path, use } = endpoint
+async function relay(exchange: RelayExchange): Promise<void> {
+  const { request, agent, endpoint, upstream } = exchange
+  if (endpoint.use !== 'gated' || upstream.on_refusal === 'error')
+    return void (await play(
+      exchange,
+      await withPrompt(request, agent.tokenHash, (body) => start(exchange, body)),
+    ))
+  await withPrompt(request, agent.tokenHash, async (body) => {
+    let round = await play(exchange, await start(exchange, body), true)
+    while (round)
+      round = await play(exchange, { ...round, source: await askAgain(exchange, body, round.turns) }, true)
+  })
+}
+
+/** Finds what became of this request before, or else sends it to the provider. */
+async function start(exchange: RelayExchange, body: Buffer): Promise<Round> {
+  const { agent, upstream, endpoint, runId } = exchange
+  const { format, use } = endpoint
   const read =
     use === 'free' ? undefined : await readOnAnyThread({ format, body }, loadOf(exchange, body.length))
+  const { model = '', shape = 'whole', hash } = read ?? {}
   const requestHash = sha256(
-    JSON.stringify([agent.workspaceId, agent.name, upstream.name, format, runId, read?.hash]),
+    JSON.stringify([agent.workspaceId, agent.name, upstream.name, format, runId, hash]),
   )
-  const keptId = use === 'gated' && (await findEarlier(exchange, requestHash))
-  if (keptId) return { keptId }
-  const blocked = await services.gate.checkRequest(agent, { runId })
-  if (blocked) return blocked
-  const response = await services.upstreamClient.send(upstream, {
-    method: request.method ?? 'GET',
-    path,
-    headers: headersToSend(request),
-    body: request.method === 'POST' ? piecesToSend(body, read?.usageEdit) : undefined,
-    signal: out.signal,
-  })
-  return { response, requestHash, asked: { model: read?.model ?? '', hidesUsage: Boolean(read?.usageEdit) } }
+  const asked = { model, shape, requestHash, bytes: body.length }
+  const earlier = use === 'gated' && (await findEarlier(exchange, asked))
+  return { asked, source: earlier || (await ask(exchange, body, read)) }
 }
 
-async function relay(exchange: RelayExchange): Promise<void> {
-  const { request, out, agent, endpoint } = exchange
-  const started = await withPrompt(request, agent.tokenHash, (body) => start(exchange, body))
-  if ('error' in started) return sendError(exchange, started)
-  if ('keptId' in started) return send(exchange, await release(exchange, started), false)
+/** Answers the agent, or else gives what the next round begins with. */
+async function play(
+  exchange: RelayExchange,
+  round: Round,
+  tellsModel = false,
+): Promise<(Omit<Round, 'source'> & { turns: Turn[] }) | undefined> {
+  const { asked, source } = round
+  if ('error' in source) return void (await sendError(exchange, source))
+  const isStream = asked.shape !== 'whole'
+  let fresh: KeptReply | undefined
+  let released: Released
+  if ('keptId' in source) released = await release(exchange, source, isStream)
+  else {
+    fresh = await takeIn(exchange, round, source.response)
+    if (!fresh) return undefined
+    const { requestHash } = asked
+    released = fresh.calls.length
+      ? await release(exchange, { requestHash, fresh }, isStream)
+      : { kept: fresh, isOwn: true }
+  }
+  if (!('answer' in released)) {
+    if (fresh && !released.isOwn) await dropReply(exchange, fresh.reply)
+    return void (await deliver(exchange, asked, released))
+  }
+  const { answer, kept, keptId = [], refusals = [] } = released
+  const turns = tellsModel && kept && (await turnsAfter(exchange, kept, refusals))
+  if (!turns) {
+    await rememberRefusal(exchange, asked, answer)
+    return void (await sendError(exchange, answer))
+  }
+  if (fresh) await dropReply(exchange, fresh.reply)
+  return { asked, turns, refusal: answer, refusedIds: (kept.refusedIds ?? []).concat(keptId) }
+}
 
-  const { response, asked, requestHash } = started
+/** Undefined if the response is no reply to gate, in which case the agent has been answered. */
+async function takeIn(
+  exchange: RelayExchange,
+  { asked, turns, refusedIds, refusal }: Round,
+  response: UpstreamResponse,
+): Promise<KeptReply | undefined> {
+  const { out, endpoint } = exchange
+  const { statusCode: status } = response
   const headers = headersToPassBack(response)
   setHeaders(exchange, headers)
-  if (endpoint.use === 'free' || response.statusCode >= 400)
-    return out.answer(await receiveText(exchange, response), response.statusCode, mediaTypeOf(response))
-  let received: Received
+  if (endpoint.use === 'free' || status >= 400) {
+    const text = await receiveText(exchange, response)
+    // The provider finds fault with a request that the agent did not write, so the refusal is the agent's answer.
+    if (refusal && [400, 404, 413, 422].includes(status)) return void (await sendError(exchange, refusal))
+    if (!out.isStreaming()) return void out.answer(text, status, mediaTypeOf(response))
+    throw new OutboundError(`answered ${status}: ${shorten(text, MAX_QUOTED_LENGTH)}`, true)
+  }
   try {
-    received = await receive(exchange, response, asked)
+    return { ...(await receive(exchange, response, asked)), headers, shape: asked.shape, turns, refusedIds }
   } catch (error) {
     if (!(error instanceof Refusal) || error.code !== 'invalid_request') throw error
-    return sendError(exchange, unreadableReply(error.message))
+    return void (await sendError(exchange, unreadableReply(error.message)))
   }
-  const fresh = { ...received, headers }
-  return send(exchange, fresh.calls.length ? await release(exchange, { requestHash, fresh }) : fresh, true)
 }
 
-function setHeaders({ out }: Exchange, headers: Record<string, string>): void {
-  for (const [name, value] of Object.entries(headers)) out.setHeader(name, value)
-}
-
-/** `hasFlowed` says whether this response has had the frames before the first call already. */
-async function send(exchange: RelayExchange, result: Result, hasFlowed: boolean): Promise<void> {
-  const { out } = exchange
-  if ('error' in result) return sendError(exchange, result)
-  const { isStream, packed = [], parts, flowed = 0 } = result.reply
-  setHeaders(exchange, result.headers)
-  if (!isStream) return out.answer(parts.join(''))
-  let toSkip = hasFlowed ? flowed : 0
-  function write(frames: string[]): Promise<void> {
-    const text = frames.slice(toSkip).join('')
-    toSkip = Math.max(0, toSkip - frames.length)
-    return out.write(text)
-  }
-  for (const run of packed) await nextTurn().then(() => write(unpack(run)))
-  await write(parts)
-  out.end()
-}
-
-async function sendError({ out, endpoint }: RelayExchange, body: ErrorAnswer): Promise<void> {
-  const data = JSON.stringify(FORMATS[endpoint.format].wordError(body))
-  // The SDKs would repeat a 409 on their own.
-  out.setHeader('x-should-retry', 'false')
-  if (!out.isStreaming()) return out.answer(data, STATUS_OF[body.error.code])
-  await out.write(formatEvent({ event: 'error', data }))
-  out.end()
+async function deliver(
+  exchange: RelayExchange,
+  { shape }: Asked,
+  { kept, isOwn }: { kept: KeptReply; isOwn: boolean },
+): Promise<void> {
+  const { services, out } = exchange
+  let { reply } = kept
+  const fits = kept.shape ? kept.shape === shape : reply.isStream === (shape !== 'whole')
+  if (!fits || (out.isStreaming() && !reply.isStream))
+    reply = await reshapeOnAnyThread({ reply, shape }, loadOf(exchange, workOf(reply)))
+  // Approvals may be spent by now, so a failure here must not keep the reply back.
+  if (kept.refusedIds?.length) await markSent(services.store.db, kept.refusedIds).catch(() => {})
+  setHeaders(exchange, kept.headers)
+  await sendReply(exchange, reply, isOwn ? (reply.flowed ?? 0) : 0)
 }

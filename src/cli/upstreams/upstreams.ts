@@ -2,6 +2,8 @@ import { type Command, InvalidArgumentError, Option } from 'commander'
 import { durationSeconds } from '../../protocol/duration.js'
 import {
   agentSnippet,
+  codexSnippet,
+  onRefusal,
   type UpstreamKind,
   type UpstreamTool,
   type UpstreamView,
@@ -19,6 +21,7 @@ interface SetOptions extends CredentialOptions, Printing {
   agents?: string
   wait?: number
   timeout?: number
+  onRefusal?: string
 }
 
 const pathOf = (name: string): string => `${PATH}/${encodeURIComponent(name)}`
@@ -56,6 +59,12 @@ export function register(program: Command): void {
       'the agents that may use it, with commas; required for a new one, unless it is http',
     )
     .option('--wait <duration>', 'how long a held call waits before the answer is "pending, retry"', seconds)
+    .addOption(
+      new Option(
+        '--on-refusal <what>',
+        'a model: tell it of a refused call and ask again, or answer 400',
+      ).choices(onRefusal.options),
+    )
     .option('--timeout <duration>', 'how long the server may be silent', seconds)
     .addOption(jsonOption())
     .action(set)
@@ -101,6 +110,7 @@ async function set(name: string, url: string | undefined, options: SetOptions): 
     agents: options.agents?.split(',').filter((glob) => glob.trim()),
     wait_seconds: options.wait,
     timeout_seconds: options.timeout,
+    on_refusal: options.onRefusal,
     ...(await credentialsOf(options)),
   })
   const key = 'with a key from\n`holdpoint keys create AGENT --role gateway`.'
@@ -113,4 +123,6 @@ async function set(name: string, url: string | undefined, options: SetOptions): 
         : `Set these in the agent's environment, ${key}`
   if (!options.json) remark(`Saved "${name}". ${advice}`)
   print(options, upstream, () => agentSnippet(upstream))
+  if (!options.json && upstream.kind === 'openai')
+    remark(`Codex ignores the first. Put this at the top of its config.toml:\n${codexSnippet(upstream)}`)
 }

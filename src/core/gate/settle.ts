@@ -47,7 +47,8 @@ export interface ErrorAnswer {
 export type Settlement = { calls: ProposedCall[] } & (
   | { status: 'run'; ids: string[] }
   | { status: 'held'; answer: ErrorAnswer; pendingIds: string[] }
-  | { status: 'refused'; answer: ErrorAnswer }
+  /** `refusals` has the answer for each call that was itself refused, at that call's index. */
+  | { status: 'refused'; answer: ErrorAnswer; refusals?: (ErrorAnswer | undefined)[] }
 )
 
 export type Propose = (calls: ProposedCall[]) => Promise<Settlement>
@@ -126,7 +127,8 @@ async function followSubstitutes(
       const errors = answers.filter((answer) => answer !== null && 'error' in answer)
       // Another request can have claimed an approval since it was read, and the gate holds such a replay anew.
       const final = errors.find(isFinal) ?? alreadyRan(await readPresented())
-      if (final) return { status: 'refused', calls, answer: final }
+      const refusals = answers.map((each) => (each && 'error' in each && isFinal(each) ? each : undefined))
+      if (final) return { status: 'refused', calls, answer: final, refusals }
       const holds = errors.filter((answer) => 'verdict' in answer && answer.verdict === 'pending_approval')
       const [answer] = holds
       if (answer)

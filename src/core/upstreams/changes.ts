@@ -1,14 +1,13 @@
 // What a request makes of an upstream: each field that it leaves out is kept, and null resets one.
-import type {
-  OAuthClient,
-  UpstreamKind,
-  UpstreamRequest,
-  UpstreamSettings,
+import {
+  DEFAULT_TIMEOUT_SECONDS,
+  DEFAULT_WAIT_SECONDS,
+  isModelKind,
+  type OAuthClient,
+  type UpstreamRequest,
+  type UpstreamSettings,
 } from '../../protocol/schemas/upstream.js'
 import { InvalidFields } from '../../protocol/validate.js'
-
-const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = { mcp: 45, openai: 0, anthropic: 0, http: 0 }
-const DEFAULT_TIMEOUT_SECONDS = 600
 
 export interface Credentials {
   headers: Record<string, string>
@@ -28,7 +27,7 @@ function refuse(field: string, message: string): never {
 
 /** Throws `invalid_request`. */
 export function applyRequest(request: UpstreamRequest, earlier: Stored | undefined): Stored {
-  const { kind, url, agents, wait_seconds, timeout_seconds, prices } = {
+  const { kind, url, agents, wait_seconds, timeout_seconds, on_refusal, prices } = {
     ...earlier?.settings,
     ...given(request),
   }
@@ -39,6 +38,7 @@ export function applyRequest(request: UpstreamRequest, earlier: Stored | undefin
   if (!earlier && !agents && kind !== 'http')
     refuse('agents', 'is required for a new upstream: name those who may use it, or * for all')
   if (earlier && kind !== earlier.settings.kind) refuse('kind', 'cannot change; add another upstream instead')
+  if (on_refusal === 'tell_model' && !isModelKind(kind)) refuse('on_refusal', 'is only for a model upstream')
 
   const credentials = credentialsAfter(
     request,
@@ -46,7 +46,7 @@ export function applyRequest(request: UpstreamRequest, earlier: Stored | undefin
     url !== earlier?.settings.url,
   )
   const { headers, oauth } = credentials
-  const settings = {
+  const settings: UpstreamSettings = {
     kind,
     url,
     header_names: Object.keys(headers),
@@ -59,6 +59,7 @@ export function applyRequest(request: UpstreamRequest, earlier: Stored | undefin
     agents: agents ?? [],
     wait_seconds: wait_seconds ?? DEFAULT_WAIT_SECONDS[kind],
     timeout_seconds: timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS,
+    on_refusal: on_refusal ?? (isModelKind(kind) ? 'tell_model' : 'error'),
     prices: prices ?? {},
   }
   return { settings, credentials }

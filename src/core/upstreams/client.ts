@@ -1,5 +1,5 @@
 // Requests to an upstream. Its credentials are added here, and must not come back to the agent.
-import type { Dispatcher } from 'undici'
+import { type Decoded, decoded } from '../../platform/outbound/encodings.js'
 import { type Outbound, OutboundError, type OutboundRequest } from '../../platform/outbound/outbound.js'
 import { Refusal } from '../../protocol/errors.js'
 import { createTokens } from './oauth.js'
@@ -20,7 +20,7 @@ export interface UpstreamRequestOptions extends Omit<OutboundRequest, 'timeoutMs
   timeoutMs?: number
 }
 
-export interface UpstreamResponse extends Pick<Dispatcher.ResponseData, 'statusCode' | 'headers' | 'body'> {
+export interface UpstreamResponse extends Decoded {
   /** Masks the credentials in text from this response. Everything that reaches an agent must pass through it. */
   scrub: (text: string) => string
 }
@@ -31,6 +31,9 @@ export interface UpstreamClient {
   /** Gets a token if one is needed, so that a failure to get one can come before a claim. */
   prepare: (upstream: Upstream) => Promise<unknown>
 }
+
+/** The one failure of an upstream that no retry mends. */
+export class CredentialsRefused extends OutboundError {}
 
 /** The 502 that an agent or an admin gets for an upstream's failure. */
 export function upstreamFailed({ name }: Pick<Upstream, 'name'>, { message }: OutboundError): Refusal {
@@ -63,13 +66,13 @@ export function createUpstreamClient(outbound: Outbound): UpstreamClient {
         const secrets = secretsIn([...Object.entries(credentials), ...new URL(upstream.url).searchParams])
         const scrub = (text: string): string =>
           secrets.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, '[masked:upstream]'), text)
-        return { statusCode, headers, body, scrub }
+        return { ...decoded({ statusCode, headers, body }), scrub }
       }
       body.destroy()
       if (statusCode !== 401)
         throw new OutboundError(`answered with a redirect (${statusCode}), which is not followed`, true)
       tokens.forget(upstream)
-      throw new OutboundError("refused Holdpoint's credentials (401); an admin must renew them", false)
+      throw new CredentialsRefused("refused Holdpoint's credentials (401); an admin must renew them", false)
     },
   }
 }

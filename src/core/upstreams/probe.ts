@@ -81,6 +81,16 @@ async function describe(client: UpstreamClient, upstream: Upstream): Promise<str
   throw upstreamFailed(upstream, new OutboundError(`answered ${statusCode} when asked for its models`, true))
 }
 
+export function testConnection(
+  client: UpstreamClient,
+  upstream: Upstream,
+): Promise<Pick<Check, 'ok' | 'detail'>> {
+  return describe(client, upstream).then(
+    (detail) => ({ ok: true, detail }),
+    ({ message }: Refusal) => ({ ok: false, detail: `${message.replace(/^t/, 'T')}.` }),
+  )
+}
+
 /** One finding for each of a workspace's upstreams. */
 export async function diagnoseUpstreams(
   { upstreams, upstreamClient }: { upstreams: Upstreams; upstreamClient: UpstreamClient },
@@ -89,11 +99,8 @@ export async function diagnoseUpstreams(
   const checks = (await upstreams.list(workspaceId)).map(async ({ name }) => {
     const upstream = await upstreams.read(workspaceId, name)
     const fix = `Check its URL and credentials, and correct them with \`holdpoint upstreams set ${name}\`.`
-    const finding = await describe(upstreamClient, upstream).then(
-      (detail) => ({ ok: true, detail }),
-      ({ message }: Refusal) => ({ ok: false, detail: `${message.replace(/^t/, 'T')}.`, fix }),
-    )
-    return { name: `upstream ${name}`, ...finding }
+    const finding = await testConnection(upstreamClient, upstream)
+    return { name: `upstream ${name}`, ...finding, ...(!finding.ok && { fix }) }
   })
   return Promise.all(checks)
 }

@@ -59,6 +59,9 @@ const oauthSettings = z.strictObject({
 const oauth = oauthSettings.extend({ client_secret: secret })
 export type OAuthClient = z.infer<typeof oauth>
 
+/** What the relay does when a call is denied, rejected or expired: it tells the model and asks again, or answers 400. */
+export const onRefusal = z.enum(['tell_model', 'error'])
+
 const dollars = z.number().min(0).max(1_000_000)
 /** By model, in dollars for a million tokens. */
 const prices = z.record(z.string().min(1).max(200), z.strictObject({ input: dollars, output: dollars }))
@@ -78,6 +81,7 @@ export const upstreamRequest = z.strictObject({
     .nullish(),
   wait_seconds: z.number().min(0).max(3600).nullish(),
   timeout_seconds: z.number().min(1).max(3600).nullish(),
+  on_refusal: onRefusal.nullish(),
   prices: prices.nullish(),
 })
 export type UpstreamRequest = z.infer<typeof upstreamRequest>
@@ -91,6 +95,8 @@ export const upstreamSettings = z.object({
   agents: z.array(z.string()),
   wait_seconds: z.number(),
   timeout_seconds: z.number(),
+  /** Only a model upstream uses it. One that was stored without it answers with errors. */
+  on_refusal: onRefusal.default('error'),
   prices,
 })
 export type UpstreamSettings = z.infer<typeof upstreamSettings>
@@ -114,6 +120,14 @@ export const upstreamTool = z.object({
 })
 export type UpstreamTool = z.infer<typeof upstreamTool>
 
+export const DEFAULT_WAIT_SECONDS: Record<UpstreamKind, number> = {
+  mcp: 45,
+  openai: 240,
+  anthropic: 240,
+  http: 0,
+}
+export const DEFAULT_TIMEOUT_SECONDS = 600
+
 export const MCP_PATH = '/api/v1/firewall/mcp'
 export const RELAY_PATH = '/api/v1/firewall/relay'
 
@@ -126,3 +140,11 @@ export function agentSnippet({ name, kind, gateway_url, relay_url }: UpstreamVie
   const server = { type: 'http', url: gateway_url, headers: { Authorization: 'Bearer <gateway key>' } }
   return JSON.stringify({ mcpServers: { [name]: server } }, null, 2)
 }
+
+/** Codex does not read `OPENAI_BASE_URL`. This goes into its `config.toml`. */
+export const codexSnippet = ({ relay_url }: UpstreamView): string => `model_provider = "holdpoint"
+
+[model_providers.holdpoint]
+name = "Holdpoint"
+base_url = "${relay_url}"
+env_key = "OPENAI_API_KEY"`

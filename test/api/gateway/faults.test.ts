@@ -1,6 +1,7 @@
 // The gateway before an upstream that a test scripts, and a client that sends what it likes.
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { brotliCompressSync } from 'node:zlib'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { startStandIn } from '../../support/agents-gate.js'
 import { unique } from '../../support/database.js'
@@ -302,4 +303,40 @@ test("a stopped agent's messages are not passed on, whether or not they are call
   expect(textOf(await post(callOf('read')))).toContain('a stop that key:root put on this agent')
   expect((await post({ jsonrpc: '2.0', id: 2, method: 'tools/list' })).body.error.message).toContain('a stop')
   expect([(await open()).status, received]).toEqual([400, 0])
+})
+
+const deep = `${'['.repeat(20_000)}"]"${']'.repeat(20_000)}`
+test.each([
+  ['in Brotli', '1', { 'content-encoding': 'br' }, brotliCompressSync],
+  ['nested 20,000 levels deep', deep, {}, String],
+])('a result %s reaches the client, and its call succeeded', async (_, value, headers, encode) => {
+  const answer = `{"jsonrpc":"2.0","id":1,"result":{"content":[],"structuredContent":{"a":${value}}}}`
+  const { open, outcomes } = await gatewayTo((_request, response) =>
+    response.writeHead(200, { 'content-type': 'application/json', ...headers }).end(encode(answer)),
+  )
+  expect(await (await open(callOf('read'))).text()).toBe(answer)
+  await expect.poll(outcomes).toMatchObject([{ status: 'succeeded' }])
+})
+
+test("an upstream's own error reaches a client whose progress has begun", async () => {
+  const error = { code: -32602, message: 'no such table', data: { table: 'users' } }
+  const { open, held } = await gatewayTo(json(400, { jsonrpc: '2.0', id: null, error }))
+  const response = await open(callOf('write', { _meta: { progressToken: 1 } }))
+  await app.decide(await held(), 'approved')
+  expect(await response.text()).toContain(JSON.stringify({ error, id: 1, jsonrpc: '2.0' }))
+})
+
+test('a retry after reject_cooldown still runs the amended call', async () => {
+  const rule = { tool_name_glob: '*.pay', verdict: 'pending_approval', review: { editable: ['$.amount'] } }
+  await app.setPolicy({ rules: [...RULES, rule] })
+  onTestFinished(() => app.setPolicy({ rules: RULES }))
+  const { post, held, server } = await gatewayTo(done, { wait_seconds: 0 })
+  const call = callOf('pay', { arguments: { amount: 400 } })
+  await post(call)
+  const id = await held()
+  const body = { decision: 'approved', changes: [{ path: '$.amount', value: 40 }] }
+  await app.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
+  await app.age(id, '2 days')
+  expect(textOf(await post(call))).toContain('A reviewer changed this call')
+  expect(JSON.stringify(server.calls())).toMatch(/amount\W+40\b/)
 })

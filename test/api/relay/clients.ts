@@ -10,9 +10,9 @@ export const PROVIDER_KEY = ['provider', 'key', 'for', 'tests'].join('-')
 export const FORMATS = ['chat', 'responses', 'messages']
 export const WAYS = FORMATS.flatMap((format) => [false, true].map((stream) => ({ format, stream })))
 
-const PATHS = { chat: '/chat/completions', responses: '/responses', messages: '/v1/messages' }
+export const PATHS = { chat: '/chat/completions', responses: '/responses', messages: '/v1/messages' }
 const messages = [{ role: 'user', content: 'a private prompt' }]
-const REQUESTS = {
+export const REQUESTS = {
   chat: { model: 'model', messages },
   responses: { model: 'model', input: messages },
   messages: { model: 'model', messages, max_tokens: 100 },
@@ -55,14 +55,15 @@ const ASK = {
   },
 }
 
-/** One server for the file. `relayTo` gives a new agent its own upstream, whose model says `script`. */
-export async function useRelay() {
+/** One server for the file. `relayTo` gives a new agent its own upstream, with `defaults`, whose model says `script`. */
+export async function useRelay(defaults = { wait_seconds: 0, on_refusal: 'error' }) {
   const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1' })
   await app.setPolicy(POLICY)
   const stops = []
   afterAll(() => stops.forEach((stop) => void stop()))
 
-  async function relayTo({ format, stream = false }, script, { workspace = app, ...settings } = {}) {
+  async function relayTo({ format, stream = false }, script, { workspace = app, ...given } = {}) {
+    const settings = { ...defaults, ...given }
     const provider = await startProvider(typeof script === 'function' ? script : () => script)
     stops.push(provider.stop)
     const [agent, name, isOpenAi] = [await workspace.agent(), unique(), format !== 'messages']

@@ -83,10 +83,13 @@ describe.each([false, true])('stream: %s', (stream) => {
       responses: [
         { type: 'reasoning', id: 'r', encrypted_content: 'abc' },
         { type: 'web_search_call', id: 'w' },
+        { type: 'video_read_call', id: 'v', call_id: 'v', execution: 'server' },
+        { type: 'video_read_call_output', id: 'o', call_id: 'v' },
       ],
       messages: [
         { type: 'thinking', thinking: 'hm', signature: 'abc' },
         { type: 'server_tool_use', id: 's', name: 'web_search', input: {} },
+        { type: 'mcp_tool_result', tool_use_id: 'm', content: [] },
       ],
     }
     for (const [format, items] of Object.entries(ITEMS)) {
@@ -179,4 +182,39 @@ test('a reply too large for the event loop is read and rewritten like a small on
   const args = { to: 'ann@example.com', pad: 'x '.repeat(50_000) }
   const relay = await relayTo({ format: 'messages' }, { calls: [callTo('read', args)] })
   expect(await relay.ask()).toEqual([{ ...args, to: '[redacted:email]' }])
+})
+
+test('a finished Chat Completion needs no [DONE], but an unfinished one releases nothing', async () => {
+  const finished = await streaming('chat', (events) => events.slice(0, -1))
+  expect(await finished.ask()).toEqual([{ path: 'x' }])
+  const unfinished = await streaming('chat', (events) => events.slice(0, -3))
+  expect((await unfinished.refusal()).message).toContain('in the middle of a call')
+})
+
+test.each([
+  [1, 'call_0'],
+  [2, 'unreadable_call'],
+])('%i whole calls without an index give %s', async (count, expected) => {
+  const call = (_, n) => ({ id: `call_${n}`, type: 'function', function: { name: 'read', arguments: '{}' } })
+  const delta = { tool_calls: Array.from({ length: count }, call) }
+  const relay = await streaming('chat', () => [{ choices: [{ index: 0, delta, finish_reason: 'stop' }] }])
+  expect(await relay.text()).toContain(expected)
+  expect(await relay.evaluations()).toHaveLength(count % 2)
+})
+
+test.each([false, true])('a call that max_tokens cut off is left out (stream: %s)', async (stream) => {
+  const calls = [callTo('read', { n: 1 }), callTo('pay', stream ? '{"amount": 4' : '{}')]
+  const relay = await relayTo({ format: 'messages', stream }, (_body, response, replyOf) => {
+    const { whole, events } = replyOf({ calls })
+    const text = (stream ? streamOf(events) : whole).replace('reason":"tool_use', 'reason":"max_tokens')
+    return response.writeHead(200, stream ? SSE : { 'content-type': 'application/json' }).end(text)
+  })
+  const text = await relay.text()
+  expect([text.includes('max_tokens'), text.includes('"pay"'), await relay.pending()]).toEqual([
+    true,
+    false,
+    [],
+  ])
+  calls[0] = callTo('read', { n: 2 })
+  expect(await relay.ask()).toEqual([{ n: 2 }])
 })

@@ -1,5 +1,6 @@
 // What passes through the relay besides calls, and what must not.
 import { once } from 'node:events'
+import { brotliCompressSync, gzipSync } from 'node:zlib'
 import { Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, Runner, tool } from '@openai/agents'
 import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
@@ -97,9 +98,10 @@ describe.each(WAYS)('$format, stream: $stream', (way) => {
   })
 })
 
-test("a provider's 401 is a 502 that names the upstream", async () => {
+test("a provider's 401 is a 502 that names the upstream, and is not to be retried", async () => {
   const relay = await relayTo(CHAT, (_body, response) => response.writeHead(401).end(PROVIDER_KEY))
   const answer = await relay.open()
+  expect(answer.headers.get('x-should-retry')).toBe('false')
   expect([answer.status, (await answer.json()).error.message]).toEqual([
     502,
     expect.stringContaining(`"${relay.name}" refused`),
@@ -300,3 +302,31 @@ test.each(WAYS.filter(({ format }) => format !== 'messages'))(
     expect([result.finalOutput, execute.mock.calls.length]).toEqual(['All done', 1])
   },
 )
+
+test('a provider that refuses the request for usage is asked as the agent asked', async () => {
+  const relay = await relayTo({ format: 'chat', stream: true }, (body, response) =>
+    body.stream_options
+      ? response.writeHead(body.seed ? 400 : 422).end(body.seed ? 'bad seed' : 'unknown field stream_options')
+      : { calls: [callTo('read', { n: 1 })] },
+  )
+  expect(await relay.ask()).toEqual([{ n: 1 }])
+  expect([await relay.text({ body: { seed: 1 } }), relay.provider.requests.length]).toEqual(['bad seed', 3])
+})
+
+test.each([
+  ['gzip', true, gzipSync],
+  ['br', false, brotliCompressSync],
+])('a reply in %s is gated like any other', async (encoding, stream, compress) => {
+  const relay = await relayTo({ format: 'chat', stream }, (_body, response, replyOf) => {
+    const { whole, events } = replyOf({ calls: [callTo('read', { to: 'ann@example.com' })] })
+    const headers = { 'content-encoding': encoding, ...(stream && SSE) }
+    return response.writeHead(200, headers).end(compress(stream ? streamOf(events) : whole))
+  })
+  expect(await relay.ask()).toEqual([{ to: '[redacted:email]' }])
+})
+
+test('Codex is turned from its WebSocket, and gets a refusal in the one event that it shows', async () => {
+  const relay = await relayTo({ format: 'responses', stream: true }, { calls: [callTo('drop')] })
+  expect(await relay.client.get('/responses').catch(({ status }) => status)).toBe(426)
+  expect(await relay.text()).toMatch(/event: response.failed\n.*"invalid_prompt".*blocked by/)
+})

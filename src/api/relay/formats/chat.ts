@@ -41,6 +41,7 @@ function functionCall(pieces: Place[], completionId: string, choice: number): To
 
 function callsOfStream(chunks: Place[]): ToolCall[] {
   const tools = new Map<string, Place[]>()
+  const pieces = new Map<number, Place[]>()
   const functions = new Map<number, Place[]>()
   const [calling, finished] = [new Set<number>(), new Set<number>()]
   for (const choice of chunks.flatMap((chunk) => listAt(chunk, 'choices'))) {
@@ -48,17 +49,21 @@ function callsOfStream(chunks: Place[]): ToolCall[] {
     if (hasCall(at(choice, 'message')) || (hasCall(delta) && finished.has(index))) {
       unreadable('a call came outside its place in the stream')
     }
-    for (const piece of listAt(delta, 'tool_calls'))
-      addTo(tools, `${index} ${indexAt(piece, 'index')}`, piece)
+    for (const piece of listAt(delta, 'tool_calls')) {
+      addTo(pieces, index, piece)
+      addTo(tools, `${index} ${has(piece, 'index') ? indexAt(piece, 'index') : ''}`, piece)
+    }
     if (has(delta, 'function_call')) addTo(functions, index, at(delta, 'function_call'))
     if (hasCall(delta)) calling.add(index)
     if (textAt(choice, 'finish_reason')) finished.add(index)
   }
   if ([...calling].some((index) => !finished.has(index))) unreadable('a call was not finished')
+  // A call that comes whole and alone needs no index, because there is nothing to join it to.
+  for (const all of pieces.values()) if (all.length > 1) for (const piece of all) indexAt(piece, 'index')
   const completionId = chunks.map((chunk) => textAt(chunk, 'id')).find(Boolean) ?? ''
   return [
     ...[...tools.values()].map(toolCall),
-    ...[...functions].map(([index, pieces]) => functionCall(pieces, completionId, index)),
+    ...[...functions].map(([index, fragments]) => functionCall(fragments, completionId, index)),
   ]
 }
 
@@ -69,6 +74,8 @@ export const chat: Format = {
       (choice) => hasCall(at(choice, 'delta')) || hasCall(at(choice, 'message')),
     ),
     isError: has(chunk, 'error'),
+    mayBeLast: listAt(chunk, 'choices').some((choice) => at(choice, 'finish_reason').value),
+    delta: listAt(chunk, 'choices').map((choice) => at(choice, 'delta').value),
   }),
   billOf: (document) => document,
   callsOfReply: (reply) =>

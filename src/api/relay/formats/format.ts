@@ -33,6 +33,16 @@ export interface Meaning {
   opens?: unknown
   /** It continues the item of this index, and counts as a call unless an event opened that item. */
   continues?: unknown
+  /** The index of the item that it is any part of. */
+  belongsTo?: unknown
+  /** Whether a provider that closes the stream after it has said all, even without a last event. */
+  mayBeLast?: boolean
+  /** For an event that has an item: whether the provider takes that item back only together with the next. */
+  needsNext?: boolean
+  /** It says that the model ran out of tokens. */
+  isCutOff?: boolean
+  /** What it adds to the model's output. */
+  delta?: unknown
 }
 
 export interface Format {
@@ -48,6 +58,12 @@ export interface Format {
   wordError: (body: ErrorAnswer) => object
   /** Text that keeps a stream alive, and that clients skip. */
   ping: string
+  /** The same, for a stream that has had its first event. */
+  laterPing?: string
+  /** An event that follows the `error` event, for clients that skip that one. */
+  wordFailure?: (body: ErrorAnswer) => string
+  /** Where a reply or a stream has a call that the model had no tokens left to finish. */
+  cutOffCall?: { ofReply: (reply: Place) => Place | undefined; ofStream: (events: Place[]) => Place[] }
 }
 
 export const spotAt = ({ document, path }: Place, becomes: Spot['becomes']): Spot => ({

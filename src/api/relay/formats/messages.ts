@@ -22,6 +22,7 @@ const PASSIVE = new Set([
     'container_upload',
     'server_tool_use',
   ],
+  ...['mcp_tool_use', 'mcp_tool_result', 'mcp_tool_listing'],
   ...['web_search_tool_result', 'web_fetch_tool_result', 'tool_search_tool_result', 'advisor_tool_result'],
   ...[
     'code_execution_tool_result',
@@ -54,11 +55,20 @@ function meaningOf(event: Place): Meaning {
     isLast: type === 'message_stop',
     isError: type === 'error',
     continues: type === 'content_block_delta' ? index : undefined,
+    belongsTo: index ?? undefined,
+    isCutOff: at(event, 'delta', 'stop_reason').value === 'max_tokens',
+    delta: at(event, 'delta').value,
   }
 }
 
-function callsOfStream(events: Place[]): ToolCall[] {
-  const blocks: { start: Place; deltas: Place[]; isOpen: boolean }[] = []
+interface Block {
+  start: Place
+  deltas: Place[]
+  isOpen: boolean
+}
+
+export function blocksOf(events: Place[]): Block[] {
+  const blocks: Block[] = []
   for (const event of events) {
     for (const start of listAt(event, 'message', 'content')) blocks.push({ start, deltas: [], isOpen: false })
     if (has(event, 'content_block')) {
@@ -73,10 +83,36 @@ function callsOfStream(events: Place[]): ToolCall[] {
     }
   }
   return blocks
+}
+
+function callsOfStream(events: Place[]): ToolCall[] {
+  return blocksOf(events)
     .filter(({ start }) => isCall(start))
     .map(({ start, deltas, isOpen }) =>
       isOpen ? unreadable('a call was not finished') : callOf(start, deltas),
     )
+}
+
+function isWhole({ deltas, isOpen }: Block): boolean {
+  try {
+    JSON.parse(deltas.map((delta) => textAt(delta, 'partial_json')).join(''))
+    return !isOpen
+  } catch {
+    return false
+  }
+}
+
+const cutOffCall: Format['cutOffCall'] = {
+  ofReply(reply) {
+    const last = at(reply, 'stop_reason').value === 'max_tokens' && listAt(reply, 'content').at(-1)
+    return last && typeOf(last) === 'tool_use' ? last : undefined
+  },
+  ofStream(events) {
+    const blocks = blocksOf(events)
+    const last = blocks.at(-1)
+    if (!last || typeOf(last.start) !== 'tool_use' || isWhole(last)) return []
+    return events.filter((event) => at(event, 'index').value === blocks.length - 1)
+  },
 }
 
 export const messages: Format = {
@@ -91,6 +127,7 @@ export const messages: Format = {
       .filter(isCall)
       .map((block) => callOf(block)),
   callsOfStream,
+  cutOffCall,
   wordError: (body) => ({ type: 'error', ...body, error: { type: 'invalid_request_error', ...body.error } }),
   ping: 'event: ping\ndata: {"type": "ping"}\n\n',
 }

@@ -1,5 +1,6 @@
 // OpenAI's Responses. A stream says each call several times over, and clients differ in which copy they run.
 import { normalize, parseJson } from '../../../protocol/json.js'
+import { formatEvent } from '../../http/responder.js'
 import { at, has, indexAt, listAt, type Place, textAt, unreadable } from '../reading/document.js'
 import {
   type Arguments,
@@ -27,20 +28,25 @@ const PASSIVE = new Set([
   ],
   ...['web_search_call', 'file_search_call', 'code_interpreter_call', 'image_generation_call', 'clock_call'],
   ...['program', 'program_output', 'clock_call_output', 'shell_call_output', 'tool_search_output'],
+  ...['mcp_call', 'mcp_list_tools', 'x_search_call', 'function_call_output', 'custom_tool_call_output'],
+  ...['computer_call_output', 'local_shell_call_output', 'apply_patch_call_output'],
+  ...['video_metadata_call_output', 'video_read_call_output'],
 ])
+/** These say in `execution` who runs them. */
+const EITHER_SIDE = new Set(['tool_search_call', 'video_metadata_call', 'video_read_call'])
 const TEXT_EVENT = /^response\.(?:output_text|content_part|refusal|reasoning\w*)\./
 const ARGUMENTS_EVENT = /^response\.(?:function_call_arguments|custom_tool_call_input)\./
 
 /** The kinds of call that have a name, with the member that holds their arguments. */
-const NAMED = new Map<string, [key: string, kind: 'string' | 'input']>([
+export const NAMED = new Map<string, [key: string, kind: 'string' | 'input']>([
   ['function_call', ['arguments', 'string']],
   ['custom_tool_call', ['input', 'input']],
 ])
 
-function isCall(item: Place): boolean {
+export function isCall(item: Place): boolean {
   const type = typeOf(item)
   if (type === 'shell_call') return typeOf(at(item, 'environment')) !== 'container_reference'
-  return type === 'tool_search_call' ? at(item, 'execution').value !== 'server' : !PASSIVE.has(type)
+  return EITHER_SIDE.has(type) ? at(item, 'execution').value !== 'server' : !PASSIVE.has(type)
 }
 
 function callOf(item: Place): ToolCall {
@@ -51,7 +57,7 @@ function callOf(item: Place): ToolCall {
 }
 
 /** Whether an event is part of one call, as opposed to a whole response that has some. */
-const isFragment = (event: Place): boolean =>
+export const isFragment = (event: Place): boolean =>
   ARGUMENTS_EVENT.test(typeOf(event)) || (has(event, 'item') && isCall(at(event, 'item')))
 
 function meaningOf(event: Place): Meaning {
@@ -62,6 +68,9 @@ function meaningOf(event: Place): Meaning {
     isError: type === 'error' || type === 'response.failed',
     opens: has(event, 'item') ? index : undefined,
     continues: TEXT_EVENT.test(type) ? undefined : index,
+    belongsTo: index,
+    needsNext: has(event, 'item') ? typeOf(at(event, 'item')) === 'reasoning' : undefined,
+    delta: at(event, 'delta').value,
   }
 }
 
@@ -141,5 +150,17 @@ export const responses: Format = {
   callsOfReply: (reply) => listAt(reply, 'output').filter(isCall).map(callOf),
   callsOfStream,
   wordError: (body) => ({ type: 'error', code: body.error.code, message: body.error.message, ...body }),
+  wordFailure({ error: { code, message } }) {
+    // Codex asks again after any code but this one, and shows the message only then.
+    const isFinal = code === 'firewall_blocked' || code === 'firewall_already_used'
+    const error = { code: isFinal ? 'invalid_prompt' : code, message }
+    const response = { object: 'response', status: 'failed', output: [], error }
+    return formatEvent({
+      event: 'response.failed',
+      data: JSON.stringify({ type: 'response.failed', response }),
+    })
+  },
   ping: ':\n\n',
+  // Codex takes no comment for a sign of life, and the SDKs take no event before `response.created`.
+  laterPing: ':\n\nevent: keepalive\ndata: {"type":"keepalive"}\n\n',
 }

@@ -1,25 +1,38 @@
 // Replies that wait for approvals. They are in the database, because the agent's retry may reach another replica.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { and, arrayOverlaps, desc, eq, isNotNull, isNull, lt, or, sql } from 'drizzle-orm'
+import { and, arrayOverlaps, desc, eq, inArray, isNotNull, isNull, lt, or, sql } from 'drizzle-orm'
 import type { FindApproval, TrackedApproval } from '../../../core/approvals/read.js'
 import { approvalIdsOf, type ProposedCall } from '../../../core/gate/settle.js'
 import { keptReplies } from '../../../platform/db/schema/relay.js'
-import { clock, type Db, type Store, seconds } from '../../../platform/db/store.js'
+import { clock, type Db, type Store, seconds, transaction } from '../../../platform/db/store.js'
 import { newId } from '../../../protocol/ids.js'
 import type { ModelReply } from '../reading/reply.js'
+import type { Shape } from '../reading/request.js'
+import type { Turn } from '../rounds/dialect.js'
 
 /** A lease is renewed while its holder lives, so this is how long a killed replica stalls the agent's retry. */
 const LEASE_SECONDS = 3
 const RENEW_MS = 1000
 const LEASE_POLL_MS = 50
-/** A call whose approval a new policy cancelled is judged afresh, if its agent comes back within this time. */
-const POLICY_CHANGE_GRACE_MS = 10 * 60_000
+/** If its agent comes back within this time, a refused reply is told to the model, and an outdated one judged afresh. */
+const GRACE_MS = 10 * 60_000
 const REMEMBERED_DAYS = 30
 
 export interface KeptReply {
   reply: ModelReply
   headers: Record<string, string>
   calls: ProposedCall[]
+  /** How the request that it answered wanted it. */
+  shape?: Shape
+  /** The refused replies that the model was told of before it, and the ids of those that were kept. */
+  turns?: Turn[]
+  refusedIds?: string[]
+}
+
+interface KeptRow {
+  id: string
+  approvalIds: string[]
+  wasSent: boolean
 }
 
 interface Lease {
@@ -34,13 +47,21 @@ export const keptReplyContext = (id: string): string => `kept reply ${id}`
 const isWaiting = isNotNull(keptReplies.sealedReply)
 const isFree = or(isNull(keptReplies.leasedUntil), lt(keptReplies.leasedUntil, clock))
 
-export async function keep({ db, cipher }: Store, requestHash: string, kept: KeptReply): Promise<string> {
-  const id = newId()
-  const sealedReply = cipher.seal(JSON.stringify(kept), keptReplyContext(id))
-  await db
-    .insert(keptReplies)
-    .values({ id, requestHash, approvalIds: approvalIdsOf(kept.calls), sealedReply })
-  return id
+/** A request has one waiting reply at most. If it has one already, that is the result, and this one is not kept. */
+export function keep(
+  store: Store,
+  requestHash: string,
+  kept: KeptReply,
+): Promise<KeptRow & { isNew?: true }> {
+  const [id, approvalIds] = [newId(), approvalIdsOf(kept.calls)]
+  const sealedReply = store.cipher.seal(JSON.stringify(kept), keptReplyContext(id))
+  return transaction(store, async ({ db }) => {
+    await db.execute(sql`select pg_advisory_xact_lock(hashtextextended(${requestHash}, 0))`)
+    const earlier = await findKept(db, requestHash)
+    if (earlier) return earlier
+    await db.insert(keptReplies).values({ id, requestHash, approvalIds, sealedReply })
+    return { id, approvalIds, wasSent: false, isNew: true }
+  })
 }
 
 /** The newest reply to this request that has one of these approvals; without any, the newest that still waits. */
@@ -48,15 +69,19 @@ export async function findKept(
   db: Db,
   requestHash: string,
   approvalIds?: string[],
-): Promise<string | undefined> {
+): Promise<KeptRow | undefined> {
   const fits = approvalIds ? arrayOverlaps(keptReplies.approvalIds, approvalIds) : isWaiting
   const [row] = await db
-    .select({ id: keptReplies.id })
+    .select({
+      id: keptReplies.id,
+      approvalIds: keptReplies.approvalIds,
+      wasSent: sql<boolean>`sent_at is not null`,
+    })
     .from(keptReplies)
     .where(and(eq(keptReplies.requestHash, requestHash), fits))
     .orderBy(desc(keptReplies.createdAt))
     .limit(1)
-  return row?.id
+  return row
 }
 
 /** Waits for its turn, so that racing requests do not log a call twice, or spend a limit twice. */
@@ -125,6 +150,11 @@ export async function erase(db: Db, id: string, why: 'sent' | 'refused'): Promis
   return rows.length > 0
 }
 
+/** For refused replies, once the reply that took their place is sent. */
+export async function markSent(db: Db, ids: string[]): Promise<void> {
+  await db.update(keptReplies).set({ sentAt: clock }).where(inArray(keptReplies.id, ids))
+}
+
 /** These approvals, each followed to its last amendment. */
 export async function latestApprovals(find: FindApproval, ids: string[]): Promise<TrackedApproval[]> {
   async function latest(id: string): Promise<TrackedApproval | undefined> {
@@ -134,12 +164,11 @@ export async function latestApprovals(find: FindApproval, ids: string[]): Promis
   return (await Promise.all(ids.map(latest))).filter((approval) => approval !== undefined)
 }
 
-function mayStillRun({ settledAt, state, reason }: TrackedApproval): boolean {
+function isStillOfUse({ settledAt, state, reason }: TrackedApproval): boolean {
   if (!settledAt) return true
+  const isOutdated = state === 'cancelled' && /^(?:policy|facts)_changed$/.test(reason ?? '')
   return (
-    state === 'cancelled' &&
-    reason === 'policy_changed' &&
-    Date.now() - settledAt.getTime() < POLICY_CHANGE_GRACE_MS
+    (isOutdated || state === 'rejected' || state === 'expired') && Date.now() - settledAt.getTime() < GRACE_MS
   )
 }
 
@@ -151,7 +180,7 @@ export async function eraseEndedReplies(db: Db, find: FindApproval): Promise<voi
     .select({ id, approvalIds })
     .from(keptReplies)
     .where(and(isWaiting, noneIsOpen))) {
-    if ((await latestApprovals(find, row.approvalIds)).some(mayStillRun)) continue
+    if ((await latestApprovals(find, row.approvalIds)).some(isStillOfUse)) continue
     await db
       .update(keptReplies)
       .set({ sealedReply: null })

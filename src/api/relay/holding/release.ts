@@ -2,24 +2,36 @@
 import {
   approvalIdsOf,
   type ErrorAnswer,
-  isOwnedBy,
   type Propose,
   type ProposedCall,
   type Settlement,
   settle,
 } from '../../../core/gate/settle.js'
 import { threaded } from '../../../platform/threads/pool.js'
-import { notFound, Refusal } from '../../../protocol/errors.js'
-import { APPROVAL_HEADER, MAX_BODY_BYTES } from '../../../protocol/http.js'
+import { Refusal } from '../../../protocol/errors.js'
+import { MAX_BODY_BYTES } from '../../../protocol/http.js'
 import { loadOf, SMALL_BYTES } from '../../exchange.js'
-import { headerOf } from '../../http/route.js'
 import { countReply, keepAlive, type RelayExchange } from '../exchange.js'
 import { rewrite, sizeOf, workOf } from '../reading/reply.js'
 import { erase, findKept, type KeptReply, keep, latestApprovals, putBack, withLease } from './kept.js'
 
 const rewriteOnAnyThread = threaded('rewrite', rewrite, SMALL_BYTES)
 
-export type Result = KeptReply | ErrorAnswer
+/** `isOwn` is false if the reply came from another request, so that none of it has reached this one's agent. */
+export type Released =
+  | { kept: KeptReply; isOwn: boolean }
+  | { answer: ErrorAnswer; kept?: KeptReply; keptId?: string; refusals?: (ErrorAnswer | undefined)[] }
+
+/** The last first attempt of each request. Equal requests take turns, so that the later finds the earlier's cards. */
+const attempts = new Map<string, Promise<unknown>>()
+
+function inTurn(requestHash: string, attempt: () => Promise<Settlement>): Promise<Settlement> {
+  const result = (attempts.get(requestHash) ?? Promise.resolve()).then(attempt)
+  const over = result.catch(() => {})
+  attempts.set(requestHash, over)
+  void over.then(() => attempts.get(requestHash) === over && attempts.delete(requestHash))
+  return result
+}
 
 function blocked(message: string, metadata: Record<string, unknown>): ErrorAnswer {
   return { verdict: 'deny', error: { code: 'firewall_blocked', message, metadata } }
@@ -29,24 +41,6 @@ export const unreadableReply = (cause: string): ErrorAnswer =>
   blocked(`the model's reply is blocked, because it cannot be read: ${cause}`, {
     reason_code: 'unreadable_call',
   })
-
-/** The kept reply that this request asks for again, if there is one. */
-export async function findEarlier(exchange: RelayExchange, requestHash: string): Promise<string | undefined> {
-  const { services, request, upstream } = exchange
-  const presented = headerOf(request, APPROVAL_HEADER)
-  if (presented) {
-    let approval = await services.findApproval(presented)
-    if (!approval || !isOwnedBy(exchange.agent)(approval)) throw notFound('approval')
-    const ids = [presented]
-    for (; approval?.amends; approval = await services.findApproval(approval.amends))
-      ids.push(approval.amends)
-    const id = await findKept(services.store.db, requestHash, ids)
-    if (id) return id
-  }
-  // A client that gave up waiting asks again without an id, since it never learned one.
-  const mayBeRetry = upstream.wait_seconds > 0 || Number(headerOf(request, 'x-stainless-retry-count')) > 0
-  return mayBeRetry ? findKept(services.store.db, requestHash) : undefined
-}
 
 /** The arguments go as a string, because a model can write anything there. */
 function bodyOf({ name, id, skill, arguments: args }: ProposedCall, run_id: string | null): Buffer {
@@ -60,22 +54,37 @@ function bodyOf({ name, id, skill, arguments: args }: ProposedCall, run_id: stri
 export async function release(
   exchange: RelayExchange,
   source: { keptId: string } | { requestHash: string; fresh: KeptReply },
-): Promise<Result> {
+  isStream: boolean,
+): Promise<Released> {
   const { services, out, agent, upstream, runId } = exchange
   const { store } = services
   let keptId = 'keptId' in source ? source.keptId : undefined
   let current = 'fresh' in source ? source.fresh : undefined
   let stopPinging: (() => void) | undefined
 
+  let isOwn = 'fresh' in source
+
   async function attemptFresh(requestHash: string, fresh: KeptReply, propose: Propose): Promise<Settlement> {
     out.signal.throwIfAborted()
-    const settlement = await propose(fresh.calls)
-    if (settlement.status !== 'held') return settlement
-    keptId = await keep(store, requestHash, { ...fresh, calls: settlement.calls }).catch(async (error) => {
-      for (const id of settlement.pendingIds) await services.gate.withdraw(agent, id)
-      throw error
-    })
-    return settlement
+    // An equal request may have been held while the model wrote this reply.
+    let rival = await findKept(store.db, requestHash)
+    if (!rival) {
+      const settlement = await propose(fresh.calls)
+      if (settlement.status !== 'held') return settlement
+      const withdraw = async (except: string[] = []): Promise<void> => {
+        for (const id of settlement.pendingIds)
+          if (!except.includes(id)) await services.gate.withdraw(agent, id)
+      }
+      const row = await keep(store, requestHash, { ...fresh, calls: settlement.calls }).catch((error) =>
+        withdraw().then(() => Promise.reject(error)),
+      )
+      keptId = row.id
+      if (row.isNew) return settlement
+      await withdraw(row.approvalIds)
+      rival = row
+    }
+    ;[keptId, current, isOwn] = [rival.id, undefined, false]
+    return attemptKept(rival.id, propose)
   }
 
   const attemptKept = (id: string, propose: Propose): Promise<Settlement> =>
@@ -96,27 +105,30 @@ export async function release(
       return isFirst || status === 'refused' ? settlement : endingOf(exchange, earlierIds, true)
     })
 
+  exchange.waitEndsAt ??= performance.now() + upstream.wait_seconds * 1000
   const settlement = await settle(services, agent, [], {
     signal: out.signal,
-    waitMs: upstream.wait_seconds * 1000,
+    waitMs: exchange.waitEndsAt - performance.now(),
     bodyOf: (call) => bodyOf(call, runId),
     // Each attempt reads its calls from the reply, which a racing request may have changed.
     async attempt(_calls, propose) {
       const result = await ('fresh' in source && !keptId
-        ? attemptFresh(source.requestHash, source.fresh, propose)
+        ? inTurn(source.requestHash, () => attemptFresh(source.requestHash, source.fresh, propose))
         : attemptKept(String(keptId), propose))
-      if (result.status === 'held' && current?.reply.isStream) stopPinging ??= keepAlive(exchange)
+      if (result.status === 'held' && isStream) stopPinging ??= keepAlive(exchange)
       return result
     },
   }).finally(() => stopPinging?.())
 
-  if (settlement.status !== 'run') return errorOf(settlement)
+  if (settlement.status === 'held') return { answer: errorOf(settlement) }
+  if (settlement.status === 'refused')
+    return { answer: errorOf(settlement), kept: current, keptId, refusals: settlement.refusals }
   if (!current) throw new TypeError('calls may run, but no reply was read')
   const { reply } = current
   const calls = settlement.calls.filter(({ isChanged }) => isChanged)
-  if (calls.length === 0) return current
+  if (calls.length === 0) return { kept: current, isOwn }
   const parts = await rewriteOnAnyThread({ reply, calls }, loadOf(exchange, workOf(reply)))
-  return { ...current, reply: { ...reply, packed: [], parts } }
+  return { kept: { ...current, reply: { ...reply, packed: [], parts } }, isOwn }
 }
 
 function errorOf({ status, calls, answer }: Extract<Settlement, { answer: unknown }>): ErrorAnswer {

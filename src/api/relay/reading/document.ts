@@ -2,7 +2,9 @@
 
 import { Refusal } from '../../../protocol/errors.js'
 import {
+  applyEdits,
   decode,
+  type Edit,
   findAll,
   type JsonPath,
   MAX_LEVELS,
@@ -84,4 +86,10 @@ export function sourceOf({ document, path }: Place): string {
   document.tree ??= outline(document.text)
   const [found] = findAll(document.tree, path)
   return found ? sourceAt(document.text, found) : unreadable(`"${path.at(-1)}" is missing`)
+}
+
+/** The value as it was written, with edits whose paths begin at it. */
+export function edited(place: Place, edits: Edit[]): string {
+  const text = place.path.length ? sourceOf(place) : place.document.text
+  return edits.length ? applyEdits({ text, edits }) : text
 }

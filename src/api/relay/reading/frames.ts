@@ -13,7 +13,7 @@ const HARMLESS_REMNANT = /^(?:data: ?\[DONE\])?[\r\n]*$/
 export async function* framesOf(
   body: AsyncIterable<Buffer>,
   maxBytes: number,
-): AsyncGenerator<{ frames: string[]; unfinished: number }> {
+): AsyncGenerator<{ frames: string[]; unfinished: number; isCut?: boolean }> {
   const decoder = new TextDecoder()
   let size = 0
   // The unfinished frame is `searched + tail`. Only its last characters can be part of a blank line.
@@ -35,6 +35,7 @@ export async function* framesOf(
     yield { frames, unfinished: searched.length }
   }
   if (tail && HARMLESS_REMNANT.test(searched + tail)) yield { frames: [searched + tail], unfinished: 0 }
+  else if (tail) yield { frames: [], unfinished: 0, isCut: true }
 }
 
 /** Undefined for a frame without data. A line that one client would skip and another read is refused. */

@@ -10,7 +10,7 @@ import { at, has, isObject, listAt, type Place, readDocument, unreadable } from 
 import { eventOf, unpack } from './frames.js'
 
 const MAX_CALLS = 256
-const DONE = '[DONE]'
+export const DONE = '[DONE]'
 const PINGS: unknown[] = ['ping', 'keepalive']
 
 export interface ModelReply {
@@ -22,6 +22,8 @@ export interface ModelReply {
   parts: string[]
   /** How many of the frames went to the agent before the first call. */
   flowed?: number
+  /** The usage that was taken out of the frames, because the agent did not ask for it. */
+  hiddenUsage?: object
 }
 
 /** What a reply says of its cost, in the provider's own words. A stream says it in several events. */
@@ -29,9 +31,13 @@ export interface Bill {
   model?: unknown
   service_tier?: unknown
   usage?: Record<string, unknown>
+  /** How many characters of output the relay has seen. */
+  written?: number
 }
 
-export interface ReadFrame extends Meaning {
+export interface ReadFrame extends Omit<Meaning, 'delta'> {
+  /** How many characters it adds to the model's output. */
+  written?: number
   /** The frame as the agent is to get it. */
   text: string
   hasData?: boolean
@@ -44,15 +50,27 @@ function billIn(format: FormatName, document: Place): Bill | undefined {
   return isObject(usage) ? { model, service_tier, usage } : undefined
 }
 
+function lengthOf(value: unknown): number {
+  if (typeof value === 'string') return value.length
+  return Object.values(value ?? {}).reduce((sum: number, member) => sum + lengthOf(member), 0)
+}
+
 export function readFrame(input: { format: FormatName; frame: string; hidesUsage: boolean }): ReadFrame {
   const { format, frame, hidesUsage } = input
   const event = eventOf(frame)
   if (!event) return { text: frame }
   if (event.data === DONE) return { text: frame, hasData: true, isLast: format === 'chat' }
   const document = readDocument(event.data, 'an event')
-  const meaning = FORMATS[format].meaningOf(document)
+  const { delta, ...meaning } = FORMATS[format].meaningOf(document)
   const isPing = PINGS.includes(at(document, 'type').value)
-  const read = { text: frame, hasData: true, isPing, bill: billIn(format, document), ...meaning }
+  const read = {
+    text: frame,
+    hasData: true,
+    isPing,
+    bill: billIn(format, document),
+    written: lengthOf(delta),
+    ...meaning,
+  }
   if (event.event === 'error') return { ...read, isError: true }
   if (format !== 'chat' && ![undefined, 'message', at(document, 'type').value].includes(event.event)) {
     unreadable("an event's name is not its type")
@@ -74,14 +92,20 @@ function checked(calls: ToolCall[]): ProposedCall[] {
   return calls.map(({ spots: _spots, ...call }) => call)
 }
 
-const allParts = ({ packed = [], parts }: ModelReply): string[] => [...packed.flatMap(unpack), ...parts]
+export const allParts = ({ packed = [], parts }: ModelReply): string[] => [
+  ...packed.flatMap(unpack),
+  ...parts,
+]
 
-function callsOfFrames({ format, flowed = 0 }: ModelReply, frames: string[]): ToolCall[] {
-  const events = frames.flatMap((frame, part) => {
+export function eventsIn(frames: string[]): Place[] {
+  return frames.flatMap((frame, part) => {
     const { data = DONE } = eventOf(frame) ?? {}
     return data === DONE ? [] : [readDocument(data, 'an event', part)]
   })
-  const calls = FORMATS[format].callsOfStream(events)
+}
+
+function callsOfFrames({ format, flowed = 0 }: ModelReply, frames: string[]): ToolCall[] {
+  const calls = FORMATS[format].callsOfStream(eventsIn(frames))
   if (calls.some(({ spots }) => spots.some(({ part }) => part < flowed))) unreadable('a call began as text')
   return calls.length ? calls : unreadable('a fragment belongs to no call')
 }
@@ -91,15 +115,31 @@ export function readStream(reply: ModelReply): ProposedCall[] {
   return checked(callsOfFrames(reply, allParts(reply)))
 }
 
+/** The frames without those of a call that was cut off. The agent still learns that the tokens ran out. */
+export function withoutCutOffCall(reply: ModelReply): { parts: string[]; hasCall: boolean } | undefined {
+  const { cutOffCall, meaningOf } = FORMATS[reply.format]
+  const parts = allParts(reply)
+  const cut = cutOffCall?.ofStream(eventsIn(parts)) ?? []
+  if (cut.length === 0) return undefined
+  for (const { document } of cut) parts[document.part] = ''
+  return { parts, hasCall: eventsIn(parts).some((event) => meaningOf(event).isCall) }
+}
+
 /** A call that cannot be read is a value here, because its reply must still be paid for. */
 export function readBody(input: { format: FormatName; text: string }): {
   bill?: Bill
   calls: ProposedCall[]
   fault?: string
+  /** The body to send instead, if a call that was cut off is left out. */
+  text?: string
 } {
   const document = readDocument(input.text, 'it')
   const bill = billIn(input.format, document)
   try {
+    const cut = FORMATS[input.format].cutOffCall?.ofReply(document)
+    const text = cut && applyEdits({ text: input.text, edits: [[cut.path, undefined]] })
+    if (text)
+      return { bill, text, calls: checked(FORMATS[input.format].callsOfReply(readDocument(text, 'it'))) }
     return { bill, calls: checked(FORMATS[input.format].callsOfReply(document)) }
   } catch (error) {
     if (error instanceof Refusal) return { bill, calls: [], fault: error.message }

@@ -10,12 +10,26 @@ const PROMPT_KEYS: unknown[] = ['messages', 'system', 'instructions', 'input']
 /** An item of a Responses `input` can declare tools, or approve a hosted one's call. */
 const ITEM_KEYS: unknown[] = ['type', 'tools']
 
+const SHAPE_KEYS: unknown[] = ['stream', 'stream_options']
+
+/** How an agent wants its reply. Only a Chat Completion is streamed without its usage. */
+export type Shape = 'whole' | 'stream' | 'stream without usage'
+
+export interface ByteEdit {
+  start: number
+  end: number
+  json: string
+}
+
 export interface ModelRequest {
   model: string
-  /** Equal for the same JSON, however it is spaced or ordered. */
+  shape: Shape
+  /** Equal for the same JSON, however it is spaced or ordered, and whatever its shape. */
   hash: string
   /** The edit of the body's bytes that asks for usage, if the relay must and the agent did not. */
-  usageEdit?: { start: number; end: number; json: string }
+  usageEdit?: ByteEdit
+  /** The `previous_response_id`, and the bytes that hold it. */
+  previous?: Omit<ByteEdit, 'json'> & { id: string }
 }
 
 /** Throws `invalid_request` if the request may not go to the provider. */
@@ -25,22 +39,31 @@ export function readRequest({ format, body }: { format: FormatName; body: Uint8A
   const request = { value: withoutPrompt(text, tree, format), path: [], document: { text, part: 0, tree } }
   const fault = FORMATS[format].faultOf(request)
   if (fault) unreadable(fault)
-  const read = { model: textAt(request, 'model'), hash: sha256(normalized(text, tree)) }
+  const members = tree.members?.filter(({ key }) => !SHAPE_KEYS.includes(key))
+  const read: ModelRequest = {
+    model: textAt(request, 'model'),
+    shape: at(request, 'stream').value === true ? 'stream' : 'whole',
+    hash: sha256(normalized(text, { ...tree, members })),
+  }
+  const byteAt = (index: number): number => body.length - Buffer.byteLength(text.slice(index))
+  const [place] = format === 'responses' ? findAll(tree, ['previous_response_id']) : []
+  const id = place && textAt(request, 'previous_response_id')
+  if (place && id) read.previous = { id, start: byteAt(place.start), end: byteAt(place.end) }
   const { value: options } = at(request, 'stream_options')
   const given = isObject(options) ? options : {}
-  if (format !== 'chat' || at(request, 'stream').value !== true || given.include_usage === true) return read
+  if (format !== 'chat' || read.shape === 'whole' || given.include_usage === true) return read
   const json = JSON.stringify({ ...given, include_usage: true })
-  const byteAt = (index: number): number => body.length - Buffer.byteLength(text.slice(index))
   const [old] = findAll(tree, ['stream_options'])
   const { start, end } = old ?? { start: tree.end - 1, end: tree.end - 1 }
   return {
     ...read,
+    shape: 'stream without usage',
     usageEdit: { start: byteAt(start), end: byteAt(end), json: old ? json : `,"stream_options":${json}` },
   }
 }
 
 /** The pieces of the body to send. A prompt is large, so it is not copied. */
-export function piecesToSend(body: Uint8Array, edit: ModelRequest['usageEdit']): Uint8Array[] {
+export function piecesToSend(body: Uint8Array, edit: ByteEdit | undefined): Uint8Array[] {
   return edit ? [body.subarray(0, edit.start), Buffer.from(edit.json), body.subarray(edit.end)] : [body]
 }
 

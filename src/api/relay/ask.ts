@@ -1,0 +1,72 @@
+// One request to the provider.
+import { Readable } from 'node:stream'
+import type { BlockedRequest } from '../../core/gate/answers.js'
+import { CredentialsRefused, type UpstreamResponse } from '../../core/upstreams/client.js'
+import { threaded } from '../../platform/threads/pool.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
+import { headersToSend } from './endpoints.js'
+import { countReply, keepAlive, type RelayExchange } from './exchange.js'
+import { type ModelRequest, piecesToSend, readRequest } from './reading/request.js'
+import { receiveText } from './receive.js'
+import { realIdOf } from './rounds/aliases.js'
+import type { Turn } from './rounds/dialect.js'
+import { followUp } from './rounds/writing.js'
+
+export const readOnAnyThread = threaded('readRequest', readRequest, SMALL_BYTES)
+const followUpOnAnyThread = threaded('followUp', followUp, SMALL_BYTES)
+
+export type Answered = BlockedRequest | { response: UpstreamResponse }
+
+/** A stop or a cost cap keeps the request from the provider. */
+export async function ask(
+  exchange: RelayExchange,
+  body: Uint8Array,
+  { usageEdit, previous }: Partial<ModelRequest> = {},
+): Promise<Answered> {
+  const { services, request, out, agent, upstream, endpoint, runId } = exchange
+  const blocked = await services.gate.checkRequest(agent, { runId })
+  if (blocked) return blocked
+  const realId = previous && (await realIdOf(exchange, previous.id))
+  const edit = previous && realId ? { ...previous, json: JSON.stringify(realId) } : usageEdit
+  const response = await services.upstreamClient
+    .send(upstream, {
+      method: request.method ?? 'GET',
+      path: endpoint.path,
+      headers: headersToSend(request),
+      body: request.method === 'POST' ? piecesToSend(body, edit) : undefined,
+      signal: out.signal,
+    })
+    .catch((error) => {
+      // Clients take any other 502 for an outage, and retry it for minutes.
+      if (error instanceof CredentialsRefused) out.setHeader('x-should-retry', 'false')
+      throw error
+    })
+  if (!usageEdit || ![400, 422].includes(response.statusCode)) return { response }
+  // Some providers refuse the option that the relay added, and would take the request as the agent wrote it.
+  const text = await receiveText(exchange, response)
+  if (/stream_options|include_usage/.test(text)) return ask(exchange, body)
+  return { response: { ...response, body: Readable.from([Buffer.from(text)]) } }
+}
+
+/** Asks with the agent's request, followed by the refused replies and the results of their calls. */
+export async function askAgain(
+  exchange: RelayExchange,
+  original: Uint8Array,
+  turns: Turn[],
+): Promise<Answered> {
+  const { services, out, agent, upstream, endpoint } = exchange
+  const { format } = endpoint
+  const stopPinging = out.isStreaming() ? keepAlive(exchange) : undefined
+  try {
+    // Minutes may have passed, in which the agent can have lost the upstream.
+    exchange.upstream = await services.upstreams.findFor(agent, upstream.name)
+    const entries = [...turns.flatMap(({ said }) => said), ...(exchange.seam?.items ?? [])]
+    exchange.carriedBytes = entries.reduce((sum, entry) => sum + entry.length, 0)
+    countReply(exchange, original.length)
+    const load = loadOf(exchange, original.length + exchange.carriedBytes)
+    const body = Buffer.from(await followUpOnAnyThread({ format, body: original, turns }, load))
+    return await ask(exchange, body, await readOnAnyThread({ format, body }, load))
+  } finally {
+    stopPinging?.()
+  }
+}

@@ -1,0 +1,49 @@
+// What became of a request that an agent sends again.
+import { type ErrorAnswer, isOwnedBy } from '../../../core/gate/settle.js'
+import { notFound } from '../../../protocol/errors.js'
+import { APPROVAL_HEADER } from '../../../protocol/http.js'
+import { createMemory } from '../../gateway/memory.js'
+import { headerOf } from '../../http/route.js'
+import type { RelayExchange } from '../exchange.js'
+import type { Asked } from '../receive.js'
+import { isVerdict } from '../rounds/refusals.js'
+import { findKept } from './kept.js'
+
+const REFUSAL_MS = 30_000
+
+/** The kept reply that this request asks for again, or the refusal that has just ended its stream. */
+export async function findEarlier(
+  exchange: RelayExchange,
+  { requestHash, shape }: Asked,
+): Promise<{ keptId: string } | ErrorAnswer | undefined> {
+  const { store } = exchange.services
+  const ids = await presentedIds(exchange)
+  const named = ids && (await findKept(store.db, requestHash, ids))
+  // A reply that was refused may have been followed by another, whose ids the agent never learned.
+  const row = named?.wasSent ? named : ((await findKept(store.db, requestHash)) ?? named)
+  if (row) return { keptId: row.id }
+  if (exchange.endpoint.format !== 'messages' || shape !== 'whole') return undefined
+  const refusal = await createMemory(store, requestHash).get('refusal')
+  return refusal ? JSON.parse(refusal) : undefined
+}
+
+/** Claude Code takes an error in a stream for a fault of streaming, and asks again without. That must post no card. */
+export async function rememberRefusal(
+  { services, out, endpoint }: RelayExchange,
+  { requestHash }: Asked,
+  answer: ErrorAnswer,
+): Promise<void> {
+  if (endpoint.format === 'messages' && out.isStreaming() && isVerdict(answer))
+    await createMemory(services.store, requestHash).put('refusal', JSON.stringify(answer), REFUSAL_MS)
+}
+
+/** The approval in the header, and those that it amends. */
+async function presentedIds({ services, request, agent }: RelayExchange): Promise<string[] | undefined> {
+  const presented = headerOf(request, APPROVAL_HEADER)
+  if (!presented) return undefined
+  let approval = await services.findApproval(presented)
+  if (!approval || !isOwnedBy(agent)(approval)) throw notFound('approval')
+  const ids = [presented]
+  for (; approval?.amends; approval = await services.findApproval(approval.amends)) ids.push(approval.amends)
+  return ids
+}

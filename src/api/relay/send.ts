@@ -1,0 +1,74 @@
+// What the relay writes to the agent. However often the model is asked, that is one reply or one stream.
+import type { ErrorAnswer } from '../../core/gate/settle.js'
+import { threaded } from '../../platform/threads/pool.js'
+import { nextTurn } from '../../platform/threads/turns.js'
+import { STATUS_OF } from '../../protocol/errors.js'
+import { loadOf, SMALL_BYTES } from '../exchange.js'
+import { formatEvent } from '../http/responder.js'
+import type { RelayExchange } from './exchange.js'
+import { FORMATS } from './formats/formats.js'
+import { unpack } from './reading/frames.js'
+import { type ModelReply, workOf } from './reading/reply.js'
+import { saveAlias } from './rounds/aliases.js'
+import { breakOff, splice } from './rounds/writing.js'
+
+const spliceOnAnyThread = threaded('splice', splice, SMALL_BYTES)
+const breakOffOnAnyThread = threaded('breakOff', breakOff, SMALL_BYTES)
+
+export function setHeaders({ out }: RelayExchange, headers: Record<string, string>): void {
+  for (const [name, value] of Object.entries(headers)) out.setHeader(name, value)
+}
+
+export async function sendFrames(exchange: RelayExchange, frames: string[]): Promise<void> {
+  const { out, endpoint, seam } = exchange
+  let text = frames.join('')
+  if (seam) {
+    const load = loadOf(exchange, text.length)
+    ;({ text, seam: exchange.seam } = await spliceOnAnyThread(
+      { format: endpoint.format, frames, seam },
+      load,
+    ))
+    const { id, realId } = exchange.seam
+    if (id && realId && realId !== seam.realId) await saveAlias(exchange, id, realId)
+  }
+  exchange.hasEvents ||= text.includes('data:')
+  await out.write(text)
+}
+
+/** Sends all but the first `sent` frames of a reply, and ends the response. */
+export async function sendReply(exchange: RelayExchange, reply: ModelReply, sent: number): Promise<void> {
+  const { isStream, packed = [], parts } = reply
+  if (!isStream) return exchange.out.answer(parts.join(''))
+  let toSkip = sent
+  function write(frames: string[]): Promise<void> {
+    const unsent = frames.slice(toSkip)
+    toSkip = Math.max(0, toSkip - frames.length)
+    return sendFrames(exchange, unsent)
+  }
+  for (const run of packed) await nextTurn().then(() => write(unpack(run)))
+  await write(parts)
+  exchange.out.end()
+}
+
+/** Ends what the agent has had of a reply, so that another reply can follow in the same stream. */
+export async function dropReply(exchange: RelayExchange, reply: ModelReply): Promise<void> {
+  if (!reply.flowed) return
+  const load = loadOf(exchange, workOf(reply))
+  const { text, seam } = await breakOffOnAnyThread({ reply, seam: exchange.seam }, load)
+  exchange.seam = seam
+  await exchange.out.write(text)
+}
+
+export async function sendError(
+  { out, endpoint, upstream }: RelayExchange,
+  body: ErrorAnswer,
+): Promise<void> {
+  const { wordError, wordFailure } = FORMATS[endpoint.format]
+  const data = JSON.stringify(wordError(body))
+  // An agent that gets each hold at once, as an error, comes back in its own time. The SDKs would also repeat a 409.
+  const handlesHolds = upstream.on_refusal === 'error' && upstream.wait_seconds === 0
+  out.setHeader('x-should-retry', String(body.error.code === 'firewall_approval_pending' && !handlesHolds))
+  if (!out.isStreaming()) return out.answer(data, STATUS_OF[body.error.code])
+  await out.write(formatEvent({ event: 'error', data }) + (wordFailure?.(body) ?? ''))
+  out.end()
+}
