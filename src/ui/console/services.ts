@@ -4,6 +4,7 @@ import type { FindApproval } from '../../core/approvals/read.js'
 import type { AuditLog } from '../../core/log/log.js'
 import type { Decide } from '../../core/review/decide.js'
 import type { Person } from '../../core/review/person.js'
+import type { UpstreamClient } from '../../core/upstreams/client.js'
 import type { Upstreams } from '../../core/upstreams/upstreams.js'
 import type { Keyring } from '../../core/workspaces/keyring.js'
 import type { SlackUser } from '../../core/workspaces/sessions.js'
@@ -24,6 +25,7 @@ export interface ConsoleServices {
   keyring: Keyring
   outbound: Outbound
   upstreams: Upstreams
+  upstreamClient: UpstreamClient
   findApproval: FindApproval
   browseApprovals: BrowseApprovals
   decide: Decide

@@ -23,7 +23,7 @@ test('credentials are encrypted and write-only, and each change is an event', as
   const viewer = await space.key('viewer')
   const { upstreams } = await space.ok('GET', PATH, viewer)
   expect(upstreams).toMatchObject([
-    { name: 'model', prices, wait_seconds: 0, gateway_url: null },
+    { name: 'model', prices, wait_seconds: 240, gateway_url: null },
     { name: 'shop', header_names: ['Authorization'], wait_seconds: 45, agents: ['*'] },
   ])
   expect(
@@ -157,4 +157,34 @@ test('the console adds, edits and deletes an upstream, and never shows its secre
   expect((await admin.get(`${page}?edit=shop`)).html).not.toContain(SECRET)
   await admin.post(`${page}/shop/delete`)
   expect((await space.ok('GET', PATH)).upstreams).toEqual([])
+})
+
+test('an http upstream needs no agents, takes none, and is 404 to every agent', async () => {
+  const [space, body] = [await app.workspace(), { kind: 'http', url: server.url }]
+  expect(await space.ok('PUT', `${PATH}/shop`, { body })).toMatchObject({ agents: [], relay_url: null })
+  expect((await space.request('PUT', `${PATH}/shop`, { body: { agents: ['*'] } })).status).toBe(422)
+  const { token } = await space.agent()
+  for (const path of ['mcp/shop', 'relay/shop/responses'])
+    expect((await app.request('POST', `/api/v1/firewall/${path}`, { token, body: {} })).status).toBe(404)
+})
+
+test('the console takes durations and prices, shows them as they were typed, and tests a connection', async () => {
+  const space = await app.workspace()
+  const admin = await signIn(app, space.admin)
+  const model = { name: 'model', kind: 'openai', url: server.url, agents: '*', wait_seconds: '2m' }
+  expect(wordsOf(await admin.post('/console/upstreams', { ...model, prices: 'big 2,5 10' }))).toContain(
+    'line 1',
+  )
+  await admin.post('/console/upstreams', {
+    ...model,
+    on_refusal: 'error',
+    prices: 'my model  $2.5 10\r\n\r\n',
+  })
+  expect((await space.ok('GET', PATH)).upstreams).toMatchObject([
+    { wait_seconds: 120, on_refusal: 'error', prices: { 'my model': { input: 2.5, output: 10 } } },
+  ])
+  expect((await admin.get('/console/upstreams?edit=model')).html).toMatch(/value="2m".*my model 2.5 10/s)
+  await space.ok('PUT', `${PATH}/shop`, mcp())
+  expect(wordsOf(await admin.post('/console/upstreams/shop/test'))).toContain('It answers, and has')
+  expect(wordsOf(await admin.post('/console/upstreams/model/test'))).toContain('when asked for its models')
 })

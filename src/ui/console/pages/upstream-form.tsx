@@ -1,69 +1,27 @@
-// The form that adds or changes an upstream, and the request that it makes.
+// The form that adds or changes an upstream.
 import type { JSX } from 'preact'
-import { type UpstreamView, upstreamKind } from '../../../protocol/schemas/upstream.js'
-import { InvalidFields } from '../../../protocol/validate.js'
+import {
+  DEFAULT_TIMEOUT_SECONDS,
+  DEFAULT_WAIT_SECONDS,
+  isModelKind,
+  type UpstreamView,
+  upstreamKind,
+} from '../../../protocol/schemas/upstream.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
 import { Field, Form, Options, Shown } from '../forms/controls.js'
 import { type Fields, withoutUserInfo } from '../forms/fields.js'
+import { durationText, SECRETS } from './upstream-fields.js'
 
 export const UPSTREAMS_PATH = '/console/upstreams'
 
-/** These fields are never written back into a page. After a refusal they must be typed again, or given up. */
-const SECRETS = { headers: 'the headers', client_secret: 'the client secret' }
-const OAUTH_SETTINGS = ['token_url', 'client_id', 'scope', 'audience'] as const
+export const ON_REFUSAL = { tell_model: 'Tell the model, and ask it again', error: 'Give the agent an error' }
 
-export function fieldsFor(stored: UpstreamView): Fields {
-  const { name, kind, url, oauth } = stored
-  return {
-    ...{ name, kind, url, ...oauth },
-    agents: stored.agents.join(', '),
-    wait_seconds: String(stored.wait_seconds),
-    timeout_seconds: String(stored.timeout_seconds),
-    shown_updated_at: stored.updated_at,
-  }
-}
-
-function headerChangesOf(typed: Fields, stored: UpstreamView | undefined): Record<string, string | null> {
-  const lines = typed.headers?.split('\n').filter((line) => line.trim()) ?? []
-  const added = lines.map((line): [string, string] => {
-    const [, name, value = ''] = /^\s*([^\s:]+)\s*:(.*)$/.exec(line) ?? []
-    if (!name)
-      throw new InvalidFields([{ field: 'headers', message: 'must be one to a line, as Name: value' }])
-    return [name, value]
-  })
-  const names = new Set(added.map(([name]) => name.toLowerCase()))
-  if (names.size < added.length)
-    throw new InvalidFields([{ field: 'headers', message: 'must each be given once' }])
-  const removed =
-    stored?.header_names.filter((name) => typed[`remove_header_${name}`] && !names.has(name.toLowerCase())) ??
-    []
-  return Object.fromEntries([...removed.map((name) => [name, null]), ...added])
-}
-
-/** Undefined keeps the stored client, and null removes it. */
-function oauthOf(typed: Fields, stored: UpstreamView | undefined): object | null | undefined {
-  if (typed.remove_oauth && !typed.client_secret) return null
-  const isBlank = OAUTH_SETTINGS.every((name) => !typed[name])
-  const isUnchanged = OAUTH_SETTINGS.every((name) => typed[name] === stored?.oauth?.[name])
-  if (!typed.client_secret && (isBlank || isUnchanged)) return undefined
-  return Object.fromEntries([...OAUTH_SETTINGS, 'client_secret'].map((name) => [name, typed[name]]))
-}
-
-export function requestOf(typed: Fields, stored: UpstreamView | undefined): object {
-  const missing = Object.keys(SECRETS).filter((field) => typed[`retype_${field}`] && !typed[field])
-  if (missing.length)
-    throw new InvalidFields(missing.map((field) => ({ field, message: 'must be typed again' })))
-  const seconds = (text: string | undefined): number | null => (text ? Number(text) : null)
-  return {
-    kind: typed.kind,
-    url: typed.url,
-    header_changes: headerChangesOf(typed, stored),
-    oauth: oauthOf(typed, stored),
-    agents: typed.agents?.split(',').filter((glob) => glob.trim()) ?? (stored && []),
-    wait_seconds: seconds(typed.wait_seconds),
-    timeout_seconds: seconds(typed.timeout_seconds),
-  }
+function defaultWait(stored: UpstreamView | undefined): string {
+  const { mcp, openai } = DEFAULT_WAIT_SECONDS
+  return stored
+    ? durationText(DEFAULT_WAIT_SECONDS[stored.kind])
+    : `${durationText(mcp)} for mcp, ${durationText(openai)} for a model`
 }
 
 interface FormProps {
@@ -122,8 +80,10 @@ export function UpstreamForm({ session, stored, values, refused }: FormProps): J
           {input('agents', 'Agents (globs, with commas; none for http)', {
             placeholder: 'support-*, or * for all',
           })}
-          {input('wait_seconds', 'Wait for a reviewer (seconds)', { inputmode: 'numeric' })}
-          {input('timeout_seconds', 'Wait for the server (seconds)', { inputmode: 'numeric' })}
+          {input('wait_seconds', 'Wait for a reviewer', { placeholder: defaultWait(stored) })}
+          {input('timeout_seconds', 'Wait for the server', {
+            placeholder: durationText(DEFAULT_TIMEOUT_SECONDS),
+          })}
         </div>
         {retype('headers')}
         <Field label={stored ? 'Headers to add or replace, one to a line' : 'Headers, one to a line'}>
@@ -145,6 +105,27 @@ export function UpstreamForm({ session, stored, values, refused }: FormProps): J
             {input('audience', 'Audience (optional)')}
           </div>
         </details>
+        {(!stored || isModelKind(stored.kind)) && (
+          <details open={isModelKind(values.kind)}>
+            <summary>For a model: refusals and prices</summary>
+            <div class="stack">
+              <Field label="When a call is denied, rejected or expired">
+                <select name="on_refusal">
+                  {Object.entries(ON_REFUSAL).map(([value, words]) => (
+                    <option value={value} selected={value === values.on_refusal}>
+                      {words}
+                    </option>
+                  ))}
+                </select>
+              </Field>
+              <Field label="Prices, one model to a line: its name, then dollars for a million input and output tokens. Others have their list price">
+                <textarea name="prices" rows={3} spellcheck={false} placeholder="my-model 2.5 10">
+                  {values.prices}
+                </textarea>
+              </Field>
+            </div>
+          </details>
+        )}
         {stored?.oauth && box('remove_oauth', 'Remove the OAuth client')}
         <div class="buttons">
           <button type="submit" class="primary">

@@ -1,7 +1,14 @@
 import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
+import { testConnection } from '../../../core/upstreams/probe.js'
 import { Refusal } from '../../../protocol/errors.js'
-import { agentSnippet, type UpstreamView, upstreamRequest } from '../../../protocol/schemas/upstream.js'
+import {
+  agentSnippet,
+  codexSnippet,
+  isModelKind,
+  type UpstreamView,
+  upstreamRequest,
+} from '../../../protocol/schemas/upstream.js'
 import { validate } from '../../../protocol/validate.js'
 import { may } from '../access/rights.js'
 import type { ConsoleSession } from '../access/session.js'
@@ -11,7 +18,8 @@ import { Confirm, Form, Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
 import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { fieldsFor, UPSTREAMS_PATH as PATH, requestOf, UpstreamForm } from './upstream-form.js'
+import { durationText, fieldsFor, requestOf } from './upstream-fields.js'
+import { ON_REFUSAL, UPSTREAMS_PATH as PATH, UpstreamForm } from './upstream-form.js'
 
 const SNIPPET_TITLES = {
   mcp: 'Configuration for an MCP client',
@@ -20,12 +28,18 @@ const SNIPPET_TITLES = {
   http: "A rule's look-up",
 }
 
-export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
+interface Tested {
+  name: string
+  ok: boolean
+  detail: string
+}
+
+export function upstreamRoutes({ upstreams, upstreamClient }: ConsoleServices): Router {
   const router = Router()
 
   async function pageFor(
     session: ConsoleSession,
-    { edit, typed, refusal }: { edit?: string; typed?: Fields; refusal?: Refusal },
+    { edit, typed, refusal, tested }: { edit?: string; typed?: Fields; refusal?: Refusal; tested?: Tested },
   ): Promise<PageResult> {
     const all = await upstreams.list(session.principal.workspaceId, may(session, 'admin'))
     const edited = all.find(({ name }) => name === edit)
@@ -47,7 +61,11 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
           </Empty>
         )}
         {all.map((upstream) => (
-          <Upstream session={session} of={upstream} />
+          <Upstream
+            session={session}
+            of={upstream}
+            tested={tested?.name === upstream.name ? tested : undefined}
+          />
         ))}
       </Page>
     )
@@ -79,6 +97,17 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
     return { redirect: PATH, notice: 'The upstream is deleted.' }
   }
 
+  async function test(
+    session: ConsoleSession,
+    { params: { name } }: Request<{ name: string }>,
+  ): Promise<PageResult> {
+    const finding = await testConnection(
+      upstreamClient,
+      await upstreams.read(session.principal.workspaceId, name),
+    )
+    return pageFor(session, { tested: { name, ...finding } })
+  }
+
   router
     .route(PATH)
     .get(
@@ -86,20 +115,52 @@ export function upstreamRoutes({ upstreams }: ConsoleServices): Router {
     )
     .post(formHandler('admin', save))
   router.post(`${PATH}/:name/delete`, formHandler('admin', remove))
+  router
+    .route(`${PATH}/:name/test`)
+    .get(pageHandler('viewer', async () => ({ redirect: PATH })))
+    .post(formHandler('admin', test))
   return router
 }
 
-function Upstream({ session, of: upstream }: { session: ConsoleSession; of: UpstreamView }): JSX.Element {
+function Upstream({
+  session,
+  of: upstream,
+  tested,
+}: {
+  session: ConsoleSession
+  of: UpstreamView
+  tested?: Tested
+}): JSX.Element {
   const { name, oauth } = upstream
   const credentials = [...upstream.header_names, ...(oauth ? [`OAuth client ${oauth.client_id}`] : [])]
+  const prices = Object.entries(upstream.prices).map(
+    ([model, { input, output }]) => `${model}: $${input} in, $${output} out`,
+  )
+  const ofModel: [string, string][] = [
+    ['On a refusal', ON_REFUSAL[upstream.on_refusal]],
+    ['Prices', prices.length ? `${prices.join('; ')}, for a million tokens` : 'list prices'],
+  ]
+  const ofAgents: [string, string][] = [
+    ['Agents', upstream.agents.join(', ') || 'none'],
+    [
+      'Waits',
+      `${durationText(upstream.wait_seconds)} for a reviewer, ${durationText(upstream.timeout_seconds)} for the server`,
+    ],
+  ]
   return (
     <Card title={name}>
+      {tested && (
+        <p id="tested" class={tested.ok ? 'note good' : 'note bad'} role="status">
+          {tested.detail}
+        </p>
+      )}
       <Facts
         rows={[
           ['Kind', upstream.kind],
           ['URL', <code>{upstream.url}</code>],
           ['Credentials', credentials.join(', ') || 'none'],
-          ['Agents', upstream.agents.join(', ') || 'none'],
+          ...(upstream.kind === 'http' ? [] : ofAgents),
+          ...(isModelKind(upstream.kind) ? ofModel : []),
           ['Changed', <Time at={upstream.updated_at} />],
         ]}
       />
@@ -107,11 +168,20 @@ function Upstream({ session, of: upstream }: { session: ConsoleSession; of: Upst
         <summary>{SNIPPET_TITLES[upstream.kind]}</summary>
         <pre>{agentSnippet(upstream)}</pre>
       </details>
+      {upstream.kind === 'openai' && (
+        <details>
+          <summary>For Codex, at the top of config.toml</summary>
+          <pre>{codexSnippet(upstream)}</pre>
+        </details>
+      )}
       {may(session, 'admin') && (
         <Form session={session} action={`${PATH}/${name}/delete`} class="buttons">
           <a class="button" href={`${PATH}?edit=${name}`}>
             Edit
           </a>
+          <button type="submit" formaction={`${PATH}/${name}/test#tested`}>
+            Test the connection
+          </button>
           <Confirm
             id={`delete-${name}`}
             label="Delete"
