@@ -32,6 +32,7 @@ rules:
     tool_name_glob: *read
     verdict: pending_approval
     risk: high
+    summary: "A query on {$.connection} that may do more than read"
 
   - label: hold prod db writes
     tool_name_glob: [db.write, db_write]
@@ -42,12 +43,14 @@ rules:
     risk: high
     # The SQL may touch any table, whatever another argument says, so the card's target is the connection.
     target: $.connection
+    summary: Write to the production database
 
   - label: production migrations
     tool_name_glob: [db.migrate, db_migrate]
     verdict: pending_approval
     risk: critical
     reversibility: irreversible
+    summary: "Migrate the database {$.connection}"
     review:
       approvers: [admins] # or the id of your DBA user group
       min_approvals: 2

@@ -36,6 +36,7 @@ rules:
     reversibility: compensable
     compensation: Charge the customer again, with their consent
     target: $.order_id
+    summary: "Refund {$.amount} {$.currency} on order {$.order_id}"
 
   - label: no secrets in mail
     tool_name_glob: &mail [email.send, email_send]
@@ -79,4 +80,5 @@ rules:
     risk: medium
     reversibility: irreversible
     target: $.to
+    summary: "Send mail outside the company: {$.subject}"
     review: { expires_in: 4h, remind_after: 30m }

@@ -1,5 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { exportLines } from '../../src/core/log/download.js'
 import { everyRowWarning } from '../../src/core/present/every-row.js'
 import { layOut } from '../../src/core/present/layout.js'
 import { fill, joined, parseTemplate } from '../../src/policy/template.js'
@@ -105,4 +106,11 @@ test.for([
   ['To {$.a["x|}"]}', '{"x|}": ["p", "q"]}', 'To ["p","q"]'],
 ])('the summary %s with %s reads %s', ([template, json, expected]) => {
   expect(joined(fill(parseTemplate(template), parseJson(`{"a": ${json}}`)))).toBe(expected)
+})
+
+test('a CSV cell that a spreadsheet could not hold is cut, and says so', async () => {
+  let file = ''
+  for await (const line of exportLines('csv', { text: (text) => text }, ['x'.repeat(40_000)])) file += line
+  expect(file).toMatch(/x… \[cut; the JSON Lines file has all of it\]"\n$/)
+  expect(file.length).toBeLessThan(32_767)
 })

@@ -9,7 +9,7 @@ import { connect, paged, timeOf } from '../api.js'
 import { jsonOption, type Printing, print, table } from '../output.js'
 import { remarkOnStops } from '../workspaces/stops.js'
 
-type Filter = 'state' | 'agent' | 'tool' | 'runId' | 'risk' | 'since' | 'until' | 'search'
+type Filter = 'state' | 'agent' | 'tool' | 'runId' | 'risk' | 'approvedBy' | 'since' | 'until' | 'search'
 
 interface Options extends Printing, Partial<Record<Filter, string>> {
   unreported?: boolean
@@ -27,6 +27,7 @@ export function registerList(approvals: Command): void {
     .option('--tool <name>', "one tool's calls")
     .option('--run-id <id>', "one run's calls")
     .addOption(new Option('--risk <risk>').choices(risk.options))
+    .option('--approved-by <who>', 'a Slack user id, or key:<name>')
     .option('--since <time>', 'held since: a duration such as 7d, a date, or a time')
     .option('--until <time>', 'held before this, in the same forms')
     .addOption(
@@ -39,7 +40,7 @@ export function registerList(approvals: Command): void {
 }
 
 async function list(options: Options): Promise<void> {
-  const { format, json: _, unreported, search, runId, since, until, ...filters } = options
+  const { format, json: _, unreported, search, runId, approvedBy, since, until, ...filters } = options
   const api = connect()
   await remarkOnStops(api)
   const found = paged<ReviewerView>(api, 'approvals', {
@@ -47,6 +48,7 @@ async function list(options: Options): Promise<void> {
     unreported: unreported ? 'true' : undefined,
     q: search,
     run_id: runId,
+    approved_by: approvedBy,
     since: timeOf(since),
     until: timeOf(until),
   })

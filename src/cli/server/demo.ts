@@ -10,7 +10,7 @@ import { heldAnswer } from '../../protocol/schemas/call.js'
 import { visibleLines } from '../../protocol/text.js'
 import { parseSettings } from '../../server/settings.js'
 import { connect } from '../api.js'
-import { FIRST_CALL, FIRST_POLICY } from './first-call.js'
+import { REFUND, REFUND_POLICY, startShop } from './demo-shop.js'
 
 export function register(program: Command): void {
   program
@@ -30,7 +30,12 @@ async function demo({ auto = false }: { auto?: boolean }): Promise<void> {
   console.log('Starting Holdpoint on a throw-away database. This takes about ten seconds.')
   const { startServer } = await import('../../server/server.js')
   const server = await startServer(
-    parseSettings({ PORT: '0', HOLDPOINT_DATA_DIR: directory, LOG_LEVEL: 'error' }),
+    parseSettings({
+      PORT: '0',
+      HOLDPOINT_DATA_DIR: directory,
+      HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1',
+      LOG_LEVEL: 'error',
+    }),
   )
   await tellStory(server.url, server.sandboxUrl ?? '', directory, auto).catch(async (error) => {
     await server.stop()
@@ -45,7 +50,8 @@ async function demo({ auto = false }: { auto?: boolean }): Promise<void> {
 
 async function tellStory(url: string, sandboxUrl: string, directory: string, auto: boolean): Promise<void> {
   const admin = connect({ HOLDPOINT_URL: url, HOLDPOINT_DATA_DIR: directory })
-  await admin.text('PUT', '/api/workspace/firewall/policy', FIRST_POLICY, 'application/yaml')
+  await admin.json('PUT', '/api/workspace/upstreams/shop', { kind: 'http', url: await startShop() })
+  await admin.text('PUT', '/api/workspace/firewall/policy', REFUND_POLICY, 'application/yaml')
   const { token } = await admin.json<{ token: string }>('POST', '/api/workspace/keys', {
     name: 'support-agent',
     role: 'gateway',
@@ -59,10 +65,10 @@ async function tellStory(url: string, sandboxUrl: string, directory: string, aut
     const response = await fetch(`${url}/api/v1/firewall/evaluate`, {
       method: 'POST',
       headers,
-      body: JSON.stringify(FIRST_CALL),
+      body: JSON.stringify(REFUND),
     })
     if (response.status !== 200) return heldAnswer.parse(await response.json()).approval_id
-    appendFileSync(ledger, `${JSON.stringify(FIRST_CALL.arguments.row)}\n`)
+    appendFileSync(ledger, `${JSON.stringify(REFUND.arguments)}\n`)
     return undefined
   }
   const ledgerText = (): string => readFileSync(ledger, { encoding: 'utf8', flag: 'a+' })
@@ -71,7 +77,7 @@ async function tellStory(url: string, sandboxUrl: string, directory: string, aut
   const id = await attempt()
   check(
     id !== undefined && rowsWritten() === 0,
-    `1. The agent proposed db.write against prod. It is held as ${id}.`,
+    `1. The agent proposed a refund. It is held as ${id}, and its card shows what the shop says of the order.`,
   )
   if (auto) await clickApprove(sandboxUrl, id)
   else console.log(`\n   Approve or reject it in the sandbox: ${sandboxUrl}\n`)
@@ -89,7 +95,7 @@ async function tellStory(url: string, sandboxUrl: string, directory: string, aut
   const stillHeld = await attempt(id)
   check(
     !stillHeld && rowsWritten() === 1,
-    `3. The agent resubmitted it and was let through. It wrote one row: ${ledgerText().trim()}`,
+    `3. The agent resubmitted it, the order's status had not changed, and it was let through. It wrote one row: ${ledgerText().trim()}`,
   )
   await agent.json('POST', '/api/v1/firewall/outcomes', { id, status: 'succeeded', summary: 'Wrote 1 row' })
 
@@ -111,7 +117,7 @@ async function clickApprove(sandboxUrl: string, id: string): Promise<void> {
   for (let tries = 0; tries < 100; tries++, await sleep(100)) {
     const page = await (await fetch(sandboxUrl)).text()
     const surface = /name="surface" value="([\d.]+)"/.exec(page)?.[1]
-    if (!surface) continue
+    if (!surface || !page.includes(`approve ${id}`)) continue
     await fetch(`${sandboxUrl}/click`, {
       method: 'POST',
       body: new URLSearchParams({ surface, press: `approve ${id}` }),

@@ -4,7 +4,7 @@ import { stringify } from 'csv-stringify/sync'
 import { z } from 'zod'
 import type { ReviewerView } from '../../protocol/schemas/approval.js'
 import type { EventView } from '../../protocol/schemas/event.js'
-import { visible } from '../../protocol/text.js'
+import { shorten, visible } from '../../protocol/text.js'
 import { plainText } from '../present/sections.js'
 import { isUnseen, statusOf } from '../present/status.js'
 
@@ -54,8 +54,16 @@ export const APPROVAL_COLUMNS: Columns<ReviewerView> = {
   status: (view) => plainText(statusOf(view)).replaceAll('\n', '. '),
 }
 
+/** Excel spills a cell of over 32,767 characters into the next rows, where an agent's text would pass for records. */
+const MAX_CELL_LENGTH = 32_700
+
+const fitted = (text: string): string =>
+  text.length > MAX_CELL_LENGTH
+    ? `${shorten(text, MAX_CELL_LENGTH)} [cut; the JSON Lines file has all of it]`
+    : text
+
 function csvRow(cells: Cell[]): string {
-  return stringify([cells.map((cell) => visible(String(cell ?? '')))], {
+  return stringify([cells.map((cell) => fitted(visible(String(cell ?? ''))))], {
     escape_formulas: true,
     quoted: true,
   })

@@ -58,6 +58,7 @@ export function present(view: ReviewerView, layout: Layout | null): Presentation
       { label: 'Tool version', value: view.tool_version, essential: true },
       { label: 'Run id', value: view.run_id, essential: true },
       { label: 'Call id', value: view.call_id, essential: true },
+      { label: 'Earlier in this run', value: runOf(view), isBackground: true },
     ),
     ...requesterOf(view),
   ]
@@ -97,6 +98,9 @@ function recordOf({ before }: ReviewerView): string | null {
   const outcomes = (['approved', 'changed', 'rejected'] as const).filter((outcome) => before[outcome] > 0)
   return outcomes.map((outcome) => `${before[outcome]} ${outcome}`).join(', ') || null
 }
+
+const runOf = ({ before }: ReviewerView): string | null =>
+  before?.run.map(({ tool, verdict }) => `${listOf([tool])} (${verdict})`).join(', ') || null
 
 function rejectionOf({ before }: ReviewerView): Section[] {
   if (!before?.rejection) return []

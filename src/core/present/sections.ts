@@ -21,6 +21,8 @@ export interface Fact {
   essential?: boolean
   /** The risk or reversibility whose colour the value takes. */
   tone?: string
+  /** Left off a card, for the review modal and the console. */
+  isBackground?: boolean
 }
 
 /** A text of the call that stands as its lines, or two that stand as one diff. It has no invisible characters. */

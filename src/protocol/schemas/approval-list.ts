@@ -19,6 +19,9 @@ export const approvalsQuery = z
     tool: trimmed(toolName).optional(),
     run_id: z.string().max(8000).optional(),
     risk: trimmed(risk).optional(),
+    approved_by: trimmed(z.string().max(200))
+      .optional()
+      .describe('A Slack user id, or an actor such as key:ci'),
     since: instant.optional().describe('Held at this time or later'),
     until: instant.optional().describe('Held before this time'),
     q: trimmed(z.string().max(MAX_SEARCH_LENGTH))

@@ -75,6 +75,8 @@ const before = z.object({
   changed: z.int(),
   rejected: z.int(),
   rejection: z.object({ at: timestamp, by: z.string(), reason: text }).nullable(),
+  /** The last calls of the same run, oldest first. A held call's verdict is its approval's state. */
+  run: z.array(z.object({ tool: z.string(), verdict: z.string() })),
 })
 export type Before = z.infer<typeof before>
 

@@ -75,12 +75,23 @@ function linkProblemsToLines(): void {
   }
 }
 
+/** A download takes the filters as they are typed, whether or not they have been applied. */
+function downloadAsTyped(): void {
+  const filters = document.querySelector<HTMLFormElement>('form[aria-label=Filters]')
+  filters?.addEventListener('input', () => {
+    const typed = [...new FormData(filters)].map(([name, value]) => [name, String(value)])
+    for (const link of document.querySelectorAll<HTMLAnchorElement>('a[href*="/download/"]'))
+      link.search = String(new URLSearchParams(typed.filter(([, value]) => value)))
+  })
+}
+
 // A page that answered a form becomes a plain visit, so that reloading does not send the form again.
 history.replaceState(null, '')
 sendFormsOnce()
 showLocalTimes(document)
 enableDialogButtons()
 linkProblemsToLines()
+downloadAsTyped()
 enhanceQueue()
 void keepFresh()
 guardingMoves(keepDrafts)

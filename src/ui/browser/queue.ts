@@ -26,7 +26,7 @@ function keepTicks(list: HTMLElement, all: HTMLInputElement): void {
     sessionStorage.setItem(key, ticked.map(({ value }) => value).join())
     all.checked = ticked.length > 0 && ticked.length >= list.querySelectorAll('li:not(.gone)').length
     all.indeterminate = ticked.length > 0 && !all.checked
-    document.getElementById('tick-count')?.replaceChildren(`${ticked.length} ticked`)
+    document.getElementById('tick-count')?.replaceChildren(`${ticked.length} ticked on this page`)
   }
   const remembered = sessionStorage.getItem(key)?.split(',') ?? []
   for (const box of boxes()) box.checked = remembered.includes(box.value)
@@ -36,6 +36,13 @@ function keepTicks(list: HTMLElement, all: HTMLInputElement): void {
     for (const box of boxes()) box.checked = all.checked && !box.closest('.gone')
     update()
   })
+  // Enter on a tick leads to the buttons, which are otherwise a tab for each row away.
+  for (const ticks of [list, all])
+    ticks.addEventListener('keydown', (event) => {
+      if (event.key !== 'Enter' || !(event.target instanceof HTMLInputElement)) return
+      event.preventDefault()
+      document.querySelector<HTMLElement>('.ticked [value=approved]')?.focus()
+    })
   all.parentElement?.removeAttribute('hidden')
 }
 

@@ -35,3 +35,11 @@ export function checkInputs(view: OpenView, typed: Typed): Record<string, string
   })
   return errors.length > 0 ? Object.fromEntries(errors) : undefined
 }
+
+/** What a refused modal is drawn with. A signing secret is never written into a page, so it must be typed again. */
+export function withoutSecret(
+  { secret, ...typed }: Typed,
+  errors: OpenView['errors'],
+): Pick<OpenView, 'errors' | 'typed'> {
+  return { typed, errors: secret ? { secret: 'Type the secret again.', ...errors } : errors }
+}

@@ -7,7 +7,7 @@ import type { FindApproval } from '../../core/approvals/read.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newSecret } from '../../protocol/ids.js'
 import { sameSecret } from '../../protocol/signature.js'
-import { checkInputs, readInputs } from './inputs.js'
+import { checkInputs, readInputs, withoutSecret } from './inputs.js'
 import { pressOf } from './page/blocks.js'
 import { renderPage, renderWrongLink } from './page/page.js'
 import { conversationOf, pathOf, TABS, type Viewer } from './page/viewer.js'
@@ -28,6 +28,7 @@ import {
 import { callMethod } from './web-api.js'
 
 const SCRIPTS = fileURLToPath(new URL('../../../dist/ui/browser', import.meta.url))
+const REDRAW_MS = 500
 
 interface Sandbox {
   router: Router
@@ -66,9 +67,19 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
       response.redirect(303, pathOf(viewer))
     }
 
+  /** Unlike Slack's, an App Home here follows the cards. A burst of them draws it once. */
+  let redrawing: NodeJS.Timeout | undefined
+  function redrawHomes(): void {
+    redrawing ??= setTimeout(() => {
+      redrawing = undefined
+      void Promise.allSettled([...team.homes.keys()].map((user) => sender.openHome(user)))
+    }, REDRAW_MS).unref()
+  }
+
   router.post('/sandbox/api/:method', form, (request, response) => {
     if (!sameSecret(request.get('authorization') ?? '', `Bearer ${botToken}`)) throw needsLink()
     const result = callMethod(team, request.params.method, request.body ?? {})
+    if (['chat.postMessage', 'chat.update'].includes(request.params.method)) redrawHomes()
     response.json({ ok: !('error' in result), ...result })
   })
 
@@ -116,7 +127,7 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
     const { view, errors } = faults
       ? { view: undefined, errors: faults }
       : await sender.submit(user, open, typed)
-    if (view || errors) showView(team, user, view ?? { ...open, errors, typed })
+    if (view || errors) showView(team, user, view ?? { ...open, ...withoutSecret(typed, errors) })
     else closeModal(team, user)
   }
 

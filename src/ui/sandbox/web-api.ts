@@ -40,6 +40,8 @@ export function callMethod(team: Team, method: string, parameters: Typed): objec
       return { channel, ts: message.ts, message }
     }
     case 'chat.postEphemeral':
+      // Nobody could read what the bot tells itself, and it would push the cards out.
+      if (user === SANDBOX_BOT) return {}
       return { message_ts: addMessage(team, { channel, text, blocks, onlyFor: user }).ts }
     case 'chat.update':
       return updateMessage(team, ts, { text, blocks }) ? { channel, ts } : { error: 'message_not_found' }

@@ -50,7 +50,8 @@ test('with no settings it starts a sandbox, where what it prints to paste gives 
 
 test("the demo prints a rejection's reason, and stays open until it is stopped", async () => {
   const { output, kill } = launch(['demo'])
-  const { link, id, read, post } = await firstCard(output)
+  const { link, html, id, read, post } = await firstCard(output)
+  expect(html).toMatch(/Refund .*€40\.00.*From shop.*€129\.90/s)
   const modal = await (await post(`${link}/click`, { press: `reject_with_reason ${id}` })).text()
   const [, view_revision] = /name="view_revision" value="(\d+)"/.exec(modal)
   await post(`${link}/submit`, { view_revision, [`reason:${id}`]: 'Refund 40, not 400.' })

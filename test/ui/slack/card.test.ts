@@ -235,6 +235,18 @@ test("a card tells how the agent's calls fared lately, and quotes a rejection fo
     approved: 1,
     changed: 0,
     rejected: 1,
+    run: [],
     rejection: null,
   })
+})
+
+test("the review modal lists the run's earlier calls, and the card does not", async () => {
+  const team = await app.workspace({ rules: [{ tool_name_glob: 'read', verdict: 'allow' }] })
+  const caller = await team.agent()
+  await caller.evaluate({ tool_name: 'read', run_id: 'one' })
+  await caller.evaluate({ tool_name: 'read', run_id: 'another' })
+  await team.decide(await caller.hold({ tool_name: 'drop', run_id: 'one' }), 'rejected')
+  const { card, pages } = await surfacesOf(await caller.hold({ tool_name: 'truncate', run_id: 'one' }))
+  expect(textOf(pages[0])).toContain('Earlier in this run: read (allow), drop (rejected)')
+  expect(textOf(card)).not.toContain('Earlier')
 })

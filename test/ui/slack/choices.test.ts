@@ -173,7 +173,7 @@ test('a standing approval says what it covers, counts its uses, and ends by its 
   await app.click(counting, 'end_standing', 'U0MEMBER')
   expect(slack.replies.at(-1).text).toContain('not one of the approvers')
   await app.click(counting, 'end_standing', 'U0OWNER')
-  expect(buttonsOf(await app.card(id, /ended .* by <@U0OWNER>/))).toEqual([])
+  expect(buttonsOf(await app.card(id, /ended .* by <@U0OWNER>/))).toEqual(['review'])
   await agent.hold(refund())
   await expect
     .poll(() => slack.messages.map(textOf).join())
@@ -198,7 +198,14 @@ test('neither choice is offered without Approve, nor a standing approval that co
   await agent.evaluate(call, id)
   const replay = await app.card(await agent.hold(call, id))
   for (const card of [missing.card, quarantined.card, replay])
-    expect(buttonsOf(card)).toEqual(['approve', 'edit', 'reject', 'reject_with_reason', 'stop_agent'])
+    expect(buttonsOf(card)).toEqual([
+      'approve',
+      'edit',
+      'reject',
+      'reject_with_reason',
+      'review',
+      'stop_agent',
+    ])
 })
 
 test('"Review next" steps through the queue in one modal, and shows who has voted and why', async () => {

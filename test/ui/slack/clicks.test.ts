@@ -192,6 +192,8 @@ test('a click on a stale twin card repairs it, and says privately what happened'
 
 test('the reason typed in the modal reaches the agent, from an entitled person only', async () => {
   const { id, call, card } = await posted()
+  await app.click(card, 'reject_with_reason', 'U0MEMBER')
+  await expect.poll(() => textOf(lastModal())).toMatch(/not one of the approvers/)
   await app.click(card, 'reject_with_reason', 'U0ADMIN')
   const form = lastModal()
   const submit = (user) =>

@@ -234,3 +234,14 @@ test('an update that the first release queued, in a lane for its channel, still 
     select 'update', id, 'C0EARLIER ${card.ts}', ${lane}, 1, now(), now() ${ofApproval}`)
   await app.card(id, /Approval needed/)
 })
+
+test("a standing approval's End button goes when it runs out", async () => {
+  const review = { standing: { max: '1h', calls: 3, same: ['$.sql'] } }
+  await app.setPolicy({ rules: [{ verdict: 'pending_approval', review }] })
+  const id = await (await app.agent()).hold()
+  await app.card(id)
+  const body = { decision: 'approved', standing: '3s' }
+  await app.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
+  await app.card(id, /End the standing approval/)
+  await expect.poll(() => buttonsOf(app.cardsOf(id)[0])).toEqual([])
+})

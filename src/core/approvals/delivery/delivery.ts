@@ -7,6 +7,7 @@ import { type Db, type Store, transaction } from '../../../platform/db/store.js'
 import { type JobKey, type NewJob, newJob } from '../../../platform/jobs/job.js'
 import { demote, enqueue, jobError } from '../../../platform/jobs/outbox.js'
 import type { ApprovalView, Risk } from '../../../protocol/schemas/approval.js'
+import { isInForce } from '../../review/coverage.js'
 import { type Approval, lockApproval, selectApprovals } from '../approval.js'
 import { destinationOf, placeOf } from './destination.js'
 
@@ -38,6 +39,7 @@ export const ESCALATION_JOB = { name: 'escalation', queue: 'post', ...approvalKe
 export const REMINDER_JOB = { name: 'reminder', queue: 'post', ...approvalKey }
 export const UPDATE_JOB = { name: 'update', queue: 'update', ...cardKey }
 export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
+export const LAPSE_JOB = { name: 'lapse', queue: 'update', ...cardKey }
 
 /** Within a lane, word of a stop goes first, then waiting holds, then what follows up on them, and then notifications. */
 export const PRIORITY = { stop: -1, hold: 0, followUp: 1, notice: 2 }
@@ -95,6 +97,14 @@ export function recheckCard(db: Db, approval: Subject, card: Card): Promise<void
   ])
 }
 
+/** Nothing is written when a standing approval runs out, so an update waits for that time to take its button away. */
+function lapseJobs(approval: Approval, card: Card): NewJob[] {
+  const { standing } = approval
+  if (!standing || !isInForce(standing)) return []
+  const delaySeconds = (Date.parse(standing.expires_at) - Date.now()) / 1000 + 1
+  return [{ ...updateJob(approval, card), kind: LAPSE_JOB.name, delaySeconds }]
+}
+
 /** Queues an update for each card of these approvals. Call it in the transaction that changed them. */
 export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   const posted = await cardsOf(
@@ -107,7 +117,9 @@ export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
   }))
   await enqueue(
     tx,
-    ofEach.flatMap(({ approval, own }) => own.map((card) => updateJob(approval, card))),
+    ofEach.flatMap(({ approval, own }) =>
+      own.flatMap((card) => [updateJob(approval, card), ...lapseJobs(approval, card)]),
+    ),
   )
   const decidedUnseen = ofEach.filter(({ approval, own }) => own.length === 0 && approval.state !== 'pending')
   await demote(
@@ -136,6 +148,7 @@ export function recordCard(store: Store, drawn: Approval, card: Card): Promise<v
     const now = await lockApproval({ db, cipher }, drawn.id)
     await db.insert(cards).values(card).onConflictDoNothing()
     if (now && appearanceOf(now) !== appearanceOf(drawn)) await enqueue(db, [updateJob(now, card)])
+    if (now) await enqueue(db, lapseJobs(now, card))
   })
 }
 

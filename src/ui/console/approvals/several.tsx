@@ -29,7 +29,7 @@ import { formHandler, type PageResult, pageHandler } from '../handlers.js'
 import { approvalPath, type Place, queuePath, SEVERAL_PATH } from '../lists/place.js'
 import { Summary } from '../lists/row.js'
 import type { ConsoleServices } from '../services.js'
-import { Call, CallHeading, MAX_SHOWN_BYTES, Sections } from './call.js'
+import { Call, CallHeading, CallSummary, MAX_SHOWN_BYTES, Sections } from './call.js'
 import { submitDecision, whyTooLate } from './decision.js'
 import { findVisible } from './visible.js'
 
@@ -40,6 +40,8 @@ interface Selection extends DecisionsRequest {
 interface Omission {
   id: string
   why: string
+  /** Null for a call that this person cannot see. */
+  approval: TrackedApproval | null
 }
 
 function selectionOf({ query, body }: Request): Selection {
@@ -60,10 +62,10 @@ export function severalRoutes(services: ConsoleServices): Router {
     { decision }: Selection,
   ): Promise<TrackedApproval | Omission> {
     const approval = await orRefusal(() => findVisible(findApproval, session, id))
-    if (approval instanceof Refusal) return { id, why: approval.message }
+    if (approval instanceof Refusal) return { id, why: approval.message, approval: null }
     const why =
       approval.state === 'pending' ? await whyNot(session, approval, decision) : whyTooLate(approval, session)
-    return why ? { id, why } : approval
+    return why ? { id, why, approval } : approval
   }
 
   async function inFull(approvals: TrackedApproval[]): Promise<JSX.Element[]> {
@@ -136,10 +138,18 @@ export function severalRoutes(services: ConsoleServices): Router {
       )
       return true
     })
-    const omissions = results.flatMap(({ id, error }) => (error ? [{ id, why: error.message }] : []))
+    const after = await Promise.all(
+      results.map(async ({ id, error }) => {
+        const found = await orRefusal(() => findVisible(findApproval, session, id))
+        return { id, why: error?.message, approval: found instanceof Refusal ? null : found }
+      }),
+    )
+    const omissions = after.flatMap(({ why, ...call }) => (why ? [{ ...call, why }] : []))
+    const waiting = after.filter(({ why, approval }) => !why && approval?.state === 'pending').length
+    const quorum = waiting ? ` Still waiting for another approver: ${plural(waiting, 'call')}.` : ''
     const noun = chosen.decision === 'approved' ? 'approval' : 'rejection'
     const recorded = `Recorded ${plural(ids.length - omissions.length, noun)}`
-    if (omissions.length === 0) return { redirect: queuePath(queue), notice: `${recorded}.` }
+    if (omissions.length === 0) return { redirect: queuePath(queue), notice: `${recorded}.${quorum}` }
     const page = (
       <Page
         session={session}
@@ -147,6 +157,7 @@ export function severalRoutes(services: ConsoleServices): Router {
         title={`${recorded} of ${ids.length}`}
         aside={<Back queue={queue} />}
       >
+        {quorum && <p class="note">{quorum}</p>}
         <Omissions title="Unchanged" omissions={omissions} queue={queue} />
       </Page>
     )
@@ -179,8 +190,14 @@ function Omissions({
   return (
     <Card title={title}>
       <ul>
-        {omissions.map(({ id, why }) => (
+        {omissions.map(({ id, why, approval }) => (
           <li>
+            {approval?.summaryParts && <CallSummary parts={approval.summaryParts} />}
+            {approval && (
+              <p>
+                <CallHeading approval={approval} />
+              </p>
+            )}
             <a href={approvalPath(encodeURIComponent(id), queue)}>
               <code>{id}</code>
             </a>{' '}

@@ -10,7 +10,7 @@ import { validate } from '../../../protocol/validate.js'
 import { Field, Options } from '../forms/controls.js'
 import { type Fields, withUtcPeriod } from '../forms/fields.js'
 
-const FILTERS = ['q', 'agent', 'tool', 'run_id', 'risk', 'since', 'until']
+const FILTERS = ['q', 'agent', 'tool', 'run_id', 'risk', 'approved_by', 'since', 'until']
 
 export const isFiltered = (fields: Fields): boolean => FILTERS.some((name) => fields[name])
 

@@ -70,6 +70,9 @@ function Filters({ fields }: { fields: Fields }): JSX.Element {
   return (
     <form class="card fields" action={PATH} aria-label="Filters">
       <CallFilters fields={fields} />
+      <Field label="Approved by">
+        <input name="approved_by" value={fields.approved_by} placeholder="U012AB3CD or key:name" />
+      </Field>
       <Field label="State">
         <select name="state">
           <Options values={listedState.options} chosen={fields.state} />

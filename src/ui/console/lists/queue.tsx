@@ -168,6 +168,8 @@ function Queue({
       {/* After Back, a browser would put the ticks back by their order, and so on other calls. */}
       <form id="ticked" action={SEVERAL_PATH} autocomplete="off">
         <input type="hidden" name="queue" value={queue} />
+        {/* Enter on a tick presses the form's first submit button, which must not be Reject. */}
+        <input type="submit" disabled hidden />
         <ol id="queue" data-list data-until={page.nextCursor} data-place={queue}>
           {previews.map((preview) => (
             <Row preview={preview} queue={queue} canTick={canTick} />

@@ -40,13 +40,20 @@ function Press({ button }: { button: Button }): JSX.Element {
   )
 }
 
-function Field({ block, typed }: { block: InputBlock; typed: string | undefined }): JSX.Element | null {
+interface FieldProps {
+  block: InputBlock
+  typed: string | undefined
+  isAtFault: boolean
+}
+
+function Field({ block, typed, isAtFault }: FieldProps): JSX.Element | null {
   const { block_id: name, element, optional } = block
-  const field = { id: name, name, required: !optional }
+  const field = { id: name, name, required: !optional, autofocus: isAtFault }
   switch (element.type) {
     case 'plain_text_input': {
-      const { initial_value, min_length, max_length, multiline } = element
-      const text = { ...field, value: typed ?? initial_value, minlength: min_length, maxlength: max_length }
+      const { initial_value, min_length, multiline } = element
+      // A `maxlength` would cut a pasted text without a word, so the length is checked on submission.
+      const text = { ...field, value: typed ?? initial_value, minlength: min_length }
       return multiline ? <textarea {...text} rows={3} /> : <input {...text} />
     }
     case 'conversations_select':
@@ -101,7 +108,11 @@ function Block({ block, errors, typed }: BlockProps & { block: KnownBlock }): JS
           <label for={block.block_id}>
             <b>{block.label.text}</b>
           </label>
-          <Field block={block} typed={typed?.[block.block_id ?? '']} />
+          <Field
+            block={block}
+            typed={typed?.[block.block_id ?? '']}
+            isAtFault={!!errors?.[block.block_id ?? '']}
+          />
           <p class="error">{errors?.[block.block_id ?? '']}</p>
           <p class="context">{block.hint?.text}</p>
         </div>

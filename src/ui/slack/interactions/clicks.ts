@@ -12,7 +12,14 @@ import { editModal, standingModal } from '../views/approving-modals.js'
 import { notice } from '../views/blocks.js'
 import type { Message } from '../views/card.js'
 import { decidedModal, reasonModal, reviewModal } from '../views/review-modal.js'
-import { endStanding, findInTeam, forwardDecision, type Result, unchangedReply } from './decision.js'
+import {
+  endStanding,
+  findInTeam,
+  forwardDecision,
+  type Result,
+  unchangedReply,
+  whyCannotReject,
+} from './decision.js'
 import { publishHome } from './home.js'
 import { acknowledgeAfter, explain, openModal } from './interaction.js'
 import { teamOf } from './origin.js'
@@ -37,7 +44,10 @@ const BUTTONS: Record<string, Handle> = {
   approve: deciding((...who) => forwardDecision(...who, { decision: 'approved' })),
   reject: deciding((...who) => forwardDecision(...who, { decision: 'rejected' })),
   end_standing: deciding(endStanding),
-  reject_with_reason: asking((_bot, approval) => reasonModal(approval)),
+  reject_with_reason: asking(async (bot, approval, { team, body }) => {
+    const refusal = await whyCannotReject(bot, team, body.user.id, approval)
+    return refusal ? notice(refusal) : reasonModal(approval)
+  }),
   edit: asking(async ({ store }, approval) => editModal(await showWithChoices(store, approval))),
   approve_standing: asking(async ({ store }, approval) =>
     standingModal(await showWithChoices(store, approval)),
@@ -140,11 +150,12 @@ function fromCard(open: Handle): Handle {
 }
 
 /** Opens a modal that decides on submission, unless the call has been decided meanwhile. */
-function asking(draw: (bot: Bot, approval: TrackedApproval) => ModalView | Promise<ModalView>): Handle {
-  return fromCard((bot, { team, body, id }) => {
+function asking(draw: (bot: Bot, approval: TrackedApproval, click: Click) => Promise<ModalView>): Handle {
+  return fromCard((bot, click) => {
+    const { team, body, id } = click
     const content = findInTeam(bot, team, id).then((approval) =>
       approval.state === 'pending'
-        ? draw(bot, approval)
+        ? draw(bot, approval, click)
         : decidedModal(approval, unchangedReply(approval, body.user.id)),
     )
     return showModal(bot, team, body, content)

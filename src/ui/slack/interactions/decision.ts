@@ -58,6 +58,19 @@ export async function forwardDecision(
   }
 }
 
+/** Why this person could not reject the call, so that they are told before they type a reason. */
+export async function whyCannotReject(
+  bot: Bot,
+  team: Team,
+  userId: string,
+  approval: Approval,
+): Promise<string | undefined> {
+  const reviewer = await (await identify(bot, team, userId)).reviewerOf(approval, 'rejected')
+  return objection(approval, signedReviewer(reviewer), 'rejected')
+    ? refusedReply(approval, reviewer, 'rejected')
+    : undefined
+}
+
 export async function endStanding(bot: Bot, team: Team, userId: string, id: string): Promise<Result> {
   const before = await findInTeam(bot, team, id)
   const reviewer = await (await identify(bot, team, userId)).reviewerOf(before, 'rejected')

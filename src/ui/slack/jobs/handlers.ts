@@ -5,6 +5,7 @@ import { BACKLOG_JOB } from '../../../core/approvals/delivery/backlog.js'
 import {
   CARD_JOB,
   ESCALATION_JOB,
+  LAPSE_JOB,
   RECHECK_JOB,
   REMINDER_JOB,
   UPDATE_JOB,
@@ -67,6 +68,7 @@ export function slackJobHandlers(bot: Bot, observe: (run: Promise<Pace>) => Prom
     handle(REMINDER_JOB, postReminder, retryRule('job', 60)),
     handle(UPDATE_JOB, updateCard, retryRule('job', 15)),
     handle(RECHECK_JOB, updateCard, retryRule('job', 15)),
+    handle(LAPSE_JOB, updateCard, retryRule('job', 15)),
     handle(BACKLOG_JOB, showBacklog, retryRule('job', 60)),
   ]
 }

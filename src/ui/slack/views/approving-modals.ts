@@ -1,4 +1,4 @@
-// The modals that approve with changes, or approve later calls too. Each shows the call above its inputs.
+// The modals that approve with changes, or approve later calls too. Each opens on its terms and inputs, above the call.
 
 import type { KnownBlock, ModalView } from '@slack/types'
 import { isBoundToFacts } from '../../../core/lookups/result.js'
@@ -56,7 +56,6 @@ function approvingModal(
   const { approval } = shown
   const refusal = facts([['⚠️ Nothing was changed', problem ?? null]])
   const inputs: KnownBlock[] = [
-    { type: 'divider' },
     ...form.blocks,
     inputBlock(approval.id, { ...REASON, initial: typed.reason }),
     ...(confirmation
@@ -71,6 +70,7 @@ function approvingModal(
     ...(approval.ruling.reversibility === 'irreversible'
       ? [section('⚠️ *This cannot be undone.* The policy marks this call as irreversible.')]
       : []),
+    { type: 'divider' },
   ]
   const call = blocksOf(shown.call, 'trimmed')
   const fits = refusal.length + call.length + inputs.length < MAX_VIEW_BLOCKS && bytesOf(call) <= PAGE_BYTES
@@ -78,7 +78,7 @@ function approvingModal(
   const brief = [context('The call that you have just read is too long to repeat here.')]
   return modal(
     form.title,
-    [...refusal, headline(approval, 'wants to run'), ...(fits ? call : brief), ...inputs],
+    [...refusal, headline(approval, 'wants to run'), ...inputs, ...(fits ? call : brief)],
     {
       callback_id: form.id,
       private_metadata: approval.id,
@@ -94,7 +94,7 @@ export function editModal(shown: ShownWithChoices, attempt: Attempt = { typed: {
     section(
       isBoundToFacts(shown.approval)
         ? '*The changed call gets a card of its own,* and is approved there, beside its facts.'
-        : '*The call will run with the values below,* and with the rest as shown above.',
+        : '*The call will run with these values,* and with the rest as shown below.',
     ),
     ...inputs.map((input, index) =>
       inputBlock(shown.view.id, editInput(input, editName(index), attempt.typed)),

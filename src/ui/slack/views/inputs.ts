@@ -21,7 +21,7 @@ export interface Input {
 export const REASON: Input = {
   name: 'reason',
   label: 'Reason',
-  hint: 'The agent is given these words.',
+  hint: 'The agent is given these words. Slack takes up to 3,000 characters.',
   multiline: true,
 }
 

@@ -86,10 +86,12 @@ function layOut(part: Section, detail: Detail): KnownBlock[] {
   switch (part.kind) {
     case 'facts':
       return facts(
-        part.facts.map(({ label, value, essential }) => [
-          label,
-          essential && showsWholeCall(detail) ? value : cut(value, essential ? 100 : briefLength),
-        ]),
+        part.facts
+          .filter(({ isBackground }) => !isBackground || detail === 'exact')
+          .map(({ label, value, essential }) => [
+            label,
+            essential && showsWholeCall(detail) ? value : cut(value, essential ? 100 : briefLength),
+          ]),
       )
     case 'warning':
       return facts([['⚠️ Warning', part.text]])
