@@ -106,7 +106,7 @@ function rejectionOf({ before }: ReviewerView): Section[] {
   if (!before?.rejection) return []
   const { at, by, reason } = before.rejection
   const words: Words = [
-    { strong: 'Rejected before:' },
+    { strong: 'Within the last hour,' },
     ' ',
     { actor: by },
     " rejected this agent's call of this tool (",

@@ -68,10 +68,12 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
     }
 
   /** Unlike Slack's, an App Home here follows the cards. A burst of them draws it once. */
-  let redrawing: NodeJS.Timeout | undefined
+  let isRedrawDue = false
   function redrawHomes(): void {
-    redrawing ??= setTimeout(() => {
-      redrawing = undefined
+    if (isRedrawDue) return
+    isRedrawDue = true
+    setTimeout(() => {
+      isRedrawDue = false
       void Promise.allSettled([...team.homes.keys()].map((user) => sender.openHome(user)))
     }, REDRAW_MS).unref()
   }

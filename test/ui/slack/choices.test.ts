@@ -101,7 +101,7 @@ test('shadow mode is announced to every member in App Home, and by doctor', asyn
 test('a reviewer changes one value, and only that call can run', async () => {
   const { id, call, agent, card } = await posted({ editable: ['$.amount', '$.note', '$.absent'] })
   const modal = await open(card, 'edit')
-  expect(textOf(modal)).toMatch(/"amount": 400.*\$\.amount.*\$\.note.*Reason/s)
+  expect(textOf(modal)).toMatch(/\$\.amount.*\$\.note.*Reason.*"amount": 400/s)
   const { view } = await submit(modal, { value_0: ' 40 ', reason: 'one item only' })
   expect(textOf(view)).toMatch(/Your changes are recorded.*Approved by <@U0ADMIN>/s)
 
