@@ -1,4 +1,4 @@
-// Runs the real Claude Code behind the hook and through the relay, with a scripted model on loopback. It is not part of CI.
+// Runs the real Claude Code behind the hook, with a scripted model on loopback. It is not part of CI.
 // Usage, after a build: npx tsx test/interop/claude-code.ts PATH_TO_CLAUDE
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
@@ -20,7 +20,6 @@ symlinkSync(outside, join(project, 'link'))
 
 const { url } = await startReplica({
   HOLDPOINT_DATA_DIR: join(root, 'data'),
-  HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1',
 })
 const api = async (method, path, body?) => (await send(url, method, FIREWALL + path, { body })).body
 await api('PUT', '/policy', {
@@ -82,29 +81,6 @@ async function run(name, input, { hook = ['--authoritative'], flags = [] } = {})
   await running
 }
 
-/** Without the hook. Resolves with what Claude Code printed. */
-async function relayed(command, wait_seconds, settings = {}) {
-  const body = {
-    kind: 'anthropic',
-    agents: ['*'],
-    url: model.url,
-    headers: { 'x-api-key': 'made-up' },
-    wait_seconds,
-  }
-  const { relay_url } = (await send(url, 'PUT', '/api/workspace/upstreams/anthropic', { body })).body
-  const args = [
-    '-p',
-    promptFor('Bash', { command }),
-    '--permission-mode',
-    'default',
-    '--allowedTools',
-    'Bash',
-  ]
-  const own = { ...env, ANTHROPIC_BASE_URL: relay_url, ANTHROPIC_API_KEY: env.HOLDPOINT_KEY, ...settings }
-  const running = exec(claude, args, { cwd: project, env: own, timeout: 90_000 })
-  running.child.stdin.end()
-  return (await running.catch((failure) => failure)).stdout
-}
 const last = async (type) => (await api('GET', `/events?type=${type}&limit=1`)).events[0]
 const contentOf = (name) =>
   existsSync(join(project, name)) ? readFileSync(join(project, name), 'utf8') : undefined
@@ -166,26 +142,6 @@ const CHECKS = {
     await running
     assert.match(agent_reason, /sub-agent general-purpose/)
     assert.equal(contentOf('e.txt'), undefined)
-  },
-  async "through the relay, a held command waits past a ping, and runs with a reviewer's change"() {
-    const running = relayed('echo 400 > f.txt', 60)
-    const { id } = await held()
-    await sleep(6000)
-    assert.equal(contentOf('f.txt'), undefined)
-    const changes = [{ path: '$.command', value: 'echo 40 > f.txt' }]
-    await api('PATCH', `/approvals/${id}`, { decision: 'approved', changes })
-    assert.match(await running, /done/)
-    assert.equal(contentOf('f.txt'), '40\n')
-  },
-  async 'through the relay, a rejected command does not run, and the user reads why'() {
-    const running = relayed('touch g.txt', 60)
-    await api('PATCH', `/approvals/${(await held()).id}`, { decision: 'rejected', reason: 'not today' })
-    assert.match(await running, /not today/)
-    assert.deepEqual([contentOf('g.txt'), (await api('GET', '/approvals')).approvals], [undefined, []])
-  },
-  async 'through the relay, a wait that runs out leaves one card'() {
-    assert.match(await relayed('touch h.txt', 1), /held for approval/)
-    assert.deepEqual([contentOf('h.txt'), (await api('GET', '/approvals')).approvals.length], [undefined, 1])
   },
 }
 

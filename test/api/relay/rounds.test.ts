@@ -1,5 +1,5 @@
 // An agent that knows nothing of the gate: its model is told of a refusal, and its retry finds the held reply.
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { eraseEndedReplies } from '../../../src/api/relay/holding/kept.js'
 import { createFindApproval } from '../../../src/core/approvals/read.js'
 import { SSE, streamOf } from '../../support/provider.js'
@@ -241,4 +241,28 @@ test('a new upstream waits four minutes and tells the model, and one that was st
   )
   await app.ok('PUT', `/api/workspace/upstreams/${name}`, { body: { agents: ['a'] } })
   expect(await read()).toMatchObject({ wait_seconds: 0, on_refusal: 'error' })
+})
+
+test.each(FORMATS)(
+  '%s: rounds too large for the event loop, and pinged, are one stream too',
+  async (format) => {
+    const timers = vi.spyOn(globalThis, 'setInterval')
+    onTestFinished(() => timers.mockRestore())
+    const text = 'word '.repeat(20_000)
+    const script = saying({ text, calls: [callTo('pay')] }, { text, calls: [callTo('read', { n: 1 })] })
+    const relay = await relayTo({ format, stream: true }, script)
+    const asking = relay.ask()
+    const id = await nextPending(relay)
+    timers.mock.calls.findLast(([, ms]) => ms === 5000)[0]()
+    await app.decide(id, 'rejected')
+    expect([await asking, relay.provider.requests[1].raw.includes(text)]).toEqual([[{ n: 1 }], true])
+  },
+)
+
+test('a retry that lowers a high max_tokens is the same request, and one with a low limit is another', async () => {
+  const script = saying({ calls: [callTo('pay')] }, { text: 'Another' })
+  const relay = await relayTo({ format: 'messages' }, script, { wait_seconds: 0 })
+  await relay.text({ body: { stream: true, max_tokens: 128_000 } })
+  expect(await relay.text({ body: { max_tokens: 64_000 } })).toContain(await nextPending(relay))
+  expect(await relay.text({ body: { max_tokens: 500 } })).toContain('Another')
 })

@@ -4,13 +4,14 @@ import { decode, findAll, type Outline, sourceAt } from '../../../protocol/outli
 import { decodeText } from '../../../protocol/text.js'
 import type { FormatName } from '../formats/format.js'
 import { FORMATS } from '../formats/formats.js'
-import { at, isObject, outlineDocument, textAt, unreadable } from './document.js'
+import { at, isObject, outlineDocument, type Place, textAt, unreadable } from './document.js'
 
 const PROMPT_KEYS: unknown[] = ['messages', 'system', 'instructions', 'input']
 /** An item of a Responses `input` can declare tools, or approve a hosted one's call. */
 const ITEM_KEYS: unknown[] = ['type', 'tools']
 
-const SHAPE_KEYS: unknown[] = ['stream', 'stream_options']
+/** Anthropic's SDKs send no request for more tokens unstreamed, so a client that stops streaming lowers its limits. */
+const MAX_UNSTREAMED_TOKENS = 21_333
 
 /** How an agent wants its reply. Only a Chat Completion is streamed without its usage. */
 export type Shape = 'whole' | 'stream' | 'stream without usage'
@@ -39,7 +40,8 @@ export function readRequest({ format, body }: { format: FormatName; body: Uint8A
   const request = { value: withoutPrompt(text, tree, format), path: [], document: { text, part: 0, tree } }
   const fault = FORMATS[format].faultOf(request)
   if (fault) unreadable(fault)
-  const members = tree.members?.filter(({ key }) => !SHAPE_KEYS.includes(key))
+  const ignored = shapeKeysOf(format, request)
+  const members = tree.members?.filter(({ key }) => !ignored.includes(key))
   const read: ModelRequest = {
     model: textAt(request, 'model'),
     shape: at(request, 'stream').value === true ? 'stream' : 'whole',
@@ -60,6 +62,17 @@ export function readRequest({ format, body }: { format: FormatName; body: Uint8A
     shape: 'stream without usage',
     usageEdit: { start: byteAt(start), end: byteAt(end), json: old ? json : `,"stream_options":${json}` },
   }
+}
+
+/** The members in which a request may differ from its retry in another shape. */
+function shapeKeysOf(format: FormatName, request: Place): unknown[] {
+  const isHigh = (...keys: string[]): boolean =>
+    format === 'messages' && Number(at(request, ...keys).value) >= MAX_UNSTREAMED_TOKENS - 1
+  return [
+    ...['stream', 'stream_options'],
+    ...(isHigh('max_tokens') ? ['max_tokens'] : []),
+    ...(isHigh('thinking', 'budget_tokens') ? ['thinking'] : []),
+  ]
 }
 
 /** The pieces of the body to send. A prompt is large, so it is not copied. */
