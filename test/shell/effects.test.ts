@@ -127,6 +127,7 @@ test('looking and editing in the project run', async () => {
       git --no-pager log -3 --format='%h %s' main..HEAD; git show HEAD:src/a.ts; git blame -L1,2 src/a.ts; git grep -n a
       git add -A; git add . ; git restore --staged src/a.ts; git mv src/a.ts src/z.ts; git branch -a; git stash list
       cd "$(git rev-parse --show-toplevel)" && diff <(sort src/a.ts) <(sort src/b.ts); git -C web status
+      tree -aL 2 -I node_modules; xxd -l 16 -c8 README.md; grep --context=2 a README.md; sed -i .bak s/a/b/ README.md
       set -euo pipefail; LC_ALL=C sort -o out src/a.ts; printf '%s %d\n' a 1 | tee -a out; chmod +x out; sleep 1`,
     `for f in src/*.ts; do cp "$f" "\${f%.ts}.bak"; done`,
     "# A note\ncat > src/n.ts <<'EOF'\nexport const a = `$A` + process.env.A // $(rm -rf ~)\nEOF\nsed -i '' '1i\\\nimport a\n' src/n.ts",
@@ -169,6 +170,13 @@ test('every way to read a secret is seen as one', async () => {
       mv config public
       diff -r config src
       head src/a.ts -n .env
+      head -100c .env
+      tail -50c .env
+      xxd -ps .env
+      grep -r --binary-files text KEY
+      sed s/a/b/ -i .env
+      sed -i .env -e p
+      find config -name config -prune -o -mindepth 1 -type f -exec cat {} +
       git show HEAD:.env
       git show :./config/../.env
       git log -p -- .env
@@ -205,6 +213,11 @@ test('a flag or a script that can do more makes a known program unknown', () =>
       git diff --output=out
       git diff --ext-diff
       git log -p
+      git show HEAD~500..HEAD
+      git stash -- list .
+      grep -r --context 3 KEY
+      tree -Po a out
+      xxd -plain README.md out
       git branch new
       git config core.pager make
       PAGER=make git log
@@ -235,6 +248,7 @@ test('files that decide what runs next, or lie outside, are held however they ar
     'echo a > docs/out/b',
     'cd ..; cd shop; touch ../a',
     'mv README.md ~',
+    'xxd -ps README.md ~/notes.txt',
   ])
   await expectRule('reading outside the project', [
     'cd missing/deep; cat ../notes.txt',

@@ -74,7 +74,8 @@ function parseExpression(words: string[]): { test: Test; actions: Action[]; maxD
     }
     if (word === '-prune') {
       return (visit, isSure) => {
-        visit.isPruned ||= isSure
+        // Wherever `-mindepth` stands, nothing is pruned above that depth.
+        visit.isPruned ||= isSure && !words.includes('-mindepth')
         return true
       }
     }

@@ -107,6 +107,8 @@ const namesObject = (revisions: string[], objectId: string): boolean =>
 
 export const show = program(HISTORY, (parsed) => {
   const { revisions, pathspecs } = readOperands(parsed)
+  // Given a range, this prints as much of the history as `git log -p` does.
+  if (printsPatch(parsed) && revisions.some((revision) => /^\^|\.\.|\^-/.test(revision))) unknown()
   const showsCommit = revisions.length > 0 || parsed.operands.length === pathspecs.length
   const isNamed = inPathspecs(parsed, pathspecs)
   readTrackedSecrets(

@@ -15,11 +15,11 @@ function listsOnly({ operands, has }: Parsed): undefined {
   if (operands.length && !has('-l --list --contains --merged --no-merged --points-at')) unknown()
 }
 
-/** Known only with one of these words as its first operand. An empty word stands for none. */
+/** Known only with one of these words as its first operand. An empty word stands for none. After `--`, it is a path. */
 const onlyTo =
   (...words: string[]) =>
-  ({ operands: [first = ''] }: Parsed): undefined => {
-    if (!words.includes(textOf(first))) unknown()
+  ({ operands: [first = ''], beforeDashes }: Parsed): undefined => {
+    if (!words.includes(textOf(first)) || (first && beforeDashes === 0)) unknown()
   }
 
 const LISTING =

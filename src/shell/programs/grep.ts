@@ -1,6 +1,7 @@
 // The programs that search the contents of files.
 import { basename, relative } from 'node:path'
 import { pathFrom } from '../files/disk.js'
+import { unknown } from '../files/machine.js'
 import { compilePattern } from '../files/pattern.js'
 import { ripgrep, type Search, walk } from '../files/search.js'
 import {
@@ -81,11 +82,13 @@ export const grep = program(
     flags: `-#EFGPivwxclLoqsbHhnZaIrRUz --extended-regexp --fixed-strings --perl-regexp --ignore-case --invert-match
       --word-regexp --line-regexp --count --files-with-matches --files-without-match --only-matching --quiet --silent
       --no-messages --with-filename --no-filename --line-number --null --text --recursive --dereference-recursive
-      --line-buffered --no-group-separator --color= --colour= --context= --binary-files=`,
+      --line-buffered --no-group-separator --color= --colour= --context=`,
     valued:
-      '-efmABC --regexp --file --max-count --after-context --before-context --include --exclude --exclude-dir',
+      '-efmABC --regexp --file --max-count --after-context --before-context --include --exclude --exclude-dir --binary-files',
   },
   (parsed) => {
+    // GNU grep takes the next word for the number of lines, and BSD grep takes it for the pattern.
+    if (parsed.values('--context').includes('')) unknown()
     const files = filesOf(parsed)
     const search = parsed.has('-rR --recursive --dereference-recursive') ? grepSearch(parsed) : undefined
     const roots = search ? rootsOf(files) : files

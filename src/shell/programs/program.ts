@@ -114,13 +114,10 @@ export function readsFiles(parsed: Parsed, operands = parsed.operands): undefine
   const { footprint, options, cwd } = parsed
   for (const operand of operands)
     if (operand !== '-') for (const path of pathsOf(parsed, operand)) footprint.read(path)
-  // BSD's programs take every word after the first file for another file, an option's value too.
-  const late = parsed.args.slice(
-    operands[0] === undefined ? Number.POSITIVE_INFINITY : parsed.args.indexOf(operands[0]),
-  )
+  // What looks like an option's value may be a file: after the first file to BSD's programs, and in `head -9c file`.
   for (const [, value] of options) {
     const path = pathFrom(cwd, value)
-    if (late.includes(value) && footprint.disk.kindOf(footprint.disk.resolve(path)) === 'file')
+    if (parsed.args.includes(value) && footprint.disk.kindOf(footprint.disk.resolve(path)) === 'file')
       footprint.read(path)
   }
 }

@@ -81,6 +81,16 @@ const test: Program = (invocation) => {
 const isPlainPath = (path: Argument | undefined): path is string =>
   typeof path === 'string' && /^(?!-)(?:\/?[\w.@+-])+$/.test(path)
 
+/** For a program that reads a word such as `-ab` in a way of its own. Each word with a dash must fit the pattern. */
+const spelt =
+  (pattern: RegExp, known: Program): Program =>
+  (invocation) =>
+    invocation.args.some((word) => typeof word === 'string' && /^-./s.test(word) && !pattern.test(word))
+      ? unknown()
+      : known(invocation)
+
+const xxd = spelt(/^-(?:[pu]|[lscg]\d*)$/, program({ flags: '-pu', valued: '-lscg' }, readsThenWrites))
+
 const checksum = reader('-bq --tag')
 
 const PROGRAMS: Record<string, Program> = {
@@ -127,7 +137,10 @@ const PROGRAMS: Record<string, Program> = {
   readlink: looker('-femn'),
   realpath: looker('-emqs'),
   stat: looker('-Lfx --format= --printf=', '-c'),
-  tree: looker('-adfFhisCn --dirsfirst --noreport --gitignore --prune', '-LIP --charset'),
+  tree: spelt(
+    /^(?!-\w*[LIP]\d*\D)/,
+    looker('-adfFhisCn --dirsfirst --noreport --gitignore --prune', '-LIP --charset'),
+  ),
 
   // Reading and filtering.
   awk,
@@ -183,7 +196,8 @@ const PROGRAMS: Record<string, Program> = {
   tail: program({ flags: '-#qvfFr', valued: '-nc --lines --bytes' }, picksLines),
   uniq: program({ flags: '-cdui --count', valued: '-fs' }, readsThenWrites),
   wc: reader('-lwcmL --lines --words --bytes --chars'),
-  xxd: program({ flags: '-pu', valued: '-lscg' }, readsThenWrites),
+  xxd: (invocation) =>
+    xxd({ ...invocation, args: invocation.args.map((word) => (word === '-ps' ? '-p' : word)) }),
 
   // Making and changing files.
   apply_patch: ({ args, input, footprint, cwd }) =>

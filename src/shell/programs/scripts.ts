@@ -62,19 +62,22 @@ export const sed: Program = (invocation) => {
   const { footprint, operands, cwd } = parsed
   const { disk } = footprint
   const given = parsed.values('-e --expression')
-  const [script, files] = given.length
+  const [script, named] = given.length
     ? [given.join('\n'), operands]
     : [textOf(operands[0]), operands.slice(1)]
   if (!isPlainSed(script)) unknown()
-  readsFiles(parsed, files)
   const suffixes = parsed.values('--in-place')
+  // In `sed s/a/b/ -i .env`, BSD's suffix is GNU's file.
+  const isFile = (word: string): boolean => disk.kindOf(disk.resolve(pathFrom(cwd, word))) === 'file'
+  const files = [...named, ...suffixes.filter((suffix) => invocation.args.includes(suffix) && isFile(suffix))]
+  readsFiles(parsed, files)
   if (suffixes.length === 0) return undefined
   if (!suffixes.every((suffix) => /^[\w.~-]*$/.test(suffix))) unknown()
   // Each sed misreads the other's form: GNU takes BSD's script for a file, and BSD takes GNU's first file for the script.
   const [first] = files
   const mayBeScript =
     files.length > 1 && !script.includes('/') && typeof first === 'string' && /^w|[\s;{$\d]w/.test(first)
-  if (!given.length && (mayBeScript || disk.kindOf(disk.resolve(pathFrom(cwd, script))) === 'file')) unknown()
+  if (!given.length && (mayBeScript || isFile(script))) unknown()
   for (const path of files.flatMap((file) => pathsOf(parsed, file))) {
     if (disk.kindOf(disk.resolveEntry(path)) === 'link') footprint.remove(path)
     for (const suffix of ['', ...suffixes]) footprint.write(path + suffix)
