@@ -109,9 +109,29 @@ test.for([
   ])
 })
 
+test('files in two corners of a home do not open the rest of it', async () => {
+  const file = (index) => `/home/dev/${index % 2 ? 'notes' : 'drafts'}/${index}.md`
+  const { runs } = await learn(times(40, (index) => past('write', { file: file(index) })))
+  const files = [file(100), file(101), '/home/dev/bin/ls']
+  expect(files.map((file) => runs('write', { file }))).toEqual([true, true, false])
+})
+
+test('listing a home does not open the files in it', async () => {
+  const look = (path) =>
+    past('Bash', { command: 'ls' }, { ...APPROVED, effects: { reads: ['.', path], writes: [], runs: [] } })
+  const clauses = [{ field: 'reads', for: 'any', op: 'path_within', value: ['.', '/tmp'], not: true }]
+  const { runs } = await learn(
+    times(20, () => look('/home/dev')),
+    { rules: [{ tool_name_glob: 'Bash', args_match: { clauses }, verdict: 'pending_approval' }] },
+  )
+  expect([runs(look('/home/dev')), runs(look('/home/dev/mail/inbox'))]).toEqual([true, false])
+})
+
 test.for([
   ['nothing is bounded', (index) => past('note', { text: `Note ${index}` })],
   ['each recipient is another', (index) => past('pay', { iban: `DE${index}`, amount: 5 })],
+  ['each recipient is another object', (index) => past('pay', { recipient: { id: `r${index}` }, amount: 5 })],
+  ['each file is another in a home', (index) => past('write', { file: `/home/dev/${index}.txt` })],
   [
     'a value is masked',
     () => past('tool', { command: 'x', pin: '[masked]' }, { ...APPROVED, hidden: ['$.pin'] }),

@@ -5,7 +5,7 @@ import { EACH, formatPath, type Path } from '../../protocol/path.js'
 import { shorten, visible } from '../../protocol/text.js'
 import { type ClauseSource, isEffectKind } from '../clause.js'
 import { type Group, groupBy, isCoveredByEffects, valuesAt } from './groups.js'
-import { areasOf, distinct, type Kind, segmentsOf } from './places.js'
+import { areasOf, distinct, isHome, type Kind, segmentsOf } from './places.js'
 
 const FEW = 5
 const MAX_PLACES = 40
@@ -37,7 +37,7 @@ function directoriesOf(name: string, paths: Json[]): string[] | undefined {
     (path) => String(areasOf('path', path) ?? path),
   )
   const directories = [...(paths.some(isInProject) ? ['.'] : []), ...areas.map(commonDirectory)]
-  return directories.includes('') ? undefined : directories.sort()
+  return directories.some((each) => each === '' || isHome(each)) ? undefined : directories.sort()
 }
 
 /** Undefined for a place that is left free. */

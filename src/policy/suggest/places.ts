@@ -43,8 +43,10 @@ const SQL =
 
 /** A kind goes by the key's last words, or by what most of the values look like. Where in doubt, it is the stricter one. */
 export function kindOf(path: Path, values: Json[]): Kind {
-  const key = String(path.findLast((step) => typeof step === 'string') ?? '')
-  const words = key.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, ' ').toLowerCase()
+  const keys = path
+    .filter((step) => typeof step === 'string')
+    .map((key) => key.replace(/(?<=[a-z])(?=[A-Z])|[_-]/g, ' ').toLowerCase())
+  const words = keys.at(-1) ?? ''
   const mostly = (pattern: RegExp): boolean =>
     2 * values.filter((value) => typeof value === 'string' && pattern.test(value)).length > values.length
   if (CODE.test(words) || mostly(SQL)) return 'exact'
@@ -52,7 +54,8 @@ export function kindOf(path: Path, values: Json[]): Kind {
   if (mostly(/^[^@\n]{0,100}\w@[\w-]+\.[^\n]{1,300}$/) && (RECIPIENT.test(words) || mostly(/^\S+$/)))
     return 'email'
   if (FILE.test(words) || mostly(/^[\w.~-]*\/\S+$/)) return 'path'
-  if (RECIPIENT.test(words)) return 'exact'
+  // A recipient may be an object, as in `to: { id }`, and any of its parts may say who is meant.
+  if (keys.some((key) => RECIPIENT.test(key))) return 'exact'
   if (ID.test(words)) return 'id'
   return values.some(isNumber) ? 'number' : 'text'
 }
@@ -67,6 +70,10 @@ export function segmentsOf(value: Json): string[] | undefined {
     .filter((segment) => segment !== '.')
 }
 
+/** Whether a directory is someone's home, or holds every home. Calls in a few corners of it say nothing of the rest. */
+export const isHome = (directory: string): boolean =>
+  /^\/(?:root|(?:home|Users)(?:\/[^/]+)?)$/.test(directory)
+
 const PLAIN_HOST = /^[a-z\d.-]+(?::\d+)?$/
 
 /** The directory, host or domains that a value lies in. Undefined for one that can only be listed exactly. */
@@ -74,9 +81,9 @@ export function areasOf(kind: Kind, value: Json, deeper = 0): string[] | undefin
   if (typeof value !== 'string') return undefined
   if (kind === 'path') {
     const segments = segmentsOf(value) ?? []
-    const depth = Math.min((segments[0] === '' ? 3 : 1) + deeper, segments.length - 1)
-    const directory = segments.slice(0, depth).join('/')
-    return directory ? [directory] : undefined
+    const top = segments[0] !== '' ? 1 : isHome(segments.slice(0, 3).join('/')) ? 4 : 3
+    const directory = segments.slice(0, Math.min(top + deeper, segments.length - 1)).join('/')
+    return directory && !isHome(directory) ? [directory] : undefined
   }
   const hosts =
     kind === 'url'
