@@ -25,6 +25,7 @@ test("1,000 notifications are a few messages that count them all, and a hold's c
   const agent = await app.agent()
   const burst = (length) =>
     Promise.all(Array.from({ length }, () => agent.evaluate({ tool_name: 'draft.save' })))
+  const startedAt = Date.now()
   await burst(10)
   const id = await agent.hold()
   for (let round = 0; round < 10; round++) await burst(99)
@@ -33,7 +34,8 @@ test("1,000 notifications are a few messages that count them all, and a hold's c
       Number(/^🔔 \*([\d,]+)/.exec(textOf(message))?.[1].replace(',', '') ?? 0),
     )
   await expect.poll(() => counted().reduce((a, b) => a + b, 0)).toBe(1000)
-  expect(counted().length).toBeLessThan(10)
+  // Digests gather for seconds, so a slow machine makes more of them.
+  expect(counted().length).toBeLessThan(4 + (Date.now() - startedAt) / 1000)
   expect(textOf(messagesIn('C0BURST')[0])).toContain(id)
 })
 

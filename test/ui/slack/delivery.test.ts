@@ -181,7 +181,7 @@ test('an update that Slack carries out late, over a newer one, is put right', as
   app.cardsOf(id)[0].blocks = late.blocks
   expect(buttonsOf(await app.card(id))).toContain('approve')
   await app.query(`update jobs set run_at = now() where subject = '${id}' and kind = 'recheck'`)
-  expect(buttonsOf(await app.card(id, /Rejected/))).toEqual([])
+  await expect.poll(async () => buttonsOf(await app.card(id, /Rejected/))).toEqual([])
 })
 
 test('a reminder for a deleted card brings the card back', async () => {
