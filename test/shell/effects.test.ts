@@ -170,6 +170,8 @@ test('every way to read a secret is seen as one', async () => {
       mv config public
       diff -r config src
       head src/a.ts -n .env
+      cat .env~
+      cat config/server.key.bak
       head -100c .env
       tail -50c .env
       xxd -ps .env
@@ -259,6 +261,21 @@ test('files that decide what runs next, or lie outside, are held however they ar
     ['Glob', { pattern: '../other/**' }],
     ['Read', { file_path: 'docs/out/a.txt' }],
   ])
+})
+
+test("an agent that was started in the home directory does not get the user's settings with it", async () => {
+  const project = { home, root: home }
+  await expectRule(QUIET, ['cat notes.txt; touch shop/.prettierrc'], { project })
+  await expectRule('reading outside the project', ['cat .config/rclone/rclone.conf'], { project })
+  await expectRule(
+    'writing outside the project',
+    [
+      'echo > .config/opencode/plugins/holdpoint.js',
+      'cp notes.txt .local/bin/ls',
+      'touch Library/LaunchAgents/a',
+    ],
+    { project },
+  )
 })
 
 test('destructive commands are rated so, behind whatever starts them', () =>

@@ -15,6 +15,7 @@ const MAX_PATH_LENGTH = 4096
 
 const SOURCES = /^\/dev\/(?:null|zero|u?random|stdin|fd\/63)$/
 const SINKS = /^\/dev\/(?:null|stdout|stderr|fd\/(?:1|2|63))$/
+const USER_SETTINGS = /^(?:\.|(?:Library|AppData|bin)(?:[\\/]|$))/i
 
 /** Every method takes an absolute path, whose links it resolves. */
 export class Footprint {
@@ -31,22 +32,31 @@ export class Footprint {
   trustsIgnoreFiles = false
   /** The project and its worktrees, innermost first. */
   readonly #tops: string[]
+  readonly #home: string
 
   constructor(machine: Machine, projectDir: string) {
     this.disk = new Disk(machine)
     this.root = this.disk.resolve(projectDir)
+    this.#home = this.disk.resolve(machine.home)
     this.repository = repositoryAt(this.disk, this.root)
     const worktrees = this.repository?.top === this.root ? worktreesOf(this.disk, this.repository) : []
     this.#tops = [this.root, ...worktrees].sort((a, b) => b.length - a.length)
   }
 
+  /** An agent may be started in the home directory. The user's settings there are still no part of a project. */
+  #topOf(path: string): string | undefined {
+    const top = this.#tops.find((each) => isWithin(path, each))
+    const mayBeSettings = top !== undefined && isWithin(this.#home, top) && isWithin(path, this.#home)
+    return mayBeSettings && USER_SETTINGS.test(relative(this.#home, path)) ? undefined : top
+  }
+
   /** For a resolved path: relative inside the project or a worktree of it, and absolute outside. */
   nameOf(path: string): string {
-    const top = this.#tops.find((each) => isWithin(path, each))
+    const top = this.#topOf(path)
     return top === undefined ? path : relative(top, path).replaceAll(sep, '/') || '.'
   }
 
-  isInside = (path: string): boolean => this.#tops.some((top) => isWithin(path, top))
+  isInside = (path: string): boolean => this.#topOf(path) !== undefined
   isSecret = (path: string): boolean => isSecretFile(this.nameOf(path))
 
   /** A secret that is a link to a file with a harmless name is listed under both names. */

@@ -23,10 +23,11 @@ const SECRET = new RegExp(
 )
 const IN_SECRETS_DIRECTORY = /(?:^|\/)secrets\/(?:.*\/)?[^/.]+(?:\.(?:json|ya?ml|toml|ini|txt))?$/
 const TEMPLATE = /[._-](?:example|sample|template|dist)(?:\.(?:env|json|ya?ml|toml|tfvars))?$/
+const BACKUP = /(?:~|\.(?:bak|backup|old|orig|save))$/
 
 export function isSecretFile(path: string): boolean {
   // Some file systems ignore case.
-  const name = foldCase(path)
+  const name = foldCase(path).replace(BACKUP, '')
   return (SECRET.test(name) || IN_SECRETS_DIRECTORY.test(name)) && !TEMPLATE.test(name)
 }
 
