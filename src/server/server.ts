@@ -85,6 +85,9 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
     : undefined
   // The sandbox's cards are out of reach if their file is gone, or if Slack has taken the sandbox's place.
   if (database.kind === 'embedded' && !sandboxStorage?.saved) await repostCards(store, SANDBOX_TEAM)
+  // These are read before it listens, so that a replica which has said it is ready cannot fail to start.
+  const inShadowMode = await isInShadowMode(store.db, defaultWorkspaceId)
+  const stops = (await listStops(store.db, defaultWorkspaceId)).map(stopInPlainText)
 
   const server = await listen(settings.HOST, settings.PORT).catch(async (error) => {
     watcher.stop()
@@ -145,9 +148,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   const stopTimers = startTimers(services, database, slack.revokeDeactivated, async () =>
     sandbox?.eraseExpired(findApproval, (await readSettings(store, defaultWorkspaceId)).retention_days),
   )
-  const inShadowMode = await isInShadowMode(store.db, defaultWorkspaceId)
   if (inShadowMode) log.warn(SHADOW_MODE.warning)
-  const stops = (await listStops(store.db, defaultWorkspaceId)).map(stopInPlainText)
   for (const stop of stops) log.warn({ stop }, 'a stop is in force')
   log.info({ url, database: database.kind, slack: sandbox ? 'sandbox' : slack.state() }, 'listening')
 

@@ -15,7 +15,9 @@ const asked = []
 const shop = createServer(async (request, response) => {
   asked.push({ url: request.url, key: request.headers['x-key'], body: await text(request) })
   const order = await orders.get(request.url.split(/[/?]/)[2])
-  response.writeHead(order ? 200 : 404).end(typeof order === 'string' ? order : JSON.stringify(order))
+  response
+    .writeHead(order ? 200 : 404, { 'content-type': 'application/json' })
+    .end(typeof order === 'string' ? order : JSON.stringify(order))
 })
 await once(shop.listen(0, '127.0.0.1'), 'listening')
 afterAll(() => shop.closeAllConnections() ?? shop.close())
@@ -41,7 +43,9 @@ const rules = [
     args_match: { clauses: [{ path: '$.amount', op: 'lt', value: 10 }] },
     verdict: 'allow',
   },
-  held('refund', [{ ...lookup, unchanged: ['$.status'] }], { review: { editable: ['$.amount'] } }),
+  held(['refund', 'tools.refund'], [{ ...lookup, unchanged: ['$.status'] }], {
+    review: { editable: ['$.amount'] },
+  }),
   held('note', [lookup], { redact: ['$.order.secret'] }),
   held('hidden', [lookup], { redact: ['$.order'] }),
   held('preview', [{ upstream: 'shop', post: '/orders/{$.order}?q={$.q}', show: { All: '{$}' } }]),
@@ -94,6 +98,41 @@ test('a call whose facts changed is held anew, on a card that shows the change',
   await app.card(next, /the facts changed.*refunded \(was paid\)/s)
   await app.decide(next, 'approved')
   expect((await agent.evaluate(call, next)).body.verdict).toBe('allow')
+})
+
+test('the gateway forwards no approved call whose facts have changed', async () => {
+  const [agent, order] = [await app.agent(), unique()]
+  orders.set(order, { status: 'paid' }).set('tools', { jsonrpc: '2.0', id: 1, result: { content: [] } })
+  const url = `http://127.0.0.1:${shop.address().port}/mcp/tools`
+  await app.ok('PUT', '/api/workspace/upstreams/tools', {
+    body: { kind: 'mcp', url, agents: ['*'], wait_seconds: 0 },
+  })
+  const body = {
+    jsonrpc: '2.0',
+    id: 1,
+    method: 'tools/call',
+    params: { name: 'refund', arguments: { order, amount: 100 } },
+  }
+  const call = () =>
+    app.request('POST', '/api/v1/firewall/mcp/tools', {
+      token: agent.token,
+      body,
+      headers: { accept: 'application/json' },
+    })
+  const forwarded = () => asked.filter((each) => each.url === '/mcp/tools' && each.body.includes(order))
+  async function approveHeld() {
+    const [{ id }] = await app.approvals({ agent: agent.name })
+    await lookedUp(id)
+    await app.decide(id, 'approved')
+  }
+  await call()
+  await approveHeld()
+  orders.set(order, { status: 'refunded' })
+  await call()
+  expect(forwarded()).toHaveLength(0)
+  await approveHeld()
+  await call()
+  expect(forwarded()).toHaveLength(1)
 })
 
 test('while the source fails, a claim is 503 and the approval stays', async () => {

@@ -170,7 +170,7 @@ describe.runIf(runsBrowserTests)('in Chromium', () => {
       'decision',
       'summary',
     ])
-    expect(JSON.parse(await page.innerText('#arguments'))).toEqual(call.arguments)
+    expect(JSON.parse(await page.textContent('details pre'))).toEqual(call.arguments)
     await expectText(`/console/events?call=${id}`, ['agent', 'tool_name', 'target', 'run_id', 'summary'])
     await expectText('/console/overview', ['label'])
     await expectText('/console/keys', ['agent'])

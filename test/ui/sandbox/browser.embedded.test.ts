@@ -159,11 +159,20 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     await press('Save')
     await sees('not both')
     expect(await page.getByLabel('Rotate').isChecked()).toBe(true)
-    await page.getByLabel('New signing secret').fill('')
+    expect(await page.content()).not.toContain('a-secret-as-well')
     await press('Save')
     await sees(/C0TYPED/)
     await expect.poll(async () => (await api.ok('GET', `${FIREWALL}/settings`)).slack_channel).toBe('C0TYPED')
     await api.setSettings({ slack_channel: null })
+  })
+
+  test('an open App Home lists a call that is held later', async () => {
+    const { page, sees } = await open()
+    await page.getByRole('link', { name: 'App Home' }).click()
+    await sees('Waiting for you')
+    const id = await agent.hold(someCall({ tool_name: 'held.later' }))
+    await sees('held.later')
+    await agent.cancel(id)
   })
 
   test('"Open the card" leads to the card', async () => {
