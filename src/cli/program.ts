@@ -34,7 +34,9 @@ export async function runProgram({ commands, footer }: Program): Promise<void> {
     await program.parseAsync()
   } catch (error) {
     if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2)
-    console.error(`holdpoint: ${visibleLines((error as Error).message)}`)
+    // A failed query's own message quotes its parameters, which may be secrets.
+    const { message } = ('params' in (error as Error) ? (error as Error).cause : error) as Error
+    console.error(`holdpoint: ${visibleLines(message)}`)
     process.exit(1)
   }
 }

@@ -353,3 +353,18 @@ test("a worktree is part of the project, and another repository's configuration 
   await expectRule('reading outside the project', ['cd ../fake && git status'], { project })
   await expectRule('files that decide what runs next', ['touch ../fix/.husky/pre-commit'], { project })
 })
+
+test("Copilot's shell outlives a call, so a call that leaves it changed is asked about", async () => {
+  const runsOf = async (command) => (await judge(['bash', { command }, 'copilot'])).effects.runs
+  expect(await runsOf('cd src')).toEqual(['cd src && pwd'])
+  expect(await runsOf('npm test; cd src')).toEqual(['npm test', 'cd src && pwd'])
+  expect(await runsOf('export LC_ALL=C; ls')).toEqual(['export LC_ALL=C; ls'])
+  expect(await runsOf('(cd src && ls); ls')).toEqual([])
+  expect((await judge('cd src')).effects.runs).toEqual([])
+})
+
+test("no standing approval covers a command that asks to leave its host's sandbox", async () => {
+  const callWith = (dangerouslyDisableSandbox) => ['Bash', { command: 'npm test', dangerouslyDisableSandbox }]
+  await expectRule('calls that the hook could not read', [callWith(true)])
+  await expectRule("the project's commands", [callWith(false)])
+})

@@ -96,7 +96,7 @@ async function describerOf(action: Action, cwd: string): Promise<(footprint: Foo
       if (others.some((other) => other !== place)) unknown()
       const directory = resolve(cwd, action.directory ?? '.')
       const start = footprint.disk.resolve(directory) === place ? directory : place
-      return { target: start, effects: effectsOfScript(action.script, start, footprint) }
+      return { target: start, effects: effectsOfScript(action.script, start, footprint, action.lingers) }
     }
   }
   if (action.kind !== 'patch') return (footprint) => describeFiles(action, cwd, footprint)

@@ -2,7 +2,8 @@
 import type { Json, JsonObject } from '../../protocol/json.js'
 
 export type Action =
-  | { kind: 'shell'; script: string; directory?: string }
+  /** `lingers`: the host's next command meets the shell as this one leaves it, and the hook is not told where that is. */
+  | { kind: 'shell'; script: string; directory?: string; lingers?: boolean }
   | { kind: 'patch'; patch: string }
   | { kind: 'read' | 'write' | 'delete'; path: string }
   /** An edit for which the host looks elsewhere in the project if a relative path names no file. */
@@ -24,7 +25,7 @@ function tool(keys: (string | undefined)[], read: Tool): Tool {
     known.includes(key) ||
     value === null ||
     typeof value === 'number' ||
-    (typeof value === 'boolean' && !/ignore|hidden|follow/i.test(key))
+    (typeof value === 'boolean' && !/ignore|hidden|follow/i.test(key) && !(value && /sandbox/i.test(key)))
   return (input) => (Object.entries(input).every(isHarmless) ? read(input) : undefined)
 }
 
@@ -42,6 +43,13 @@ export const shellTool = (others: string, ...directoryKeys: string[]): Tool =>
       return undefined
     return { kind: 'shell', script: input.command, directory }
   })
+
+export const lingering =
+  (shell: Tool): Tool =>
+  (input) => {
+    const action = shell(input)
+    return action?.kind === 'shell' ? { ...action, lingers: true } : action
+  }
 
 export const fileTool = (kind: 'read' | 'write' | 'delete' | 'edit nearby', key: string, others = ''): Tool =>
   tool([key, others], ({ [key]: path }) => (isText(path) ? { kind, path } : undefined))

@@ -255,17 +255,26 @@ function hidesCommands(tree: ParsedScript, text: string): boolean {
   return hides
 }
 
+/** A shell that stays in another directory, or with new variables, changes what later calls mean. So that is a run. */
+function noteLeftovers(reader: Reader, cwd: string, ends: State[]): void {
+  for (const end of ends) {
+    if (end.exported.length > 0) reader.noteRun()
+    if (end.cwd !== cwd) reader.noteRun(inDirectory(reader.footprint, end.cwd, 'pwd'))
+  }
+}
+
 /** `cwd` is absolute. Nothing is run, and nothing is changed. */
-export function effectsOfScript(text: string, cwd: string, footprint: Footprint): Effects {
+export function effectsOfScript(text: string, cwd: string, footprint: Footprint, lingers = false): Effects {
   const tree = parseSyntax(text)
   const whole = inDirectory(footprint, cwd, text)
   const reader = typeof tree === 'string' ? undefined : new Reader(footprint, text, namesSetIn(tree))
-  const isFollowed =
+  const result =
     typeof tree !== 'string' &&
     ifKnown(() =>
       reader?.follow(tree, [{ cwd, variables: new Map(), exported: [] }], { script: reader, source: text }),
-    ) &&
-    !hidesCommands(tree, text)
+    )
+  const isFollowed = result && !hidesCommands(tree, text)
+  if (reader && result && lingers) noteLeftovers(reader, cwd, afterwards(result))
   const { changesLinks, trustsIgnoreFiles, writes } = footprint
   const shiftsGround =
     changesLinks || (trustsIgnoreFiles && [...writes].some((path) => IGNORE_FILE.test(path)))

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import { type Json, parseJson } from '../../../protocol/json.js'
 import { type Host, optionalText, toolOf } from '../host.js'
-import { fileTool, listTool, patchTool, searchTool, shellTool } from '../tools.js'
+import { fileTool, lingering, listTool, patchTool, searchTool, shellTool } from '../tools.js'
 
 /** `apply_patch` takes a bare string, which the gate gets under this key. */
 const PATCH = 'input'
@@ -14,7 +14,7 @@ function inputOf(args: Json | undefined): Json | undefined {
 export const copilot: Host = {
   title: 'Copilot CLI',
   tools: {
-    bash: shellTool('description shellId mode'),
+    bash: lingering(shellTool('description shellId mode')),
     view: fileTool('read', 'path', 'view_range'),
     create: fileTool('write', 'path', 'file_text'),
     edit: fileTool('write', 'path', 'old_str new_str'),
