@@ -35,6 +35,14 @@ test('restored ends what could be spent again, says so in the log, and refuses b
   expect(await app.events({ type: 'restored' })).toMatchObject([{ approvals: 2, standing: 1 }])
 })
 
+test.runIf(POSTGRES_URL)('a failed query is reported by its cause, without its parameters', async () => {
+  const { app, run } = await start()
+  await app.query(`alter table events add constraint no_restores check (type <> 'restored')`)
+  await app.restart(async () => {
+    expect((await run('restored')).stderr).toMatch(/^holdpoint: [^\n]* constraint "no_restores"\n$/)
+  })
+})
+
 test('neither command makes a database where there is none', async () => {
   for (const args of [['restored'], ['move', 'postgres://127.0.0.1:1/none']]) {
     expect(await holdpoint(['db', ...args])).toMatchObject({
