@@ -199,15 +199,16 @@ async function unchanged({ evaluate, decide }, number, random, { orders }) {
   for (let tries = 0; tries < 100 && (await decide(id, 'approved')).status === 409; tries++) await sleep(200)
   const status = random.pick(['paid', 'paid', 'cancelled', undefined])
   orders.set(number, status)
+  // Claims are sent again while they get 503. The shop comes back with the order cancelled, so none of them may run.
+  if (!status) setTimeout(() => orders.set(number, 'cancelled'), 1000)
   const ran = (await times(2, () => evaluate(call, id))).filter(isRun).length
-  orders.set(number, status ?? 'paid')
   return {
     ran,
     judge: () =>
       those({
         'ran more than once': ran > 1,
         'ran although its facts had changed': ran > 0 && status === 'cancelled',
-        'ran while its source was down': ran > 0 && !status,
+        'ran although its source was down, or its facts had changed by then': ran > 0 && !status,
       }),
   }
 }
