@@ -2,7 +2,7 @@
 // The number is the estimate of PostgreSQL's planner, so it is as good as the table's statistics.
 //
 //   DATABASE_URL=postgres://… node examples/lookups/rows.js
-//   holdpoint upstreams set planner --kind http --url http://127.0.0.1:3100
+//   holdpoint upstreams set planner http://127.0.0.1:3100 --kind http
 //
 // Start Holdpoint with HOLDPOINT_PRIVATE_NETWORKS=127.0.0.1, and add to the rule that holds writes:
 //
