@@ -1,13 +1,12 @@
-import { readdirSync, readFileSync } from 'node:fs'
+import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { defineConfig } from 'vitest/config'
 
 const onPostgres = process.env.TEST_DATABASE_URL !== undefined
 
-/** The SQL is all in `core/`, `platform/` and `server/`, but for what the relay and the gateway keep. */
-const dependsOnDatabase = (file: string): boolean =>
-  /^test.(?:core|platform|server|api.relay.holds|api.gateway.faults|ui.slack.delivery)/.test(file) ||
-  readFileSync(file, 'utf8').includes('POSTGRES_URL')
+/** What is particular to the embedded database, and enough of the rest to run the gate's, the log's and the upgrades' SQL. */
+const EMBEDDED_CHECK =
+  /\.embedded\.|server.(?:release|restore)|core.(?:approvals.(?:list|retention)|gate.(?:limits|resubmit|standing|stops)|log.order)/
 
 // Most tests run on either database, and a few are about one of them.
 const files = readdirSync('test', { recursive: true, encoding: 'utf8' })
@@ -17,8 +16,8 @@ const files = readdirSync('test', { recursive: true, encoding: 'utf8' })
 
 export default defineConfig(({ mode }) => ({
   test: {
-    // `--mode database` leaves out the tests that a second database could not change.
-    include: mode === 'database' ? files.filter(dependsOnDatabase) : files,
+    // CI runs everything on PostgreSQL, which is quicker, and then `--mode embedded`.
+    include: mode === 'embedded' ? files.filter((file) => EMBEDDED_CHECK.test(file)) : files,
     globalSetup: 'test/support/template.ts',
     // The files of one worker share their imports, which otherwise take longer than most tests.
     isolate: false,
