@@ -15,22 +15,38 @@ function keepPlace(list: HTMLElement): void {
 
   const leaveFrom = (element: Element | null): void => sessionStorage.setItem(key, positionOf(element))
   list.addEventListener('click', ({ target }) => target instanceof Element && leaveFrom(target.closest('a')))
-  list.closest('form')?.addEventListener('submit', () => leaveFrom(list.querySelector(':checked')))
+  list
+    .closest('form')
+    ?.addEventListener('submit', () => leaveFrom(list.querySelector(':checked') ?? list.querySelector('a')))
+}
+
+/** A tick from another page or search goes with the form as a hidden box. */
+function hiddenTick(value: string): HTMLInputElement {
+  const box = { type: 'checkbox', name: 'id', value, checked: true, hidden: true }
+  return Object.assign(document.createElement('input'), box)
 }
 
 function keepTicks(list: HTMLElement, all: HTMLInputElement): void {
-  const key = `${TICKED} ${list.dataset.place}`
   const boxes = (): HTMLInputElement[] => [...list.querySelectorAll('input')]
+  const remembered = new Set(sessionStorage.getItem(TICKED)?.match(/[^,]+/g))
+  for (const box of boxes()) box.checked = remembered.delete(box.value)
+  const elsewhere = [...remembered].map(hiddenTick)
+  list.before(...elsewhere)
   function update(): void {
-    const ticked = boxes().filter(({ checked }) => checked)
-    sessionStorage.setItem(key, ticked.map(({ value }) => value).join())
-    all.checked = ticked.length > 0 && ticked.length >= list.querySelectorAll('li:not(.gone)').length
-    all.indeterminate = ticked.length > 0 && !all.checked
-    document.getElementById('tick-count')?.replaceChildren(`${ticked.length} ticked on this page`)
+    const isTicked = ({ checked }: HTMLInputElement): boolean => checked
+    const [here, away] = [boxes().filter(isTicked), elsewhere.filter(isTicked)]
+    sessionStorage.setItem(TICKED, [...away, ...here].map(({ value }) => value).join())
+    all.checked = here.length > 0 && here.length >= list.querySelectorAll('li:not(.gone)').length
+    all.indeterminate = here.length > 0 && !all.checked
+    const aside = away.length > 0 ? `, ${away.length} not shown here` : ''
+    document.getElementById('tick-count')?.replaceChildren(`${here.length + away.length} ticked${aside}`)
   }
-  const remembered = sessionStorage.getItem(key)?.split(',') ?? []
-  for (const box of boxes()) box.checked = remembered.includes(box.value)
   update()
+  document.getElementById('untick')?.addEventListener('click', () => {
+    for (const box of [...boxes(), ...elsewhere]) box.checked = false
+    update()
+  })
+  document.getElementById('untick')?.removeAttribute('hidden')
   list.addEventListener('change', update)
   all.addEventListener('change', () => {
     for (const box of boxes()) box.checked = all.checked && !box.closest('.gone')
@@ -51,4 +67,7 @@ export function enhanceQueue(): void {
   const all = document.querySelector<HTMLInputElement>('#tick-all')
   if (list && all) keepTicks(list, all)
   if (list) keepPlace(list)
+  // Deciding the ticked calls uses their ticks up.
+  if (location.pathname.endsWith('/approvals/several'))
+    document.addEventListener('submit', () => sessionStorage.removeItem(TICKED), { capture: true })
 }

@@ -65,6 +65,31 @@ describe.runIf(runsBrowserTests)('a long queue in Chromium', () => {
     await sees('Nothing is waiting')
     expect((await agent.poll(ids[4])).state).toBe('approved')
   })
+
+  test('ticks carry across searches, and the focus comes back to the queue after a decision', async () => {
+    const { workspace, agent, page, press, sees, signInAt } = await setUp(POLICY, {
+      viewport: { width: 360, height: 740 },
+    })
+    const ids = await holdRefunds(agent, 4)
+    await signInAt('/console/approvals')
+    await page.check(`[value="${ids[3]}"]`)
+    await page.goto('/console/approvals?q=ORD-1000')
+    await sees('1 ticked, 1 not shown here')
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360)
+    await press('Untick')
+    await page.check(`[value="${ids[0]}"]`)
+    await page.goto('/console/approvals?q=ORD-1001')
+    await page.check(`[value="${ids[1]}"]`)
+    await page.goto('/console/approvals')
+    await sees('2 ticked')
+    await page.goto('/console/approvals?q=ORD-1002')
+    await press('Reject…')
+    await press('Reject 2 calls')
+    await sees('Recorded 2 rejections')
+    expect((await workspace.approvals()).map(({ id }) => id)).toEqual(ids.slice(2))
+    await expect.poll(() => focusOf(page).catch(() => '')).toMatch(/^refund.*ORD-1002/s)
+    expect(await page.locator('[name=id]:checked').count()).toBe(0)
+  })
 })
 
 describe.runIf(runsBrowserTests)('under a path prefix', () => {

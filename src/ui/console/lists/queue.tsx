@@ -178,6 +178,9 @@ function Queue({
         <EmptyQueue fields={fields} isUnreported={isUnreported} />
         <div class="buttons ticked">
           <output id="tick-count" />
+          <button type="button" id="untick" hidden>
+            Untick
+          </button>
           <button type="submit" class="danger" name="decision" value="rejected">
             Reject…
           </button>
