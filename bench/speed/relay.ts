@@ -1,5 +1,6 @@
 // A reply with one allowed call through the relay, beside Portkey's gateway, which gates and stores nothing.
 import { execFile } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
@@ -66,7 +67,10 @@ export async function relay({ slack, report, rounds, seconds, nodeArgs }) {
     const verifyBody = (body) => body.includes('invoices')
     const result = await autocannon({
       ...way,
-      body: JSON.stringify(PROMPT),
+      // Real requests differ, and the relay lets equal ones take turns.
+      requests: [
+        { setupRequest: (each) => ({ ...each, body: JSON.stringify({ ...PROMPT, user: randomUUID() }) }) },
+      ],
       verifyBody,
       connections: 32,
       duration: seconds,
