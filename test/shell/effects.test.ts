@@ -368,3 +368,21 @@ test("no standing approval covers a command that asks to leave its host's sandbo
   await expectRule('calls that the hook could not read', [callWith(true)])
   await expectRule("the project's commands", [callWith(false)])
 })
+
+test("a token in a remote's URL is not shown unasked", async () => {
+  const project = makeProject(scratchDir())
+  const calls = [
+    'git remote -v',
+    'cat .git/config',
+    'cat < .git/config',
+    ['Read', { file_path: '.git/config' }],
+  ]
+  const verdictsWith = async (url) => {
+    writeFileSync(join(project.root, '.git/config'), `[remote "origin"]\n  url = ${url}\n`)
+    return new Set(await Promise.all(calls.map(async (call) => (await judge(call, { project })).verdict)))
+  }
+  expect(await verdictsWith('git@example.com:shop.git')).toEqual(new Set(['allow']))
+  expect(await verdictsWith(`https://${'made-up'}@example.com/shop.git`)).toEqual(
+    new Set(['pending_approval']),
+  )
+})

@@ -68,7 +68,14 @@ export class Footprint {
     return real
   }
 
+  /** A repository's config is no secret by its name, but a remote's URL in it can hold a token. */
+  doubtIfHasToken(path: string): void {
+    const real = this.disk.resolve(path)
+    if (real.endsWith('.git/config') && /https?:\/\/[^\s/]+@/i.test(this.disk.textOf(real) ?? '')) unknown()
+  }
+
   read(path: string): void {
+    this.doubtIfHasToken(path)
     if (!SOURCES.test(path)) this.#add(this.reads, path)
   }
 

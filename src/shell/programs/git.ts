@@ -61,7 +61,12 @@ const COMMANDS: Record<string, Program> = {
   'merge-base': program({ flags: '-a --all --is-ancestor --fork-point' }, namesOnly),
   mv: program({ flags: '-fkv' }, (parsed) => transfer(parsed, { moves: true })),
   reflog: program({ flags: '-# --oneline --all --date=', valued: '-n' }, onlyTo('', 'show')),
-  remote: program({ flags: '-v --verbose' }, onlyTo('', 'get-url')),
+  remote: program({ flags: '-v --verbose' }, (parsed) => {
+    const { footprint, cwd } = parsed
+    const repository = repositoryAt(footprint.disk, cwd)
+    if (repository) footprint.doubtIfHasToken(resolve(repository.commonDir, 'config'))
+    return onlyTo('', 'get-url')(parsed)
+  }),
   // With a revision other than HEAD, this would move the branch.
   reset: program({ flags: '-q --quiet' }, ({ operands, beforeDashes }) => {
     if (beforeDashes > 0 && operands[0] !== 'HEAD') unknown()
