@@ -4,7 +4,7 @@ import { approvals } from '../../platform/db/schema/approvals.js'
 import { events } from '../../platform/db/schema/events.js'
 import type { Store } from '../../platform/db/store.js'
 import { nextTurn } from '../../platform/threads/turns.js'
-import type { PastCall } from '../../policy/trials/record.js'
+import { type PastCall, RECORDED } from '../../policy/trials/record.js'
 import { slackActor } from '../log/append.js'
 import { recordColumns, recordOf } from '../log/record.js'
 
@@ -56,37 +56,8 @@ async function read(
       .limit(PAGE)
     const calls = rows.map(({ event, review }) => {
       const record = recordOf(cipher, { ...event, position: 0, hash: '' })
-      const {
-        call,
-        at,
-        agent,
-        tool,
-        verdict,
-        shadowed,
-        reason_code,
-        amends,
-        skill_name,
-        target,
-        on_behalf_of,
-        hidden,
-        effects,
-      } = record
-      const fields = {
-        call,
-        at,
-        agent,
-        tool,
-        verdict,
-        shadowed,
-        reason_code,
-        amends,
-        skill_name,
-        target,
-        on_behalf_of,
-        hidden,
-        effects,
-      }
-      return Object.assign(fields, { arguments: record.arguments }, review && judgementOf(review))
+      const fields = Object.fromEntries(RECORDED.map((name) => [name, record[name]]))
+      return { ...fields, ...(review && judgementOf(review)) }
     })
     pages.push(JSON.stringify(calls))
     if (rows.length < PAGE) break

@@ -7,23 +7,25 @@ import type { Policy, Rule } from '../compile.js'
 import { createOnce } from '../operators/operator.js'
 import { atCost, chargesOf, letsRun, type PolicyCall, type Ruling, ruleOn, type Trial } from '../ruling.js'
 
-type Recorded =
-  | 'call'
-  | 'at'
-  | 'agent'
-  | 'tool'
-  | 'verdict'
-  | 'shadowed'
-  | 'reason_code'
-  | 'amends'
-  | 'skill_name'
-  | 'target'
-  | 'on_behalf_of'
-  | 'arguments'
-  | 'hidden'
-  | 'effects'
+/** The members of an evaluation's event that a replay reads. */
+export const RECORDED = [
+  'call',
+  'at',
+  'agent',
+  'tool',
+  'verdict',
+  'shadowed',
+  'reason_code',
+  'amends',
+  'skill_name',
+  'target',
+  'on_behalf_of',
+  'arguments',
+  'hidden',
+  'effects',
+] as const
 
-export interface PastCall extends Pick<EventView<'evaluated'>, Recorded> {
+export interface PastCall extends Pick<EventView<'evaluated'>, (typeof RECORDED)[number]> {
   /** Set if a reviewer rejected the call, or changed it. */
   refusal?: { by: string; reason: string | null; changed: boolean }
   /** The people who approved it on its own card, and whether that was only the person whose agent it is. */
