@@ -16,7 +16,7 @@ import { live, policyOf } from './workload.js'
 
 const { values: options } = parseArgs({
   options: {
-    approvals: { type: 'string', default: '5000' },
+    calls: { type: 'string', default: '5000' },
     replicas: { type: 'string', default: '2' },
     agents: { type: 'string', default: '40' },
     seed: { type: 'string', default: '1' },
@@ -26,6 +26,7 @@ const { values: options } = parseArgs({
 const SETTLE_SECONDS = 180
 /** Every third call is a trial of one of the features. */
 const TRIAL_EVERY = 3
+const MAX_EXTRA_TRIALS = 30
 
 const slack = await startFakeSlack()
 const settings = {
@@ -73,26 +74,34 @@ setInterval(
   100,
 ).unref()
 
-async function runCall(number) {
-  const random = createRandom(`${options.seed} call ${number}`)
-  if (number % TRIAL_EVERY) return live(world, keys[number % keys.length], number, random)
-  const names = Object.keys(TRIALS)
-  const name = names[(number / TRIAL_EVERY) % names.length]
-  features.trials.push({
-    name,
-    number,
-    ...(await TRIALS[name](actorsOf(world, random), number, random, features)),
-  })
+const KINDS = Object.keys(TRIALS)
+const randomFor = (number) => createRandom(`${options.seed} call ${number}`)
+const trialsOf = (name) => features.trials.filter((trial) => trial.name === name)
+const runsOf = (name) => trialsOf(name).reduce((sum, { ran }) => sum + ran, 0)
+
+async function runTrial(name, number) {
+  const random = randomFor(number)
+  const result = await TRIALS[name](actorsOf(world, random), number, random, features)
+  features.trials.push({ name, number, ...result })
 }
+
+const runCall = (number) =>
+  number % TRIAL_EVERY
+    ? live(world, keys[number % keys.length], number, randomFor(number))
+    : runTrial(KINDS[(number / TRIAL_EVERY) % KINDS.length], number)
 
 const stopFaults = injectFaults(world, createRandom(`${options.seed} faults`))
 let next = 0
 await Promise.all(
   Array.from({ length: Number(options.agents) }, async () => {
-    while (next < Number(options.approvals)) await runCall(next++)
+    while (next < Number(options.calls)) await runCall(next++)
   }),
 )
 const faults = await stopFaults()
+
+// In a short run, every trial of a kind can lose its races. Such a kind is tried until it has let a call through.
+for (const name of KINDS)
+  for (let tries = 0; tries < MAX_EXTRA_TRIALS && runsOf(name) === 0; tries++) await runTrial(name, next++)
 
 async function readApprovals(from, token?) {
   const all = new Map()
@@ -130,7 +139,6 @@ async function settle() {
 }
 
 const { history } = world
-const trialsOf = (name) => features.trials.filter((trial) => trial.name === name)
 
 async function judgeTrials(name) {
   const log = await readLog(url, features.admin)
@@ -144,7 +152,7 @@ const CHECKS = {
   claim: async () => checkRuns(history, await readApprovals(url)),
   deadline: async () => checkDecisions(history, await readApprovals(url)),
   outbox: () => settle().then(async () => checkCards(slack.messages, await readApprovals(url))),
-  ...Object.fromEntries(Object.keys(TRIALS).map((name) => [name, () => judgeTrials(name)])),
+  ...Object.fromEntries(KINDS.map((name) => [name, () => judgeTrials(name)])),
   chain: async () => [
     ...(await checkChain(url, await readLog(url), history.runs)),
     ...(await checkChain(url, await readLog(url, features.admin))),
@@ -158,9 +166,7 @@ const totalOf = async (token?) =>
   (await send(url, 'GET', `${FIREWALL}/approvals?state=all&limit=1`, { token })).body.total
 const runs = {
   plain: history.runs.length,
-  ...Object.fromEntries(
-    Object.keys(TRIALS).map((name) => [name, trialsOf(name).reduce((sum, { ran }) => sum + ran, 0)]),
-  ),
+  ...Object.fromEntries(KINDS.map((name) => [name, runsOf(name)])),
 }
 console.log(`Seed ${options.seed}: ${(await totalOf()) + (await totalOf(features.admin))} approvals.`)
 console.log(`Runs: ${JSON.stringify(runs)}\nFaults: ${JSON.stringify(faults)}`)

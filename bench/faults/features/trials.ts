@@ -88,7 +88,7 @@ const limit = (actors, number, random) => spendTogether([actors], 'credit', numb
 const shared = ({ withKey }, number, random, { fleet }) =>
   spendTogether(fleet.map(withKey), 'payout', number, random)
 
-async function stop({ newAgent, asAdmin, decide }, number, _random, { toolCalls }) {
+async function stop({ newAgent, asAdmin, decide }, number, random, { toolCalls }) {
   const agent_glob = `stopped-${number}`
   const { evaluate, asAgent } = await newAgent({ name: agent_glob })
   const calls = ['racing', 'late'].map((part) => ({ tool_name: 'wipe', arguments: { number, part } }))
@@ -96,7 +96,8 @@ async function stop({ newAgent, asAdmin, decide }, number, _random, { toolCalls 
   await times(2, (index) => decide(ids[index], 'approved'))
   const [raced, { body }] = await Promise.all([
     evaluate(calls[0], ids[0]),
-    asAdmin('POST', '/stops', { agent_glob }),
+    // A claim takes more steps than a stop, so without a head start it would nearly always lose.
+    sleep(random.upTo(100)).then(() => asAdmin('POST', '/stops', { agent_glob })),
   ])
   const claimed = await evaluate(calls[1], ids[1])
   await sleep(1000)
