@@ -190,9 +190,9 @@ CREATE INDEX "events_by_type" ON "events" USING btree ("workspace_id","type","se
 --> statement-breakpoint
 CREATE INDEX "events_by_verdict" ON "events" USING btree ("workspace_id","verdict","seq") WHERE verdict <> 'allow';
 --> statement-breakpoint
-CREATE INDEX "events_by_agent" ON "events" USING btree ("workspace_id","agent","seq");
+CREATE INDEX "events_by_agent" ON "events" USING btree ("workspace_id","agent","seq") WHERE agent is not null;
 --> statement-breakpoint
-CREATE INDEX "events_by_tool" ON "events" USING btree ("workspace_id","tool","seq");
+CREATE INDEX "events_by_tool" ON "events" USING btree ("workspace_id","tool","seq") WHERE tool is not null;
 --> statement-breakpoint
 CREATE INDEX "events_by_at" ON "events" USING brin ("at");
 --> statement-breakpoint

@@ -37,8 +37,9 @@ export const events = pgTable(
     primaryKey({ columns: [table.workspaceId, table.seq] }),
     index('events_of_call').on(table.call),
     uniqueIndex('events_one_outcome').on(table.call).where(sql`type = 'outcome'`),
-    index('events_by_agent').on(table.workspaceId, table.agent, table.seq),
-    index('events_by_tool').on(table.workspaceId, table.tool, table.seq),
+    // Without their conditions, a plan made while the table is small scans these two in place of the primary key.
+    index('events_by_agent').on(table.workspaceId, table.agent, table.seq).where(sql`agent is not null`),
+    index('events_by_tool').on(table.workspaceId, table.tool, table.seq).where(sql`tool is not null`),
     // The commonest types and verdict are found quickly enough by the primary key, so they spare these two a write.
     index('events_by_type')
       .on(table.workspaceId, table.type, table.seq)
