@@ -54,6 +54,8 @@ const BREAKS = {
     'await record(webhook, position, describe(error), isGone)',
     'await record(webhook, position + 1, describe(error), isGone)',
   ],
+  // An outage of the database is taken for a bug.
+  server: ['platform/db/errors.js', 'if (outage)', 'if (false)'],
   // Only the first columns move to the new key.
   rotation: ['platform/db/encryption/rotation.js', 'of columns)', 'of columns.slice(0, -1))'],
 }

@@ -129,11 +129,13 @@ export async function throughput(context) {
   const { url, allowed, held, poll, clear, stop } = await startWithDatabase(context)
   const { admin_token } = (await send(url, 'POST', '/api/workspaces', { body: { name: 'many rules' } })).body
   const manyRules = (await workloadsOf(url, 1000, admin_token)).allowed
-  const compare = await alternate({ allowed, manyRules, poll, held }, context, clear)
+  const heldForOne = () => held().then((workload) => ({ ...workload, tokens: workload.tokens.slice(0, 1) }))
+  const compare = await alternate({ allowed, manyRules, poll, heldForOne, held }, context, clear)
   context.report('Express JSON echo', compare('echo', 'echo').text.replace(/.*; |\)/g, ''))
   reportRatios(context, compare, [
     ['Allowed call, logged ÷ echo', 'allowed', 'echo', 0.8],
     ['Held call, card queued ÷ echo', 'held', 'echo', 0.45],
+    ['Held call, all from one agent ÷ echo', 'heldForOne', 'echo', 0.5],
     ['Poll ÷ echo', 'poll', 'echo', 0.8],
     ['Allowed call, 1,000 rules ÷ 10 rules', 'manyRules', 'allowed', 0.9],
   ])
