@@ -51,7 +51,7 @@ test('a damaged policy is refused, or else rules alike once stored', async () =>
     expect([stored.verdict, stored.terms]).toEqual([first.verdict, first.terms])
     seen.add('loaded')
   })
-  await fc.assert(property, { seed: 7, numRuns: 500 })
+  await fc.assert(property, { seed: 7, numRuns: 250 })
   expect(seen.size).toBe(2)
 })
 

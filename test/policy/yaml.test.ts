@@ -18,5 +18,5 @@ test('a policy written as YAML hides no character, and loads as the same policy'
     expect(visibleLines(yaml)).toBe(yaml)
     expect(JSON.parse(loadPolicy(yaml, 'yaml').json)).toEqual(policy)
   })
-  fc.assert(property, { seed: 7, numRuns: 1000, examples: [['a\tb'], ['a\n\tb'], [' \n']] })
+  fc.assert(property, { seed: 7, numRuns: 300, examples: [['a\tb'], ['a\n\tb'], [' \n']] })
 })

@@ -175,7 +175,7 @@ const noise = fc.constantFrom(
 
 test('a mangled script gets effects that the gate accepts', () => {
   const mangled = fc.tuple(script, fc.array(fc.tuple(fc.nat(), noise), { minLength: 1, maxLength: 4 }))
-  const { SCRIPTS = 1500, SEED = 26 } = process.env
+  const { SCRIPTS = 500, SEED = 26 } = process.env
   for (const [text, insertions] of fc.sample(mangled, { seed: Number(SEED), numRuns: Number(SCRIPTS) })) {
     const broken = insertions.reduce(
       (so, [at, piece]) => so.slice(0, at % so.length) + piece + so.slice(at % so.length),

@@ -3,15 +3,16 @@ import { delimiter, join } from 'node:path'
 import { chromium } from 'playwright-core'
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 
-const executablePath = process.env.PATH.split(delimiter)
-  .map((directory) => join(directory, 'chromium'))
+// The headless shell opens a page in a fraction of the full browser's time.
+const executablePath = ['chromium-headless-shell', 'chromium']
+  .flatMap((name) => process.env.PATH.split(delimiter).map((directory) => join(directory, name)))
   .find((path) => existsSync(path))
 
 /** In CI the browser tests always run, so that a missing Chromium fails them. */
 export const runsBrowserTests = executablePath !== undefined || process.env.CI === 'true'
 
 function launchChromium() {
-  if (!executablePath) throw new Error('the browser tests need `chromium` on PATH')
+  if (!executablePath) throw new Error('the browser tests need `chromium-headless-shell` or `chromium` on PATH')
   const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync']
   return chromium.launch({ executablePath, args: args.map((feature) => `--disable-${feature}`) })
 }

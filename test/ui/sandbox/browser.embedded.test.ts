@@ -5,7 +5,7 @@ import { startServer } from '../../../src/server/server.js'
 import { parseSettings } from '../../../src/server/settings.js'
 import { apiAt, FIREWALL, someCall } from '../../support/api.js'
 import { embeddedDatabase } from '../../support/database.js'
-import { BASE_SETTINGS } from '../../support/holdpoint.js'
+import { BASE_SETTINGS, keepSlackPace } from '../../support/holdpoint.js'
 import { centreOf, ignoresPointer, runsBrowserTests, useChromium } from '../console/chromium.js'
 
 describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
@@ -16,6 +16,7 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
   let agent
 
   beforeAll(async () => {
+    keepSlackPace(false)
     server = await startServer(parseSettings(settings))
     await api.setPolicy({
       rules: [

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
 import { apiAt, ROOT, someCall } from '../../support/api.js'
-import { scratchDir } from '../../support/database.js'
+import { embeddedDatabase, scratchDir } from '../../support/database.js'
 import { holdpoint, launch, serve } from '../../support/process.js'
 
 const SANDBOX_LINK = /http\S+\/sandbox\/\w+/
@@ -70,8 +70,8 @@ test('demo --auto runs the whole story, whatever .env says', async () => {
 })
 
 test('after a restart it warns of shadow mode, and has erased the cards whose retention is over', async () => {
-  const [cwd, settings] = [scratchDir(), { PORT: '0', HOLDPOINT_ADMIN_TOKEN: ROOT }]
-  const first = await serve(settings, cwd)
+  const settings = { PORT: '0', HOLDPOINT_ADMIN_TOKEN: ROOT, ...embeddedDatabase().settings }
+  const first = await serve(settings)
   const api = apiAt(() => first.url)
   const agent = await api.agent()
   await agent.hold(someCall({ arguments: { note: 'settled-call' } }))
@@ -82,7 +82,7 @@ test('after a restart it warns of shadow mode, and has erased the cards whose re
   await expect.poll(read).toMatch(/Cancelled.*settled-call/s)
   await first.kill('SIGTERM')
 
-  const { output } = await serve(settings, cwd)
+  const { output } = await serve(settings)
   await expect.poll(() => output.stdout).toMatch(/^Shadow mode is on/m)
   const [link] = SANDBOX_LINK.exec(output.stdout)
   await expect.poll(async () => (await fetch(link)).text()).not.toContain('settled-call')
