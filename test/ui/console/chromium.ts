@@ -12,7 +12,8 @@ const executablePath = ['chromium-headless-shell', 'chromium']
 export const runsBrowserTests = executablePath !== undefined || process.env.CI === 'true'
 
 function launchChromium() {
-  if (!executablePath) throw new Error('the browser tests need `chromium-headless-shell` or `chromium` on PATH')
+  if (!executablePath)
+    throw new Error('the browser tests need `chromium-headless-shell` or `chromium` on PATH')
   const args = ['gpu', 'quic', 'background-networking', 'component-update', 'sync']
   return chromium.launch({ executablePath, args: args.map((feature) => `--disable-${feature}`) })
 }
