@@ -7,7 +7,7 @@ import { headerOf } from '../../http/route.js'
 import type { RelayExchange } from '../exchange.js'
 import type { Asked } from '../receive.js'
 import { isVerdict } from '../rounds/refusals.js'
-import { findKept } from './kept.js'
+import { findByApproval, findWaiting } from './kept.js'
 
 const REFUSAL_MS = 30_000
 
@@ -18,10 +18,10 @@ export async function findEarlier(
 ): Promise<{ keptId: string } | ErrorAnswer | undefined> {
   const { store } = exchange.services
   const ids = await presentedIds(exchange)
-  const named = ids && (await findKept(store.db, requestHash, ids))
+  const named = ids && (await findByApproval(store.db, requestHash, ids))
   // A reply that was refused may have been followed by another, whose ids the agent never learned.
-  const row = named?.wasSent ? named : ((await findKept(store.db, requestHash)) ?? named)
-  if (row) return { keptId: row.id }
+  const keptId = named?.sentAt ? named.id : ((await findWaiting(store.db, requestHash)) ?? named?.id)
+  if (keptId) return { keptId }
   if (exchange.endpoint.format !== 'messages' || shape !== 'whole') return undefined
   const refusal = await createMemory(store, requestHash).get('refusal')
   return refusal ? JSON.parse(refusal) : undefined

@@ -3,7 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { and, arrayOverlaps, desc, eq, inArray, isNotNull, isNull, lt, or, sql } from 'drizzle-orm'
 import type { FindApproval, TrackedApproval } from '../../../core/approvals/read.js'
 import { approvalIdsOf, type ProposedCall } from '../../../core/gate/settle.js'
+import { batched } from '../../../platform/db/batch.js'
 import { keptReplies } from '../../../platform/db/schema/relay.js'
+import { input, statement } from '../../../platform/db/statement.js'
 import { clock, type Db, type Store, seconds, transaction } from '../../../platform/db/store.js'
 import { newId } from '../../../protocol/ids.js'
 import type { ModelReply } from '../reading/reply.js'
@@ -32,7 +34,7 @@ export interface KeptReply {
 interface KeptRow {
   id: string
   approvalIds: string[]
-  wasSent: boolean
+  isNew?: true
 }
 
 interface Lease {
@@ -48,37 +50,51 @@ const isWaiting = isNotNull(keptReplies.sealedReply)
 const isFree = or(isNull(keptReplies.leasedUntil), lt(keptReplies.leasedUntil, clock))
 
 /** A request has one waiting reply at most. If it has one already, that is the result, and this one is not kept. */
-export function keep(
-  store: Store,
-  requestHash: string,
-  kept: KeptReply,
-): Promise<KeptRow & { isNew?: true }> {
+export function keep(store: Store, requestHash: string, kept: KeptReply): Promise<KeptRow> {
   const [id, approvalIds] = [newId(), approvalIdsOf(kept.calls)]
   const sealedReply = store.cipher.seal(JSON.stringify(kept), keptReplyContext(id))
   return transaction(store, async ({ db }) => {
     await db.execute(sql`select pg_advisory_xact_lock(hashtextextended(${requestHash}, 0))`)
-    const earlier = await findKept(db, requestHash)
+    const [earlier] = await db
+      .select({ id: keptReplies.id, approvalIds: keptReplies.approvalIds })
+      .from(keptReplies)
+      .where(and(eq(keptReplies.requestHash, requestHash), isWaiting))
     if (earlier) return earlier
     await db.insert(keptReplies).values({ id, requestHash, approvalIds, sealedReply })
-    return { id, approvalIds, wasSent: false, isNew: true }
+    return { id, approvalIds, isNew: true }
   })
 }
 
-/** The newest reply to this request that has one of these approvals; without any, the newest that still waits. */
-export async function findKept(
+const selectWaiting = statement<string[], { id: string; requestHash: string }>(
+  'waiting_replies',
+  sql`select id, request_hash as "requestHash" from kept_replies
+    where request_hash = any(array(select json_array_elements_text(${input}))) and sealed_reply is not null`,
+)
+
+const finders = new WeakMap<Db, (requestHash: string) => Promise<string | undefined>>()
+
+/** The id of the reply that waits for this request. Every request asks, so those that come together share a query. */
+export function findWaiting(db: Db, requestHash: string): Promise<string | undefined> {
+  const find =
+    finders.get(db) ??
+    batched(async (hashes: string[]) => {
+      const rows = await selectWaiting(db, hashes)
+      return hashes.map((hash) => rows.find((row) => row.requestHash === hash)?.id)
+    })
+  finders.set(db, find)
+  return find(requestHash)
+}
+
+/** The newest reply to this request that has one of these approvals, whether or not it still waits. */
+export async function findByApproval(
   db: Db,
   requestHash: string,
-  approvalIds?: string[],
-): Promise<KeptRow | undefined> {
-  const fits = approvalIds ? arrayOverlaps(keptReplies.approvalIds, approvalIds) : isWaiting
+  approvalIds: string[],
+): Promise<{ id: string; sentAt: Date | null } | undefined> {
   const [row] = await db
-    .select({
-      id: keptReplies.id,
-      approvalIds: keptReplies.approvalIds,
-      wasSent: sql<boolean>`sent_at is not null`,
-    })
+    .select({ id: keptReplies.id, sentAt: keptReplies.sentAt })
     .from(keptReplies)
-    .where(and(eq(keptReplies.requestHash, requestHash), fits))
+    .where(and(eq(keptReplies.requestHash, requestHash), arrayOverlaps(keptReplies.approvalIds, approvalIds)))
     .orderBy(desc(keptReplies.createdAt))
     .limit(1)
   return row

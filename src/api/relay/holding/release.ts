@@ -13,7 +13,7 @@ import { MAX_BODY_BYTES } from '../../../protocol/http.js'
 import { loadOf, SMALL_BYTES } from '../../exchange.js'
 import { countReply, keepAlive, type RelayExchange } from '../exchange.js'
 import { rewrite, sizeOf, workOf } from '../reading/reply.js'
-import { erase, findKept, type KeptReply, keep, latestApprovals, putBack, withLease } from './kept.js'
+import { erase, findWaiting, type KeptReply, keep, latestApprovals, putBack, withLease } from './kept.js'
 
 const rewriteOnAnyThread = threaded('rewrite', rewrite, SMALL_BYTES)
 
@@ -67,8 +67,8 @@ export async function release(
   async function attemptFresh(requestHash: string, fresh: KeptReply, propose: Propose): Promise<Settlement> {
     out.signal.throwIfAborted()
     // An equal request may have been held while the model wrote this reply.
-    let rival = await findKept(store.db, requestHash)
-    if (!rival) {
+    let rivalId = await findWaiting(store.db, requestHash)
+    if (!rivalId) {
       const settlement = await propose(fresh.calls)
       if (settlement.status !== 'held') return settlement
       const withdraw = async (except: string[] = []): Promise<void> => {
@@ -81,10 +81,10 @@ export async function release(
       keptId = row.id
       if (row.isNew) return settlement
       await withdraw(row.approvalIds)
-      rival = row
+      rivalId = row.id
     }
-    ;[keptId, current, isOwn] = [rival.id, undefined, false]
-    return attemptKept(rival.id, propose)
+    ;[keptId, current, isOwn] = [rivalId, undefined, false]
+    return attemptKept(rivalId, propose)
   }
 
   const attemptKept = (id: string, propose: Propose): Promise<Settlement> =>
