@@ -221,6 +221,9 @@ test('a flag or a script that can do more makes a known program unknown', () =>
       tree -Po a out
       xxd -plain README.md out
       git branch new
+      git branch --format --list x
+      git branch --sort -l x
+      git tag --format --list x
       git config core.pager make
       PAGER=make git log
       cat README.md | xargs cat
@@ -385,4 +388,9 @@ test("a token in a remote's URL is not shown unasked", async () => {
   expect(await verdictsWith(`https://${'made-up'}@example.com/shop.git`)).toEqual(
     new Set(['pending_approval']),
   )
+})
+
+test("an option's value is not taken for an option", async () => {
+  await expectRule(QUIET, ["git branch --format '%(refname)' --sort -committerdate", 'git log --date iso -3'])
+  await expectRule('reading outside the project', ['du --exclude -d ~/other', 'stat --format -c ~/notes.txt'])
 })

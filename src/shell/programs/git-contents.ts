@@ -11,17 +11,21 @@ export const DIFF = {
   /** With one of these, and no option that asks for a patch, no contents are printed. */
   summaries: '--stat= --numstat --shortstat --name-only --name-status --summary --compact-summary --dirstat=',
   flags: `-#pusMCRUWwbz --patch --no-patch --quiet --exit-code --check --unified= --color= --no-color --color-words=
-    --word-diff= --color-moved= --diff-filter= --find-renames= --no-renames --ignore-all-space --ignore-space-change
+    --word-diff= --color-moved= --find-renames= --no-renames --ignore-all-space --ignore-space-change
     --ignore-blank-lines --function-context --minimal --patience --histogram --no-prefix --no-ext-diff --relative=`,
+  valued: '--diff-filter',
 }
 
 export const LOG = {
   flags: `-#iE --oneline --graph --all --reverse --follow --first-parent --merges --no-merges --left-right --abbrev-commit
-    --no-decorate --date-order --topo-order --decorate= --pretty= --format= --date= --abbrev= --branches= --tags= --remotes=`,
-  valued: '-nSG --max-count --skip --since --until --after --before --author --committer --grep',
+    --no-decorate --date-order --topo-order --decorate= --pretty= --format= --abbrev= --branches= --tags= --remotes=`,
+  valued: '-nSG --max-count --skip --since --until --after --before --author --committer --grep --date',
 }
 
-const HISTORY = { flags: `${DIFF.summaries} ${DIFF.flags} ${LOG.flags}`, valued: LOG.valued }
+const HISTORY = {
+  flags: `${DIFF.summaries} ${DIFF.flags} ${LOG.flags}`,
+  valued: `${DIFF.valued} ${LOG.valued}`,
+}
 const PATCH = '-puUW --patch --unified --check --word-diff --color-words --function-context'
 const SUMMARY = `-s --no-patch ${DIFF.summaries.replaceAll('=', '')}`
 
@@ -86,7 +90,7 @@ function readTrackedSecrets(parsed: Parsed, isShown: (file: TrackedFile) => bool
 const printsPatch = ({ has }: Parsed): boolean => has(PATCH) || !has(SUMMARY)
 
 export const diff = program(
-  { flags: `${DIFF.summaries} ${DIFF.flags} --cached --staged --merge-base` },
+  { flags: `${DIFF.summaries} ${DIFF.flags} --cached --staged --merge-base`, valued: DIFF.valued },
   (parsed) => {
     const { revisions, pathspecs } = readOperands(parsed)
     if (!printsPatch(parsed)) return
@@ -133,7 +137,7 @@ export const log = program(HISTORY, (parsed) => {
 })
 
 export const blame = program(
-  { flags: '-wslecpMC --porcelain --line-porcelain --date=', valued: '-L' },
+  { flags: '-wslecpMC --porcelain --line-porcelain', valued: '-L --date' },
   readsFiles,
 )
 

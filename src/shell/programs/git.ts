@@ -5,7 +5,15 @@ import { unknown } from '../files/machine.js'
 import { repositoryAt } from '../files/repository.js'
 import { removesFiles, transfer } from './copy.js'
 import { add, blame, DIFF, diff, gitGrep, inPathspecs, LOG, log, show, tracked } from './git-contents.js'
-import { fileList, type Parsed, type Program, parseArguments, program, textOf } from './program.js'
+import {
+  fileList,
+  type Parsed,
+  type Program,
+  parseArguments,
+  program,
+  type Syntax,
+  textOf,
+} from './program.js'
 
 /** Its operands are revisions or names, and it prints no file's contents. */
 const namesOnly = (): undefined => undefined
@@ -22,24 +30,27 @@ const onlyTo =
     if (!words.includes(textOf(first)) || (first && beforeDashes === 0)) unknown()
   }
 
-const LISTING =
-  '--list --contains --merged --no-merged --points-at --sort= --format= --color= --no-color --column'
+/** The syntax of a command that lists refs, with options of its own. */
+const listing = (flags: string, valued = ''): Syntax => ({
+  flags: `${flags} --list --contains --merged --no-merged --points-at --color= --no-color --column`,
+  valued: `${valued} --sort --format`,
+})
 
 const COMMANDS: Record<string, Program> = {
   add,
   blame,
-  branch: program({ flags: `-arvl --all --remotes --verbose --show-current ${LISTING}` }, listsOnly),
+  branch: program(listing('-arvl --all --remotes --verbose --show-current'), listsOnly),
   'check-ignore': program({ flags: '-vqn --verbose --quiet --no-index' }, namesOnly),
   config: program({ flags: '--get --global --local' }, ({ operands }) => {
     const isPlainKey = /^(?:user\.(?:name|email)|core\.\w+|init\.defaultBranch)$/i.test(textOf(operands[0]))
     if (operands.length > 1 || !isPlainKey) unknown()
   }),
   describe: program(
-    { flags: '--tags --always --long --all --exact-match --dirty= --abbrev= --match=' },
+    { flags: '--tags --always --long --all --exact-match --dirty= --abbrev=', valued: '--match' },
     namesOnly,
   ),
   diff,
-  'for-each-ref': program({ flags: `${LISTING} --count=` }, namesOnly),
+  'for-each-ref': program(listing('', '--count'), namesOnly),
   grep: gitGrep,
   log,
   'ls-files': program(
@@ -60,7 +71,7 @@ const COMMANDS: Record<string, Program> = {
   'ls-tree': program({ flags: '-rdtl --name-only --long --full-tree --full-name' }, namesOnly),
   'merge-base': program({ flags: '-a --all --is-ancestor --fork-point' }, namesOnly),
   mv: program({ flags: '-fkv' }, (parsed) => transfer(parsed, { moves: true })),
-  reflog: program({ flags: '-# --oneline --all --date=', valued: '-n' }, onlyTo('', 'show')),
+  reflog: program({ flags: '-# --oneline --all', valued: '-n --date' }, onlyTo('', 'show')),
   remote: program({ flags: '-v --verbose' }, (parsed) => {
     const { footprint, cwd } = parsed
     const repository = repositoryAt(footprint.disk, cwd)
@@ -92,7 +103,7 @@ const COMMANDS: Record<string, Program> = {
     removesFiles(parsed)
   }),
   shortlog: program(
-    { flags: '-#sne --summary --numbered --email --all --no-merges --since= --until=' },
+    { flags: '-#sne --summary --numbered --email --all --no-merges', valued: '--since --until' },
     namesOnly,
   ),
   show,
@@ -102,7 +113,7 @@ const COMMANDS: Record<string, Program> = {
     { flags: '-sbzuanol --short --branch --long --show-stash --porcelain= --untracked-files= --ignored=' },
     namesOnly,
   ),
-  tag: program({ flags: `-#ln ${LISTING}` }, listsOnly),
+  tag: program(listing('-#ln'), listsOnly),
   worktree: program({ flags: '-v --porcelain' }, onlyTo('list')),
 }
 

@@ -37,7 +37,7 @@ export type Program = (invocation: Invocation) => Output
 export interface Syntax {
   /** The options without a value. `-abc` is three of them, `-#` is a number such as `-5`, and `--color=` may have a value attached. */
   flags?: string
-  /** The options with a value. */
+  /** The options that take the next word as their value if none is attached. Listed as a flag, one would make its value pass for an option. */
   valued?: string
   /** Whether the first operand ends the options, as it does for a program that starts another. */
   stopsAtOperand?: boolean

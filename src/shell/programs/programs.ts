@@ -129,14 +129,15 @@ const PROGRAMS: Record<string, Program> = {
 
   // Looking at names, sizes and dates.
   df: looker('-hHkPi'),
-  du: looker('-shcakmx --summarize --human-readable --total --max-depth= --exclude=', '-d'),
+  du: looker('-shcakmx --summarize --human-readable --total', '-d --max-depth --exclude'),
   find,
   ls: looker(
-    '-1aAlhtrSRdFipsnogGCkcuU@ --all --almost-all --human-readable --recursive --group-directories-first --color= --sort= --time-style= --ignore=',
+    '-1aAlhtrSRdFipsnogGCkcuU@ --all --almost-all --human-readable --recursive --group-directories-first --color=',
+    '--sort --time-style --ignore',
   ),
   readlink: looker('-femn'),
   realpath: looker('-emqs'),
-  stat: looker('-Lfx --format= --printf=', '-c'),
+  stat: looker('-Lfx', '-c --format --printf'),
   tree: spelt(
     /^(?!-\w*[LIP]\d*\D)/,
     looker('-adfFhisCn --dirsfirst --noreport --gitignore --prune', '-LIP --charset'),
