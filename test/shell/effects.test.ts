@@ -1,5 +1,5 @@
 // A call's effects, and what the shipped policy makes of them.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { describeCall } from '../../src/client/hooks/effects.js'
@@ -374,11 +374,17 @@ test("no standing approval covers a command that asks to leave its host's sandbo
 
 test("a token in a remote's URL is not shown unasked", async () => {
   const project = makeProject(scratchDir())
+  for (const name of ['.env', '.holdpoint', 'config']) rmSync(join(project.root, name), { recursive: true })
   const calls = [
     'git remote -v',
     'cat .git/config',
     'cat < .git/config',
+    'grep -r token .',
+    'grep -r token .git',
+    'rg --hidden token',
+    'cp -r .git copy',
     ['Read', { file_path: '.git/config' }],
+    ['Grep', { pattern: 'token', path: '.git' }],
   ]
   const verdictsWith = async (url) => {
     writeFileSync(join(project.root, '.git/config'), `[remote "origin"]\n  url = ${url}\n`)
@@ -388,6 +394,14 @@ test("a token in a remote's URL is not shown unasked", async () => {
   expect(await verdictsWith(`https://${'made-up'}@example.com/shop.git`)).toEqual(
     new Set(['pending_approval']),
   )
+  const outsideGit = [
+    'rg token',
+    'grep -r token src',
+    'grep -r --exclude-dir=.git token .',
+    "grep -r --include='*.ts' token .",
+    ['Grep', { pattern: 'token' }],
+  ]
+  await expectRule(QUIET, outsideGit, { project })
 })
 
 test("an option's value is not taken for an option", async () => {

@@ -15,6 +15,10 @@ const MAX_PATH_LENGTH = 4096
 
 const SOURCES = /^\/dev\/(?:null|zero|u?random|stdin|fd\/63)$/
 const SINKS = /^\/dev\/(?:null|stdout|stderr|fd\/(?:1|2|63))$/
+/** The configuration of a repository, or of one of its submodules or worktrees. */
+const GIT_CONFIG = /\.git\/(?:.*\/)?config(?:\.worktree)?$/
+/** The large directories under `.git`, which hold no configuration and so are not searched. */
+const GIT_STORAGE = /\/\.git\/(?:.*\/)?(?:objects|refs|logs|lfs|rr-cache)$/
 const USER_SETTINGS = /^(?:\.|(?:Library|AppData|bin)(?:[\\/]|$))/i
 
 /** Every method takes an absolute path, whose links it resolves. */
@@ -68,10 +72,10 @@ export class Footprint {
     return real
   }
 
-  /** A repository's config is no secret by its name, but a remote's URL in it can hold a token. */
+  /** Throws `UnknownEffects` for a repository's config in which a remote's URL may hold a token. */
   doubtIfHasToken(path: string): void {
     const real = this.disk.resolve(path)
-    if (real.endsWith('.git/config') && /https?:\/\/[^\s/]+@/i.test(this.disk.textOf(real) ?? '')) unknown()
+    if (GIT_CONFIG.test(real) && /https?:\/\/[^\s/]+@/i.test(this.disk.textOf(real) ?? '')) unknown()
   }
 
   read(path: string): void {
@@ -113,12 +117,13 @@ export class Footprint {
     this.read(path)
     const root = this.disk.resolve(path)
     if (this.disk.kindOf(root) !== 'directory') return
-    const takes: Search['takes'] = (each) => basename(each) !== '.git' && search.takes(each, true)
+    const takes: Search['takes'] = (each) => !GIT_STORAGE.test(each) && search.takes(each, true)
     for (const { path: found, kind } of walk(this.disk, root, { ...search, takes })) {
       const real = search.followsLinks ? this.disk.resolve(found) : found
       const leaves =
         real !== found && !this.isInside(real) && this.isInside(this.disk.resolve(dirname(found)))
       if (kind === 'directory' && leaves) this.read(found)
+      if (GIT_CONFIG.test(real) && search.takes(found, false)) this.doubtIfHasToken(found)
       if (
         kind !== 'file' ||
         !(leaves || this.isSecret(found) || this.isSecret(real)) ||

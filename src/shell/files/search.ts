@@ -88,6 +88,8 @@ export interface RipgrepOptions {
   globs: string[]
   types: string[]
   hidden: boolean
+  /** ripgrep itself searches `.git` like any hidden directory. The search tools of coding agents exclude it. */
+  entersGit?: boolean
   noIgnore?: boolean
   followsLinks?: boolean
 }
@@ -99,7 +101,7 @@ const DATA_FILE = /(?:^|\/)\.?[^./]*$|\.(?:env|pem|key|json|ya?ml|toml|ini|txt|l
 
 /** What ripgrep opens, and so the search tools that coding agents build on it. A glob outranks every ignore file. */
 export function ripgrep(disk: Disk, cwd: string, options: RipgrepOptions): Search {
-  const { types, hidden, noIgnore, followsLinks } = options
+  const { types, hidden, entersGit, noIgnore, followsLinks } = options
   const globs = options.globs.flatMap(expandBraces).map((glob) =>
     // Tools start ripgrep in different directories, so a glob that adds files is taken to match at any depth.
     glob.startsWith('!') ? compileRule(glob, cwd) : compileRule(`**/${glob.replace(/^\.?\//, '')}`, '/'),
@@ -110,6 +112,7 @@ export function ripgrep(disk: Disk, cwd: string, options: RipgrepOptions): Searc
   return {
     followsLinks,
     takes(path, isDirectory) {
+      if (!entersGit && basename(path) === '.git') return false
       const glob = globs.findLast((each) => each.matches(path, isDirectory))
       if (glob) return !glob.isNegated
       if (!isDirectory && (isPicky || (isSourceOnly && DATA_FILE.test(path)))) return false

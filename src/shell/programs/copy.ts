@@ -33,7 +33,10 @@ export function transfer(parsed: Parsed, { moves = false, isRecursive = true }):
     footprint.read(source)
     if (isDirectory && !isRecursive) continue
     const inner = isDirectory ? [...walk(disk, from, EVERYTHING)] : []
-    for (const { path, kind } of inner) if (kind === 'file' && footprint.isSecret(path)) footprint.read(path)
+    for (const { path } of inner.filter(({ kind }) => kind === 'file')) {
+      if (path.includes('.git/')) footprint.doubtIfHasToken(path)
+      if (footprint.isSecret(path)) footprint.read(path)
+    }
     const targets = isIntoDirectory ? [`${destination}/${basename(source)}`] : [destination]
     if (!isDirectory && !isIntoDirectory && destination.endsWith('/'))
       targets.push(destination + basename(source))

@@ -123,6 +123,7 @@ export const rg = program(
       globs: values('-g --glob').map((glob) => glob.replace(/^=/, '')),
       types: values('-t --type'),
       hidden: isConfigured || has('-. --hidden') || values('-u').length > 1,
+      entersGit: true,
       noIgnore: isConfigured || has('-u --no-ignore --no-ignore-vcs'),
       followsLinks: has('-L --follow'),
     })
