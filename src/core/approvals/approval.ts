@@ -44,7 +44,7 @@ type Row = Pick<typeof approvals.$inferSelect, keyof typeof stored> & {
 export interface Approval extends Row {
   /** The bound fields without their masks, for the gate and the call's own agent. Retention leaves only `bound`. */
   sent: CallFields
-  /** Masked. */
+  /** Masked. Null for an amendment: the caller worked its effects out for other arguments. */
   effects: CallFields['effects']
   agentNotes: AgentNotes
   summaryParts: SummaryPart[] | null
@@ -72,7 +72,7 @@ export function opened<Read extends Row>(cipher: Cipher, row: Read): Read & Appr
   return Object.assign(row, {
     ruling: Object.assign(row.ruling, reasons),
     sent: sent ?? { ...row.bound, effects },
-    effects,
+    effects: row.amends ? null : effects,
     summaryParts,
     lookedUp,
     agentNotes: { agent_reason, expected_result, evidence },

@@ -65,11 +65,9 @@ export function present(view: ReviewerView, layout: Layout | null): Presentation
   return { call, status: statusSections(view) }
 }
 
-export function targetsOf({ rule_target, target }: ReviewerView): Section[] {
-  return facts(
-    { label: 'Target', value: rule_target },
-    { label: "Target, by the agent's own claim", value: target, essential: true },
-  )
+export function targetsOf({ rule_target, target, amends }: ReviewerView): Section[] {
+  const claimed = `Target, by the agent's own claim${amends ? ' before the change' : ''}`
+  return facts({ label: 'Target', value: rule_target }, { label: claimed, value: target, essential: true })
 }
 
 function argumentsOf({ arguments: normalized }: ReviewerView, layout: Layout | null): Section[] {
@@ -132,13 +130,14 @@ export function originOf({ changed_from: origin }: ReviewerView): Section[] {
   ]
 }
 
-function agentWordsOf({ agent_reason, expected_result, evidence }: ReviewerView): Section[] {
+function agentWordsOf({ agent_reason, expected_result, evidence, amends }: ReviewerView): Section[] {
   const said = [
     agent_reason && `Reason: ${agent_reason}`,
     expected_result && `Expected result: ${expected_result}`,
     ...(evidence ?? []).map((item) => `Evidence: ${item}`),
   ]
-  return quote(["In the agent's own words (not verified)"], said.filter(Boolean).join('\n'))
+  const label = `In the agent's own words${amends ? ', before the change' : ''} (not verified)`
+  return quote([label], said.filter(Boolean).join('\n'))
 }
 
 function requesterOf({ on_behalf_of, requester }: ReviewerView): Section[] {

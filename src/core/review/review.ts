@@ -74,6 +74,8 @@ async function approveStanding(
   const offered = approval.ruling.review.standing
   const seconds = durationSeconds(decision.standing ?? '')
   if (!offered) throw refuse("this call's rule has no standing approvals")
+  if (approval.amends && offered.sameRuns)
+    throw refuse("a changed call's commands are not known; approve it alone")
   if (!isDeepStrictEqual(offered, ruling.rule.review.standing)) {
     throw refuse("the rule's standing approvals have changed since this call was held; approve it alone")
   }

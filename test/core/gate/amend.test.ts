@@ -173,3 +173,13 @@ test('retention keeps the changes until the changed call is settled, and a maske
   await app.restart()
   await expect.poll(async () => (await agent.poll(id)).amendment.changes).toEqual([])
 })
+
+test("a changed call cannot grant a standing approval for the first call's commands", async () => {
+  const policy = structuredClone(POLICY)
+  Object.assign(policy.rules[1].review, { standing: { max: '1h', calls: 5, same: ['runs'] } })
+  const { workspace, agent, call, edit } = await held(policy)
+  const approval = await agent.hold({ ...call, effects: { reads: [], writes: [], runs: ['refund 400'] } })
+  const next = (await edit(to(4000), { approval })).body.amendment.approval_id
+  const grant = { decision: 'approved', standing: '5m', reviewer: { slack_user_id: 'U0DBA1' } }
+  expect((await workspace.callback(next, grant)).body.error.message).toMatch('commands are not known')
+})

@@ -250,3 +250,20 @@ test("the review modal lists the run's earlier calls, and the card does not", as
   expect(textOf(pages[0])).toContain('Earlier in this run: read (allow), drop (rejected)')
   expect(textOf(card)).not.toContain('Earlier')
 })
+
+test("a changed call does not pass on the agent's claims about the call as it was sent", async () => {
+  const review = { editable: ['$.command'], standing: { max: '1h', calls: 5, same: ['runs'] } }
+  const team = await app.workspace({ rules: [{ verdict: 'pending_approval', review }] })
+  const caller = await team.agent()
+  const effects = { reads: ['.'], writes: [], runs: ['npm test'] }
+  const call = (command) => ({ tool_name: 'Bash', arguments: { command }, target: 'tests', effects })
+  const changes = [{ path: '$.command', value: 'make clean' }]
+  const { body } = await team.callback(await caller.hold(call('npm test')), { decision: 'approved', changes })
+  const id = body.amendment.approval_id
+  const text = textOf((await surfacesOf(id)).card)
+  expect(text).not.toContain('(claimed)')
+  expect(text).toContain("Target, by the agent's own claim before the change: tests")
+  expect((await team.approval(id)).effects).toBeNull()
+  expect((await team.events({ call: id }))[0]).not.toHaveProperty('effects.runs')
+  expect((await caller.evaluate(call('make clean'), id)).body.verdict).toBe('allow')
+})
