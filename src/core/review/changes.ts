@@ -95,9 +95,13 @@ export async function reruleCall({
   if (Buffer.byteLength(call.normalizedArguments) > MAX_BODY_BYTES)
     refuse('changes: the changed call is larger than 1 MiB')
   // A change is shown to other reviewers as it is, so it must not hold a secret.
-  const shownAfter = mask(changed, ruling.masks).value
-  const secret = made.find(({ path, value }) => valueAt(shownAfter, parsePath(path)) !== value)
+  const after = mask(changed, ruling.masks)
+  const secret = made.find(({ path, value }) => valueAt(after.value, parsePath(path)) !== value)
   if (secret) refuseAt(secret.path, 'would be masked with this value')
+  // A value can be masked because of its neighbour, as the word after `--password` is.
+  const stillMasked = new Set(after.secrets)
+  if (mask(args, ruling.masks).secrets.some((each) => !stillMasked.has(each)))
+    refuse('changes: the changed call would show a value that is now masked')
   return { call, ruling, changes: made.filter(({ value, was }) => normalize(value) !== was) }
 }
 

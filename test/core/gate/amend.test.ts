@@ -183,3 +183,14 @@ test("a changed call cannot grant a standing approval for the first call's comma
   const grant = { decision: 'approved', standing: '5m', reviewer: { slack_user_id: 'U0DBA1' } }
   expect((await workspace.callback(next, grant)).body.error.message).toMatch('commands are not known')
 })
+
+test('a change cannot unmask the value beside it', async () => {
+  const review = { editable: ['$.name', '$.argv[1]'] }
+  const { agent, edit } = await held({ rules: [{ verdict: 'pending_approval', review }] })
+  const args = { name: 'password', value: 'open-sesame', argv: ['login', '--password', 'hunter22'] }
+  const approval = await agent.hold({ tool_name: 'set', arguments: args })
+  for (const path of review.editable) {
+    const { body } = await edit([{ path, value: '--colour' }], { approval })
+    expect(body.error.message).toMatch('would show a value that is now masked')
+  }
+})
