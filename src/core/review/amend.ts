@@ -14,6 +14,7 @@ import { readRunCosts } from '../gate/facts/costs.js'
 import { readHistories } from '../gate/facts/history.js'
 import { appendEvents } from '../log/append.js'
 import { isBoundToFacts } from '../lookups/result.js'
+import { BECOMES_IRREVERSIBLE } from '../present/irreversible.js'
 import type { Reruled } from './changes.js'
 import { type Decision, voteOf } from './decide.js'
 import { objection } from './entitlement.js'
@@ -28,6 +29,8 @@ export async function amend(
   const capped = atCost(met, (await readRunCosts(tx.db, [{ call, ruling: met }]))(call))
   if (refuses(capped.verdict))
     throw new Refusal('invalid_request', `changes: the changed call may not run, by ${capped.because}`)
+  if (decision.isUnconfirmed && met.rule.reversibility === 'irreversible')
+    throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
   const ruling = rulingOfAmendment(first, met)
   const ranAs = await checkHistory(tx, { call, ruling })
   const id = newId()

@@ -3,7 +3,6 @@
 import { and, eq, type SQL } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
 import { upstreams } from '../../platform/db/schema/upstreams.js'
-import { workspaces } from '../../platform/db/schema/workspaces.js'
 import { type Store, transaction } from '../../platform/db/store.js'
 import type { Outbound } from '../../platform/outbound/outbound.js'
 import { matchesGlob } from '../../policy/glob.js'
@@ -21,6 +20,7 @@ import { appendEvents } from '../log/append.js'
 import { OWN_AGENT_PREFIX } from '../workspaces/connect.js'
 import type { Agent } from '../workspaces/keyring.js'
 import type { Author } from '../workspaces/keys.js'
+import { lockSettings } from '../workspaces/settings.js'
 import { applyRequest, type Credentials, NO_CREDENTIALS } from './changes.js'
 
 /** Under the second within which other replicas must see a change. */
@@ -139,11 +139,7 @@ async function save(
   seen: string | null | undefined,
 ): Promise<Row> {
   // Saves take turns, so that a save which keeps the credentials cannot restore credentials that were just replaced.
-  await tx.db
-    .select({ id: workspaces.id })
-    .from(workspaces)
-    .where(eq(workspaces.id, workspaceId))
-    .for('no key update')
+  await lockSettings(tx, workspaceId)
   const earlier = await find(tx, workspaceId, name)
   if (seen !== undefined) refuseStaleSave(earlier, seen)
   const { settings, credentials } = applyRequest(request, earlier)

@@ -35,6 +35,16 @@ export async function readSettings(store: Store, workspaceId: string): Promise<S
   }
 }
 
+/** In a transaction: reads the settings, which nobody else can then change until it ends. */
+export async function lockSettings(tx: Store, workspaceId: string): Promise<SettingsView> {
+  await tx.db
+    .select({ id: workspaces.id })
+    .from(workspaces)
+    .where(eq(workspaces.id, workspaceId))
+    .for('no key update')
+  return readSettings(tx, workspaceId)
+}
+
 /** The signing secret, for signing and checking callbacks only. Null when it is cleared. */
 export async function readSecret(store: Store, workspaceId: string): Promise<string | null> {
   const sealed = (await readWorkspace(store, workspaceId))?.sealedSecret

@@ -46,6 +46,17 @@ test.each([
   expect(await stored()).toBe(mine)
 })
 
+test('of several forms that were opened together and are sent together, one is saved', async () => {
+  const { admin } = await setUp()
+  const form = { ...formOf(await admin.get('/console/settings'), 'value="channel"'), change: 'channel' }
+  const answers = await Promise.all(
+    [1, 2, 3, 4].map((index) =>
+      admin.post('/console/settings', { ...form, slack_channel: `C0TEAM${index}` }),
+    ),
+  )
+  expect(answers.map(({ status }) => status).sort()).toEqual([303, 409, 409, 409])
+})
+
 test('a refused form says that its secret was not kept, and never shows it', async () => {
   const { admin } = await setUp()
   const secret = await admin.post('/console/settings', { change: 'secret', secret: 'too-short' })

@@ -141,3 +141,17 @@ test('while Slack is down a person decides nothing, and can still sign out', asy
   await admin.post('/console/sign-out')
   expect((await admin.get('/console/approvals')).location).toMatch(/^\/console\/sign-in/)
 })
+
+test('an edit is confirmed under the policy in force when it is written, not when it was sent', async () => {
+  const editable = rule('refund', { approvers: ['admins', 'S0DBA'], editable: ['$.n'] })
+  await app.setPolicy({ rules: [editable] })
+  const [id, admin] = [await hold('refund'), await signInAs('U0ADMIN')]
+  // Slack is asked for an editor's groups just before the decision is written.
+  change(app.slack, 'intercept', async (method) => {
+    if (method === 'usergroups.users.list')
+      await app.setPolicy({ rules: [{ ...editable, reversibility: 'irreversible' }] })
+  })
+  const asked = await admin.post(`/console/approvals/${id}/edit`, { value_0: '-1' })
+  expect(wordsOf(asked)).toContain('marks the call as irreversible')
+  expect((await agent.poll(id)).state).toBe('pending')
+})

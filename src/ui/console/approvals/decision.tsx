@@ -2,11 +2,7 @@
 
 import type { JSX } from 'preact'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import {
-  BECOMES_IRREVERSIBLE,
-  becomesIrreversible,
-  isIrreversible,
-} from '../../../core/present/irreversible.js'
+import { isIrreversible } from '../../../core/present/irreversible.js'
 import { plainText } from '../../../core/present/sections.js'
 import { whyUnchanged } from '../../../core/present/status.js'
 import type { ShownCall, ShownWithChoices } from '../../../core/present/views.js'
@@ -144,7 +140,7 @@ export function whyTooLate(approval: TrackedApproval, { principal }: ConsoleSess
 
 /** Records a decision, or throws the reason why it changed nothing. Only the button that confirms sends `confirmed`. */
 export async function submitDecision(
-  { reads, decide, findApproval }: ConsoleServices,
+  { decide, findApproval }: ConsoleServices,
   session: ConsoleSession,
   approval: TrackedApproval,
   { confirmed, ...fields }: Record<string, unknown>,
@@ -153,14 +149,12 @@ export async function submitDecision(
   const { id, workspaceId } = approval
   const request = validate(decisionRequest, fields)
   const { decision, changes } = request
-  if (decision === 'approved' && confirmed !== 'true') {
-    if (isIrreversible(approval))
-      throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
-    if (changes && (await becomesIrreversible(reads, approval, changes)))
-      throw new Refusal('invalid_request', BECOMES_IRREVERSIBLE)
-  }
+  const isUnconfirmed = confirmed !== 'true'
+  // An approval's own rule never changes. A changed call's rule is checked in the decision's transaction.
+  if (decision === 'approved' && isUnconfirmed && isIrreversible(approval))
+    throw new Refusal('invalid_request', 'this call is irreversible, so approving it needs confirming')
   const reviewer = await (changes ? editorOf(session, approval) : reviewerOf(session, approval, decision))
-  if (await decide({ ...request, id, workspaceId, reviewer, inBatch })) return
+  if (await decide({ ...request, id, workspaceId, reviewer, inBatch, isUnconfirmed })) return
   throw new Refusal(
     'conflict',
     `nothing changed: ${whyTooLate(await findVisible(findApproval, session, id), session)}`,

@@ -2,11 +2,13 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { peopleIn } from '../../../core/workspaces/connect.js'
 import { hasRole } from '../../../core/workspaces/keyring.js'
-import { readSettings, updateSettings } from '../../../core/workspaces/settings.js'
+import { lockSettings, readSettings, updateSettings } from '../../../core/workspaces/settings.js'
+import { transaction } from '../../../platform/db/store.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { newSecret } from '../../../protocol/ids.js'
 import {
   MAX_RETENTION_DAYS,
+  type SettingsRequest,
   type SettingsView,
   settingsRequest,
 } from '../../../protocol/schemas/workspace.js'
@@ -138,6 +140,16 @@ function requireUnchanged(current: SettingsView, typed: Fields): void {
   }
 }
 
+function shorteningOf(
+  setting: Setting,
+  current: SettingsView,
+  change: SettingsRequest,
+): Shortening | undefined {
+  const [from, to] = [current[setting.field], change[setting.field]]
+  if (!setting.erases || typeof to !== 'number') return undefined
+  return from === null || (typeof from === 'number' && to < from) ? { setting, from, to } : undefined
+}
+
 export function settingsRoutes({ store }: ConsoleServices): Router {
   const router = Router()
 
@@ -172,16 +184,15 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     const setting = SETTINGS.find(({ change }) => change === typed.change)
     const [fields, notice] = changeOf(typed, setting)
     const change = validate(settingsRequest, fields)
-    const current = await readSettings(store, session.principal.workspaceId)
-    requireUnchanged(current, typed)
-    if (setting?.erases) {
-      const [from, to] = [current[setting.field], change[setting.field]]
-      const isShorter = typeof to === 'number' && (from === null || (typeof from === 'number' && to < from))
-      if (isShorter && typed.shorten_from !== String(from))
-        return pageFor(session, { shortening: { setting, from: from as number | null, to } })
-    }
-    await updateSettings(store, session.principal, change)
-    return { redirect: PATH, notice }
+    const shortening = await transaction(store, async (tx) => {
+      const current = await lockSettings(tx, session.principal.workspaceId)
+      requireUnchanged(current, typed)
+      const asked = setting && shorteningOf(setting, current, change)
+      if (asked && typed.shorten_from !== String(asked.from)) return asked
+      await updateSettings(tx, session.principal, change)
+      return undefined
+    })
+    return shortening ? pageFor(session, { shortening }) : { redirect: PATH, notice }
   }
 
   async function submit(session: ConsoleSession, { body }: Request): Promise<PageResult> {
