@@ -73,6 +73,13 @@ describe('an approval', () => {
     expect(page.html.length).toBeLessThan(2_000_000)
   })
 
+  test('the address that refreshes its page leaves out the call, and so has no form that decides it', async () => {
+    const { agent, admin } = await setUp()
+    const path = pathOf(await agent.hold())
+    const hasForm = async (query) => (await admin.get(path + query)).html.includes(`action="${path}"`)
+    expect([await hasForm(''), await hasForm('?refresh=true')]).toEqual([true, false])
+  })
+
   test('an irreversible call is not approved without confirmation, and the reason is kept', async () => {
     const { workspace, agent, admin } = await setUp(holdRule({ reversibility: 'irreversible' }))
     const id = await agent.hold()

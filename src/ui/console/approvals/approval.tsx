@@ -63,6 +63,7 @@ export function approvalRoutes(services: ConsoleServices): Router {
             typedReason={view.reason}
             objections={{ cannotApprove, cannotReject }}
             queue={queue}
+            withoutCall={view.withoutCall}
           />
         ) : (
           <Result shown={shown} />

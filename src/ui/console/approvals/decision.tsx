@@ -28,17 +28,20 @@ interface DecisionProps {
   typedReason: string | undefined
   objections: Record<'cannotApprove' | 'cannotReject', string | undefined>
   queue: Place
+  /** The page is drawn without the call, for the script that refreshes it. Its buttons then have no form to send. */
+  withoutCall: boolean | undefined
 }
 
 export function DecisionForm(props: DecisionProps): JSX.Element {
-  const { session, shown, typedReason, queue } = props
+  const { session, shown, typedReason, queue, withoutCall } = props
   const decides = may(session, 'decide')
   return (
     <Card title={decides ? 'Your decision' : 'Waiting for a decision'}>
       <div id="votes" class="stack" data-live>
         <Sections of={shown.status} />
       </div>
-      {decides && (
+      {decides && withoutCall && <Buttons {...props} />}
+      {decides && !withoutCall && (
         <DraftForm
           session={session}
           action={`/console/approvals/${shown.view.id}`}
