@@ -42,7 +42,7 @@ function gistOf(words: ChangeObject<string>[]): string {
   return `${without('added')} → ${without('removed')}`
 }
 
-export function diffOf(before: string, after: string): Omit<Passage, 'label'> {
+export function diffOf(before: string, after: string): Omit<Passage, 'name' | 'label'> {
   const hunks = hunksOf(before.split('\n'), after.split('\n'))
   const changedLines = hunks.reduce(
     (sum, hunk) => sum + (hunk.added || hunk.removed ? hunk.value.length : 0),

@@ -67,11 +67,16 @@ export function layOut(normalized: string): Layout {
   const passages: Passage[] = []
 
   /** Returns the name by which the JSON points to the passage. */
-  function add(noun: string, path: Path, remarks: string[], passage: Omit<Passage, 'label'>): string {
+  function add(
+    noun: string,
+    path: Path,
+    remarks: string[],
+    passage: Omit<Passage, 'name' | 'label'>,
+  ): string {
     const name = `${noun} ${passages.length + 1}`
     const place = path.length ? `, ${shorten(visible(formatPath(path)), 100)}` : ''
     const size = plural(passage.text.split('\n').length, 'line')
-    passages.push({ label: `${name}${place} (${[size, ...remarks].join(', ')})`, ...passage })
+    passages.push({ name, label: `${name}${place} (${[size, ...remarks].join(', ')})`, ...passage })
     return name
   }
 

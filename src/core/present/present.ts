@@ -30,7 +30,7 @@ export function present(view: ReviewerView, layout: Layout | null): Presentation
     ...view.warnings.map((text): Section => ({ kind: 'warning', text })),
     ...facts(
       { label: 'Found', value: view.found.join('; ') || null },
-      ...(layout?.passages ?? []).map(({ gist }) => ({ label: 'Changes', value: gist })),
+      ...(layout?.passages ?? []).map(({ name, gist }) => ({ label: `Changes in ${name}`, value: gist })),
     ),
     ...sourcesOf(view),
     ...rejectionOf(view),

@@ -27,6 +27,8 @@ export interface Fact {
 
 /** A text of the call that stands as its lines, or two that stand as one diff. It has no invisible characters. */
 export interface Passage {
+  /** How the JSON points to it, such as `Diff 1`. */
+  name: string
   label: string
   text: string
   /** Whether a line's first character says if the line is added or removed. */

@@ -187,7 +187,7 @@ test('an edit is one diff with its changed words marked, and the exact text is o
   expect(passagesIn(card)).toBe('- if (user.isAdmin) {\n+ if (user.isActive) {\n    grant()\n  }')
   const [diff] = partsOf(card.blocks, 'rich_text_preformatted').filter(({ border }) => border)
   expect(diff.elements.filter(({ style }) => style).map(({ text }) => text)).toEqual(['isAdmin', 'isActive'])
-  expect(textOf(card)).toContain('Changes: "isAdmin" → "isActive"')
+  expect(textOf(card)).toContain('Changes in Diff 1: "isAdmin" → "isActive"')
   expect(textOf(card).match(/grant/g)).toHaveLength(1)
   expect(buttonsOf(card)).toEqual(expect.arrayContaining(['approve', 'review']))
   expect(JSON.parse(argumentsIn(pages[0]))).toEqual({ old_string, new_string })
