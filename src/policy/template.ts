@@ -43,10 +43,19 @@ export function parseTemplate(text: string): Template {
   })
 }
 
+/** The currencies whose minor unit in ISO 4217 is not a hundredth. `Intl` goes by cash, and so drops HUF's and IDR's too. */
+const NO_DECIMALS = /BIF|CLP|DJF|GNF|ISK|JPY|KMF|KRW|PYG|RWF|UGX|VND|VUV|XAF|XOF|XPF/
+const THREE_DECIMALS = /BHD|IQD|JOD|KWD|LYD|OMR|TND/
+
 /** `cents` counts the currency's smallest unit, so 500 is ¥500 and $5.00. No digit passes through a double. */
 function money(cents: string, currency: string): string {
-  const format = new Intl.NumberFormat('en-US', { style: 'currency', currency })
-  return format.format(`${cents}E-${format.resolvedOptions().maximumFractionDigits}` as `${number}`)
+  const decimals = NO_DECIMALS.test(currency) ? 0 : THREE_DECIMALS.test(currency) ? 3 : 2
+  const format = new Intl.NumberFormat('en-US', {
+    style: 'currency',
+    currency,
+    minimumFractionDigits: decimals,
+  })
+  return format.format(`${cents}E-${decimals}` as `${number}`)
 }
 
 function textOf({ path, currency }: Slot, root: Json): string {

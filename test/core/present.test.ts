@@ -98,6 +98,8 @@ test.for([
 test.for([
   ['{$.a | cents EUR}', '129900', '€1,299.00'],
   ['{ $.a|cents jpy }', '500', '¥500'],
+  ['{$.a | cents HUF}', '129900', 'HUF\u00a01,299.00'],
+  ['{$.a | cents IQD}', '1500', 'IQD\u00a01.500'],
   ['{$.a | cents USD}', '-9007199254740993', '-$90,071,992,547,409.93'],
   ['{$.a | cents EUR}', '"129900"', '(not whole cents: "129900")'],
   ['{$.a | cents EUR}', '1.5', '(not whole cents: 1.5)'],
