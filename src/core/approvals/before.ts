@@ -1,6 +1,6 @@
 // What came before a held call: how its agent's calls were decided lately.
 
-import { and, desc, eq, gt, inArray, lt, sql } from 'drizzle-orm'
+import { and, desc, eq, gt, inArray, isNull, lt, sql } from 'drizzle-orm'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { events } from '../../platform/db/schema/events.js'
 import type { Db } from '../../platform/db/store.js'
@@ -35,9 +35,9 @@ async function readRun(db: Db, { id, workspaceId, agent, bound }: Approval): Pro
 
 export async function readBefore(db: Db, approval: Approval): Promise<Before> {
   const { workspaceId, seq, agent, bound, ruling } = approval
-  const { state, rule, tool, decidedAt, decidedBy, reason, coveredBy } = approvals
+  const { state, rule, tool, decidedAt, decidedBy, reason, coveredBy, amends } = approvals
   const latest = db
-    .select({ agent: approvals.agent, state, rule, tool, decidedAt, decidedBy, reason, coveredBy })
+    .select({ agent: approvals.agent, state, rule, tool, decidedAt, decidedBy, reason, coveredBy, amends })
     .from(approvals)
     .where(and(eq(approvals.workspaceId, workspaceId), lt(approvals.seq, seq)))
     .orderBy(desc(approvals.seq))
@@ -57,7 +57,9 @@ export async function readBefore(db: Db, approval: Approval): Promise<Before> {
         rejected: count(['rejected']),
       })
       .from(latest)
-      .where(and(within('7 days'), eq(latest.rule, ruling.label), sql`${latest.coveredBy} is null`)),
+      .where(
+        and(within('7 days'), eq(latest.rule, ruling.label), isNull(latest.coveredBy), isNull(latest.amends)),
+      ),
     db
       .select({ at: latest.decidedAt, by: latest.decidedBy, reason: latest.reason })
       .from(latest)

@@ -194,3 +194,10 @@ test('a change cannot unmask the value beside it', async () => {
     expect(body.error.message).toMatch('would show a value that is now masked')
   }
 })
+
+test("an edit counts as changed in the agent's record, and not as approved too", async () => {
+  const { workspace, agent, withAmount, edit } = await held()
+  await edit(to(40))
+  const { before } = await workspace.approval(await agent.hold(withAmount(500)))
+  expect(before).toMatchObject({ approved: 0, changed: 1, rejected: 0 })
+})
