@@ -286,3 +286,15 @@ test("the person on the agent's key is shown as a fact, and a token in a bound f
   expect(textOf(card)).toContain('*On behalf of:* <@U0MEMBER>')
   expect(JSON.stringify(card)).not.toContain(token)
 })
+
+test("an admin's App Home stays within Slack's limit when every list on it is full", async () => {
+  const approvers = ['admins', 'callback', 'S0NONE1', 'S0NONE2', 'S0NONE3', 'S0NONE4', 'S0NONE5']
+  const { agent } = await posted({ approvers, standing: STANDING })
+  for (let order = 0; order < 42; order++) {
+    const id = await agent.hold(refund({ order }))
+    if (order < 11) await app.callback(id, { decision: 'approved', standing: '1h' })
+  }
+  const { blocks } = await home('U0ADMIN')
+  expect(blocks.length).toBeLessThanOrEqual(100)
+  expect(textOf({ blocks })).toMatch(/More are waiting.*Standing approvals.*Set-up/s)
+})

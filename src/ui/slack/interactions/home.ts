@@ -9,7 +9,7 @@ import { Refusal } from '../../../protocol/errors.js'
 import type { Bot } from '../bot.js'
 import { diagnose } from '../doctor.js'
 import type { Team } from '../teams/teams.js'
-import { actions, escapeMarkup, header, section } from '../views/blocks.js'
+import { actions, escapeMarkup, header, MAX_VIEW_BLOCKS, section } from '../views/blocks.js'
 import { ownKeyList } from '../views/own-keys.js'
 import { standingList } from '../views/standing.js'
 import { stopAllButton, stopOwnButton } from '../views/stops.js'
@@ -56,24 +56,28 @@ async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBl
     ...(await stopsInForce(bot, operator)),
     ...(stopButtons.length ? [actions(stopButtons)] : []),
   ]
-  const keyList = ownKeyList(ownKeys(person, keys))
-  // A view holds 100 blocks, and each waiting call takes two.
-  const room = MAX_LISTED - Math.floor((stops.length + keyList.length) / 2)
   const isShadowed = !person.reviewer.barred && (await isInShadowMode(bot.store.db, team.workspaceId))
-  const queue = [
+  const above = [
     ...stops,
     ...(isShadowed ? [section(`⚠️ *${SHADOW_MODE.warning}*`)] : []),
     header('Waiting for you'),
-    ...(await queueBlocks(bot, team, person, room)),
-    ...(await standings(bot, team, person)),
-    ...keyList,
   ]
-  if (!person.isAdmin) return queue
+  const below = [
+    ...(await standings(bot, team, person)),
+    ...ownKeyList(ownKeys(person, keys)),
+    ...(person.isAdmin ? await setUp(bot, team) : []),
+  ]
+  // Each waiting call takes two blocks, and the list up to three more.
+  const room = Math.floor((MAX_VIEW_BLOCKS - above.length - below.length - 3) / 2)
+  return [...above, ...(await queueBlocks(bot, team, person, Math.min(room, MAX_LISTED))), ...below]
+}
+
+async function setUp(bot: Bot, team: Team): Promise<KnownBlock[]> {
   const checks = (await diagnose(bot, team.workspaceId))
     .filter(({ name }) => name !== 'stop')
     .map(({ ok, detail, fix }) =>
       section(escapeMarkup(fix ? `${ok ? '⚠️' : '❌'} ${detail} ${fix}` : `✅ ${detail}`)),
     )
   const hint = section('Change the channel, who may connect, or the secret with `/holdpoint settings`.')
-  return [...queue, { type: 'divider' }, header('Set-up'), ...checks, hint]
+  return [{ type: 'divider' }, header('Set-up'), ...checks, hint]
 }

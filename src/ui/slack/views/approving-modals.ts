@@ -6,12 +6,21 @@ import type { ShownWithChoices } from '../../../core/present/views.js'
 import { standingOffer } from '../../../core/review/coverage.js'
 import { EDIT_HINTS, type EditInput, editInputs } from '../../../core/review/edits.js'
 import { shorten, visible } from '../../../protocol/text.js'
-import { bytesOf, context, facts, MAX_TEXT_LENGTH, modal, notice, plain, quote, section } from './blocks.js'
+import {
+  bytesOf,
+  context,
+  facts,
+  MAX_TEXT_LENGTH,
+  MAX_VIEW_BLOCKS,
+  modal,
+  notice,
+  plain,
+  quote,
+  section,
+} from './blocks.js'
 import { type Input, inputBlock, REASON, type Typed } from './inputs.js'
 import { PAGE_BYTES } from './review-modal.js'
 import { blocksOf, headline } from './sections.js'
-
-const MAX_VIEW_BLOCKS = 100
 
 /** Stands for the empty text, since Slack does not send a prefilled input that was emptied. */
 const EMPTY_TEXT = '""'

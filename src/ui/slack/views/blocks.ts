@@ -15,6 +15,7 @@ import type { Passage } from '../../../core/present/sections.js'
 import { visible, visibleLines } from '../../../protocol/text.js'
 
 export const MAX_TEXT_LENGTH = 3000
+export const MAX_VIEW_BLOCKS = 100
 
 export const plain = (text: string): PlainTextElement => ({ type: 'plain_text', text, emoji: false })
 
