@@ -81,8 +81,10 @@ export function createSandbox(serverUrl: string, storage: SandboxStorage): Sandb
   router.post('/sandbox/api/:method', form, (request, response) => {
     if (!sameSecret(request.get('authorization') ?? '', `Bearer ${botToken}`)) throw needsLink()
     const result = callMethod(team, request.params.method, request.body ?? {})
-    if (['chat.postMessage', 'chat.update'].includes(request.params.method)) redrawHomes()
-    response.json({ ok: !('error' in result), ...result })
+    const ok = !('error' in result)
+    // Drawing an admin's App Home tries a message that is refused, which must not cause another drawing.
+    if (ok && ['chat.postMessage', 'chat.update'].includes(request.params.method)) redrawHomes()
+    response.json({ ok, ...result })
   })
 
   router.use('/sandbox{/:token}', (request, response, next) => {

@@ -21,6 +21,7 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     await api.setPolicy({
       rules: [
         { tool_name_glob: 'db.drop', verdict: 'pending_approval', reversibility: 'irreversible' },
+        { tool_name_glob: 'own', verdict: 'pending_approval', review: { channel: 'requester' } },
         {
           tool_name_glob: 'refund',
           verdict: 'pending_approval',
@@ -167,13 +168,16 @@ describe.runIf(runsBrowserTests)('the sandbox in Chromium', () => {
     await api.setSettings({ slack_channel: null })
   })
 
-  test('an open App Home lists a call that is held later', async () => {
+  test('an open App Home lists a call that is held later, and is not redrawn without cause', async () => {
     const { page, sees } = await open()
     await page.getByRole('link', { name: 'App Home' }).click()
     await sees('Waiting for you')
     const id = await agent.hold(someCall({ tool_name: 'held.later' }))
     await sees('held.later')
     await agent.cancel(id)
+    const revision = async () => (await fetch(`${server.sandboxUrl}/revision`)).text()
+    const isStill = async () => (await revision()) === (await page.waitForTimeout(700).then(revision))
+    await expect.poll(isStill).toBe(true)
   })
 
   test('"Open the card" leads to the card', async () => {
