@@ -84,6 +84,14 @@ test('an edit that moves a call under an irreversible rule asks for confirmation
   expect((await agent.poll(id)).amendment.changes).toEqual([{ path: '$.amount', value: 500 }])
 })
 
+test('the edit page does not say that a call will run whose facts must be seen first', async () => {
+  const lookups = [{ upstream: 'shop', get: '/order', unchanged: ['$.status'] }]
+  const rule = { verdict: 'pending_approval', lookups, review: { editable: ['$.amount'] } }
+  const { workspace, admin } = await setUp({ rules: [rule] })
+  const id = await (await workspace.agent()).hold({ tool_name: 'refund', arguments: { amount: 5 } })
+  expect(wordsOf(await admin.get(`/console/approvals/${id}/edit`))).toContain('on a page of its own')
+})
+
 test('every page says when shadow mode is on', async () => {
   const { workspace, admin } = await setUp({ shadow_mode: true })
   for (const page of ['approvals', 'keys'])

@@ -4,6 +4,7 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import type { Approval } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
+import { isBoundToFacts } from '../../../core/lookups/result.js'
 import { BECOMES_IRREVERSIBLE, isIrreversible } from '../../../core/present/irreversible.js'
 import { reasonsOf } from '../../../core/present/present.js'
 import { choicesOf, showWithChoices } from '../../../core/present/views.js'
@@ -40,12 +41,16 @@ const nameOf = (index: number): string => `value_${index}`
 const WITH_CHANGES: Way = {
   path: 'edit',
   title: 'Approve with changes',
-  fields(_approval, { editable }, typed) {
+  fields(approval, { editable }, typed) {
     const { inputs, tooLong } = editInputs(editable)
     if (inputs.length === 0) return undefined
     return (
       <>
-        <p>The call will run with the values below, and with the rest as shown above.</p>
+        <p>
+          {isBoundToFacts(approval)
+            ? 'The changed call is approved on a page of its own, beside its facts.'
+            : 'The call will run with the values below, and with the rest as shown above.'}
+        </p>
         {inputs.map((input, index) => (
           <EditField input={input} name={nameOf(index)} value={typed[nameOf(index)] ?? input.initial} />
         ))}

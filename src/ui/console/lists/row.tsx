@@ -25,7 +25,7 @@ export function Summary({ preview }: { preview: Preview }): JSX.Element {
       </p>
       {(target ?? bound.target) && (
         <p>
-          {target === null ? 'Claimed target' : 'Target'}:{' '}
+          {target === null ? `Claimed target${approval.amends ? ', before the change' : ''}` : 'Target'}:{' '}
           <bdi>{brief(target ?? bound.target ?? '', 120)}</bdi>
         </p>
       )}
