@@ -4,7 +4,7 @@ import { RE2JS } from 're2js'
 export type Glob = (name: string) => boolean
 
 /** `*` is any run of characters. `shell.*` needs something after the dot; `*.exec` also matches `exec`. */
-export function compileGlob(glob: string): Glob {
+function compileGlob(glob: string): Glob {
   if (glob === '*') return () => true
   const parts = glob.split('*')
   if (parts.length === 1) return (name) => name === glob

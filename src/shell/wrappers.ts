@@ -2,7 +2,7 @@
 import { literal, programOf, textOf, type Word } from './word.js'
 
 /** What a command hands on: another command's words, a script, or something that cannot be known. */
-export type Inner = { words: Word[] } | { script: string } | { unknown: string }
+type Inner = { words: Word[] } | { script: string } | { unknown: string }
 
 const FROM_EXPANSION = { unknown: 'has a command that comes from an expansion' }
 const FROM_INPUT = { unknown: 'has a shell that reads its script from standard input' }

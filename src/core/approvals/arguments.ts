@@ -59,3 +59,10 @@ export async function* withArguments<Each extends Approval>(
     }
   }
 }
+
+export async function readArguments<Each extends Approval>(
+  store: Store,
+  approval: Each,
+): Promise<WithArguments<Each>> {
+  return (await withArguments(store, [approval]).next()).value ?? { approval, text: null, view: null }
+}

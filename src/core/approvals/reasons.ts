@@ -4,7 +4,7 @@ import type { MadeChange } from '../../protocol/schemas/approval.js'
 import { shorten } from '../../protocol/text.js'
 import type { Approval } from './approval.js'
 
-export const AMENDED = 'approved with changes'
+export const APPROVED_WITH_CHANGES = 'approved with changes'
 
 type Decided = Pick<Approval, 'amendment' | 'reason'>
 
@@ -14,7 +14,7 @@ function withChanges(
 ): string | null {
   if (!amendment) return reason
   const changes = amendment.changes.map(describe).join(', ')
-  return `${AMENDED}${changes && `: ${changes}`}${reason ? `. ${reason}` : ''}`
+  return `${APPROVED_WITH_CHANGES}${changes && `: ${changes}`}${reason ? `. ${reason}` : ''}`
 }
 
 /** The reason that the API gives. Its values go when retention erases the call. */

@@ -10,7 +10,7 @@ import { announce } from './transitions.js'
 
 export type Standing = typeof standing.$inferSelect
 
-export type EndReason = 'revoked' | 'policy_changed' | 'restored' | 'key_revoked' | 'stopped'
+type EndReason = 'revoked' | 'policy_changed' | 'restored' | 'key_revoked' | 'stopped'
 
 // Only the comparison with `now()` can use the index.
 export const isInForce = sql`${and(lt(standing.uses, standing.calls), gt(standing.expiresAt, sql`now()`), gt(standing.expiresAt, clock))}`

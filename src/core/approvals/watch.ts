@@ -7,7 +7,7 @@ const MAX_PARKED_PER_KEY = 10_000
 /** How soon a poll learns of a decision whose notification was lost, or of an outage. */
 const BACKSTOP_MS = 2000
 
-export interface Poll {
+interface Poll {
   id: string
   waitSeconds: number
   /** The key that polls, for the limit on parked polls. */

@@ -6,7 +6,7 @@ import { threaded } from '../../platform/threads/pool.js'
 import type { Lookup } from '../../policy/lookup.js'
 import { Refusal } from '../../protocol/errors.js'
 import type { Approval } from '../approvals/approval.js'
-import { withArguments } from '../approvals/arguments.js'
+import { readArguments } from '../approvals/arguments.js'
 import type { UpstreamClient } from '../upstreams/client.js'
 import type { Upstreams } from '../upstreams/upstreams.js'
 import { readAnswer } from './answer.js'
@@ -66,16 +66,10 @@ export function createAskSources(store: Store, upstreams: Upstreams, client: Ups
 
   return async (approval, wanted) => {
     const { workspaceId: owner, agent, bound, effects, ruling } = approval
-    const { value: stored } = await withArguments(store, [approval]).next()
-    if (!stored?.text || !stored.view) return []
-    const { text } = stored
+    const { text, view } = await readArguments(store, approval)
+    if (!text || !view) return []
     const requests = await requestsOnAnyThread(
-      {
-        lookups: ruling.lookups,
-        fields: { agent, ...bound, effects },
-        text,
-        maskedText: stored.view.maskedText,
-      },
+      { lookups: ruling.lookups, fields: { agent, ...bound, effects }, text, maskedText: view.maskedText },
       { owner, size: text.length },
     )
     return Promise.all(

@@ -12,7 +12,7 @@ const answered = z.object({
   /** A hash of the values of `unchanged`, without their masks. */
   boundHash: z.string(),
 })
-export type Answered = z.infer<typeof answered>
+type Answered = z.infer<typeof answered>
 
 export const lookupResult = z.union([failed, answered])
 export type LookupResult = z.infer<typeof lookupResult>

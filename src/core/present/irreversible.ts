@@ -2,7 +2,7 @@ import type { Store } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import type { Change } from '../../protocol/schemas/call.js'
 import type { Approval } from '../approvals/approval.js'
-import { withArguments } from '../approvals/arguments.js'
+import { readArguments } from '../approvals/arguments.js'
 import { rerule } from '../review/changes.js'
 import { readPolicy } from '../workspaces/policies.js'
 
@@ -17,20 +17,14 @@ export async function becomesIrreversible(
   approval: Approval,
   changes: Change[],
 ): Promise<boolean> {
-  const { value: stored } = await withArguments(store, [approval]).next()
-  if (isIrreversible(approval) || !stored?.text) return false
+  const { text } = await readArguments(store, approval)
+  if (isIrreversible(approval) || !text) return false
   const { version: policyVersion, json, hash } = await readPolicy(store.db, approval.workspaceId)
   try {
-    const { ruling } = await rerule({
-      approval,
-      text: stored.text,
-      changes,
-      policy: { json, hash },
-      policyVersion,
-    })
+    const { ruling } = await rerule({ approval, text, changes, policy: { json, hash }, policyVersion })
     return ruling.rule.reversibility === 'irreversible'
   } catch (error) {
-    // The decision refuses these changes too, once it has checked who is asking.
+    // Recording the decision refuses these changes too, but only after it has checked who is asking.
     if (error instanceof Refusal) return false
     throw error
   }

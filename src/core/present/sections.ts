@@ -14,7 +14,7 @@ export type Span =
 
 export type Words = Span[]
 
-export interface Fact {
+interface Fact {
   label: string
   value: string
   /** Part of the call itself. Approve is offered only where all such facts, and the arguments, are shown whole. */

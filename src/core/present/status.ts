@@ -6,6 +6,7 @@ import type {
   StandingView,
 } from '../../protocol/schemas/approval.js'
 import { plural } from '../../protocol/text.js'
+import { APPROVED_WITH_CHANGES } from '../approvals/reasons.js'
 import { isInForce, usesOf } from '../review/coverage.js'
 import { actors, type Words } from './sections.js'
 
@@ -13,7 +14,6 @@ import { actors, type Words } from './sections.js'
 type Status = ApprovalView & Partial<Pick<ReviewerView, 'changed_to'>>
 
 export const CHANGED = 'changed'
-export const APPROVED_WITH_CHANGES = 'approved with changes'
 
 /** Why an approval was cancelled, or a standing approval ended, by the code that is stored. */
 const CAUSES: Record<string, string | undefined> = {

@@ -12,11 +12,10 @@ import type {
   StandingInForce,
 } from '../../protocol/schemas/approval.js'
 import { type Approval, amendmentOf, approversOf, wireState } from '../approvals/approval.js'
-import { type WithArguments, withArguments } from '../approvals/arguments.js'
+import { readArguments, type WithArguments, withArguments } from '../approvals/arguments.js'
 import { readBefore } from '../approvals/before.js'
 import { deliveryOf } from '../approvals/delivery/delivery.js'
-import type { TrackedApproval } from '../approvals/read.js'
-import { readApprovals } from '../approvals/read.js'
+import { readApprovals, type TrackedApproval } from '../approvals/read.js'
 import { wireReason } from '../approvals/reasons.js'
 import { listStandings } from '../approvals/standing.js'
 import { type Choices, choicesIn } from '../review/choices.js'
@@ -177,9 +176,8 @@ export async function choicesOf(store: Store, approval: Approval): Promise<Choic
   const none = { editable: [], same: null }
   if (ruling.review.editable.length === 0 && !ruling.review.standing) return none
   if (approval.state !== 'pending' && !approval.standing) return none
-  const { value: stored } = await withArguments(store, [approval]).next()
-  if (!stored?.text) return none
-  const { text } = stored
+  const { text } = await readArguments(store, approval)
+  if (!text) return none
   return choicesOnAnyThread({ text, target: bound.target, effects, ruling }, { owner, size: text.length })
 }
 

@@ -29,7 +29,7 @@ export function describeCovered(covered: Covered): string {
 export const coverageOf = ({ agent, bound }: Approval, { same }: Choices): string =>
   describeCovered({ agent, ...bound, same: same ?? [] })
 
-export interface Duration {
+interface Duration {
   /** As the API takes it, such as `15m`. */
   value: string
   label: string
@@ -40,7 +40,7 @@ export function durationOf(seconds: number): Duration {
   return { value, label: plural(Number.parseInt(value, 10), UNITS[value.slice(-1)] ?? 'day') }
 }
 
-export interface StandingOffer {
+interface StandingOffer {
   sentence: string
   durations: Duration[]
   preselected: Duration

@@ -127,7 +127,7 @@ function read({ kind, original }: EditInput, typed: string): Reading {
   }
 }
 
-export interface Edits {
+interface Edits {
   changes: Change[]
   /** `index` is that of the input at fault. */
   faults: { index: number; message: string }[]

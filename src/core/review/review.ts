@@ -7,7 +7,7 @@ import { durationSeconds, formatDuration } from '../../protocol/duration.js'
 import { notFound, Refusal } from '../../protocol/errors.js'
 import { ID_PATTERN } from '../../protocol/ids.js'
 import { type Approval, lockApproval } from '../approvals/approval.js'
-import { withArguments } from '../approvals/arguments.js'
+import { readArguments } from '../approvals/arguments.js'
 import { grantStanding } from '../approvals/standing.js'
 import { lockAgent } from '../gate/facts/locks.js'
 import { readPolicy, versionInForce } from '../workspaces/policies.js'
@@ -38,20 +38,14 @@ async function decideUnderPolicy(store: Store, decision: Decision): Promise<Reco
   const { workspaceId, id } = decision
   const seen = await lockApproval(store, id, eq(approvals.workspaceId, workspaceId))
   if (!seen) throw notFound('approval')
-  const { value: stored } = await withArguments(store, [seen]).next()
-  if (seen.state !== 'pending' || !stored?.text) return undefined
+  const { text } = await readArguments(store, seen)
+  if (seen.state !== 'pending' || !text) return undefined
 
   // The ruling can take a while, so it is made before any lock. Its error is thrown only once the reviewer is
   // known to be entitled, so that a stranger learns nothing from it.
   const { version: policyVersion, json, hash } = await readPolicy(store.db, workspaceId)
   const changes = decision.changes ?? undefined
-  const reruling = rerule({
-    approval: seen,
-    text: stored.text,
-    changes,
-    policy: { json, hash },
-    policyVersion,
-  })
+  const reruling = rerule({ approval: seen, text, changes, policy: { json, hash }, policyVersion })
   await Promise.allSettled([reruling])
 
   const result = await transaction(store, async (tx) => {

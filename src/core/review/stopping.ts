@@ -3,6 +3,7 @@ import { matchesGlob } from '../../policy/glob.js'
 import type { KeyView, StopView } from '../../protocol/schemas/workspace.js'
 import type { Approval } from '../approvals/approval.js'
 import { slackUserOf } from '../log/append.js'
+import { EVERY_AGENT } from '../present/stops.js'
 import { ownAgentName } from '../workspaces/connect.js'
 import { objection, signedReviewer } from './entitlement.js'
 import type { Person } from './person.js'
@@ -12,6 +13,10 @@ const agentKeys = (keys: KeyView[]): KeyView[] => keys.filter(({ role }) => role
 /** Whether a stop on this glob would cover any of these keys. */
 export const coversAnAgent = (keys: KeyView[], glob: string): boolean =>
   agentKeys(keys).some(({ name }) => matchesGlob(glob, name))
+
+/** Whether a stop names agents that do not exist, which is probably a typing error. */
+export const coversNobody = (keys: KeyView[], glob: string): boolean =>
+  glob !== EVERY_AGENT && !coversAnAgent(keys, glob)
 
 export const ownKeys = ({ reviewer }: Person, keys: KeyView[]): KeyView[] =>
   reviewer.barred ? [] : agentKeys(keys).filter((key) => key.slack_user_id === reviewer.slack_user_id)

@@ -10,7 +10,7 @@ import type { PolicyVersionView } from '../../protocol/schemas/workspace.js'
 import { appendEvents } from '../log/append.js'
 import type { Author } from './keys.js'
 
-export interface StoredPolicy extends PolicyJson {
+interface StoredPolicy extends PolicyJson {
   version: number
   /** The YAML as it was written; null if the policy came as JSON. */
   source: string | null
@@ -76,7 +76,7 @@ export async function savePolicy(
   return true
 }
 
-export type PolicyVersions = (workspaceId: string, version: number) => Promise<PolicyJson>
+type PolicyVersions = (workspaceId: string, version: number) => Promise<PolicyJson>
 
 /** The JSON of a version never changes, so each is read once. */
 export function cachePolicyVersions(db: Db): PolicyVersions {

@@ -1,7 +1,7 @@
 // Console sessions, and the links from Slack that begin one. They live in the database, so every replica
 // knows them, and only their tokens' hashes are stored.
 import { and, eq, gt, lte, type SQL, sql } from 'drizzle-orm'
-import { connectCodes, sessions, signInLinks, workspaces } from '../../platform/db/schema/workspaces.js'
+import { connectCodes, sessions, signInLinks } from '../../platform/db/schema/workspaces.js'
 import { clock, type Db, seconds } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newSecret, sha256 } from '../../protocol/ids.js'
@@ -39,11 +39,6 @@ export async function findSession(db: Db, token: string): Promise<{ tokenHash: s
   if (keyHash) return { tokenHash, holder: { keyHash } }
   if (workspaceId && slackUserId) return { tokenHash, holder: { workspaceId, slackUserId } }
   throw new Refusal('unauthorized', 'the session has ended')
-}
-
-export async function workspaceName(db: Db, id: string): Promise<string> {
-  const [workspace] = await db.select({ name: workspaces.name }).from(workspaces).where(eq(workspaces.id, id))
-  return workspace?.name ?? ''
 }
 
 export async function endSession(db: Db, token: string): Promise<void> {

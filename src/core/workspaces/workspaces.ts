@@ -56,3 +56,8 @@ export async function listWorkspaces({ db }: Store): Promise<WorkspaceView[]> {
   const rows = await db.select().from(workspaces).orderBy(workspaces.createdAt)
   return rows.map(({ id, name, createdAt }) => ({ id, name, created_at: createdAt.toISOString() }))
 }
+
+export async function workspaceName({ db }: Store, id: string): Promise<string> {
+  const [workspace] = await db.select({ name: workspaces.name }).from(workspaces).where(eq(workspaces.id, id))
+  return workspace?.name ?? ''
+}

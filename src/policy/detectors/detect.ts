@@ -30,7 +30,7 @@ const MASKED_BY_DEFAULT = {
 }
 const DETECTORS = { ...MASKED_BY_DEFAULT, email, ssn_us: ssnUs } satisfies Record<string, Detector>
 
-export type DetectorName = keyof typeof DETECTORS
+type DetectorName = keyof typeof DETECTORS
 export const DETECTOR_NAMES = Object.keys(DETECTORS) as DetectorName[]
 export const DEFAULT_DETECTORS = Object.keys(MASKED_BY_DEFAULT) as DetectorName[]
 

@@ -3,7 +3,7 @@ import { subtract, sum } from '../limits/decimal.js'
 import { type Charge, distinctCharges, overruns } from '../limits/limit.js'
 import { chargesOf, pastLimit, type Ruling } from '../ruling.js'
 
-export interface Ledger {
+interface Ledger {
   /** Spends what the call takes, or returns the ruling past the limit. Calls come oldest first, `at` in milliseconds. */
   admit: (ruling: Ruling, agent: string, at: number) => Ruling
   /** What has been spent of each of the ruling's limits. */

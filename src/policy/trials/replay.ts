@@ -12,7 +12,7 @@ import { openRecord, type PastCall, ruleOnRecord, ruleThatMayRun } from './recor
 const DAY_MS = 86_400_000
 
 /** A call that a reviewer rejected or changed, and that the candidate would let run unseen. */
-export interface RejectedCall
+interface RejectedCall
   extends Pick<PastCall, 'call' | 'at' | 'tool' | 'arguments'>,
     NonNullable<PastCall['refusal']> {
   rule: string

@@ -5,7 +5,7 @@ import { isWithin, pathFrom } from '../files/disk.js'
 import { ifKnown } from '../files/machine.js'
 import type { Argument, Output } from '../programs/program.js'
 import { COMPUTED, type Scope, singleValue } from './expansion.js'
-import type { Result, ScriptReader, State } from './state.js'
+import { either, type Result, type ScriptReader, type State } from './state.js'
 
 interface Run {
   command: Command
@@ -33,8 +33,6 @@ const UNSETTLING = new Set(
 
 const SAFE_OPTIONS = /^(?:[-+][euxE]*(?:o (?:pipefail|errexit|nounset|xtrace))? )+$/
 
-const either = (state: State): Result => ({ succeeded: [state], failed: [state] })
-
 export const withVariable = (state: State, name: string, value: Argument): State => ({
   ...state,
   variables: new Map(state.variables).set(name, value),
@@ -61,7 +59,7 @@ export function setVariables(run: Run, assignments: Assignment[], isExport: bool
     if (value !== undefined) state = withVariable(state, name, value)
     else if (state.variables.has(name)) script.noteRun()
   }
-  return either(state)
+  return either([state])
 }
 
 function changeDirectory({ args, areWordsKnown, command, state, script }: Run): Result {
@@ -74,7 +72,7 @@ function changeDirectory({ args, areWordsKnown, command, state, script }: Run): 
   if (!isKnown || maySearch || command.prefix.length) {
     footprint.read(state.cwd)
     script.noteRun()
-    return either(state)
+    return either([state])
   }
   // A shell first takes `..` out of the path as text, and follows the links only if that fails.
   const [logical, physical] = [resolve(state.cwd, named), disk.resolve(pathFrom(state.cwd, named))]
@@ -97,7 +95,7 @@ function readLine({ command, args, input, state, script }: Run): Result | undefi
   const isPlain = command.prefix.every((each) => each.type === 'Assignment' && each.text === 'IFS=')
   if (!isPlain || more.length || typeof name !== 'string' || !/^\w+$/.test(name) || !isLocal(name, script))
     return undefined
-  return either(withVariable(state, name, typeof input === 'object' ? input : COMPUTED))
+  return either([withVariable(state, name, typeof input === 'object' ? input : COMPUTED)])
 }
 
 /** Undefined for a command that leaves the shell's state alone, which is then looked up as a program. */
@@ -115,10 +113,10 @@ export function runBuiltin(run: Run): Result | undefined {
   if (name === 'break' || name === 'continue') {
     if (words !== ' ') script.noteRun()
     script.noteJump(state)
-    return either(state)
+    return either([state])
   }
-  if (name === 'set' && SAFE_OPTIONS.test(words ?? '')) return either(state)
-  if (name === 'command' && words?.startsWith('-v ')) return either(state)
+  if (name === 'set' && SAFE_OPTIONS.test(words ?? '')) return either([state])
+  if (name === 'command' && words?.startsWith('-v ')) return either([state])
   const read = name === 'read' ? readLine(run) : undefined
   if (read) return read
   const setsVariable = name === 'export' || (name === 'printf' && /^-v|%n/.test(String(rest[0])))

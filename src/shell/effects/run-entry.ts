@@ -11,7 +11,7 @@ export interface Text {
   documents: string
 }
 
-export const quote = (word: string): string =>
+const quote = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 
 /** A word with what it expands to, which is undefined if it has a value from the environment. */

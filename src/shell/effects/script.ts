@@ -19,15 +19,13 @@ import { isLocal, withVariable } from './builtins.js'
 import { noteRedirect, runCommand } from './command.js'
 import { COMPUTED, expandWord, singleValue } from './expansion.js'
 import { inDirectory } from './run-entry.js'
-import type { Context, Input, Result, ScriptReader, State } from './state.js'
+import { type Context, either, type Input, type Result, type ScriptReader, type State } from './state.js'
 
 const MAX_STATES = 16
 const MAX_STEPS = 20_000
 
 /** Input from something that `runs` cannot write down, such as a loop. */
 const UNWRITTEN: Input = { piped: undefined, text: () => undefined }
-
-const either = (states: State[]): Result => ({ succeeded: states, failed: states })
 
 function distinct(...lists: State[][]): State[] {
   const states: State[] = []

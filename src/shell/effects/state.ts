@@ -23,6 +23,9 @@ export interface Result {
   text?: () => Text | undefined
 }
 
+/** The result of a command that may succeed or fail, and leaves the shell in these states either way. */
+export const either = (states: State[]): Result => ({ succeeded: states, failed: states })
+
 /** What feeds a command's standard input. */
 export interface Input {
   piped: { content: Output } | undefined

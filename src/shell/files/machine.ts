@@ -7,7 +7,7 @@ export interface Entry {
   kind: Kind
 }
 
-export interface Status {
+interface Status {
   kind: Kind
   size: number
   modifiedMs: number

@@ -84,7 +84,7 @@ export function ignoreRules(
   }
 }
 
-export interface RipgrepOptions {
+interface RipgrepOptions {
   globs: string[]
   types: string[]
   hidden: boolean

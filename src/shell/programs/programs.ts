@@ -4,6 +4,7 @@
 import { basename, dirname } from 'node:path/posix'
 import { unknown } from '../files/machine.js'
 import { notePatch } from '../files/patch.js'
+import { EVERYTHING } from '../files/search.js'
 import { cp, mv, removesFiles, rm } from './copy.js'
 import { find, xargs } from './find.js'
 import { git } from './git.js'
@@ -158,7 +159,7 @@ const PROGRAMS: Record<string, Program> = {
       valued: '-UWx --exclude',
     },
     (parsed) => {
-      const everything = { takes: () => true, followsLinks: true }
+      const everything = { ...EVERYTHING, followsLinks: true }
       for (const operand of parsed.operands.filter((each) => each !== '-'))
         for (const path of pathsOf(parsed, operand)) parsed.footprint.search(path, everything)
     },

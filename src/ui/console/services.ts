@@ -11,11 +11,6 @@ import type { SlackUser } from '../../core/workspaces/sessions.js'
 import type { Store } from '../../platform/db/store.js'
 import type { Outbound } from '../../platform/outbound/outbound.js'
 
-export interface SignedInPerson extends Person {
-  /** The policy's user groups that they are known to be in. */
-  policyGroups: () => Promise<string[]>
-}
-
 /** What the console's pages call. */
 export interface ConsoleServices {
   store: Store
@@ -31,7 +26,7 @@ export interface ConsoleServices {
   decide: Decide
   slack: {
     state: () => string
-    identify: (user: SlackUser, afresh: boolean) => Promise<SignedInPerson>
+    identify: (user: SlackUser, afresh: boolean) => Promise<Person>
   }
   log: Logger
   publicUrl: string | undefined

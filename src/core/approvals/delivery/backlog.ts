@@ -11,7 +11,7 @@ import { type Destination, destinationKey, placeOf } from './destination.js'
 /** This many waiting cards are a backlog. Slack takes about as many seconds to post them. */
 export const BACKLOG_CARDS = 20
 
-export type BacklogMessage = Omit<typeof backlogMessages.$inferSelect, 'lane'>
+type BacklogMessage = Omit<typeof backlogMessages.$inferSelect, 'lane'>
 
 /** Posts or corrects a channel's backlog message. Most runs are updates, so it is paced with those. */
 export const BACKLOG_JOB: JobKind<Destination> = { name: 'backlog', queue: 'update', ...destinationKey }

@@ -4,7 +4,7 @@ import { type SQL, sql } from 'drizzle-orm'
 import { input, statement } from '../../../platform/db/statement.js'
 import type { Db } from '../../../platform/db/store.js'
 import { type ApprovalState, approvalState } from '../../../protocol/schemas/approval.js'
-import { AMENDED } from '../reasons.js'
+import { APPROVED_WITH_CHANGES } from '../reasons.js'
 
 export const MAX_HOLDS = 5000
 export const MAX_EVENTS = 20_000
@@ -18,12 +18,12 @@ export interface Hold {
   reasonCode: string
   tool: string
   /** What its review came to: an approval that later went unused still counts as approved. */
-  result: ApprovalState | typeof AMENDED
+  result: ApprovalState | typeof APPROVED_WITH_CHANGES
   heldAtMs: number
   waitedSeconds: number | null
 }
 
-export interface ShadowCount {
+interface ShadowCount {
   rule: string
   /** A rule that is labelled by its position is counted apart for each version of the policy. */
   policyVersion: number | null
@@ -62,7 +62,7 @@ const newestOfEachState = [...approvalState.options, 'amended'].map(
 const fateOfAmendment = sql`(with recursive later as (
     select state, decided_at, amended_as from approvals where id = newest.amended_as
     union all select next.state, next.decided_at, next.amended_as from later join approvals as next on next.id = later.amended_as)
-  select case when decided_at is null or state = 'rejected' then state else '${sql.raw(AMENDED)}' end from later where amended_as is null)`
+  select case when decided_at is null or state = 'rejected' then state else '${sql.raw(APPROVED_WITH_CHANGES)}' end from later where amended_as is null)`
 
 const readHolds = statement<Period, Hold>(
   'overview_holds',

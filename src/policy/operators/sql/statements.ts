@@ -28,7 +28,7 @@ const KINDS = [
   'other',
 ]
 
-export interface Statements {
+interface Statements {
   kinds: Set<string>
   /** The first function called that may have effects. */
   unknownFunction?: string

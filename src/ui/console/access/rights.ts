@@ -19,21 +19,21 @@ import { orRefusal } from '../forms/fields.js'
 import type { Visitor } from './visitor.js'
 
 const RIGHTS = {
-  enter: { role: 'viewer', isEveryPersons: true },
-  readCalls: { role: 'auditor', isEveryPersons: true },
-  decide: { role: 'developer', isEveryPersons: true },
+  enter: { role: 'viewer', isForEveryone: true },
+  readCalls: { role: 'auditor', isForEveryone: true },
+  decide: { role: 'developer', isForEveryone: true },
   /** The history, the overview and the events, which cover every call of the workspace. */
-  readRecords: { role: 'auditor', isEveryPersons: false },
-  viewer: { role: 'viewer', isEveryPersons: false },
-  developer: { role: 'developer', isEveryPersons: false },
-  admin: { role: 'admin', isEveryPersons: false },
-} satisfies Record<string, { role: Role; isEveryPersons: boolean }>
+  readRecords: { role: 'auditor', isForEveryone: false },
+  viewer: { role: 'viewer', isForEveryone: false },
+  developer: { role: 'developer', isForEveryone: false },
+  admin: { role: 'admin', isForEveryone: false },
+} satisfies Record<string, { role: Role; isForEveryone: boolean }>
 
 export type Right = keyof typeof RIGHTS
 
 export function may({ principal, person }: Visitor, right: Right): boolean {
-  const { role, isEveryPersons } = RIGHTS[right]
-  return person ? isEveryPersons || person.isAdmin : hasRole(principal, role)
+  const { role, isForEveryone } = RIGHTS[right]
+  return person ? isForEveryone || person.isAdmin : hasRole(principal, role)
 }
 
 export function requireRight(visitor: Visitor, right: Right): void {
@@ -41,31 +41,26 @@ export function requireRight(visitor: Visitor, right: Right): void {
   else if (!may(visitor, right)) throw new Refusal('forbidden', 'only Slack admins and owners can open this')
 }
 
-type Verdict = DecisionRequest['decision']
+type Choice = DecisionRequest['decision']
 
 /** Throws a `Refusal` if the answer depends on a user group that Slack cannot name. */
 export async function reviewerOf(
   { principal, person }: Visitor,
   approval: Approval,
-  decision: Verdict,
+  decision: Choice,
 ): Promise<Reviewer> {
   return person ? signedReviewer(await person.reviewerOf(approval, decision)) : keyReviewer(principal)
 }
 
-/** A changed call can meet another rule, so its editor counts with every user group that they are in. */
-export async function editorOf(visitor: Visitor, approval: Approval): Promise<Reviewer> {
-  const reviewer = await reviewerOf(visitor, approval, 'approved')
-  return {
-    ...reviewer,
-    answersTo: [...reviewer.answersTo, ...((await visitor.person?.policyGroups()) ?? [])],
-  }
+export async function editorOf({ principal, person }: Visitor, approval: Approval): Promise<Reviewer> {
+  return person ? signedReviewer(await person.editorOf(approval)) : keyReviewer(principal)
 }
 
 /** Why this decision would not count; undefined if it would. */
 export async function whyNot(
   visitor: Visitor,
   approval: Approval,
-  decision: Verdict,
+  decision: Choice,
 ): Promise<string | undefined> {
   if (!may(visitor, 'decide')) return 'you may read calls, but not decide them'
   const reviewer = await orRefusal(() => reviewerOf(visitor, approval, decision))

@@ -1,10 +1,12 @@
 // Who is behind a session. A session holds no rights of its own, so each use asks about its key or its person.
 import { LRUCache } from 'lru-cache'
 import { slackActor } from '../../../core/log/append.js'
+import type { Person } from '../../../core/review/person.js'
 import type { Principal } from '../../../core/workspaces/keyring.js'
-import { findSession, type SlackUser, workspaceName } from '../../../core/workspaces/sessions.js'
+import { findSession, type SlackUser } from '../../../core/workspaces/sessions.js'
+import { workspaceName } from '../../../core/workspaces/workspaces.js'
 import { Refusal } from '../../../protocol/errors.js'
-import type { ConsoleServices, SignedInPerson } from '../services.js'
+import type { ConsoleServices } from '../services.js'
 
 /** An open page refreshes every two seconds, which is more often than Slack may be asked. */
 const REMEMBER_PERSON_MS = 30_000
@@ -12,15 +14,11 @@ const REMEMBER_PERSON_MS = 30_000
 export interface Visitor {
   principal: Principal
   /** Set if the session began with a link from Slack. */
-  person: SignedInPerson | undefined
+  person: Person | undefined
   workspaceName: string
 }
 
-function principalOf(
-  { workspaceId, slackUserId }: SlackUser,
-  person: SignedInPerson,
-  tokenHash: string,
-): Principal {
+function principalOf({ workspaceId, slackUserId }: SlackUser, person: Person, tokenHash: string): Principal {
   return {
     workspaceId,
     actor: slackActor(slackUserId),
@@ -40,9 +38,9 @@ function principalOf(
 type IdentifyVisitor = (token: string, afresh: boolean) => Promise<Visitor>
 
 export function createIdentifyVisitor({ store, keyring, slack }: ConsoleServices): IdentifyVisitor {
-  const people = new LRUCache<string, SignedInPerson>({ max: 1000, ttl: REMEMBER_PERSON_MS })
+  const people = new LRUCache<string, Person>({ max: 1000, ttl: REMEMBER_PERSON_MS })
 
-  async function personOf(user: SlackUser, tokenHash: string, afresh: boolean): Promise<SignedInPerson> {
+  async function personOf(user: SlackUser, tokenHash: string, afresh: boolean): Promise<Person> {
     const remembered = afresh ? undefined : people.get(tokenHash)
     const person = remembered ?? (await slack.identify(user, afresh))
     if (!remembered) people.set(tokenHash, person)
@@ -57,11 +55,11 @@ export function createIdentifyVisitor({ store, keyring, slack }: ConsoleServices
       return {
         principal,
         person: undefined,
-        workspaceName: await workspaceName(store.db, principal.workspaceId),
+        workspaceName: await workspaceName(store, principal.workspaceId),
       }
     }
     const person = await personOf(holder, tokenHash, afresh)
     const principal = principalOf(holder, person, tokenHash)
-    return { principal, person, workspaceName: await workspaceName(store.db, holder.workspaceId) }
+    return { principal, person, workspaceName: await workspaceName(store, holder.workspaceId) }
   }
 }

@@ -1,6 +1,6 @@
 // These components show a value the same way on every page.
 import type { ComponentChildren, JSX } from 'preact'
-import { APPROVED_WITH_CHANGES } from '../../../core/present/status.js'
+import { APPROVED_WITH_CHANGES } from '../../../core/approvals/reasons.js'
 import { visible } from '../../../protocol/text.js'
 import { utc } from './format.js'
 

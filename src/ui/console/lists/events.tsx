@@ -22,11 +22,11 @@ import { Downloads, sendDownload } from '../components/download.js'
 import { number } from '../components/format.js'
 import { Page } from '../components/layout.js'
 import { pathWith } from '../components/paging.js'
-import { Field, Options, Refused } from '../forms/controls.js'
+import { Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf, withUtcPeriod } from '../forms/fields.js'
 import { type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { Period } from './filters.js'
+import { Filter, Period } from './filters.js'
 
 const PATH = '/console/events'
 const SIGNED_PATH = `${PATH}/signed`
@@ -91,28 +91,12 @@ export function eventRoutes({ auditLog }: ConsoleServices): Router {
 function Filters({ filters }: { filters: Fields }): JSX.Element {
   return (
     <form class="card fields" action={PATH} aria-label="Filters">
-      <Field label="Type">
-        <select name="type">
-          <Options values={['', ...eventType.options]} chosen={filters.type} />
-        </select>
-      </Field>
-      <Field label="Verdict">
-        <select name="verdict">
-          <Options values={['', ...verdict.options]} chosen={filters.verdict} />
-        </select>
-      </Field>
-      <Field label="Agent">
-        <input name="agent" value={filters.agent} />
-      </Field>
-      <Field label="Tool">
-        <input name="tool" value={filters.tool} />
-      </Field>
-      <Field label="Call or approval id">
-        <input name="call" value={filters.call} />
-      </Field>
-      <Field label="Own call_id">
-        <input name="call_id" value={filters.call_id} />
-      </Field>
+      <Filter fields={filters} name="type" label="Type" options={['', ...eventType.options]} />
+      <Filter fields={filters} name="verdict" label="Verdict" options={['', ...verdict.options]} />
+      <Filter fields={filters} name="agent" label="Agent" />
+      <Filter fields={filters} name="tool" label="Tool" />
+      <Filter fields={filters} name="call" label="Call or approval id" />
+      <Filter fields={filters} name="call_id" label="Own call_id" />
       <Period fields={filters} />
       <div class="buttons">
         <button type="submit" class="primary">

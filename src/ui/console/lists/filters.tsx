@@ -1,4 +1,4 @@
-// The search and the filters that the queue and the history share.
+// The search and the filters that the lists share.
 import type { JSX } from 'preact'
 import { risk } from '../../../protocol/schemas/approval.js'
 import {
@@ -25,23 +25,36 @@ export function Search({ fields, label }: { fields: Fields; label: string }): JS
   )
 }
 
+interface FilterProps {
+  fields: Fields
+  name: string
+  label: string
+  /** Makes it a list to choose from, instead of a text. */
+  options?: readonly string[]
+  placeholder?: string
+}
+
+export function Filter({ fields, name, label, options, placeholder }: FilterProps): JSX.Element {
+  return (
+    <Field label={label}>
+      {options ? (
+        <select name={name}>
+          <Options values={options} chosen={fields[name]} />
+        </select>
+      ) : (
+        <input name={name} value={fields[name]} placeholder={placeholder} />
+      )}
+    </Field>
+  )
+}
+
 export function CallFilters({ fields }: { fields: Fields }): JSX.Element {
   return (
     <>
-      <Field label="Agent">
-        <input name="agent" value={fields.agent} />
-      </Field>
-      <Field label="Tool">
-        <input name="tool" value={fields.tool} />
-      </Field>
-      <Field label="Run id">
-        <input name="run_id" value={fields.run_id} />
-      </Field>
-      <Field label="Risk">
-        <select name="risk">
-          <Options values={['', ...risk.options]} chosen={fields.risk} />
-        </select>
-      </Field>
+      <Filter fields={fields} name="agent" label="Agent" />
+      <Filter fields={fields} name="tool" label="Tool" />
+      <Filter fields={fields} name="run_id" label="Run id" />
+      <Filter fields={fields} name="risk" label="Risk" options={['', ...risk.options]} />
       <Period fields={fields} />
     </>
   )

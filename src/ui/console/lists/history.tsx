@@ -17,11 +17,11 @@ import { Badge, Empty, Facts, Time } from '../components/display.js'
 import { Downloads, sendDownload } from '../components/download.js'
 import { Page } from '../components/layout.js'
 import { Pager } from '../components/paging.js'
-import { Field, Options, Refused } from '../forms/controls.js'
+import { Refused } from '../forms/controls.js'
 import { type Fields, orRefusal, trimmedFieldsOf } from '../forms/fields.js'
 import { type PageResult, pageHandler } from '../handlers.js'
 import type { ConsoleServices } from '../services.js'
-import { approvalsQueryOf, CallFilters, isFiltered, Search } from './filters.js'
+import { approvalsQueryOf, CallFilters, Filter, isFiltered, Search } from './filters.js'
 import { approvalPath } from './place.js'
 
 const PATH = '/console/history'
@@ -70,14 +70,8 @@ function Filters({ fields }: { fields: Fields }): JSX.Element {
   return (
     <form class="card fields" action={PATH} aria-label="Filters">
       <CallFilters fields={fields} />
-      <Field label="Approved by">
-        <input name="approved_by" value={fields.approved_by} placeholder="U012AB3CD or key:name" />
-      </Field>
-      <Field label="State">
-        <select name="state">
-          <Options values={listedState.options} chosen={fields.state} />
-        </select>
-      </Field>
+      <Filter fields={fields} name="approved_by" label="Approved by" placeholder="U012AB3CD or key:name" />
+      <Filter fields={fields} name="state" label="State" options={listedState.options} />
       <Search fields={fields} label="Target, rule or id" />
       <div class="buttons">
         <button type="submit" class="primary">

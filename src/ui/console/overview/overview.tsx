@@ -10,7 +10,7 @@ import {
   type Overview,
   readOverview,
 } from '../../../core/approvals/list/overview.js'
-import { AMENDED } from '../../../core/approvals/reasons.js'
+import { APPROVED_WITH_CHANGES } from '../../../core/approvals/reasons.js'
 import { dismissSuggestion, readLessons } from '../../../core/learning/learning.js'
 import { readWeeks } from '../../../core/learning/weeks.js'
 import { plural } from '../../../protocol/text.js'
@@ -148,7 +148,7 @@ function OverTime({
       <Columns
         columns={tallies.map(({ counts }, index) => ({ label: labels.format(starts[index]), counts }))}
       />
-      <Legend series={['approved', AMENDED, 'rejected', 'expired', 'cancelled', 'pending']} />
+      <Legend series={['approved', APPROVED_WITH_CHANGES, 'rejected', 'expired', 'cancelled', 'pending']} />
     </Card>
   )
 }
@@ -160,7 +160,7 @@ function TimeToDecide({ holds }: { holds: Hold[] }): JSX.Element {
       <Columns
         columns={Object.keys(WAITS).map((label, index) => ({ label, counts: tallies[index]?.counts ?? {} }))}
       />
-      <Legend series={['approved', AMENDED, 'rejected']} />
+      <Legend series={['approved', APPROVED_WITH_CHANGES, 'rejected']} />
     </Card>
   )
 }

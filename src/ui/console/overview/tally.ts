@@ -1,7 +1,7 @@
 // These pure functions count holds in the ways that the overview shows them.
 
 import type { Hold } from '../../../core/approvals/list/overview.js'
-import { AMENDED } from '../../../core/approvals/reasons.js'
+import { APPROVED_WITH_CHANGES } from '../../../core/approvals/reasons.js'
 
 export interface Tally {
   total: number
@@ -38,10 +38,17 @@ function median(sorted: number[]): number | undefined {
 }
 
 export function tally(holds: Hold[]): Tally {
-  const counts = { approved: 0, [AMENDED]: 0, rejected: 0, expired: 0, cancelled: 0, pending: 0 }
+  const counts = {
+    approved: 0,
+    [APPROVED_WITH_CHANGES]: 0,
+    rejected: 0,
+    expired: 0,
+    cancelled: 0,
+    pending: 0,
+  }
   for (const { result } of holds) counts[result]++
   const waits = holds.flatMap(({ waitedSeconds }) => waitedSeconds ?? []).sort((a, b) => a - b)
-  const decisions = counts.approved + counts[AMENDED] + counts.rejected
+  const decisions = counts.approved + counts[APPROVED_WITH_CHANGES] + counts.rejected
   return {
     total: holds.length,
     counts,

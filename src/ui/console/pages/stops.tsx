@@ -3,7 +3,7 @@ import { type Request, Router } from 'express'
 import type { JSX } from 'preact'
 import { createStop, liftStop } from '../../../core/gate/stops.js'
 import { EVERY_AGENT, STOP, stopHeadline } from '../../../core/present/stops.js'
-import { coversAnAgent, mayResume, mayStop, ownAgents } from '../../../core/review/stopping.js'
+import { coversNobody, mayResume, mayStop, ownAgents } from '../../../core/review/stopping.js'
 import { listKeys } from '../../../core/workspaces/keys.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { type KeyView, type StopView, stopRequest } from '../../../protocol/schemas/workspace.js'
@@ -82,7 +82,6 @@ export function stopRoutes(services: ConsoleServices): Router {
 }
 
 function InForce({ stop, ...props }: Props & { stop: StopView }): JSX.Element {
-  const isMiss = stop.agent_glob !== EVERY_AGENT && !coversAnAgent(props.keys, stop.agent_glob)
   return (
     <li>
       <div>
@@ -92,7 +91,7 @@ function InForce({ stop, ...props }: Props & { stop: StopView }): JSX.Element {
         <p class="muted">
           Stopped by <bdi>{stop.created_by}</bdi>, <Time at={stop.created_at} />
         </p>
-        {isMiss && <p class="note warn">{STOP.coversNobody}</p>}
+        {coversNobody(props.keys, stop.agent_glob) && <p class="note warn">{STOP.coversNobody}</p>}
       </div>
       {canResume(props, stop) && (
         <Form session={props.session} action={`${PATH}/${stop.id}/end`}>

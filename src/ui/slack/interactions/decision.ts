@@ -1,6 +1,5 @@
 // From a Slack user's choice to the signed callback, and the words that they get back.
-import type { Approval } from '../../../core/approvals/approval.js'
-import { approversOf } from '../../../core/approvals/approval.js'
+import { type Approval, approversOf } from '../../../core/approvals/approval.js'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
 import { slackActor } from '../../../core/log/append.js'
 import { afterEnding, standingStatusOf, statusOf, whyUnchanged } from '../../../core/present/status.js'
@@ -40,10 +39,9 @@ export async function forwardDecision(
   if (before.state !== 'pending')
     return { status: 'unchanged', approval: before, reply: unchangedReply(before, userId) }
   const person = await identify(bot, team, userId)
-  const known = await person.reviewerOf(before, request.decision)
-  const reviewer = request.changes
-    ? { ...known, groups: [...new Set([...(known.groups ?? []), ...(await person.policyGroups())])] }
-    : known
+  const reviewer = await (request.changes
+    ? person.editorOf(before)
+    : person.reviewerOf(before, request.decision))
   const status = await forward(bot, team.workspaceId, id, { ...request, reviewer })
   const approval = await findInTeam(bot, team, id)
   switch (status) {

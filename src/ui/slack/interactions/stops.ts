@@ -2,15 +2,9 @@
 import type { KnownBlock } from '@slack/types'
 import { createStop, liftStop, listStops } from '../../../core/gate/stops.js'
 import { slackActor } from '../../../core/log/append.js'
-import { EVERY_AGENT, STOP, stopsMeant } from '../../../core/present/stops.js'
+import { STOP, stopsMeant } from '../../../core/present/stops.js'
 import type { Person } from '../../../core/review/person.js'
-import {
-  coversAnAgent,
-  mayResume,
-  mayStop,
-  mayStopAgentOf,
-  ownAgents,
-} from '../../../core/review/stopping.js'
+import { coversNobody, mayResume, mayStop, mayStopAgentOf, ownAgents } from '../../../core/review/stopping.js'
 import { type Author, listKeys } from '../../../core/workspaces/keys.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { type KeyView, stopRequest } from '../../../protocol/schemas/workspace.js'
@@ -54,8 +48,11 @@ export async function stopNamed(bot: Bot, operator: Operator, named: string): Pr
   if (!mayStop(person, keys, glob))
     throw new Refusal('forbidden', 'only Slack admins can stop an agent that is not their own')
   await createStop(bot, author, { agent_glob: glob })
-  const isMiss = glob !== EVERY_AGENT && !coversAnAgent(keys, glob)
-  return answer(bot, operator, isMiss ? `⚠️ ${STOP.coversNobody}` : `Stopped. ${STOP.consequence}`)
+  return answer(
+    bot,
+    operator,
+    coversNobody(keys, glob) ? `⚠️ ${STOP.coversNobody}` : `Stopped. ${STOP.consequence}`,
+  )
 }
 
 export async function stopOwn(bot: Bot, operator: Operator): Promise<Message> {

@@ -28,37 +28,18 @@ async function render({ store, config }: Bot, approval: TrackedApproval): Promis
   return cardsFor(await showWithChoices(store, approval, MAX_SETTLED_BYTES), config.publicUrl)
 }
 
-export async function postFirstCard(
-  bot: Bot,
-  team: Team,
-  { approvalId }: { approvalId: string },
-): Promise<Pace> {
-  const [approval, cards] = await load(bot, approvalId)
-  if (!approval || cards.some((card) => !card.escalation)) return NOTHING_SENT
-  return postCard(bot, team, approval, false)
-}
-
-export async function postEscalation(
-  bot: Bot,
-  team: Team,
-  { approvalId }: { approvalId: string },
-): Promise<Pace> {
-  const [approval, cards] = await load(bot, approvalId)
-  if (approval?.state !== 'pending' || cards.some((card) => card.escalation)) return NOTHING_SENT
-  return postCard(bot, team, approval, true)
-}
-
-async function postCard(bot: Bot, team: Team, approval: TrackedApproval, escalation: boolean): Promise<Pace> {
-  const destination = destinationOf(approval, approval.ruling.review, escalation)
-  const posted = await post(bot, team, destination, await render(bot, approval))
-  await recordCard(bot.store, approval, {
-    approvalId: approval.id,
-    teamId: team.teamId,
-    ...posted,
-    escalation,
-  })
-  await noticeBacklog(bot.store.db, destination)
-  return POST_PACE
+/** Makes the job that posts an approval's first card, or its escalation. Only the first is posted once the call is decided. */
+export function postCard(escalation: boolean) {
+  return async (bot: Bot, team: Team, { approvalId }: { approvalId: string }): Promise<Pace> => {
+    const [approval, cards] = await load(bot, approvalId)
+    if (!approval || cards.some((card) => card.escalation === escalation)) return NOTHING_SENT
+    if (escalation && approval.state !== 'pending') return NOTHING_SENT
+    const destination = destinationOf(approval, approval.ruling.review, escalation)
+    const posted = await post(bot, team, destination, await render(bot, approval))
+    await recordCard(bot.store, approval, { approvalId, teamId: team.teamId, ...posted, escalation })
+    await noticeBacklog(bot.store.db, destination)
+    return POST_PACE
+  }
 }
 
 export async function updateCard(

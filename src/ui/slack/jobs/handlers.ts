@@ -26,7 +26,7 @@ import { codeOf, fixFor, isRateLimit, OWN_ERROR } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
 import { showBacklog } from './backlog.js'
-import { postEscalation, postFirstCard, postReminder, updateCard } from './cards.js'
+import { postCard, postReminder, updateCard } from './cards.js'
 import { postDigest } from './digest.js'
 import { postStop } from './stop.js'
 
@@ -60,8 +60,8 @@ export function slackJobHandlers(bot: Bot, observe: (run: Promise<Pace>) => Prom
   }
   return [
     // A new message goes to its lane's channel, so an error that stops one job would stop the whole lane.
-    handle(CARD_JOB, postFirstCard, retryRule('lane', 15)),
-    handle(ESCALATION_JOB, postEscalation, retryRule('lane', 15)),
+    handle(CARD_JOB, postCard(false), retryRule('lane', 15)),
+    handle(ESCALATION_JOB, postCard(true), retryRule('lane', 15)),
     handle(DIGEST_JOB, postDigest, retryRule('lane', 15)),
     handle(STOP_JOB, postStop, retryRule('lane', 15)),
     // A reply or an update goes to an earlier message's channel, which the other jobs in the lane need not share.

@@ -18,11 +18,6 @@ const MAX_ASKED_GROUPS = 10
 type User = NonNullable<UsersInfoResponse['user']>
 
 export interface SlackPerson extends Person {
-  /**
-   * The policy's user groups that they are known to be in. A changed call can meet any rule, so an edit is
-   * signed with all of these. One that Slack cannot name is left out, and that call then waits for a vote.
-   */
-  policyGroups: () => Promise<string[]>
   /** Whether a list of people and groups covers them. It throws a `Refusal` if that hangs on an unreadable group. */
   isAmong: (people: string[]) => Promise<boolean>
 }
@@ -114,15 +109,18 @@ export async function identify(
     return [userId, ...groups].some((entry) => people.includes(entry)) || !!(await userGroupAmong(people))
   }
 
-  async function policyGroups(): Promise<string[]> {
+  // A group that Slack cannot read is left out, and the changed call then waits for someone else's vote.
+  const editorOf: Person['editorOf'] = async (approval) => {
+    const known = await reviewerOf(approval, 'approved')
     const named = barred ? [] : userGroupsIn((await readPolicy(store.db, team.workspaceId)).json)
     const answers = await Promise.all(named.slice(0, MAX_ASKED_GROUPS).map(read))
-    return answers.flatMap(
+    const own = answers.flatMap(
       (answer, index) => ('members' in answer && answer.members.includes(userId) && named[index]) || [],
     )
+    return { ...known, groups: [...new Set([...(known.groups ?? []), ...own])] }
   }
 
-  return { reviewer, isAdmin, reviewerOf, policyGroups, isAmong }
+  return { reviewer, isAdmin, reviewerOf, editorOf, isAmong }
 }
 
 export async function requireAdmin(bot: Bot, team: Team, userId: string): Promise<void> {
