@@ -42,7 +42,7 @@ export interface Subject {
 export type Place = Field | Path
 
 export interface ClauseReading extends Reading {
-  /** The value that decided. */
+  /** Where the value is that determined the result. */
   at?: Place
 }
 
@@ -92,7 +92,7 @@ export function compileClause(source: ClauseSource): Clause {
     if (!Array.isArray(list)) return readPath(list, rest, listAt, once, true)
     const readings = list.map((element, index) => readPath(element, rest, [...listAt, index], once, true))
     const reading = combine(readings, quantifier === 'any')
-    // Where no single element decided, the first still shows what was found.
+    // If no single element determined the result, the first with a finding is still reported.
     return readings.find(({ truth, found }) => truth === reading.truth && found) ?? reading
   }
 

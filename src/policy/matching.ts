@@ -1,4 +1,4 @@
-// Tries a policy's rules on a call, in order, until one settles it.
+// Tries a policy's rules on a call, in order, until one gives the verdict.
 
 import type { Verdict } from '../protocol/schemas/call.js'
 import { type Clause, type ClauseReading, formatPlace, type Place, type Subject } from './clause.js'
@@ -26,7 +26,7 @@ export type ReasonCode =
   | 'facts_changed'
   | 'standing_approval'
 
-/** The part of a value that decided a clause. */
+/** The part of a value that made a clause true, false or unclear. */
 export interface Evidence {
   at: Place
   what: string
@@ -43,7 +43,7 @@ export interface Trial {
   result: Truth
 }
 
-/** The rule that settles a call, with its verdict and the reasons. */
+/** The rule that gives a call its verdict, with the reasons. */
 export interface Finding {
   rule: RuleDetails
   verdict: Verdict
@@ -55,7 +55,7 @@ export interface Finding {
   passedOver?: Trial
 }
 
-/** The first rule that settles the call, or else the default verdict. */
+/** The first rule that applies to the call, or else the default verdict. */
 export function findRule(policy: Policy, call: PolicyCall, onTrial: (trial: Trial) => void): Finding {
   // A hold rule with an unclear clause holds the call, unless the next matching rule or the default refuses it.
   const once = createOnce()
@@ -104,7 +104,7 @@ export function evidenceOf({ rule, readings, result }: Trial): Evidence[] {
   return readings.flatMap(({ truth, found, at }) => (found && at && counts(truth) ? [{ ...found, at }] : []))
 }
 
-function doubtOf({ place }: Clause, { why = 'is missing or of the wrong type' }: ClauseReading): string {
+function whyUnclear({ place }: Clause, { why = 'is missing or of the wrong type' }: ClauseReading): string {
   return `${formatPlace(place)} ${why}`
 }
 
@@ -116,7 +116,7 @@ export function findingOf({
   const factors = rule.clauses.map((clause, index) => {
     const reading = readings[index]
     return reading?.truth === 'unclear'
-      ? `${doubtOf(clause, reading)}, so it is unclear whether ${clause.description}`
+      ? `${whyUnclear(clause, reading)}, so it is unclear whether ${clause.description}`
       : clause.description
   })
   if (cleaned) factors.push(`the arguments have a match of ${cleaned.kinds.join(', ')}`)
@@ -154,5 +154,5 @@ export function nearMiss({ verdict, passedOver }: Finding): string {
   const { rule, readings } = passedOver
   const index = readings.findIndex(({ truth }) => truth === 'unclear')
   const [clause, reading] = [rule.clauses[index], readings[index]]
-  return clause && reading ? `; "${rule.label}" was passed over, as ${doubtOf(clause, reading)}` : ''
+  return clause && reading ? `; "${rule.label}" was passed over, as ${whyUnclear(clause, reading)}` : ''
 }

@@ -1,7 +1,7 @@
 // Programs that start other programs.
 import { literal, programOf, textOf, type Word } from './word.js'
 
-/** What a command hands on: another command's words, a script, or something that cannot be known. */
+/** What a wrapper runs: another command's words, a script, or something that cannot be known. */
 type Inner = { words: Word[] } | { script: string } | { unknown: string }
 
 const FROM_EXPANSION = { unknown: 'has a command that comes from an expansion' }

@@ -48,7 +48,7 @@ export interface Approval extends Row {
   effects: CallFields['effects']
   agentNotes: AgentNotes
   summaryParts: SummaryPart[] | null
-  /** What came of each of the ruling's look-ups. It is empty until they have been asked. */
+  /** The result of each of the ruling's look-ups. Empty until they have run. */
   lookedUp: LookupResult[]
   outcome: Outcome | null
   amendment: StoredAmendment | null
@@ -123,7 +123,7 @@ export function approversOf({ ruling: { review }, escalated }: Approval): string
   return [...new Set([...review.approvers, ...(escalated ? (review.escalate?.approvers ?? []) : [])])]
 }
 
-/** An amendment as the agent is told it. */
+/** An amendment as the agent gets it, without the old values. */
 export function amendmentOf({ amendment }: Pick<Approval, 'amendment'>): Amendment | null {
   return amendment && { ...amendment, changes: amendment.changes.map(({ path, value }) => ({ path, value })) }
 }

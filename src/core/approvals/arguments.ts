@@ -7,7 +7,7 @@ import { parseStored } from '../../platform/db/stored.js'
 import { type CallView, callView } from '../present/call-view.js'
 import type { Approval } from './approval.js'
 
-/** Other requests get a turn between two queries, so each reads about this much at most. */
+/** One query reads about this much at most, so that other requests can run between queries. */
 const MAX_QUERY_BYTES = 512 * 1024
 
 export const argumentsContext = (id: string): string => `arguments ${id}`
@@ -34,7 +34,7 @@ function inChunks<Each extends Approval>(all: Each[]): Each[][] {
   return chunks
 }
 
-/** Yields each approval, in order, with what is encrypted of it. */
+/** Yields each approval, in order, with its decrypted arguments and view. */
 export async function* withArguments<Each extends Approval>(
   { db, cipher }: Store,
   all: Each[],

@@ -7,7 +7,7 @@ import type { Db } from '../../platform/db/store.js'
 import type { Before } from '../../protocol/schemas/approval.js'
 import type { Approval } from './approval.js'
 
-/** Only this many of the workspace's latest approvals, or of the agent's events, are read, so a card costs the same in a busy one. */
+/** Only this many recent approvals or events are read, so that a card is no slower in a busy workspace. */
 const MAX_READ = 2000
 
 const MAX_RUN_CALLS = 10

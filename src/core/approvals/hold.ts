@@ -38,11 +38,11 @@ export interface NewApproval
   /** How long the agent will wait for a decision, if it said. */
   waitSeconds: number | null
   amends?: string
-  /** What the ruling keeps of its reasons. The full ones are then stored with the notes. */
+  /** The ruling's reasons without amounts, which outlast retention. The full reasons then go into the encrypted notes. */
   lasting?: Notes['reasons']
 }
 
-/** The column for searches keeps this much of a rule's target. The view has all of it. */
+/** The searchable `target` column keeps this much of a rule's target. The encrypted view has all of it. */
 export const MAX_TARGET_LENGTH = 1000
 
 const insert = statement<ReturnType<typeof rowOf>[]>(

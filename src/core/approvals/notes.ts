@@ -20,7 +20,7 @@ const notes = z
     /** The rule's summary of the call. */
     summaryParts: z.array(summaryPart).nullable(),
     lookedUp: z.array(lookupResult),
-    /** The outcome's. */
+    /** The outcome's summary. */
     summary: z.string().nullable(),
     changes: storedAmendment.shape.changes.nullable(),
   })

@@ -25,7 +25,7 @@ function findOrphans(db: Db, workspaceId?: string): Promise<{ workspaceId: strin
         or exists (select from standing_approvals where ${isOwn} and ${isInForce}) end`)
 }
 
-/** In a transaction that holds the workspace's lock: ends what its agents without a key have left open. */
+/** In a transaction that holds the workspace's lock: ends the open and standing approvals of agents that have no key. */
 export async function endOrphanedApprovals(tx: Store, workspaceId: string, actor: string): Promise<void> {
   const agents = (await findOrphans(tx.db, workspaceId)).map(({ agent }) => agent)
   while (agents.length && (await endApprovalsOf(tx, workspaceId, agents, 'key_revoked', actor)));
@@ -62,7 +62,7 @@ export async function endApprovalsOf(
   return open.length > 0
 }
 
-/** Does the same for agents whose last key has expired. */
+/** Ends the open and standing approvals of agents whose last key has expired. */
 export async function sweepOrphanedApprovals(store: Store): Promise<void> {
   for (const workspaceId of new Set((await findOrphans(store.db)).map((orphan) => orphan.workspaceId))) {
     await transaction(store, async (tx) => {

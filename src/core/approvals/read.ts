@@ -31,7 +31,7 @@ export function createFindApproval(store: Store): FindApproval {
   return async (id) => {
     const approval = ID_PATTERN.test(id) ? await find(id) : undefined
     if (!approval?.lapsed) return approval
-    // Written before it is told, so that nobody hears "expired" and later "approved".
+    // The expiry is committed before it is reported, so that no caller sees "expired" and later "approved".
     await transaction(store, (tx) => expire(tx, [id]))
     return find(id)
   }

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { sql } from 'drizzle-orm'
 import { hasContent } from '../../platform/db/schema/approvals.js'
 import { statement } from '../../platform/db/statement.js'
@@ -7,7 +7,7 @@ import { DEFAULT_RETENTION_DAYS } from '../workspaces/settings.js'
 
 const cutoff = sql.raw(`now() - make_interval(days => coalesce(retention_days, ${DEFAULT_RETENTION_DAYS}))`)
 
-// An approval with changes is kept while the changed call is open, because its agent has yet to learn them.
+// An amended approval is not erased while the changed call is open, because its agent must still read the changes.
 const eraseArguments = statement<null, { erased: true }>(
   'erase_arguments',
   sql`update approvals set sealed_arguments = null, sealed_view = null, sealed_notes = null, target = null
@@ -38,7 +38,7 @@ const eraseCopies = statement<null, { erased: true }>(
 /** Erases all that came from a call once it is past `retention_days`, in small batches. Hashes and records stay. */
 export async function eraseExpiredArguments(db: Db, signal: AbortSignal): Promise<void> {
   for (const erase of [eraseArguments, eraseCopies]) {
-    while (!signal.aborted && (await erase(db, null)).length) await nextTurn()
+    while (!signal.aborted && (await erase(db, null)).length) await yieldToOthers()
   }
 }
 

@@ -1,5 +1,5 @@
 // Work that falls due with time. Every replica sweeps; each skips the rows that another has locked.
-import { setImmediate as nextTurn } from 'node:timers/promises'
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../../platform/db/schema/approvals.js'
 import { type Store, transaction } from '../../platform/db/store.js'
@@ -27,7 +27,7 @@ async function sweep(
   }
   // Most sweeps find nothing, and then write nothing, so lists still work while the disk is full.
   if ((await store.db.select({ id: approvals.id }).from(approvals).where(due).limit(1)).length === 0) return
-  while ((await transaction(store, next)).length === BATCH) await nextTurn()
+  while ((await transaction(store, next)).length === BATCH) await yieldToOthers()
 }
 
 export function expireDue(store: Store, workspaceId?: string): Promise<void> {

@@ -108,7 +108,10 @@ export function reject(
   return decline(tx, id, { state: 'rejected', reason }, { type: 'rejected', actor, detail: { reason } })
 }
 
-/** Ends a locked approval in favour of a changed call's. The log names the changed paths, and none of their values. */
+/**
+ * Ends a locked approval that the approval of a changed call replaces. The log names the changed paths, and
+ * none of their values.
+ */
 export function markAmended(
   tx: Store,
   approval: Approval,

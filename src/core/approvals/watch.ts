@@ -53,7 +53,7 @@ export async function startWatcher({ db, listen }: Database, find: FindApproval)
     })
     try {
       for (;;) {
-        // Armed before the read, so that a decision between the read and the wait is not missed.
+        // This is set up before the read, so that a decision between the read and the wait is not missed.
         const woken = new Promise<void>((resolve) => {
           wakeUp = resolve
         })

@@ -12,7 +12,7 @@ import type { LookupResult } from './result.js'
 
 const MAX_FACT_LENGTH = 500
 
-/** Null where the answer has no such value, which binds like any other: a date of refund may appear later. */
+/** Null where the answer has no such value. That must stay unchanged too: a refund's date may appear later. */
 function jsonAt(answer: Json, path: Path): string | null {
   const value = valueAt(answer, path)
   if (value === AMBIGUOUS) throw new Refusal('upstream_failed', `spelled ${formatPath(path)} in another case`)

@@ -19,7 +19,7 @@ const MAX_WAIT_MS = 8000
 const requestsOnAnyThread = threaded('requestsFor', requestsFor)
 const readOnAnyThread = threaded('readAnswer', readAnswer)
 
-/** Gives a result for each of the approval's look-ups that is `wanted`, in its place. */
+/** Runs the approval's look-ups that are `wanted`. The results have the same indexes as the look-ups. */
 export type AskSources = (
   approval: Approval,
   wanted: (lookup: Lookup, index: number) => boolean,

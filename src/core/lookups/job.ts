@@ -23,7 +23,7 @@ const PACE: Pace = { burst: 20, intervalSeconds: 0.2 }
 const NOTHING_ASKED: Pace = { ...PACE, intervalSeconds: 0 }
 const MAX_RETRY_SECONDS = 60
 
-/** The approval is not the subject, because a failing job of that subject would read as a card that is failing. */
+/** The job's subject is not the approval's id, or a failing look-up would be reported as a failure to deliver the card. */
 const LOOKUP_JOB: JobKind<string> = {
   name: 'lookup',
   queue: 'lookup',

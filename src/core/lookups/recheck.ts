@@ -10,7 +10,7 @@ import { isAnswered } from './result.js'
 const MAX_CLAIMS = 100
 const PER_MS = 10_000
 
-/** Throws `unavailable` if that cannot be known now. Its message tells the agent nothing of the facts. */
+/** Whether an approval's `unchanged` values still hold. Throws `unavailable`, without naming a value, if they cannot be read. */
 export type FactsHold = (approval: Approval) => Promise<boolean>
 
 export function createFactsHold(askSources: AskSources): FactsHold {

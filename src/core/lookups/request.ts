@@ -16,7 +16,7 @@ interface HeldCall {
   maskedText: string | null
 }
 
-/** `error` reads on from the source's name. */
+/** `error` completes a sentence that begins with the source's name. */
 export type LookupRequest = { path: string; body?: string } | { error: string }
 
 class Unsendable extends Error {}

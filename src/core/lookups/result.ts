@@ -1,9 +1,9 @@
-// What came of a look-up, as an approval's notes keep it.
+// A look-up's result, as it is stored in an approval's notes.
 import { z } from 'zod'
 import { binds } from '../../policy/lookup.js'
 import type { Approval } from '../approvals/approval.js'
 
-/** `error` reads on from the source's name. */
+/** `error` completes a sentence that begins with the source's name. */
 const failed = z.object({ error: z.string() })
 
 const answered = z.object({

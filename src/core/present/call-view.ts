@@ -42,7 +42,10 @@ export function viewOfCall(
   const { value, masked, secrets } = shown
   const maskWords = wordMasker(wordMasksOf(masks.detect, secrets))
 
-  /** An operator may have respelled a secret, so from a value with a mask only what is in sight is quoted. */
+  /**
+   * An operator may have normalized a secret so that no mask finds it. So a text from a partly masked value is
+   * quoted only if it is in the unmasked part.
+   */
   function quote(at: Evidence['at'], text: string): string {
     const isField = typeof at === 'string'
     const seen = isField ? { ...fields, ...fields.effects }[at] : valueAt(value, at)

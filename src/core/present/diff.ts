@@ -9,7 +9,7 @@ const MAX_CHANGED_LINES = 500
 const MAX_MARKED_LINES = 50
 const MAX_CHANGED_WORDS = 40
 
-/** A gist names every change, so there is one only for this many. */
+/** A diff gets a one-line list of its changes (`gist`) only if it has no more than this many. */
 const MAX_GIST_CHANGES = 3
 
 type Hunk = Pick<ChangeObject<string[]>, 'added' | 'removed' | 'value'>
@@ -24,7 +24,7 @@ function hunksOf(before: string[], after: string[]): Hunk[] {
   )
 }
 
-/** The words of each line that one hunk replaces line for line by the next. */
+/** A word diff of each line, if `fresh` replaces `old` line for line. */
 function wordsOf(old: Hunk | undefined, fresh: Hunk | undefined): (ChangeObject<string>[] | undefined)[] {
   if (!old?.removed || !fresh?.added || old.value.length !== fresh.value.length) return []
   return old.value.map((line, index) =>
@@ -70,7 +70,7 @@ export function diffOf(before: string, after: string): Omit<Passage, 'name' | 'l
   return { text: text.slice(0, -1), isDiff: true, marks, gist: (isComplete && changes.join(', ')) || null }
 }
 
-/** A stretch of a passage that begins at `offset`, in pieces. Every second piece is a changed word. */
+/** Splits the part of a passage that begins at `offset`. Every second piece is a changed word. */
 export function markedPieces(stretch: string, offset: number, marks: Passage['marks']): string[] {
   const cuts = marks
     .filter(([start, end]) => end > offset && start < offset + stretch.length)

@@ -11,7 +11,7 @@ const DELETE = new RegExp(
   String.raw`^delete from ${TABLE}(?: as \S+| \w{1,2})?(?:$| (?:using|returning|order|limit)\b)`,
 )
 
-/** The statement that a list of words, all at one depth of brackets, applies to every row. */
+/** Names the statement if these words, all at one depth of parentheses, are an UPDATE or DELETE without WHERE. */
 function unboundedIn(words: string[]): string | undefined {
   if (words.includes('where')) return undefined
   const start = words[0] === 'with' ? words.findIndex((word) => word === 'update' || word === 'delete') : 0

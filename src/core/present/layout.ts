@@ -35,10 +35,10 @@ export interface Layout {
   exact: string | null
 }
 
-/** It is written without quotes, as a number's literal is, so no string can pass for it. */
+/** Stands in the JSON for a passage. It is printed without quotes, like a number, so that no string can imitate it. */
 class Pointer extends ExactNumber {}
 
-/** Texts as their lines, and what a label must say of them for nothing to be lost. */
+/** Texts ready to be shown as lines. `remarks` go into the label, and state what the lines cannot show. */
 interface Lines {
   texts: string[]
   remarks: string[]

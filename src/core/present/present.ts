@@ -77,7 +77,7 @@ function argumentsOf({ arguments: normalized }: ReviewerView, layout: Layout | n
   return [{ kind: 'code', text, passages, exact, normalized }]
 }
 
-/** An entry that could pass for two, or for none, is quoted. */
+/** An entry is quoted unless it is one plain word, so that a comma or an empty entry cannot mislead. */
 const listOf = (entries: string[]): string | null =>
   entries.map((entry) => (/^[\w./@+~-]+$/.test(entry) ? entry : JSON.stringify(entry))).join(', ') || null
 
@@ -114,7 +114,7 @@ function rejectionOf({ before }: ReviewerView): Section[] {
   return reason ? quote(words, reason) : [note(...words, '.')]
 }
 
-function diffOf(changes: MadeChange[] = []): Section[] {
+function changesOf(changes: MadeChange[] = []): Section[] {
   if (changes.length === 0) return []
   return [
     { kind: 'diff', changes: changes.map(({ path, was, value }) => ({ path, was, now: normalize(value) })) },
@@ -126,7 +126,7 @@ export function originOf({ changed_from: origin }: ReviewerView): Section[] {
   const sent = { approvalId: origin.approval_id, text: 'what the agent sent' }
   return [
     note(...actors(origin.changed_by), ' changed ', sent, origin.changes.length ? ':' : '.'),
-    ...diffOf(origin.changes),
+    ...changesOf(origin.changes),
   ]
 }
 
@@ -168,7 +168,7 @@ export function reasonsOf(view: ReviewerView): Section[] {
 export function statusSections(view: ReviewerView): Section[] {
   return [
     note(...statusOf(view)),
-    ...diffOf(view.changed_to?.changes),
+    ...changesOf(view.changed_to?.changes),
     ...reasonsOf(view),
     ...quote(["The outcome, in the agent's own words"], view.outcome?.summary),
   ]

@@ -25,7 +25,7 @@ interface Fact {
   isBackground?: boolean
 }
 
-/** A text of the call that stands as its lines, or two that stand as one diff. It has no invisible characters. */
+/** A multi-line string of the call, or an old and a new string as one diff. It has no invisible characters. */
 export interface Passage {
   /** How the JSON points to it, such as `Diff 1`. */
   name: string

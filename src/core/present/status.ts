@@ -116,7 +116,7 @@ export function whyUnchanged({ state, amendment, votes, decided_by }: ApprovalVi
   return [isOwn ? 'you' : { actor: decided_by ?? '' }, ` had already ${amendment ? CHANGED : state} it`]
 }
 
-/** A card is not redrawn when the time runs out, so the words for one in force stay true afterwards. */
+/** A card may be redrawn late, so a standing approval in force is worded to stay true after it has expired. */
 export function standingStatusOf(standing: StandingView): Words {
   const { granted_by, ended_by, expires_at: time } = standing
   const granted = [{ strong: 'Standing approval' }, ' by ', { actor: granted_by }]
@@ -132,7 +132,7 @@ export function standingStatusOf(standing: StandingView): Words {
   ]
 }
 
-/** What whoever ended a standing approval is told. Another one may go on covering the same calls. */
+/** The reply to the person who ended a standing approval. It warns if another may still cover the same calls. */
 export function afterEnding(
   ended: Pick<ApprovalView, 'id' | 'agent' | 'tool_name'>,
   inForce: StandingInForce[],

@@ -31,8 +31,8 @@ export function stopInPlainText(stop: StopView): string {
 }
 
 /**
- * The stops that `resume` means. Without a name it undoes a `stop` without one, or else the only agent's stop.
- * It never picks among several agents, since one of them may still be running wild.
+ * The stops that `resume` lifts. Without a name, that is all of them if they have one glob, and otherwise only
+ * the stop on every agent. It never chooses among several agents, since one of them may still be misbehaving.
  */
 export function stopsMeant(stops: StopView[], named: string | undefined): StopView[] {
   if (named) return stops.filter(({ id, agent_glob }) => named === id || named === agent_glob)

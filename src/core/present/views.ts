@@ -78,7 +78,7 @@ export function statusView(approval: TrackedApproval): ApprovalView {
   }
 }
 
-/** Arguments longer than `maxLength` are not indented, which spares a caller that cannot show them anyway. */
+/** Arguments longer than `maxLength` are not indented, which saves the work for a caller that has no room for them. */
 export async function showCall(
   store: Store,
   approval: TrackedApproval,

@@ -60,7 +60,7 @@ export async function amend(
   return amended
 }
 
-/** The changed call falls under the rule that it meets, or under the first one's review if the policy would let it run. */
+/** The changed call falls under the rule that it matches. If that rule would let it run, it keeps the original call's review. */
 function rulingOfAmendment(first: Approval, met: VersionedRuling): VersionedRuling {
   const wouldRun = letsRun(met.shadowed ?? met.verdict)
   const because = `a reviewer changed the call of approval ${first.id}`
@@ -74,7 +74,10 @@ function rulingOfAmendment(first: Approval, met: VersionedRuling): VersionedRuli
   }
 }
 
-/** Refuses a changed call that an earlier approval speaks for. Returns the approval under which it ran, if any. */
+/**
+ * Refuses a changed call that already has an open, rejected or spent approval. Returns the approval under
+ * which it ran, if any.
+ */
 async function checkHistory(tx: Store, changed: Omit<Reruled, 'changes'>): Promise<string | null> {
   const [history] = await readHistories(tx.db, [changed])
   const { open, rejected, claimed = null } = history ?? {}

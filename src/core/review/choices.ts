@@ -40,8 +40,8 @@ export function editableAt(args: JsonObject, shown: Json, path: Path): EditableV
 type Fields = Pick<CallFields, 'target' | 'effects'>
 
 /**
- * The values at a standing approval's `same`. Undefined where none could cover the call: a value is missing, it has no
- * command for `runs` to go by, or it has commands and only its target would be compared.
+ * The values at a standing approval's `same`. Undefined if no standing approval could cover the call: a value
+ * is missing, `same` lists `runs` and the call has none, or the call has `runs` and `same` is only `target`.
  */
 export function sameValues(
   args: Json,

@@ -13,7 +13,7 @@ const UNITS: Record<string, string> = { s: 'second', m: 'minute', h: 'hour' }
 
 type Covered = Pick<StandingInForce, 'agent' | 'tool_name' | 'same' | (typeof SHARED_FIELDS)[number]>
 
-/** Reads on from "calls", as in "calls of db.write by biller with $.table = "carts"". */
+/** Completes a phrase that begins with "calls", as in "calls of db.write by biller with $.table = "carts"". */
 export function describeCovered(covered: Covered): string {
   const fields = SHARED_FIELDS.flatMap((name) =>
     covered[name] === null ? [] : [{ name, json: JSON.stringify(covered[name]) }],

@@ -24,7 +24,7 @@ export interface Decision extends DecisionRequest {
 /** Resolves true if a vote or a decision was recorded. Throws `not_found`, `forbidden`, `conflict` or `invalid_request`. */
 export type Decide = (decision: Decision) => Promise<boolean>
 
-/** The approval as a decision left it; a refusal, which is logged; or nothing, if the decision came too late. */
+/** The approval after the decision, or a refusal that has been logged, or undefined if the decision came too late. */
 export type Recorded = Approval | Refusal | undefined
 
 /** In a transaction: locks the approval, and calls `record` if it is pending and the reviewer may decide it. */

@@ -53,7 +53,7 @@ export function editInputs(
   return { inputs, tooLong }
 }
 
-/** Digit groups that have one reading wherever people write them: 1 000, 1,000,000 and 1,000.50. */
+/** Digit groups that mean the same number in every locale: 1 000, 1,000,000 and 1,000.50. */
 const GROUPED = /^[+-]?[1-9]\d{0,2}(?:(?: \d{3})+(?:\.\d+)?|(?:,\d{3}){2,}|(?:,\d{3})+\.\d+)$/
 /** One mark, which separates thousands in some countries and decimals in others. */
 const AMBIGUOUS = /^([+-]?\d+),(\d+)$|^([+-]?[1-9]\d{0,2})\.(\d{3})$/
@@ -62,7 +62,7 @@ export function readNumber(typed: string): Reading {
   const text = typed.trim().replace(/\s/g, ' ').replace('−', '-')
   const [whole, fraction] = AMBIGUOUS.exec(text)?.slice(1).filter(Boolean) ?? []
   if (whole && fraction) {
-    // A fourth decimal is how to say that 1.234 is not a thousand.
+    // 1.234 is itself ambiguous, so the decimal is suggested as 1.2340.
     const decimal = `${whole}.${fraction.replace(/0+$/, '').replace(/^\d{3}$/, '$&0')}`.replace(/\.$/, '')
     const [shown, ...readings] = [text, decimal, whole + fraction].map((each) => shorten(each, 40))
     return { problem: `is ambiguous: ${shown} could mean ${readings.join(' or ')}; type one of those` }

@@ -39,7 +39,10 @@ export function mayResume(person: Person, keys: KeyView[], { agent_glob, created
   return person.isAdmin || (madeIt && mayStop(person, keys, agent_glob))
 }
 
-/** Whom the agent merely names in `on_behalf_of` may reject the call, but is no approver, and may not stop it. */
+/**
+ * A call's approvers may stop its agent. A person who is only named in `on_behalf_of` may not, although they
+ * may reject the call.
+ */
 export async function mayStopAgentOf(person: Person, keys: KeyView[], approval: Approval): Promise<boolean> {
   if (mayStop(person, keys, approval.agent)) return true
   // A name with a star in it would stop other agents too.

@@ -1,4 +1,4 @@
-// What a request makes of an upstream: each field that it leaves out is kept, and null resets one.
+// Applies a request to an upstream's stored settings: each field that it leaves out is kept, and null resets one.
 import {
   DEFAULT_TIMEOUT_SECONDS,
   DEFAULT_WAIT_SECONDS,

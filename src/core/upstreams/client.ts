@@ -5,12 +5,12 @@ import { Refusal } from '../../protocol/errors.js'
 import { createTokens } from './oauth.js'
 import type { Upstream } from './upstreams.js'
 
-/** A shorter value is no credential worth the name, and masking it would garble ordinary text. */
+/** A shorter value is unlikely to be a credential, and masking it would garble ordinary text. */
 const MIN_SECRET_LENGTH = 8
 /** A value whose name does not match must be longer to be masked, or `production` would vanish from results. */
 const SECRET_NAME = /auth|cookie|cred|key|pass|secret|sig|token/i
 const MIN_UNNAMED_LENGTH = 16
-/** Headers that an upstream is often given, and whose values its answers rightly hold. */
+/** Headers that are no secret, and whose values often appear in an upstream's answers. */
 const PUBLIC_HEADER = /(?:^user-agent|-version|-beta)$/i
 
 export interface UpstreamRequestOptions extends Omit<OutboundRequest, 'timeoutMs'> {
@@ -32,7 +32,7 @@ export interface UpstreamClient {
   prepare: (upstream: Upstream) => Promise<unknown>
 }
 
-/** The one failure of an upstream that no retry mends. */
+/** An upstream answered 401, which no retry will fix. */
 export class CredentialsRefused extends OutboundError {}
 
 /** The 502 that an agent or an admin gets for an upstream's failure. */

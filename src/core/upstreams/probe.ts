@@ -1,4 +1,4 @@
-// What Holdpoint asks an upstream on its own account: its tools, and whether it works.
+// Holdpoint's own requests to an upstream: listing its tools, and testing the connection.
 import { Readable } from 'node:stream'
 import type { Tool } from '@modelcontextprotocol/client'
 import { OutboundError } from '../../platform/outbound/outbound.js'

@@ -23,7 +23,7 @@ import type { Author } from '../workspaces/keys.js'
 import { lockSettings } from '../workspaces/settings.js'
 import { applyRequest, type Credentials, NO_CREDENTIALS } from './changes.js'
 
-/** Under the second within which other replicas must see a change. */
+/** Other replicas must see a change within one second. */
 const CACHE_MS = 750
 
 /** An upstream with its secrets, which must never be logged or sent. */

@@ -14,7 +14,7 @@ import type { SlackUser } from './sessions.js'
 export const CODE_MINUTES = 10
 const KEY_DAYS = 90
 
-/** How the name of a person's agent begins. An upstream serves such an agent only through an entry that does too. */
+/** The prefix of a person's own agent. An upstream serves such an agent only if an entry of its `agents` has this prefix too. */
 export const OWN_AGENT_PREFIX = 'user.'
 
 export const ownAgentName = (slackUserId: string): string => OWN_AGENT_PREFIX + slackUserId

@@ -1,4 +1,4 @@
-// From a token to who holds it.
+// Looks up the key behind a token, and checks its role.
 
 import { sql } from 'drizzle-orm'
 import { LRUCache } from 'lru-cache'
@@ -12,7 +12,7 @@ import type { Role } from '../../protocol/schemas/workspace.js'
 import { slackActor } from '../log/append.js'
 import { type Author, ROOT_NAME, revokeKey } from './keys.js'
 
-/** Under the second within which other replicas must see a revocation or a new policy. */
+/** Other replicas must see a revocation, a stop or a new policy within one second. */
 const CACHE_MS = 750
 
 export interface Principal<Held extends Role = Role> extends Author {

@@ -49,7 +49,7 @@ export async function listPolicyVersions(db: Db, workspaceId: string): Promise<P
 }
 
 /**
- * In a transaction: saves a policy as `version`, which is `base` itself if that only gains its first text.
+ * In a transaction: saves a policy as `version`. That equals `base` when only the YAML source is added to a stored version.
  * False, and nothing changes, if `base` is no longer in force.
  */
 export async function savePolicy(

@@ -22,7 +22,7 @@ const GENERAL = valueAfter(
   'i',
 )
 
-/** What follows the name of a flag in a sentence about that flag. */
+/** Words that follow a flag's name in prose, as in "the --password option", and are no password. */
 const PROSE =
   /^(?:flag|option|argument|parameter|switch|and|or|to|is|for|with|when|if|in|as|instead|the)s?[.,:]?$/
 

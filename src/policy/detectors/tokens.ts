@@ -1,4 +1,4 @@
-// Credentials that their shape gives away.
+// Credentials that can be recognized by their format.
 import { type Detector, matchesOf, matching, spanOf } from './detector.js'
 
 /** A token starts a word, or follows an escape such as `\n` or `%20`. */

@@ -34,7 +34,7 @@ const ODD_SPACE =
 const HAS_STRAY_SPACE = /^-?(?! )\p{Zs}|:(?! )\p{Zs}|(?! )\p{Zs}$/u
 
 /** Common causes of a syntax error. The parser's own message for each names only what follows from it. */
-const SLIPS = [
+const COMMON_MISTAKES = [
   {
     pattern: /(?<=[{,]\s{0,20}\w{1,20}: {1,20}|\[ ?|, )\$[\w.$-]{0,200}\[/,
     message: 'inside braces or brackets, a path with [ ] needs quotes, as in "$.to[*]"',
@@ -105,8 +105,8 @@ export function readSource(text: string, format: Format): Source {
   const composer = new Composer({ schema: format === 'json' ? 'json' : 'core', uniqueKeys: false })
   const [document = new Document(), second] = composer.compose(tokens(), true, yaml.length)
   const faults = [...document.errors, ...document.warnings]
-  const slip = faults.length > 0 && SLIPS.find(({ pattern }) => pattern.test(yaml))
-  if (slip) throw new InvalidSource([problem(yaml.search(slip.pattern), slip.message)])
+  const mistake = faults.length > 0 && COMMON_MISTAKES.find(({ pattern }) => pattern.test(yaml))
+  if (mistake) throw new InvalidSource([problem(yaml.search(mistake.pattern), mistake.message)])
   if (second) throw new InvalidSource([problem(second.range[0], 'a second document starts here; keep one')])
   if (faults.length) {
     const describe = (message: string): string =>

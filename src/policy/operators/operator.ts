@@ -2,12 +2,12 @@ import type { Json } from '../../protocol/json.js'
 
 export type Truth = boolean | 'unclear'
 
-/** What an operator makes of one value. */
+/** An operator's result for one value. */
 export interface Reading {
   truth: Truth
   /** Why the truth is unclear. This text is logged, so it must not quote the value. */
   why?: string
-  /** The part of the value that decided. Only reviewers see it, and only masked. */
+  /** The part of the value that determined the result. Only reviewers see it, and only masked. */
   found?: { what: string; text?: string }
 }
 

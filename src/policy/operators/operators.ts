@@ -14,7 +14,7 @@ import { sqlOnly } from './sql/sql-only.js'
 import { contains, regex } from './text.js'
 import { urlHost } from './url-host.js'
 
-/** True of any value. The clause itself decides what a missing path means. */
+/** True of any value. The clause itself handles a missing path. */
 const exists: Operator = {
   phrases: ['exists', 'does not exist'],
   compile: (operand) =>

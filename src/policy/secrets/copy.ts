@@ -13,7 +13,7 @@ export const argumentsCopy = z.object({
   text: z.string(),
   /** The paths that are masked or cut. */
   hidden: z.array(z.string()),
-  /** For the call's outcome. Absent where the defaults do. */
+  /** The masks for the call's outcome. Absent if they are the default ones. */
   wordMasks: wordMasks.optional(),
 })
 export type ArgumentsCopy = z.infer<typeof argumentsCopy>

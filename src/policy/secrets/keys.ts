@@ -13,7 +13,7 @@ export const DEFAULT_REDACT_KEYS = [
   'ssn',
 ]
 
-/** A name this long is not the end of another word by chance, so `PGPASSWORD` needs no break. */
+/** A name this long does not end another word by chance, so it matches without a word break, as in `PGPASSWORD`. */
 const UNMISTAKABLE_LENGTH = 8
 const SEPARATORS = /[^\p{L}\p{N}]+/gu
 const WORD_BREAK = /[^\p{L}\p{N}]+|(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u

@@ -59,7 +59,7 @@ function textsIn(value: Json): string[] {
   return [String(value)]
 }
 
-/** For each word of a command that is given as a list, the passwords that the words before it announce. */
+/** For each word of a command that is given as a list, the passwords in it that follow a flag such as `--password`. */
 function passwordsIn(list: Json[], { detect }: Search): Match[][] {
   const isCommand =
     list.every((word) => typeof word === 'string') && list.some((word) => word.startsWith('-'))

@@ -68,7 +68,7 @@ function testsOf(name: string, kind: Kind, all: Json[]): Test[] | undefined {
   ]
 }
 
-/** A lone value counts as a list of one, so `[*]` is also how a clause passes a value that some calls leave out. */
+/** Only a clause with `[*]` can be `optional`. A single value counts as a list of one, so an optional value gets `[*]` too. */
 function clauseAt(path: Path, isAlways: boolean, test: Test): ClauseSource {
   const each = isAlways || path.at(-1) === EACH ? path : [...path, EACH]
   return {

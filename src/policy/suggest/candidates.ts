@@ -32,8 +32,8 @@ export interface Candidate extends Bounds {
 }
 
 /**
- * A rule goes right above the one that holds its calls, and repeats that rule's clauses. So it can take a call from
- * no other rule, and every deny keeps what it had.
+ * A suggested rule goes directly above the rule that holds its calls, and repeats that rule's clauses. So it matches
+ * only calls that the holding rule matched, and none that another rule denies.
  */
 export function matchersOf({
   pool: { holder, held },
@@ -84,7 +84,7 @@ function divisionsOf({ samples, kinds }: Group, refused: OpenedCall[]): Sample[]
   })
 }
 
-/** The rule for a group. If that might cover a refused call, those for the parts of it that cover none. */
+/** The candidate rule for a group. If it might match a refused call, the group is divided and each part is tried. */
 export function candidatesOf(pool: Pool, group: Group, divisions = 2, part = ''): Candidate[] {
   const bounds = group.samples.length >= MIN_APPROVALS ? boundsOf(group) : undefined
   const agents = [...new Set(group.samples.map(({ call }) => call.agent))].sort()

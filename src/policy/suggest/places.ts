@@ -1,4 +1,4 @@
-// Takes a call apart into its places, and says what kind of thing each place holds.
+// Lists the paths in a call's arguments with their values (its places), and classifies each.
 import { isJsonObject, isNumber, type Json, normalize } from '../../protocol/json.js'
 import { EACH, formatPath, type Path } from '../../protocol/path.js'
 import { readAddresses } from '../operators/email-domain.js'
@@ -70,7 +70,7 @@ export function segmentsOf(value: Json): string[] | undefined {
     .filter((segment) => segment !== '.')
 }
 
-/** Whether a directory is someone's home, or holds every home. Calls in a few corners of it say nothing of the rest. */
+/** Whether a directory is someone's home, or holds every home. That is too broad for a suggested rule. */
 export const isHome = (directory: string): boolean =>
   /^\/(?:root|(?:home|Users)(?:\/[^/]+)?)$/.test(directory)
 

@@ -47,7 +47,7 @@ export interface Suggestion {
   free_paths: string[]
 }
 
-/** A hold that says more than "a person should look" is never loosened, however often it was approved. */
+/** A critical or irreversible rule, or one with a quorum or `unchanged`, is never loosened, however often it was approved. */
 function mayLoosen({ risk, reversibility, review, lookups }: Rule): boolean {
   return (
     risk !== 'critical' &&
@@ -57,7 +57,10 @@ function mayLoosen({ risk, reversibility, review, lookups }: Rule): boolean {
   )
 }
 
-/** The rule that holds a call as such: not for an unclear clause or a quarantine, and not by a guess at a masked value. */
+/**
+ * The rule whose verdict holds a call. Undefined if an unclear clause or a quarantine holds it, or if part of
+ * the call is hidden.
+ */
 function holderOf(policy: Policy, byIndex: Map<number | null, Rule>, call: OpenedCall): Rule | undefined {
   const ruling = isWhole(call) && !call.past.amends ? ruleOnRecord(policy, call) : undefined
   if (!ruling || (ruling.shadowed ?? ruling.verdict) !== 'pending_approval' || ruling.quarantined)
@@ -97,7 +100,7 @@ const isLiteral = ({ past }: OpenedCall): boolean =>
   ![past.tool, past.skill_name, past.agent].some((name) => name?.includes('*'))
 
 /** Someone who approves their own agent's calls vouches for that agent alone. */
-function evidenceOf({ held }: Pool): OpenedCall[][] {
+function approvedSetsOf({ held }: Pool): OpenedCall[][] {
   const approved = held.filter((call) => call.past.approval && isLiteral(call))
   const ofEachAgent = groupBy(approved, ({ agent }) => agent).filter((own) =>
     own.some(({ past }) => past.approval?.isOwn),
@@ -179,7 +182,7 @@ export async function suggest(
   )
   const candidates = pools
     .flatMap((pool) =>
-      evidenceOf(pool).flatMap((calls) =>
+      approvedSetsOf(pool).flatMap((calls) =>
         groupsOf(samplesOf(policy, calls)).map((group) => ({ pool, group })),
       ),
     )
@@ -208,7 +211,7 @@ export interface CallGroup {
   example: string
 }
 
-/** The kinds of call that make the most cards. Nobody need have approved them, so they are only to be looked at. */
+/** The kinds of call that make the most cards. They may never have been approved, so they are no suggestions. */
 export async function largestGroups(policy: Policy, calls: PastCall[]): Promise<CallGroup[]> {
   await emailDomain.load?.()
   const ofEachTool = groupBy(calls.map(openRecord), ({ past }) => JSON.stringify([past.tool, !past.effects]))

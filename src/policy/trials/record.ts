@@ -78,7 +78,7 @@ function couldBe(text: string, literal: string): boolean {
     : literal === text
 }
 
-/** A command with one masked password is still no `npm test`: what is left of it rules out most exact values. */
+/** Whether the unmasked part of a value already differs from every literal of an `eq` or `in` clause. */
 function cannotBeListed(
   { place, source: { op, value, not, for: quantifier } }: Clause,
   { args, bound }: OpenedCall,

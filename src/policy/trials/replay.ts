@@ -52,7 +52,7 @@ export async function replay(
 
   for await (const past of calls) {
     const { verdict: from, tool, call, at, refusal } = past
-    // No policy had a say on a used approval, or under a stop.
+    // The policy did not determine the verdict of a replayed approval, or of a stopped agent's call.
     if (!from || past.reason_code === 'already_ran' || past.reason_code === 'stopped') continue
     const opened = openRecord(past)
     const unlimited = ruleOnRecord(policy, opened)
@@ -130,13 +130,13 @@ function createLimits(): (ruling: Ruling | undefined, agent: string, at: number)
     if (ruling) {
       const charges = chargesOf(ruling)
       const least = ledger.spent(ruling, agent, at)
-      const doubts = charges.map(
+      const unknownCounts = charges.map(
         ({ limit }) =>
           unknown.length - 1 - unknown.findLastIndex((time) => time <= at - limit.perSeconds * 1000),
       )
-      const most = least.map((spent, index) => sum([spent, String(doubts[index])]))
+      const most = least.map((spent, index) => sum([spent, String(unknownCounts[index])]))
       const surelyFits =
-        !charges.some(({ limit }, index) => limit.sum && doubts[index]) &&
+        !charges.some(({ limit }, index) => limit.sum && unknownCounts[index]) &&
         overruns(charges, most).length === 0
       if (surelyFits || overruns(charges, least).length > 0) return ledger.admit(ruling, agent, at)
     }

@@ -20,11 +20,11 @@ interface Run {
 }
 
 /** Variables that change how the shell reads a command, or what a known program does. zsh ties `path` to `PATH`. */
-const STEERING =
+const SPECIAL_VARIABLES =
   /^(?:HOME|IFS|(?:OLD)?PWD|CDPATH|GLOB\w+|BASH\w*|SHELLOPTS|ENV|PS\d|PROMPT\w*|POSIXLY_CORRECT|(?:READ)?NULLCMD|OPTIND|RANDOM|SECONDS|HIST\w+|(?:GIT|LD|DYLD|GREP|RIPGREP|XDG)_\w+|(?:cd|f)?path)$/
 
-/** After one of these, nothing is known of how the shell reads the rest. */
-const UNSETTLING = new Set(
+/** Builtins that can change how the shell reads the rest of the script, in ways that are not followed here. */
+const UNTRACKED_BUILTINS = new Set(
   `alias autoload bind builtin chdir command declare emulate enable eval exec fc getopts hash let local mapfile noglob popd
   print pushd read readarray readonly set setopt shopt trap typeset unalias unset unsetopt zmodload`.split(
     /\s+/,
@@ -40,7 +40,7 @@ export const withVariable = (state: State, name: string, value: Argument): State
 
 /** Whether setting this variable changes nothing but the script's own words. */
 export function isLocal(name: string, { footprint }: ScriptReader): boolean {
-  return !STEERING.test(name) && name !== 'PATH' && !footprint.disk.machine.variables.has(name)
+  return !SPECIAL_VARIABLES.test(name) && name !== 'PATH' && !footprint.disk.machine.variables.has(name)
 }
 
 export function setVariables(run: Run, assignments: Assignment[], isExport: boolean): Result {
@@ -51,7 +51,7 @@ export function setVariables(run: Run, assignments: Assignment[], isExport: bool
     const value = isPlain
       ? ifKnown(() => singleValue(word, { ...scope, variables: state.variables }))
       : undefined
-    if (STEERING.test(name) || !isPlain) script.noteRun()
+    if (SPECIAL_VARIABLES.test(name) || !isPlain) script.noteRun()
     // A variable that the script never expands can only be meant for a program.
     const isInherited = isExport || !isLocal(name, script) || !script.uses(name)
     if (isInherited || value === undefined) run.noteRun()
@@ -120,6 +120,6 @@ export function runBuiltin(run: Run): Result | undefined {
   const read = name === 'read' ? readLine(run) : undefined
   if (read) return read
   const setsVariable = name === 'export' || (name === 'printf' && /^-v|%n/.test(String(rest[0])))
-  if (typeof name !== 'string' || UNSETTLING.has(name) || setsVariable) script.noteRun()
+  if (typeof name !== 'string' || UNTRACKED_BUILTINS.has(name) || setsVariable) script.noteRun()
   return undefined
 }

@@ -89,7 +89,7 @@ export function runCommand(command: Command, state: State, context: Context): Re
   })
   const areWordsKnown = words.every(({ values }) => values)
 
-  /** The command as `runs` has it. Undefined if that would leave out something that decides what it does. */
+  /** The command as `runs` has it. Undefined if that would leave out something that affects what it does. */
   function write(): Text | undefined {
     const commit = areRedirectsKnown ? withoutMessage(words, command) : undefined
     const line = [

@@ -1,4 +1,4 @@
-// How a command is written in `runs`. Two commands that do the same should read the same, and two that do not, never.
+// How a command is written in `runs`. Equivalent commands should get the same text, and different commands never may.
 import { relative } from 'node:path'
 import type { Command, Redirection, Word } from 'unbash'
 import { isWithin } from '../files/disk.js'

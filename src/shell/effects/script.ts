@@ -1,4 +1,4 @@
-// Works out what a shell script would read, write and run, by following every way through it.
+// Works out what a shell script would read, write and run, by following every path through it.
 import {
   type For,
   forEachChild,
@@ -24,7 +24,7 @@ import { type Context, either, type Input, type Result, type ScriptReader, type 
 const MAX_STATES = 16
 const MAX_STEPS = 20_000
 
-/** Input from something that `runs` cannot write down, such as a loop. */
+/** Standard input from something that an entry of `runs` cannot express, such as a loop. */
 const UNWRITTEN: Input = { piped: undefined, text: () => undefined }
 
 function distinct(...lists: State[][]): State[] {
@@ -213,7 +213,7 @@ class Reader implements ScriptReader {
     return { ...either(distinct(afterwards(last), [state])), output: last.output }
   }
 
-  /** Every round must start in the same directory. A variable that the loop sets has no known value between rounds. */
+  /** Every iteration must start in the same directory. A variable that the loop sets has no known value between iterations. */
   #loop(node: For | While, entry: State, context: Context): Result {
     const variables = new Map(entry.variables)
     for (const name of namesSetIn(node)) if (variables.has(name)) variables.set(name, COMPUTED)
@@ -253,15 +253,15 @@ function hidesCommands(tree: ParsedScript, text: string): boolean {
   return hides
 }
 
-/** A shell that stays in another directory, or with new variables, changes what later calls mean. So that is a run. */
-function noteLeftovers(reader: Reader, cwd: string, ends: State[]): void {
+/** A shell that stays in another directory, or with new variables, changes what later calls mean, so that goes into `runs`. */
+function noteLastingState(reader: Reader, cwd: string, ends: State[]): void {
   for (const end of ends) {
     if (end.exported.length > 0) reader.noteRun()
     if (end.cwd !== cwd) reader.noteRun(inDirectory(reader.footprint, end.cwd, 'pwd'))
   }
 }
 
-/** `cwd` is absolute. Nothing is run, and nothing is changed. */
+/** `cwd` is absolute, and `lingers` says that later calls use the same shell. Nothing is run, and nothing is changed. */
 export function effectsOfScript(text: string, cwd: string, footprint: Footprint, lingers = false): Effects {
   const tree = parseSyntax(text)
   const whole = inDirectory(footprint, cwd, text)
@@ -272,11 +272,11 @@ export function effectsOfScript(text: string, cwd: string, footprint: Footprint,
       reader?.follow(tree, [{ cwd, variables: new Map(), exported: [] }], { script: reader, source: text }),
     )
   const isFollowed = result && !hidesCommands(tree, text)
-  if (reader && result && lingers) noteLeftovers(reader, cwd, afterwards(result))
+  if (reader && result && lingers) noteLastingState(reader, cwd, afterwards(result))
   const { changesLinks, trustsIgnoreFiles, writes } = footprint
-  const shiftsGround =
+  const invalidatesPaths =
     changesLinks || (trustsIgnoreFiles && [...writes].some((path) => IGNORE_FILE.test(path)))
-  if (reader && isFollowed && !reader.isOpaque && !shiftsGround)
+  if (reader && isFollowed && !reader.isOpaque && !invalidatesPaths)
     return footprint.effects([...reader.runs], whole)
   footprint.read(cwd)
   return footprint.effects([whole], whole)

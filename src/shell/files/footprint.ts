@@ -73,17 +73,17 @@ export class Footprint {
   }
 
   /** Throws `UnknownEffects` for a repository's config in which a remote's URL may hold a token. */
-  doubtIfHasToken(path: string): void {
+  checkGitConfig(path: string): void {
     const real = this.disk.resolve(path)
     if (GIT_CONFIG.test(real) && /https?:\/\/[^\s/]+@/i.test(this.disk.textOf(real) ?? '')) unknown()
   }
 
   read(path: string): void {
-    this.doubtIfHasToken(path)
+    this.checkGitConfig(path)
     if (!SOURCES.test(path)) this.#add(this.reads, path)
   }
 
-  /** Notes a look at a name, a size or a date. That shows nothing of a secret, whose directory is listed instead. */
+  /** Notes a read of a file's name, size or date. That reveals nothing of a secret file, so its directory is listed instead. */
   look(path: string): void {
     const real = this.disk.resolve(path)
     const isSecret = this.isSecret(real) || this.isSecret(this.disk.resolveEntry(path))
@@ -123,7 +123,7 @@ export class Footprint {
       const leaves =
         real !== found && !this.isInside(real) && this.isInside(this.disk.resolve(dirname(found)))
       if (kind === 'directory' && leaves) this.read(found)
-      if (GIT_CONFIG.test(real) && search.takes(found, false)) this.doubtIfHasToken(found)
+      if (GIT_CONFIG.test(real) && search.takes(found, false)) this.checkGitConfig(found)
       if (
         kind !== 'file' ||
         !(leaves || this.isSecret(found) || this.isSecret(real)) ||

@@ -108,14 +108,14 @@ export function ripgrep(disk: Disk, cwd: string, options: RipgrepOptions): Searc
   )
   const ruleFor = ignoreRules(disk, true)
   const isSourceOnly = types.length > 0 && types.every((type) => SOURCE_TYPE.test(type))
-  const isPicky = globs.some(({ isNegated }) => !isNegated)
+  const hasIncludes = globs.some(({ isNegated }) => !isNegated)
   return {
     followsLinks,
     takes(path, isDirectory) {
       if (!entersGit && basename(path) === '.git') return false
       const glob = globs.findLast((each) => each.matches(path, isDirectory))
       if (glob) return !glob.isNegated
-      if (!isDirectory && (isPicky || (isSourceOnly && DATA_FILE.test(path)))) return false
+      if (!isDirectory && (hasIncludes || (isSourceOnly && DATA_FILE.test(path)))) return false
       const rule = noIgnore ? undefined : ruleFor(path, isDirectory)
       if (rule) return rule.isNegated
       return hidden || !basename(path).startsWith('.') || (types.length > 0 && !isDirectory)

@@ -34,7 +34,7 @@ export function transfer(parsed: Parsed, { moves = false, isRecursive = true }):
     if (isDirectory && !isRecursive) continue
     const inner = isDirectory ? [...walk(disk, from, EVERYTHING)] : []
     for (const { path } of inner.filter(({ kind }) => kind === 'file')) {
-      if (path.includes('.git/')) footprint.doubtIfHasToken(path)
+      if (path.includes('.git/')) footprint.checkGitConfig(path)
       if (footprint.isSecret(path)) footprint.read(path)
     }
     const targets = isIntoDirectory ? [`${destination}/${basename(source)}`] : [destination]
@@ -58,7 +58,7 @@ export const mv = program({ flags: '-fnviu --force --no-clobber --verbose' }, (p
   transfer(parsed, { moves: true }),
 )
 
-/** Each operand must be spelt out: deleting what `find` lists is a recursive delete. */
+/** Each operand must be a literal path: deleting what `find` lists is a recursive delete. */
 export function removesFiles({ operands, footprint, cwd }: Parsed): undefined {
   for (const operand of operands) footprint.remove(pathFrom(cwd, textOf(operand)))
 }

@@ -34,7 +34,7 @@ export function tracked({ footprint: { disk }, cwd }: Parsed): TrackedFile[] {
   return repository ? trackedFiles(disk, repository) : []
 }
 
-/** Whether a path is among those that the pathspecs select. Exclusions are passed over, which errs towards more. */
+/** Whether a path is among those that the pathspecs select. Exclusions are ignored, so it may select too many. */
 export function inPathspecs({ cwd }: Parsed, pathspecs: string[]): (path: string) => boolean {
   const tests = pathspecs
     .filter((pathspec) => !/^:(?:[!^]|\(exclude\))/.test(pathspec))
@@ -130,7 +130,7 @@ export const log = program(HISTORY, (parsed) => {
   const isFew =
     parsed.args.some((word) => /^-\d$/.test(String(word))) ||
     parsed.values('-n --max-count').some((count) => /^\d$/.test(count))
-  // The whole history may hold a secret that was deleted long ago, and that no file of today gives away.
+  // The whole history may hold a secret that was deleted long ago, and that no current file's name points to.
   if (!(pathspecs.length && pathspecs.every(isFile)) && (!isFew || has('-SG --all --diff-filter'))) unknown()
   const isNamed = inPathspecs(parsed, pathspecs)
   readTrackedSecrets(parsed, ({ path }) => isNamed(path))

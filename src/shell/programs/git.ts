@@ -75,7 +75,7 @@ const COMMANDS: Record<string, Program> = {
   remote: program({ flags: '-v --verbose' }, (parsed) => {
     const { footprint, cwd } = parsed
     const repository = repositoryAt(footprint.disk, cwd)
-    if (repository) footprint.doubtIfHasToken(resolve(repository.commonDir, 'config'))
+    if (repository) footprint.checkGitConfig(resolve(repository.commonDir, 'config'))
     return onlyTo('', 'get-url')(parsed)
   }),
   // With a revision other than HEAD, this would move the branch.
@@ -128,7 +128,7 @@ export const git: Program = (invocation) => {
   // Another repository has a configuration of its own, which can name programs for git to start.
   const repository = repositoryAt(disk, cwd)
   if (repository?.commonDir !== footprint.repository?.commonDir) unknown()
-  // A directory that only claims to be a worktree is not on the repository's record.
+  // A `.git` file can point at this repository from a directory that is not one of its registered worktrees.
   if (repository && repository.top !== footprint.repository?.top && footprint.nameOf(repository.top) !== '.')
     unknown()
   if (repository && repository.gitDir === repository.top) unknown()

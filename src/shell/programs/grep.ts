@@ -65,14 +65,16 @@ function grepSearch(parsed: Parsed): Search {
     patterns('--exclude-dir'),
   ]
   // GNU grep opens a file that neither kind of pattern matches, unless the first pattern is an `--include`.
-  const isPicky = parsed.options.find(([name]) => /^--(?:in|ex)clude$/.test(name))?.[0] === '--include'
+  const hasIncludes = parsed.options.find(([name]) => /^--(?:in|ex)clude$/.test(name))?.[0] === '--include'
   // BSD grep also tries a pattern on the whole path.
   const mayIncludePaths = parsed.values('--include').some((glob) => glob.includes('/'))
   return {
     followsLinks: parsed.has('-R --dereference-recursive'),
     takes(path, isDirectory) {
       const isIn = (list: RegExp[]): boolean => list.some((pattern) => pattern.test(basename(path)))
-      return isDirectory ? !isIn(skipped) : mayIncludePaths || isIn(included) || !(isPicky || isIn(excluded))
+      return isDirectory
+        ? !isIn(skipped)
+        : mayIncludePaths || isIn(included) || !(hasIncludes || isIn(excluded))
     },
   }
 }

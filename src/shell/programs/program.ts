@@ -3,7 +3,7 @@ import { pathFrom } from '../files/disk.js'
 import type { Footprint } from '../files/footprint.js'
 import { unknown } from '../files/machine.js'
 
-/** Some of these paths, as `find` or `grep -l` prints them. They are listed only if a later command uses them. */
+/** Output that is some subset of these paths, as from `find` or `grep -l`. They are listed only if a later command uses them. */
 export interface FileList {
   kind: 'files'
   paths: () => string[]

@@ -29,10 +29,10 @@ import { awk, jq, sed } from './scripts.js'
 const takesText: Program = () => undefined
 
 const reader = (flags: string, valued = ''): Program => program({ flags, valued }, readsFiles)
-const looker = (flags: string, valued = ''): Program => program({ flags, valued }, looksAtFiles)
+const metadataReader = (flags: string, valued = ''): Program => program({ flags, valued }, looksAtFiles)
 
 /** It takes options, but no file. */
-const reporter = (flags: string): Program =>
+const withoutOperands = (flags: string): Program =>
   program({ flags }, ({ operands }) => (operands.length ? unknown() : undefined))
 
 /** Its first operand is read, and a second would be written. */
@@ -83,14 +83,17 @@ const isPlainPath = (path: Argument | undefined): path is string =>
   typeof path === 'string' && /^(?!-)(?:\/?[\w.@+-])+$/.test(path)
 
 /** For a program that reads a word such as `-ab` in a way of its own. Each word with a dash must fit the pattern. */
-const spelt =
+const withOptionPattern =
   (pattern: RegExp, known: Program): Program =>
   (invocation) =>
     invocation.args.some((word) => typeof word === 'string' && /^-./s.test(word) && !pattern.test(word))
       ? unknown()
       : known(invocation)
 
-const xxd = spelt(/^-(?:[pu]|[lscg]\d*)$/, program({ flags: '-pu', valued: '-lscg' }, readsThenWrites))
+const xxd = withOptionPattern(
+  /^-(?:[pu]|[lscg]\d*)$/,
+  program({ flags: '-pu', valued: '-lscg' }, readsThenWrites),
+)
 
 const checksum = reader('-bq --tag')
 
@@ -112,9 +115,9 @@ const PROGRAMS: Record<string, Program> = {
   dirname: ({ args: [path, ...more] }) => (isPlainPath(path) && !more.length ? dirname(path) : undefined),
   echo: takesText,
   false: takesText,
-  hostname: reporter('-sf'),
-  id: reporter('-ugn'),
-  nproc: reporter(''),
+  hostname: withoutOperands('-sf'),
+  id: withoutOperands('-ugn'),
+  nproc: withoutOperands(''),
   printf,
   pwd: ({ args, cwd }) => (args.length ? undefined : cwd),
   seq: takesText,
@@ -123,25 +126,25 @@ const PROGRAMS: Record<string, Program> = {
   tr: takesText,
   true: takesText,
   type: takesText,
-  uname: reporter('-amnprsvo'),
-  wait: reporter(''),
+  uname: withoutOperands('-amnprsvo'),
+  wait: withoutOperands(''),
   which: program({ flags: '-as' }, () => undefined),
-  whoami: reporter(''),
+  whoami: withoutOperands(''),
 
   // Looking at names, sizes and dates.
-  df: looker('-hHkPi'),
-  du: looker('-shcakmx --summarize --human-readable --total', '-d --max-depth --exclude'),
+  df: metadataReader('-hHkPi'),
+  du: metadataReader('-shcakmx --summarize --human-readable --total', '-d --max-depth --exclude'),
   find,
-  ls: looker(
+  ls: metadataReader(
     '-1aAlhtrSRdFipsnogGCkcuU@ --all --almost-all --human-readable --recursive --group-directories-first --color=',
     '--sort --time-style --ignore',
   ),
-  readlink: looker('-femn'),
-  realpath: looker('-emqs'),
-  stat: looker('-Lfx', '-c --format --printf'),
-  tree: spelt(
+  readlink: metadataReader('-femn'),
+  realpath: metadataReader('-emqs'),
+  stat: metadataReader('-Lfx', '-c --format --printf'),
+  tree: withOptionPattern(
     /^(?!-\w*[LIP]\d*\D)/,
-    looker('-adfFhisCn --dirsfirst --noreport --gitignore --prune', '-LIP --charset'),
+    metadataReader('-adfFhisCn --dirsfirst --noreport --gitignore --prune', '-LIP --charset'),
   ),
 
   // Reading and filtering.

@@ -86,7 +86,7 @@ export const sed: Program = (invocation) => {
 }
 
 const MAX_AWK_LENGTH = 10_000
-const AWK_REACHES_OUT = /system|getline|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|@\s*\w|\\\r?\n/
+const AWK_SIDE_EFFECTS = /system|getline|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|@\s*\w|\\\r?\n/
 
 /** Whether a `print` may be redirected. Past a slash or a comment, strings cannot be told apart, so any sign counts. */
 function redirectsOutput(script: string): boolean {
@@ -101,7 +101,7 @@ function redirectsOutput(script: string): boolean {
 export const awk = program({ valued: '-Fv', stopsAtOperand: true }, (parsed) => {
   const [script, ...files] = parsed.operands
   if (textOf(script).length > MAX_AWK_LENGTH) unknown()
-  if (AWK_REACHES_OUT.test(textOf(script)) || redirectsOutput(textOf(script))) unknown()
+  if (AWK_SIDE_EFFECTS.test(textOf(script)) || redirectsOutput(textOf(script))) unknown()
   // GNU awk opens a connection for a file under /inet.
   if (files.some((file) => typeof file === 'string' && file.startsWith('/inet'))) unknown()
   readsFiles(parsed, files)

@@ -49,7 +49,7 @@ function sendFormsOnce(): void {
     if (event.timeStamp - sentAt < RESEND_AFTER_MS) event.preventDefault()
     else sentAt = event.timeStamp
   })
-  // Back can bring this very page to life again.
+  // The browser can restore this page from its back/forward cache.
   addEventListener('pageshow', ({ persisted }) => {
     if (!persisted) return
     sentAt = Number.NEGATIVE_INFINITY

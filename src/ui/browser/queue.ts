@@ -20,7 +20,7 @@ function keepPlace(list: HTMLElement): void {
     ?.addEventListener('submit', () => leaveFrom(list.querySelector(':checked') ?? list.querySelector('a')))
 }
 
-/** A tick from another page or search goes with the form as a hidden box. */
+/** A call that was ticked on another page or search is submitted as a hidden checkbox. */
 function hiddenTick(value: string): HTMLInputElement {
   const box = { type: 'checkbox', name: 'id', value, checked: true, hidden: true }
   return Object.assign(document.createElement('input'), box)
@@ -52,7 +52,7 @@ function keepTicks(list: HTMLElement, all: HTMLInputElement): void {
     for (const box of boxes()) box.checked = all.checked && !box.closest('.gone')
     update()
   })
-  // Enter on a tick leads to the buttons, which are otherwise a tab for each row away.
+  // Enter on a checkbox moves the focus to the buttons, so that nobody has to tab past every row.
   for (const ticks of [list, all])
     ticks.addEventListener('keydown', (event) => {
       if (event.key !== 'Enter' || !(event.target instanceof HTMLInputElement)) return
@@ -67,7 +67,7 @@ export function enhanceQueue(): void {
   const all = document.querySelector<HTMLInputElement>('#tick-all')
   if (list && all) keepTicks(list, all)
   if (list) keepPlace(list)
-  // Deciding the ticked calls uses their ticks up.
+  // The ticks are cleared when the decision on those calls is sent.
   if (location.pathname.endsWith('/approvals/several'))
     document.addEventListener('submit', () => sessionStorage.removeItem(TICKED), { capture: true })
 }

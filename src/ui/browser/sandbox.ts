@@ -82,7 +82,7 @@ document.addEventListener('submit', (event) => {
   if (event.target instanceof HTMLFormElement) void send(event.target, event.submitter)
 })
 
-// Escape has to close the modal on the server too. The event does not bubble, so it is caught on its way down.
+// Escape has to close the modal on the server too. The event does not bubble, so it is caught in the capture phase.
 document.addEventListener(
   'cancel',
   ({ target }) =>

@@ -24,7 +24,7 @@ export function redirect(response: Response, path: string): void {
   response.redirect(303, prefixed(response, path))
 }
 
-/** Nobody's text can pass for an attribute here, because rendering has escaped its quotes. */
+/** Untrusted text cannot match this pattern, because rendering has escaped its quotes. */
 export function prefixLinks(response: Response, html: string): string {
   const root = prefixed(response, '/console').replaceAll('&', '&amp;')
   return html.replace(

@@ -40,7 +40,7 @@ export function callMethod(team: Team, method: string, parameters: Typed): objec
       return { channel, ts: message.ts, message }
     }
     case 'chat.postEphemeral':
-      // Nobody could read what the bot tells itself, and it would push the cards out.
+      // A message to the bot itself is not stored: nobody could read it, and it would count against the limit on messages.
       if (user === SANDBOX_BOT) return {}
       return { message_ts: addMessage(team, { channel, text, blocks, onlyFor: user }).ts }
     case 'chat.update':

@@ -138,7 +138,10 @@ async function checkChannel({ teams }: Bot, { client, workspaceId, botUserId }: 
   }
 }
 
-/** No method reads an app's settings, so this writes to the bot itself, and also goes by the latest real message. */
+/**
+ * Slack has no method to read an app's settings. So this sends the bot a direct message, and also checks
+ * whether the latest real one failed.
+ */
 async function checkMessagesTab({ store, withoutMessagesTab }: Bot, team: Team): Promise<Check[]> {
   const { client, workspaceId, botUserId } = team
   if (!/"channel":\s*"requester"/.test((await readPolicy(store.db, workspaceId)).json)) return []

@@ -1,4 +1,4 @@
-// Cards that wait for their turn, and the one message that tells their channel so.
+// Cards that Slack's rate limit holds back, and the message that tells a channel how many there are.
 
 import { and, eq, inArray } from 'drizzle-orm'
 import { backlogMessages, jobs, lanes } from '../../../platform/db/schema/outbox.js'
@@ -13,13 +13,13 @@ export const BACKLOG_CARDS = 20
 
 type BacklogMessage = Omit<typeof backlogMessages.$inferSelect, 'lane'>
 
-/** Posts or corrects a channel's backlog message. Most runs are updates, so it is paced with those. */
+/** Posts or corrects a channel's backlog message. It mostly updates the message, so it runs in the update lane. */
 export const BACKLOG_JOB: JobKind<Destination> = { name: 'backlog', queue: 'update', ...destinationKey }
 
 const cardLaneOf = (destination: Destination): string =>
   laneOf(CARD_JOB.queue, destination.workspaceId, placeOf(destination))
 
-// The card of a call that was settled unseen has been demoted, and is not counted.
+// A card whose call ended before it was posted has a lower priority, and is not counted.
 const isWaitingCard = and(
   eq(jobs.priority, PRIORITY.hold),
   inArray(jobs.kind, [CARD_JOB.name, ESCALATION_JOB.name]),
@@ -39,7 +39,7 @@ export function checkBacklog(db: Db, destination: Destination, delaySeconds: num
   ])
 }
 
-/** Queues the backlog message if it is called for. It stops counting early, as it runs for every card. */
+/** Queues the backlog message if there is a backlog. This runs for every card, so it counts only up to the threshold. */
 export async function noticeBacklog(db: Db, destination: Destination): Promise<void> {
   const [beyond] = await db
     .select({ kind: jobs.kind })

@@ -41,7 +41,7 @@ export const UPDATE_JOB = { name: 'update', queue: 'update', ...cardKey }
 export const RECHECK_JOB = { name: 'recheck', queue: 'update', ...cardKey }
 export const LAPSE_JOB = { name: 'lapse', queue: 'update', ...cardKey }
 
-/** Within a lane, word of a stop goes first, then waiting holds, then what follows up on them, and then notifications. */
+/** The order within a lane: announcements of stops, cards of pending calls, reminders and updates, and then digests. */
 export const PRIORITY = { stop: -1, hold: 0, followUp: 1, notice: 2 }
 
 /** A card waits this long for its look-ups. The worker may take another second to notice. */
@@ -49,7 +49,7 @@ const LOOKUP_WAIT_SECONDS = 4
 const RECHECK_SECONDS = 30
 const TOLERABLE_WAIT_SECONDS: Record<Risk, number> = { critical: 5, high: 30, medium: 120, low: 600 }
 
-/** A card's rank is the seconds that it can afford to wait: what its risk allows, or a tenth of its life. */
+/** A card's rank is the seconds that it can afford to wait: what its risk allows, or a tenth of the time until it expires. */
 function rankOf({ ruling: { risk, review } }: Subject, escalation: boolean): number {
   const elapsed = escalation ? (review.escalate?.afterSeconds ?? 0) : 0
   const life = (review.expiresInSeconds ?? Number.POSITIVE_INFINITY) - elapsed
@@ -81,7 +81,10 @@ export function newHoldJobs(approval: Subject): NewJob[] {
     : [card]
 }
 
-/** An update makes one card match its approval. Neither a busy agent nor a closed channel holds up the rest. */
+/**
+ * An update makes one card match its approval. Each channel and agent takes its turn, so that neither can
+ * delay other updates.
+ */
 function updateJob({ workspaceId, agent }: Subject, card: Card): NewJob {
   return newJob(UPDATE_JOB, card, {
     workspaceId,
@@ -90,14 +93,14 @@ function updateJob({ workspaceId, agent }: Subject, card: Card): NewJob {
   })
 }
 
-/** Updates a card once more, later, because Slack may yet carry out an update that was given up on. */
+/** Updates a card once more, later, because Slack may still apply an older update that timed out here. */
 export function recheckCard(db: Db, approval: Subject, card: Card): Promise<void> {
   return enqueue(db, [
     { ...updateJob(approval, card), kind: RECHECK_JOB.name, delaySeconds: RECHECK_SECONDS },
   ])
 }
 
-/** Nothing is written when a standing approval runs out, so an update waits for that time to take its button away. */
+/** A standing approval expires without a write, so an update is scheduled for that time to remove its End button. */
 function lapseJobs(approval: Approval, card: Card): NewJob[] {
   const { standing } = approval
   if (!standing || !isInForce(standing)) return []
@@ -121,10 +124,12 @@ export async function refreshCards(tx: Db, changed: Approval[]): Promise<void> {
       own.flatMap((card) => [updateJob(approval, card), ...lapseJobs(approval, card)]),
     ),
   )
-  const decidedUnseen = ofEach.filter(({ approval, own }) => own.length === 0 && approval.state !== 'pending')
+  const endedBeforePosting = ofEach.filter(
+    ({ approval, own }) => own.length === 0 && approval.state !== 'pending',
+  )
   await demote(
     tx,
-    decidedUnseen.map(({ approval }) => approval.id),
+    endedBeforePosting.map(({ approval }) => approval.id),
     PRIORITY.followUp,
   )
 }
@@ -140,8 +145,8 @@ const appearanceOf = ({
 }: Approval): string => JSON.stringify([state, votes, escalated, claimedAt, outcome, standing, lookedUp])
 
 /**
- * Records a card that was drawn from `drawn`. The row lock orders this with every transition: either
- * that one sees the card, or this sees its change.
+ * Records a card that was rendered from the approval `drawn`. The row lock prevents a lost update: either a
+ * concurrent transition finds the card, or this function finds that the approval has changed.
  */
 export function recordCard(store: Store, drawn: Approval, card: Card): Promise<void> {
   return transaction(store, async ({ db, cipher }) => {
@@ -152,7 +157,7 @@ export function recordCard(store: Store, drawn: Approval, card: Card): Promise<v
   })
 }
 
-/** Updates a card that was clicked, if it is stale or unknown: a post can succeed unanswered. */
+/** Updates a card that was clicked, if it is stale or was never recorded, as when Slack's reply to the post was lost. */
 export function repairCard(store: Store, approval: Approval, card: Card, isStale: boolean): Promise<void> {
   return transaction(store, async ({ db, cipher }) => {
     await lockApproval({ db, cipher }, approval.id)
@@ -161,7 +166,7 @@ export function repairCard(store: Store, approval: Approval, card: Card, isStale
   })
 }
 
-/** Posts a new card for one that is gone, while there is something to decide. */
+/** Replaces a card that was deleted in Slack, if its approval is still pending. */
 export async function replaceCard(store: Store, approval: Approval, card: Card): Promise<void> {
   if (approval.state !== 'pending') return
   await transaction(store, async ({ db }) => {

@@ -11,7 +11,7 @@ function inState({ state, unreported }: ApprovalsQuery): SQL | undefined {
   return state === 'settled' ? isNotNull(approvals.settledAt) : eq(approvals.state, state)
 }
 
-/** A covered call carries the votes of the call that granted its standing approval, and nobody approved it. */
+/** Leaves out calls that a standing approval covered: they carry a copy of its votes, but nobody approved them. */
 function approvedBy(name: string): SQL | undefined {
   const actor = slackUserId.safeParse(name).success ? slackActor(name) : name
   const vote = `"actor":${JSON.stringify(actor)}`

@@ -22,7 +22,7 @@ const ORDERS = {
   newest: { forwards: desc, backwards: asc, beyond: lt, notBeyond: gte },
 }
 
-/** Says which approvals a reader may see, for one who may not see them all. */
+/** Filters approvals for a reader who may see only some of them. */
 export type Scope = (approval: Approval) => Promise<boolean>
 
 interface Page {
@@ -42,7 +42,7 @@ export type BrowseApprovals = (
   scope?: Scope,
 ) => Promise<CountedPage>
 
-/** As a constant, the list is looked up by hash or by index, whatever the planner believes of the table. */
+/** The list is inlined as a constant, so that PostgreSQL uses a hash or an index whatever the table's statistics say. */
 const among = (seqs: number[]): SQL => sql`${approvals.seq} = any(${sql.raw(`'{${seqs.join()}}'`)}::bigint[])`
 
 const notesBytes = sql`coalesce(octet_length(${approvals.sealedNotes}), 0)`

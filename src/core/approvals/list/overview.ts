@@ -17,7 +17,7 @@ export interface Hold {
   policyVersion: number
   reasonCode: string
   tool: string
-  /** What its review came to: an approval that later went unused still counts as approved. */
+  /** The result of its review: an approval that later went unused still counts as approved. */
   result: ApprovalState | typeof APPROVED_WITH_CHANGES
   heldAtMs: number
   waitedSeconds: number | null
@@ -58,8 +58,8 @@ const newestOfEachState = [...approvalState.options, 'amended'].map(
     order by seq desc limit ${count(MAX_HOLDS + 1)})`,
 )
 
-/** A changed call can be changed again, and the last one may well be rejected. */
-const fateOfAmendment = sql`(with recursive later as (
+/** A changed call can be changed again, so this follows the amendments to the last, which may have been rejected. */
+const resultOfAmendment = sql`(with recursive later as (
     select state, decided_at, amended_as from approvals where id = newest.amended_as
     union all select next.state, next.decided_at, next.amended_as from later join approvals as next on next.id = later.amended_as)
   select case when decided_at is null or state = 'rejected' then state else '${sql.raw(APPROVED_WITH_CHANGES)}' end from later where amended_as is null)`
@@ -67,7 +67,7 @@ const fateOfAmendment = sql`(with recursive later as (
 const readHolds = statement<Period, Hold>(
   'overview_holds',
   sql`select rule, terms, policy_version as "policyVersion", reason_code as "reasonCode", tool,
-      case when state = 'amended' then ${fateOfAmendment}
+      case when state = 'amended' then ${resultOfAmendment}
         when decided_at is null or state = 'rejected' then state else 'approved' end as result,
       extract(epoch from created_at)::float8 * 1000 as "heldAtMs",
       extract(epoch from decided_at - created_at)::float8 as "waitedSeconds"

@@ -7,7 +7,7 @@ import { withArguments } from '../arguments.js'
 import { indexInArguments } from './search.js'
 
 const EXCERPT_LENGTH = 160
-/** How much stands before the part that matters. */
+/** How many characters are shown before the match or the difference. */
 const LEAD = 40
 /** Two calls are compared no further than this. */
 const MAX_COMPARED = 20_000

@@ -3,7 +3,7 @@ import { and, between, max, min, type SQL, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'
 import type { Db } from '../../../platform/db/store.js'
 
-/** Other requests get a turn between two chunks, so each is about this large at most. */
+/** A chunk is about this large at most, so that other requests can run between chunks. */
 const CHUNK_BYTES = 512 * 1024
 
 /**

@@ -12,7 +12,7 @@ import { scan } from './scan.js'
 const asInJson = (text: string): string => JSON.stringify(text).slice(1, -1)
 const whileOpen = (sealed: SQL): SQL<string | null> => sql`case when ${isOpen} then ${sealed} end`
 
-/** JavaScript lowers a sigma by its place in the word, and a search may end in the middle of one. */
+/** `toLowerCase` gives a word's last sigma another form, and a search may end in the middle of a word. */
 const fold = (text: string): string => text.toLowerCase().replaceAll('ς', 'σ')
 
 /** Where `q` first stands in normalized arguments, or -1. It may be a value's text, or copied from indented JSON. */
@@ -23,8 +23,8 @@ export function indexInArguments(text: string, q: string): number {
 }
 
 /**
- * Spares reading most settled approvals. How the database lowers other letters depends on its locale, so it
- * looks only for the longest run of ASCII.
+ * A first filter in SQL, which rules out most settled approvals. It uses only the longest ASCII run of `q`,
+ * because how the database lower-cases other letters depends on its locale.
  */
 function mayMatch(q: string): SQL | undefined {
   const [run = ''] = q.split(/[^ -~]/).sort((a, b) => b.length - a.length)
@@ -53,7 +53,7 @@ const opened = new LRUCache<string, string>({
   ttl: 60_000,
 })
 
-/** Arguments that have a mask are never even decrypted. */
+/** If anything in the arguments is masked, only the masked copy is decrypted. */
 function maskedArguments({ cipher }: Store, id: string, sealedText: string, sealedView: string): string {
   const text =
     opened.get(id) ??

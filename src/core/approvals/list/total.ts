@@ -11,9 +11,9 @@ export async function countApprovals(db: Db, where: SQL | undefined): Promise<nu
 }
 
 /**
- * Counts all of a workspace's approvals, exactly, without reading its history each time. None is ever
- * deleted, so the older ones are counted once a minute. A `seq` is taken before its commit, but no
- * transaction lasts a minute, so none can still appear among those.
+ * Counts all of a workspace's approvals, exactly, without reading its history each time. Approvals are
+ * never deleted, so the count of those over a minute old is cached. A `seq` is taken before its commit, but no
+ * transaction lasts a minute, so that count cannot still grow.
  */
 export function createCountAll(db: Db): (workspaceId: string) => Promise<number> {
   const inWorkspace = (id: string): SQL => eq(approvals.workspaceId, id)

@@ -65,20 +65,21 @@ function readingsOf(
   once: Once,
   depth: number,
 ): Reading[] {
-  const doubt = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
+  const unclearCommand = (why: string): Reading => unclear(why, { what: 'Unclear command', text: source })
   if (!first) return []
   const name = textOf(first)
-  if (name === undefined || name.includes('{}')) return [doubt('has a command that comes from an expansion')]
+  if (name === undefined || name.includes('{}'))
+    return [unclearCommand('has a command that comes from an expansion')]
   const program = programOf(name)
   const listed = entries.filter((entry) => entry.program === program)
   const present = new Set(listed.length ? args.flatMap(spellingsOf) : [])
   const own = listed.map((entry): Reading => {
     const truth = hasWords(args, present, entry)
-    if (truth === 'unclear') return doubt('gives a listed program words that come from an expansion')
+    if (truth === 'unclear') return unclearCommand('gives a listed program words that come from an expansion')
     return truth ? { truth, found: { what: 'Listed command', text: source } } : FALSE
   })
   const behind = innerOf(name, args).map((inner) => {
-    if ('unknown' in inner) return doubt(inner.unknown)
+    if ('unknown' in inner) return unclearCommand(inner.unknown)
     const script =
       'script' in inner
         ? once(parseScript, inner.script)

@@ -34,7 +34,7 @@ const HAS_STATEMENT_WORD = new RegExp(`\\b(?:${STATEMENT_WORDS.join('|')})\\b`, 
 const NEEDS_MORE =
   /^(?:[,.(*+/%<>=|-]+|!=|::|as|select|distinct|from|join|on|by|where|having|and|or|not|case|when|then|else|between|like|into|update|table|column|set)$/i
 
-/** Blanks to SQL Server, and letters to PostgreSQL. */
+/** Characters that SQL Server reads as white space, and PostgreSQL as letters. */
 const WIDE_BLANK = /(?! )[\p{Z}\p{Cf}\u0085]/u
 
 /** `names` are the words that PostgreSQL took for names, such as the label in `SELECT 1 DELETE FROM t`. */

@@ -41,7 +41,7 @@ export function refuseOtherOrigins(publicUrl: string | undefined): RequestHandle
   }
 }
 
-/** A browser without a session has nothing to protect, and is led to sign in by what follows. */
+/** A request without a session needs no token: it can change nothing, and is redirected to sign in. */
 export function requireFormToken(publicUrl: string | undefined): RequestHandler {
   return (request, _response, next) => {
     const token = sessionTokenOf(request, publicUrl)

@@ -61,7 +61,7 @@ export function signInRoutes(services: ConsoleServices): Router {
   return router
 }
 
-/** Signing out does not ask whose session it is, so it works while Slack is down. */
+/** Signing out does not look up the session's person, so it works while Slack is down. */
 export function signOutRoutes({ store, publicUrl }: ConsoleServices): Router {
   const cookie = sessionCookie(publicUrl)
   return Router().post(

@@ -34,7 +34,10 @@ function principalOf({ workspaceId, slackUserId }: SlackUser, person: Person, to
   }
 }
 
-/** Throws `unauthorized` if the session has ended. Whatever changes something asks Slack `afresh`. */
+/**
+ * Throws `unauthorized` if the session has ended. A request that changes something sets `afresh`, which
+ * bypasses the cache of people.
+ */
 type IdentifyVisitor = (token: string, afresh: boolean) => Promise<Visitor>
 
 export function createIdentifyVisitor({ store, keyring, slack }: ConsoleServices): IdentifyVisitor {

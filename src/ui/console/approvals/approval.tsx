@@ -13,7 +13,7 @@ import { Page } from '../components/layout.js'
 import { Refused } from '../forms/controls.js'
 import { fieldsOf, orRefusal } from '../forms/fields.js'
 import { formHandler, type PageResult, pageHandler } from '../handlers.js'
-import { approvalPath, Onwards, type Place } from '../lists/place.js'
+import { approvalPath, type Place, QueueLinks } from '../lists/place.js'
 import type { ConsoleServices } from '../services.js'
 import { Call, CallHeading } from './call.js'
 import { DecisionForm, Result, submitDecision } from './decision.js'
@@ -84,7 +84,7 @@ export function approvalRoutes(services: ConsoleServices): Router {
         refreshFrom={canChange ? `${approvalPath(id)}?refresh=true` : undefined}
       >
         <Refused refusal={view.refusal} />
-        <Onwards
+        <QueueLinks
           approval={approval}
           queue={queue}
           isFocused={!!session.notice || (!!view.refusal && !isPending)}

@@ -27,10 +27,10 @@ import { findVisible } from './visible.js'
 
 type ApprovalRequest = Request<{ id: string }>
 
-interface Way {
+interface ApprovalForm {
   path: string
   title: string
-  /** Returns undefined if the call cannot be approved in this way. */
+  /** Returns undefined if the call cannot be approved by this form. */
   fields: (approval: Approval, choices: Choices, typed: Fields) => JSX.Element | undefined
   /** What the form adds to the decision. */
   read: (choices: Choices, typed: Fields) => object
@@ -38,7 +38,7 @@ interface Way {
 
 const nameOf = (index: number): string => `value_${index}`
 
-const WITH_CHANGES: Way = {
+const WITH_CHANGES: ApprovalForm = {
   path: 'edit',
   title: 'Approve with changes',
   fields(approval, { editable }, typed) {
@@ -69,7 +69,7 @@ const WITH_CHANGES: Way = {
   },
 }
 
-const STANDING: Way = {
+const STANDING: ApprovalForm = {
   path: 'standing',
   title: 'Approve more like this',
   fields(approval, choices, typed) {
@@ -134,14 +134,14 @@ export function approvingRoutes(services: ConsoleServices): Router {
   const { reads, findApproval } = services
 
   async function pageFor(
-    way: Way,
+    form: ApprovalForm,
     session: ConsoleSession,
     approval: TrackedApproval,
     { queue, typed, refusal }: Attempt,
   ): Promise<PageResult> {
     const back = approvalPath(approval.id, queue)
     const shown = await showWithChoices(reads, approval)
-    const fields = approval.state === 'pending' && way.fields(approval, shown.choices, typed ?? {})
+    const fields = approval.state === 'pending' && form.fields(approval, shown.choices, typed ?? {})
     if (!fields && !refusal) return { redirect: back }
     const goBack = (
       <a class="button" href={back}>
@@ -149,16 +149,21 @@ export function approvingRoutes(services: ConsoleServices): Router {
       </a>
     )
     const page = (
-      <Page session={session} section="Queue" title={way.title} heading={<CallHeading approval={approval} />}>
+      <Page
+        session={session}
+        section="Queue"
+        title={form.title}
+        heading={<CallHeading approval={approval} />}
+      >
         <Refused refusal={refusal} />
         {fields ? (
           <>
             <Call of={shown.call} />
-            <Card title={way.title}>
+            <Card title={form.title}>
               <Sections of={reasonsOf(shown.view)} />
               <DraftForm
                 session={session}
-                action={approvalPath(`${approval.id}/${way.path}`)}
+                action={approvalPath(`${approval.id}/${form.path}`)}
                 class="stack"
                 isEdited={typed !== undefined}
               >
@@ -168,7 +173,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
                 <div class="buttons">
                   <ApproveButton
                     needsConfirming={isIrreversible(approval) || refusal?.message === BECOMES_IRREVERSIBLE}
-                    label={way.title}
+                    label={form.title}
                   />
                   {goBack}
                 </div>
@@ -184,7 +189,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
   }
 
   async function submit(
-    way: Way,
+    form: ApprovalForm,
     session: ConsoleSession,
     { params, query, body }: ApprovalRequest,
   ): Promise<PageResult> {
@@ -192,7 +197,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
     const [{ reason, queue }, typed] = [fieldsOf(body), typedIn(body)]
     const refusal = await orRefusal(async () => {
       // A decided call has no choices left, and the refusal then says who was first.
-      const added = before.state === 'pending' ? way.read(await choicesOf(reads, before), typed) : {}
+      const added = before.state === 'pending' ? form.read(await choicesOf(reads, before), typed) : {}
       await submitDecision(services, session, before, {
         decision: 'approved',
         reason,
@@ -201,7 +206,7 @@ export function approvingRoutes(services: ConsoleServices): Router {
       })
     })
     const after = await findVisible(findApproval, session, before.id)
-    if (refusal) return pageFor(way, session, after, { queue, typed, refusal })
+    if (refusal) return pageFor(form, session, after, { queue, typed, refusal })
     const changed = after.amendment?.approval_id
     const notice = changed
       ? 'Your changes are recorded. This is the changed call.'
@@ -210,15 +215,15 @@ export function approvingRoutes(services: ConsoleServices): Router {
   }
 
   const router = Router()
-  for (const way of [WITH_CHANGES, STANDING]) {
+  for (const form of [WITH_CHANGES, STANDING]) {
     const show = async (session: ConsoleSession, { params, query }: ApprovalRequest): Promise<PageResult> =>
-      pageFor(way, session, await findVisible(findApproval, session, params.id), {
+      pageFor(form, session, await findVisible(findApproval, session, params.id), {
         queue: fieldsOf(query).queue,
       })
     router
-      .route(`${QUEUE_PATH}/:id/${way.path}`)
+      .route(`${QUEUE_PATH}/:id/${form.path}`)
       .get(pageHandler('decide', show))
-      .post(formHandler('decide', (session, request: ApprovalRequest) => submit(way, session, request)))
+      .post(formHandler('decide', (session, request: ApprovalRequest) => submit(form, session, request)))
   }
   return router
 }

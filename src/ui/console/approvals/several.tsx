@@ -216,7 +216,7 @@ interface DecisionProps {
   selection: Selection
 }
 
-/** The form names only the calls that stand above it. */
+/** The form submits only the ids of the calls that the page shows. */
 function Decision({ session, label, approvals, selection: { decision, queue } }: DecisionProps): JSX.Element {
   const action = [pathWith(SEVERAL_PATH, { decision, queue }), ...approvals.map(({ id }) => `id=${id}`)].join(
     '&',

@@ -90,7 +90,7 @@ function Terms({ session, standing, covered }: TermsProps): JSX.Element {
   return (
     <>
       <Facts rows={[['Without asking', covered && `Calls ${covered}`]]} />
-      {/* The count is updated apart, so that the button stays pressable while an agent keeps it rising. */}
+      {/* Only the count is replaced on a refresh, so that the button can be pressed while the count keeps changing. */}
       <div id={`uses-${standing.id}`} data-live>
         <Sentence words={standingStatusOf(standing)} />
       </div>

@@ -28,14 +28,14 @@ export function QueueTabs({ current }: { current: string }): JSX.Element {
   )
 }
 
-interface OnwardsProps {
+interface QueueLinksProps {
   approval: Approval
   queue: Place
   /** After a decision, Enter goes on to the next call. */
   isFocused: boolean
 }
 
-export function Onwards({ approval, queue, isFocused }: OnwardsProps): JSX.Element {
+export function QueueLinks({ approval, queue, isFocused }: QueueLinksProps): JSX.Element {
   return (
     <nav class="buttons" aria-label="Queue">
       <a class="button" href={queuePath(queue)}>

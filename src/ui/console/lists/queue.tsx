@@ -35,16 +35,16 @@ interface Listing {
   previews: Preview[]
   isUnreported: boolean
   /** Why calls may be missing. */
-  doubt: Refusal | undefined
+  groupError: Refusal | undefined
 }
 
 /** A user group that Slack cannot name hides its calls, and not the whole queue. */
-export function lenientScopeOf(session: ConsoleSession, doubts: Refusal[] = []): Scope | undefined {
+export function lenientScopeOf(session: ConsoleSession, groupErrors: Refusal[] = []): Scope | undefined {
   const scope = scopeOf(session)
   if (!scope) return undefined
   return async (approval) => {
     const isSeen = await orRefusal(() => scope(approval))
-    if (isSeen instanceof Refusal) doubts.push(isSeen)
+    if (isSeen instanceof Refusal) groupErrors.push(isSeen)
     return isSeen === true
   }
 }
@@ -52,10 +52,14 @@ export function lenientScopeOf(session: ConsoleSession, doubts: Refusal[] = []):
 export function queueRoutes({ reads, browseApprovals }: ConsoleServices): Router {
   async function read(session: ConsoleSession, fields: Fields): Promise<Listing> {
     const query = approvalsQueryOf(fields)
-    const doubts: Refusal[] = []
-    const page = await browseApprovals(session.principal.workspaceId, query, lenientScopeOf(session, doubts))
+    const groupErrors: Refusal[] = []
+    const page = await browseApprovals(
+      session.principal.workspaceId,
+      query,
+      lenientScopeOf(session, groupErrors),
+    )
     const previews = await previewsOf(reads, page.approvals, query.q)
-    return { page, previews, isUnreported: query.unreported, doubt: doubts[0] }
+    return { page, previews, isUnreported: query.unreported, groupError: groupErrors[0] }
   }
 
   async function show(session: ConsoleSession, request: Request): Promise<PageResult> {
@@ -139,13 +143,13 @@ interface QueueProps {
 function Queue({
   session,
   fields,
-  listing: { page, previews, isUnreported, doubt },
+  listing: { page, previews, isUnreported, groupError },
 }: QueueProps): JSX.Element {
   const queue = queryOf(fields)
   const canTick = !isUnreported && may(session, 'decide')
   return (
     <>
-      {doubt && <p class="note warn">Calls may be missing here: {doubt.message}.</p>}
+      {groupError && <p class="note warn">Calls may be missing here: {groupError.message}.</p>}
       <div class="toolbar">
         {canTick && (
           <label class="tick" hidden>

@@ -1,4 +1,4 @@
-// This page shows where the policy wears its reviewers out: what it holds, and whether those holds are really judged.
+// This page shows which rules hold the most calls, and how those calls were decided.
 
 import { Router } from 'express'
 import type { JSX } from 'preact'

@@ -16,7 +16,7 @@ export interface Spender {
   unpriced: number
 }
 
-/** The dearest of each, first. */
+/** Each list has the highest cost first. */
 export interface Spend {
   agents: Spender[]
   runs: Spender[]
@@ -40,7 +40,7 @@ const readSpenders = statement<{ workspaceId: string; since: Date }, Row>(
         order by cents desc, unpriced desc, agent, run_id limit ${sql.raw(String(MAX_RUNS))})
       union all
       (select true, agent, null, sum(cents), sum(costs)::int, sum(unpriced)::int from runs
-        group by agent order by 4 desc, 6 desc, agent limit ${sql.raw(String(MAX_AGENTS))})) as dearest
+        group by agent order by 4 desc, 6 desc, agent limit ${sql.raw(String(MAX_AGENTS))})) as costliest
     order by cents desc, unpriced desc, agent, "runId"`,
 )
 

@@ -121,7 +121,7 @@ function StopButton({
 }
 
 function StopAny({ session, keys, typed }: Props & { typed: Fields }): JSX.Element {
-  // A developer may read every call, so the agents' names are no news to them.
+  // A developer may read every call, so listing the agents' names reveals nothing new.
   const agents = new Set(keys.filter(({ role }) => role === 'gateway').map(({ name }) => name))
   return (
     <div class="settings">

@@ -25,14 +25,14 @@ import { acknowledgeAfter, explain, openModal } from './interaction.js'
 import { teamOf } from './origin.js'
 import { revokeOwnKey } from './own-agent.js'
 import { nextWaiting, pendingList } from './queue.js'
-import { type Operator, operatorOf, resume, stopFromCard, stopNamed, stopOwn } from './stops.js'
+import { resume, type Sender, senderOf, stopFromCard, stopNamed, stopOwn } from './stops.js'
 
 interface Click {
   team: Team
   body: BlockButtonAction
   /** The approval's id; for a button that is about no call, the id of its stop or its key. */
   id: string
-  /** The page of the review modal that the button leads to, or the place in the queue that it leads on from. */
+  /** The page of the review modal that the button leads to, or the position in the queue after which to find the next call. */
   position: number
   /** Tells the person who clicked, and nobody else. */
   tell: (mrkdwn: string, blocks?: KnownBlock[]) => Promise<void>
@@ -58,12 +58,12 @@ const BUTTONS: Record<string, Handle> = {
   // A list is not a card, and repairing it as one would replace the list.
   review_listed: reviewListed,
   review_queue: reviewNext,
-  stop_agent: operating((bot, operator, { team, id }) => stopFromCard(bot, operator, team, id)),
-  stop_all: operating((bot, operator) => stopNamed(bot, operator, EVERY_AGENT)),
-  stop_own: operating(stopOwn),
-  resume: operating((bot, operator, { id }) => resume(bot, operator, id)),
+  stop_agent: stoppingOrResuming((bot, sender, { team, id }) => stopFromCard(bot, sender, team, id)),
+  stop_all: stoppingOrResuming((bot, sender) => stopNamed(bot, sender, EVERY_AGENT)),
+  stop_own: stoppingOrResuming(stopOwn),
+  resume: stoppingOrResuming((bot, sender, { id }) => resume(bot, sender, id)),
   async revoke_key(bot, click) {
-    await revokeOwnKey(bot, await operatorOf(bot, click.team, click.body.user.id), click.id).finally(() =>
+    await revokeOwnKey(bot, await senderOf(bot, click.team, click.body.user.id), click.id).finally(() =>
       refreshHome(bot, click),
     )
   },
@@ -112,10 +112,10 @@ function deciding(act: (bot: Bot, team: Team, userId: string, id: string) => Pro
   }
 }
 
-/** App Home shows the result itself. Anywhere else the person is told. */
-function operating(act: (bot: Bot, operator: Operator, click: Click) => Promise<Message>): Handle {
+/** In App Home the refreshed view shows the result. Anywhere else the person gets a private reply. */
+function stoppingOrResuming(act: (bot: Bot, sender: Sender, click: Click) => Promise<Message>): Handle {
   return async (bot, click) => {
-    const { text, blocks } = await act(bot, await operatorOf(bot, click.team, click.body.user.id), click)
+    const { text, blocks } = await act(bot, await senderOf(bot, click.team, click.body.user.id), click)
     await (click.body.view?.type === 'home' ? refreshHome(bot, click) : click.tell(text, blocks))
   }
 }
@@ -139,7 +139,10 @@ async function repairClickedCard(
   await repairCard(store, approval, card, isStale)
 }
 
-/** A card that opens a modal for a settled approval may be a stale twin. The modal goes first, for its trigger. */
+/**
+ * Also updates the clicked card if its call is no longer pending. The modal is opened first, because its
+ * trigger expires in three seconds.
+ */
 function fromCard(open: Handle): Handle {
   return async (bot, click) => {
     await open(bot, click)

@@ -16,7 +16,7 @@ import { stopAllButton, stopOwnButton } from '../views/stops.js'
 import { explain } from './interaction.js'
 import { teamOfIds } from './origin.js'
 import { queueBlocks } from './queue.js'
-import { operatorOf, stopsInForce } from './stops.js'
+import { senderOf, stopsInForce } from './stops.js'
 
 const MAX_LISTED = 30
 
@@ -46,16 +46,13 @@ async function standings({ store }: Bot, team: Team, person: Person): Promise<Kn
 }
 
 async function homeBlocks(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
-  const operator = await operatorOf(bot, team, userId)
-  const { person, keys } = operator
+  const sender = await senderOf(bot, team, userId)
+  const { person, keys } = sender
   const stopButtons = [
     ...(person.isAdmin ? [stopAllButton()] : []),
     ...(ownAgents(person, keys).length ? [stopOwnButton()] : []),
   ]
-  const stops = [
-    ...(await stopsInForce(bot, operator)),
-    ...(stopButtons.length ? [actions(stopButtons)] : []),
-  ]
+  const stops = [...(await stopsInForce(bot, sender)), ...(stopButtons.length ? [actions(stopButtons)] : [])]
   const isShadowed = !person.reviewer.barred && (await isInShadowMode(bot.store.db, team.workspaceId))
   const above = [
     ...stops,

@@ -9,7 +9,7 @@ import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { context, preformatted, section } from '../views/blocks.js'
 import type { Message } from '../views/card.js'
-import type { Operator } from './stops.js'
+import type { Sender } from './stops.js'
 
 export async function connectCommand(bot: Bot, team: Team, slackUserId: string): Promise<Message> {
   const { workspaceId } = team
@@ -23,7 +23,7 @@ export async function connectCommand(bot: Bot, team: Team, slackUserId: string):
     )
   const url = publicUrl ?? selfUrl
   const code = await createConnectCode(bot.store.db, { workspaceId, slackUserId })
-  // npx keeps a package under its address, so without the version it would run an earlier release's client.
+  // npx caches a package by its URL, so without the version it would run an earlier release's client.
   // From version 12, npm takes a package from an address only with --allow-remote.
   const command = `npx --yes --allow-remote=root --package '${url}/client.tgz?v=${VERSION}' holdpoint-client connect ${url} ${code}`
   return {
@@ -41,7 +41,7 @@ export async function connectCommand(bot: Bot, team: Team, slackUserId: string):
   }
 }
 
-export async function revokeOwnKey(bot: Bot, { person, keys, author }: Operator, id: string): Promise<void> {
+export async function revokeOwnKey(bot: Bot, { person, keys, author }: Sender, id: string): Promise<void> {
   if (!ownKeys(person, keys).some((key) => key.id === id))
     throw new Refusal('not_found', 'that key is already revoked, or is not yours')
   await bot.keyring.revoke(author, id)

@@ -27,19 +27,19 @@ import {
 } from '../views/blocks.js'
 import { reviewNextButton } from '../views/review-modal.js'
 import { mrkdwn, summary } from '../views/sections.js'
-import { operatorOf, stopsInForce } from './stops.js'
+import { senderOf, stopsInForce } from './stops.js'
 
 const MAX_IN_MESSAGE = 8
 
 interface Queue {
   /** What this person could approve, oldest first. One approval past the maximum shows that more are waiting. */
   waiting: TrackedApproval[]
-  /** Why other approvals may be theirs too: a user group could not be read. */
-  doubt: string | undefined
+  /** Set if a user group could not be read, so that the list may be incomplete. */
+  groupError: string | undefined
 }
 
 async function queueOf({ store }: Bot, team: Team, person: Person, max: number, after = 0): Promise<Queue> {
-  let doubt: string | undefined
+  let groupError: string | undefined
   const waiting: TrackedApproval[] = []
   let cursor: string | null = person.reviewer.barred ? null : String(after)
   while (cursor !== null && waiting.length <= max) {
@@ -48,7 +48,7 @@ async function queueOf({ store }: Bot, team: Team, person: Person, max: number, 
     for (const approval of page.approvals) {
       const withGroups = await person.reviewerOf(approval, 'approved').catch((error) => {
         if (!(error instanceof Refusal)) throw error
-        doubt ??= error.message
+        groupError ??= error.message
         return person.reviewer
       })
       const reviewer = signedReviewer(withGroups)
@@ -56,10 +56,11 @@ async function queueOf({ store }: Bot, team: Team, person: Person, max: number, 
     }
     cursor = page.nextCursor
   }
-  return { waiting: waiting.slice(0, max + 1), doubt }
+  return { waiting: waiting.slice(0, max + 1), groupError }
 }
 
-const doubtful = (doubt: string): string => `⚠️ Calls may be missing here: ${escapeMarkup(doubt)}.`
+const incompleteWarning = (groupError: string): string =>
+  `⚠️ Calls may be missing here: ${escapeMarkup(groupError)}.`
 
 /** This person's next call after the position `after`, wrapping round to the first; or, as mrkdwn, why there is none. */
 export async function nextWaiting(
@@ -72,26 +73,26 @@ export async function nextWaiting(
   const later = await queueOf(bot, team, person, 0, after)
   const {
     waiting: [next],
-    doubt,
+    groupError,
   } = later.waiting.length ? later : await queueOf(bot, team, person, 0)
   if (next && next.seq !== after) return next
-  return doubt ? doubtful(doubt) : 'No other call is waiting for you.'
+  return groupError ? incompleteWarning(groupError) : 'No other call is waiting for you.'
 }
 
 /** The list as it is sent in a private message. */
 export async function pendingList(bot: Bot, team: Team, userId: string): Promise<KnownBlock[]> {
-  const operator = await operatorOf(bot, team, userId)
+  const sender = await senderOf(bot, team, userId)
   return [
-    ...(await stopsInForce(bot, operator)),
-    ...(await queueBlocks(bot, team, operator.person, MAX_IN_MESSAGE)),
+    ...(await stopsInForce(bot, sender)),
+    ...(await queueBlocks(bot, team, sender.person, MAX_IN_MESSAGE)),
   ]
 }
 
 export async function queueBlocks(bot: Bot, team: Team, person: Person, max: number): Promise<KnownBlock[]> {
-  const { waiting, doubt } = await queueOf(bot, team, person, max)
-  const warning = doubt ? [section(doubtful(doubt))] : []
+  const { waiting, groupError } = await queueOf(bot, team, person, max)
+  const warning = groupError ? [section(incompleteWarning(groupError))] : []
   const [first] = waiting
-  if (!first) return doubt ? warning : [section('Nothing is waiting for you.')]
+  if (!first) return groupError ? warning : [section('Nothing is waiting for you.')]
   const cards = await cardsOf(
     bot.store.db,
     waiting.map(({ id }) => id),

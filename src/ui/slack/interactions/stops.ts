@@ -20,67 +20,67 @@ import { findInTeam } from './decision.js'
 const WHO_MAY_RESUME =
   'only Slack admins can resume an agent, unless it is your own and you stopped it yourself'
 
-/** A person who acts on agents, with the workspace's keys, which say whose each agent is. */
-export interface Operator {
+/** The person behind a command or a click, with the workspace's keys, which say who owns each agent. */
+export interface Sender {
   person: Person
   keys: KeyView[]
   author: Author
 }
 
-export async function operatorOf(bot: Bot, team: Team, userId: string): Promise<Operator> {
+export async function senderOf(bot: Bot, team: Team, userId: string): Promise<Sender> {
   const { workspaceId } = team
   const [person, keys] = await Promise.all([identify(bot, team, userId), listKeys(bot.store, workspaceId)])
   return { person, keys, author: { workspaceId, actor: slackActor(userId) } }
 }
 
-export async function stopsInForce(bot: Bot, { person, keys, author }: Operator): Promise<KnownBlock[]> {
+export async function stopsInForce(bot: Bot, { person, keys, author }: Sender): Promise<KnownBlock[]> {
   if (person.reviewer.barred) return []
   return stopList(await listStops(bot.store.db, author.workspaceId), (stop) => mayResume(person, keys, stop))
 }
 
-async function answer(bot: Bot, operator: Operator, text: string): Promise<Message> {
-  return { text, blocks: [section(text), ...(await stopsInForce(bot, operator))] }
+async function answer(bot: Bot, sender: Sender, text: string): Promise<Message> {
+  return { text, blocks: [section(text), ...(await stopsInForce(bot, sender))] }
 }
 
-export async function stopNamed(bot: Bot, operator: Operator, named: string): Promise<Message> {
-  const { person, keys, author } = operator
+export async function stopNamed(bot: Bot, sender: Sender, named: string): Promise<Message> {
+  const { person, keys, author } = sender
   const glob = validate(stopRequest, { agent_glob: named }).agent_glob ?? named
   if (!mayStop(person, keys, glob))
     throw new Refusal('forbidden', 'only Slack admins can stop an agent that is not their own')
   await createStop(bot, author, { agent_glob: glob })
   return answer(
     bot,
-    operator,
+    sender,
     coversNobody(keys, glob) ? `⚠️ ${STOP.coversNobody}` : `Stopped. ${STOP.consequence}`,
   )
 }
 
-export async function stopOwn(bot: Bot, operator: Operator): Promise<Message> {
-  const names = ownAgents(operator.person, operator.keys)
+export async function stopOwn(bot: Bot, sender: Sender): Promise<Message> {
+  const names = ownAgents(sender.person, sender.keys)
   if (names.length === 0)
     throw new Refusal('forbidden', 'you have no agent of your own, and only Slack admins can stop others')
-  for (const agent_glob of names) await createStop(bot, operator.author, { agent_glob })
-  return answer(bot, operator, `Your own agent is stopped, and no other. ${STOP.consequence}`)
+  for (const agent_glob of names) await createStop(bot, sender.author, { agent_glob })
+  return answer(bot, sender, `Your own agent is stopped, and no other. ${STOP.consequence}`)
 }
 
-export async function stopFromCard(bot: Bot, operator: Operator, team: Team, id: string): Promise<Message> {
+export async function stopFromCard(bot: Bot, sender: Sender, team: Team, id: string): Promise<Message> {
   const approval = await findInTeam(bot, team, id)
-  if (!(await mayStopAgentOf(operator.person, operator.keys, approval)))
+  if (!(await mayStopAgentOf(sender.person, sender.keys, approval)))
     throw new Refusal('forbidden', "only this call's approvers and Slack admins can stop its agent")
-  await createStop(bot, operator.author, { agent_glob: approval.agent })
-  return answer(bot, operator, `Stopped. ${STOP.consequence}`)
+  await createStop(bot, sender.author, { agent_glob: approval.agent })
+  return answer(bot, sender, `Stopped. ${STOP.consequence}`)
 }
 
 /** `named` is a stop's id, or the name that was stopped. */
-export async function resume(bot: Bot, operator: Operator, named: string | undefined): Promise<Message> {
-  const { person, keys, author } = operator
+export async function resume(bot: Bot, sender: Sender, named: string | undefined): Promise<Message> {
+  const { person, keys, author } = sender
   if (person.reviewer.barred) throw new Refusal('forbidden', WHO_MAY_RESUME)
   const inForce = await listStops(bot.store.db, author.workspaceId)
-  if (inForce.length === 0) return answer(bot, operator, 'No stop is in force.')
+  if (inForce.length === 0) return answer(bot, sender, 'No stop is in force.')
   const liftable = inForce.filter((stop) => mayResume(person, keys, stop))
   if (liftable.length === 0) throw new Refusal('forbidden', WHO_MAY_RESUME)
   const meant = stopsMeant(liftable, named)
-  if (meant.length === 0) return answer(bot, operator, 'Nothing was changed. Choose which stop to lift:')
+  if (meant.length === 0) return answer(bot, sender, 'Nothing was changed. Choose which stop to lift:')
   for (const { id } of meant) await liftStop(bot, author, id)
-  return answer(bot, operator, meant.length < inForce.length ? 'Lifted. Still in force:' : 'Resumed.')
+  return answer(bot, sender, meant.length < inForce.length ? 'Lifted. Still in force:' : 'Resumed.')
 }

@@ -78,7 +78,7 @@ function refuse(
 
 async function approveWithChanges(submission: Submission): Promise<Submitted> {
   const { bot, approval, typed } = submission
-  // A decided call has no editable values left, and the reply says who was first.
+  // A decided call has no editable values left, and the reply says who decided it.
   if (approval.state !== 'pending') return submit(submission, { decision: 'approved' })
   const shown = await showWithChoices(bot.store, approval)
   const { inputs } = editInputs(shown.choices.editable, MAX_TEXT_LENGTH)

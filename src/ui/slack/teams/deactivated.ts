@@ -7,7 +7,7 @@ import type { SlackUser } from '../../../core/workspaces/sessions.js'
 import { codeOf } from '../api/errors.js'
 import type { Bot } from '../bot.js'
 
-/** Slack answers about 100 questions on people a minute, which clicks need too. */
+/** Slack allows about 100 `users.info` calls a minute, and clicks need some of them. */
 const PACE = { burst: 20, intervalMs: 1000 }
 const MAX_ATTEMPTS = 3
 
@@ -23,7 +23,7 @@ async function isDeactivated(bot: Bot, person: SlackUser, signal: AbortSignal): 
   }
 }
 
-/** Only Slack's plain word revokes a key. After an error the person is asked about again in the next round. */
+/** A key is revoked only if Slack says `deleted`. After an error, the person is checked again in the next sweep. */
 export async function revokeDeactivated(bot: Bot, signal: AbortSignal): Promise<void> {
   for (const [index, person] of (await connectedPeople(bot.store.db)).entries()) {
     await sleep(index < PACE.burst ? 0 : PACE.intervalMs, undefined, { signal })

@@ -18,7 +18,7 @@ const MAX_ASKED_GROUPS = 10
 type User = NonNullable<UsersInfoResponse['user']>
 
 export interface SlackPerson extends Person {
-  /** Whether a list of people and groups covers them. It throws a `Refusal` if that hangs on an unreadable group. */
+  /** Whether a list of people and groups covers them. It throws a `Refusal` if that depends on a group that cannot be read. */
   isAmong: (people: string[]) => Promise<boolean>
 }
 
@@ -128,7 +128,7 @@ export async function requireAdmin(bot: Bot, team: Team, userId: string): Promis
     throw new Refusal('forbidden', 'only Slack admins and owners can do this')
 }
 
-/** Asks Slack itself. Only when Slack limits our requests does the answer of the last half minute stand in. */
+/** Bypasses the cache of user groups, and falls back on it only if Slack's rate limit is reached. */
 function readAfresh(remembered: ReadUserGroup): ReadUserGroup {
   return async (...question) => {
     const answer = await createUserGroups()(...question)

@@ -50,7 +50,7 @@ export function createTeams(store: Store, config: SlackConfig, clientOptions: ()
     return identified
   }
 
-  // A stale entry is used while it is refreshed, so that a slow database does not cost a modal its trigger.
+  // A stale entry is used while it is refreshed, so that a slow database cannot let a modal's trigger expire.
   const installed = new LRUCache<string, Team>({
     max: 1000,
     ttl: 1000,

@@ -8,7 +8,7 @@ import { isOrgWide, type Team } from './teams.js'
 /** Someone who is taken out of a group can decide in its name for this long at most. */
 const KEEP_MS = 30_000
 
-/** Only an admin can put these right, so asking again at once would be in vain. */
+/** Only an admin can fix these errors, so they are cached like answers. */
 const LASTING_FAULTS = ['no_such_subteam', 'plan_upgrade_required', 'missing_scope']
 
 type Membership = { members: string[] } | { fault: string }

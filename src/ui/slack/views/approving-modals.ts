@@ -1,4 +1,4 @@
-// The modals that approve with changes, or approve later calls too. Each opens on its terms and inputs, above the call.
+// The modals that approve with changes, or approve later calls too. Each shows its terms and inputs above the call.
 
 import type { KnownBlock, ModalView } from '@slack/types'
 import { isBoundToFacts } from '../../../core/lookups/result.js'

@@ -13,7 +13,7 @@ import { blocksOf, headline } from './sections.js'
 const PAGE_BLOCKS = 70
 export const PAGE_BYTES = 50_000
 
-/** Leads to the call that waits for this person next after the position `seq`. */
+/** Opens this person's next pending call after the position `seq`. */
 export const reviewNextButton = ({ id, seq }: Pick<Approval, 'id' | 'seq'>, more?: Partial<Button>): Button =>
   button('Review next', 'review_queue', `${id}:${seq}`, more)
 

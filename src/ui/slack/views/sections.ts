@@ -23,9 +23,8 @@ import {
 } from './blocks.js'
 
 /**
- * How much is shown. `whole` is everything, and `exact` the same with every value in the JSON too.
- * `trimmed` is the whole call, with the commentary around it
- * shortened. `preview` and `minimal` do not show the whole call, so they must not offer Approve.
+ * How much is shown. `whole` is everything, and `exact` adds the JSON with every value in it. `trimmed` is the
+ * whole call with shortened commentary. `preview` and `minimal` do not show the whole call, so they must not offer Approve.
  */
 export type Detail = 'exact' | 'whole' | 'trimmed' | 'preview' | 'minimal'
 
