@@ -7,10 +7,10 @@ import type { Seam } from './rounds/dialect.js'
 export interface RelayExchange extends Exchange {
   endpoint: Endpoint
   runId: string | null
-  /** Whether the agent's stream has had an event, and what it has had of replies that were dropped. */
+  /** Whether an event has been written to the agent's stream. */
   hasEvents?: boolean
   seam?: Seam
-  /** What is kept of refused replies. */
+  /** The size of the refused replies of earlier rounds, which stay in memory. */
   carriedBytes?: number
   /** When the wait for reviewers ends, on the clock of `performance.now`. One wait spans all the rounds. */
   waitEndsAt?: number
@@ -18,14 +18,14 @@ export interface RelayExchange extends Exchange {
 
 const PING_MS = 5000
 
-/** Pings the agent's stream until the returned function is called, so that nothing on the way takes it for dead. */
+/** Pings the agent's stream until the returned function is called, so that no proxy or client closes it as idle. */
 export function keepAlive(exchange: RelayExchange): () => void {
   const { ping, laterPing = ping } = FORMATS[exchange.endpoint.format]
   const timer = setInterval(() => void exchange.out.write(exchange.hasEvents ? laterPing : ping), PING_MS)
   return () => clearInterval(timer)
 }
 
-/** Counts what is kept of the reply. Throws `too_many_requests`: a reply has no effects, so it can be asked for again. */
+/** Counts the reply's bytes in its key's budget. Throws `too_many_requests`, which is safe: no call of it has run. */
 export function countReply({ share, carriedBytes = 0 }: RelayExchange, bytes: number): void {
   const refusal = share.resize(carriedBytes + bytes)
   if (refusal) throw refusal

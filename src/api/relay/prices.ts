@@ -61,7 +61,7 @@ function dollarsOf(
   return undefined
 }
 
-/** A stream that its agent left has cost money, but ends before it says how much. */
+/** A reply that the relay stopped reading has cost money, but its usage comes only at its end. */
 export function estimateUsage(bill: Bill, format: FormatName, requestBytes: number): void {
   const [input, output] =
     format === 'chat' ? ['prompt_tokens', 'completion_tokens'] : ['input_tokens', 'output_tokens']

@@ -16,6 +16,7 @@ import {
   readBody,
   readFrame,
   readStream,
+  sizeOf,
   withoutCutOffCall,
   workOf,
 } from './reading/reply.js'
@@ -35,6 +36,7 @@ export interface Received {
   calls: ProposedCall[]
 }
 
+/** What the relay has read of the agent's request. */
 export interface Asked {
   model: string
   shape: Shape
@@ -50,23 +52,39 @@ export async function receive(
   asked: Asked,
 ): Promise<Received> {
   const bill: Bill = {}
-  const isStream = mediaTypeOf(response) === 'text/event-stream'
   try {
-    return await (isStream
+    const received = await (mediaTypeOf(response) === 'text/event-stream'
       ? receiveStream(exchange, response, asked, bill)
       : receiveBody(exchange, response, bill))
+    countReceived(exchange, received)
+    return received
+  } catch (error) {
+    // An unpriced reply would put the run over any cap, though the provider is not at fault here.
+    if (exchange.out.signal.aborted || (error instanceof Refusal && error.code === 'too_many_requests'))
+      estimateUsage(bill, exchange.endpoint.format, asked.bytes)
+    throw error
   } finally {
-    if (isStream && exchange.out.signal.aborted) estimateUsage(bill, exchange.endpoint.format, asked.bytes)
     await charge(exchange, bill, asked.model)
   }
+}
+
+/** The calls count beside the reply, because their arguments are kept whole even where the frames are deflated. */
+export function countReceived(exchange: RelayExchange, { reply, calls }: Received): void {
+  const callsLength = calls.reduce((sum, call) => sum + call.arguments.length, 0)
+  countReply(exchange, sizeOf(reply) + callsLength)
 }
 
 export async function receiveText(
   exchange: RelayExchange,
   { body, scrub }: UpstreamResponse,
+  bill: Bill = {},
 ): Promise<string> {
   const reading = download(body, exchange.upstream.timeout_seconds * 1000)
-  return scrub(await readText(reading, MAX_REPLY_BYTES, (size) => countReply(exchange, size)))
+  const text = await readText(reading, MAX_REPLY_BYTES, (size) => {
+    bill.written = size
+    countReply(exchange, size)
+  })
+  return scrub(text)
 }
 
 async function receiveBody(
@@ -75,14 +93,14 @@ async function receiveBody(
   bill: Bill,
 ): Promise<Received> {
   const { format } = exchange.endpoint
-  const text = await receiveText(exchange, response)
+  const text = await receiveText(exchange, response, bill)
   const read = await readBodyOnAnyThread({ format, text }, loadOf(exchange, text.length))
   Object.assign(bill, read.bill)
   if (read.fault) throw new Refusal('invalid_request', read.fault)
   return { reply: { format, isStream: false, parts: [read.text ?? text] }, calls: read.calls }
 }
 
-/** A later event gives null for a count that it does not repeat. */
+/** Keeps a count from an earlier event where a later event has null in its place. */
 function addToBill(bill: Bill, { model, service_tier, usage = {} }: Bill): void {
   bill.model = model ?? bill.model
   bill.service_tier = service_tier ?? bill.service_tier
@@ -108,8 +126,9 @@ async function receiveStream(
   let [hasCall, isComplete, packedLength, partsLength] = [false, false, 0, 0]
   const hidesUsage = shape === 'stream without usage'
   let [mayBeOver, isCutOff] = [false, false]
-  // If the item after it is a refused call, an item that needs its next must not have reached the agent either.
-  let [needsNext, unsent, unsentLength] = [false, [] as string[], 0]
+  // A provider takes a reasoning item back only with the item after it. That may be a refused call, which the agent
+  // never gets, so the reasoning stays unsent until the next item shows.
+  let [awaitsNext, unsent, unsentLength] = [false, [] as string[], 0]
   let stopPinging: (() => void) | undefined
   try {
     for await (const { frames, unfinished, isCut } of framesOf(pieces, MAX_REPLY_BYTES)) {
@@ -133,14 +152,14 @@ async function receiveStream(
           isComplete ||= Boolean(read.isLast)
           mayBeOver ||= Boolean(read.mayBeLast)
           isCutOff ||= Boolean(read.isCutOff)
-          needsNext = upstream.on_refusal === 'tell_model' && (read.needsNext ?? needsNext)
+          awaitsNext = upstream.on_refusal === 'tell_model' && (read.awaitsNext ?? awaitsNext)
           reply.parts.push(read.text)
           partsLength += frame.length
           // The last event waits too, so that the agent's next request finds this one's cost recorded.
           if (hasCall || isComplete) continue
           unsent.push(read.text)
-          unsentLength = needsNext ? unsentLength + read.text.length : 0
-          if (needsNext) continue
+          unsentLength = awaitsNext ? unsentLength + read.text.length : 0
+          if (awaitsNext) continue
           reply.flowed += unsent.length
           for (const text of unsent.splice(0)) flowing.push(text)
         }
@@ -154,7 +173,7 @@ async function receiveStream(
         partsLength = 0
       }
       countReply(exchange, packedLength + partsLength + unsentLength + unfinished)
-      if (hasCall || needsNext) stopPinging ??= keepAlive(exchange)
+      if (hasCall || awaitsNext) stopPinging ??= keepAlive(exchange)
     }
   } finally {
     stopPinging?.()

@@ -1,6 +1,6 @@
 // The base URL for a provider's SDK. Requests go to the provider, and replies come back through the gate.
 import type { ErrorAnswer } from '../../core/gate/settle.js'
-import type { UpstreamResponse } from '../../core/upstreams/client.js'
+import { type UpstreamResponse, upstreamFailed } from '../../core/upstreams/client.js'
 import type { Agent } from '../../core/workspaces/keyring.js'
 import { OutboundError } from '../../platform/outbound/outbound.js'
 import { threaded } from '../../platform/threads/pool.js'
@@ -38,7 +38,7 @@ interface Round {
   asked: Asked
   source: Answered | ErrorAnswer | { keptId: string }
   turns?: Turn[]
-  /** The kept replies among those, and why the last one was refused. */
+  /** The row ids of the refused replies that were kept, and why the last reply was refused. */
   refusedIds?: string[]
   refusal?: ErrorAnswer
 }
@@ -60,15 +60,17 @@ function open(exchange: Exchange): RelayExchange {
 
 async function relay(exchange: RelayExchange): Promise<void> {
   const { request, agent, endpoint, upstream } = exchange
-  if (endpoint.use !== 'gated' || upstream.on_refusal === 'error')
-    return void (await play(
-      exchange,
-      await withPrompt(request, agent.tokenHash, (body) => start(exchange, body)),
-    ))
+  if (endpoint.use !== 'gated' || upstream.on_refusal === 'error') {
+    // The model is asked only once, so the prompt leaves its budget as soon as it is sent.
+    const round = await withPrompt(request, agent.tokenHash, (body) => start(exchange, body))
+    return void (await runRound(exchange, round, false))
+  }
   await withPrompt(request, agent.tokenHash, async (body) => {
-    let round = await play(exchange, await start(exchange, body), true)
-    while (round)
-      round = await play(exchange, { ...round, source: await askAgain(exchange, body, round.turns) }, true)
+    let next = await runRound(exchange, await start(exchange, body), true)
+    while (next) {
+      const source = await askAgain(exchange, body, next.turns)
+      next = await runRound(exchange, { ...next, source }, true)
+    }
   })
 }
 
@@ -87,11 +89,11 @@ async function start(exchange: RelayExchange, body: Buffer): Promise<Round> {
   return { asked, source: earlier || (await ask(exchange, body, read)) }
 }
 
-/** Answers the agent, or else gives what the next round begins with. */
-async function play(
+/** Answers the agent with one reply. If that is refused and the model is to be told, resolves with the next round instead. */
+async function runRound(
   exchange: RelayExchange,
   round: Round,
-  tellsModel = false,
+  tellsModel: boolean,
 ): Promise<(Omit<Round, 'source'> & { turns: Turn[] }) | undefined> {
   const { asked, source } = round
   if ('error' in source) return void (await sendError(exchange, source))
@@ -100,7 +102,7 @@ async function play(
   let released: Released
   if ('keptId' in source) released = await release(exchange, source, isStream)
   else {
-    fresh = await takeIn(exchange, round, source.response)
+    fresh = await receiveReply(exchange, round, source.response)
     if (!fresh) return undefined
     const { requestHash } = asked
     released = fresh.calls.length
@@ -121,13 +123,13 @@ async function play(
   return { asked, turns, refusal: answer, refusedIds: (kept.refusedIds ?? []).concat(keptId) }
 }
 
-/** Undefined if the response is no reply to gate, in which case the agent has been answered. */
-async function takeIn(
+/** Undefined if there is nothing to gate, as for a provider's error. The agent has then been answered. */
+async function receiveReply(
   exchange: RelayExchange,
   { asked, turns, refusedIds, refusal }: Round,
   response: UpstreamResponse,
 ): Promise<KeptReply | undefined> {
-  const { out, endpoint } = exchange
+  const { services, out, upstream, endpoint } = exchange
   const { statusCode: status } = response
   const headers = headersToPassBack(response)
   setHeaders(exchange, headers)
@@ -136,7 +138,11 @@ async function takeIn(
     // The provider finds fault with a request that the agent did not write, so the refusal is the agent's answer.
     if (refusal && [400, 404, 413, 422].includes(status)) return void (await sendError(exchange, refusal))
     if (!out.isStreaming()) return void out.answer(text, status, mediaTypeOf(response))
-    throw new OutboundError(`answered ${status}: ${shorten(text, MAX_QUOTED_LENGTH)}`, true)
+    // A provider's error can quote the prompt, so its text goes to the agent and stays out of the log.
+    const failure = upstreamFailed(upstream, new OutboundError(`answered ${status}`, true))
+    services.log.error({ err: failure }, 'a stream to an agent failed')
+    const message = `${failure.message}: ${shorten(text, MAX_QUOTED_LENGTH)}`
+    return void (await sendError(exchange, { error: { code: failure.code, message } }))
   }
   try {
     return { ...(await receive(exchange, response, asked)), headers, shape: asked.shape, turns, refusedIds }

@@ -50,7 +50,7 @@ export async function sendReply(exchange: RelayExchange, reply: ModelReply, sent
   exchange.out.end()
 }
 
-/** Ends what the agent has had of a reply, so that another reply can follow in the same stream. */
+/** Closes the text that the agent received of a refused reply, so that another reply can follow in the same stream. */
 export async function dropReply(exchange: RelayExchange, reply: ModelReply): Promise<void> {
   if (!reply.flowed) return
   const load = loadOf(exchange, workOf(reply))
@@ -65,7 +65,7 @@ export async function sendError(
 ): Promise<void> {
   const { wordError, wordFailure } = FORMATS[endpoint.format]
   const data = JSON.stringify(wordError(body))
-  // An agent that gets each hold at once, as an error, comes back in its own time. The SDKs would also repeat a 409.
+  // The SDKs should retry only a hold, and not if the agent is set up to handle holds itself. By default they retry a 409.
   const handlesHolds = upstream.on_refusal === 'error' && upstream.wait_seconds === 0
   out.setHeader('x-should-retry', String(body.error.code === 'firewall_approval_pending' && !handlesHolds))
   if (!out.isStreaming()) return out.answer(data, STATUS_OF[body.error.code])

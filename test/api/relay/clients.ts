@@ -9,6 +9,12 @@ import { startProvider } from '../../support/provider.js'
 export const PROVIDER_KEY = ['provider', 'key', 'for', 'tests'].join('-')
 export const FORMATS = ['chat', 'responses', 'messages']
 export const WAYS = FORMATS.flatMap((format) => [false, true].map((stream) => ({ format, stream })))
+/** For behaviour that does not depend on the format: one whole reply and one stream. */
+export const TWO_WAYS = [
+  { format: 'chat', stream: false },
+  { format: 'messages', stream: true },
+]
+export const STREAMS = WAYS.filter(({ stream }) => stream)
 
 export const PATHS = { chat: '/chat/completions', responses: '/responses', messages: '/v1/messages' }
 const messages = [{ role: 'user', content: 'a private prompt' }]
@@ -56,8 +62,8 @@ const ASK = {
 }
 
 /** One server for the file. `relayTo` gives a new agent its own upstream, with `defaults`, whose model says `script`. */
-export async function useRelay(defaults = { wait_seconds: 0, on_refusal: 'error' }) {
-  const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1' })
+export async function useRelay(defaults = { wait_seconds: 0, on_refusal: 'error' }, serverSettings = {}) {
+  const app = await useHoldpoint({ HOLDPOINT_PRIVATE_NETWORKS: '127.0.0.1', ...serverSettings })
   await app.setPolicy(POLICY)
   const stops = []
   afterAll(() => stops.forEach((stop) => void stop()))

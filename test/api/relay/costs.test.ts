@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { SSE, streamOf } from '../../support/provider.js'
 import { signIn, wordsOf } from '../../ui/console/visitor.js'
-import { callTo, useRelay, WAYS } from './clients.js'
+import { callTo, STREAMS, useRelay, WAYS } from './clients.js'
 
 const { app, relayTo } = await useRelay()
 const CHAT = { format: 'chat' }
@@ -86,21 +86,18 @@ test('a run past a cap on every call, and a stopped agent, no longer reach the m
   expect([(await relay.refusal()).metadata.reason_code, asked]).toEqual(['stopped', 1])
 })
 
-test.each(WAYS.filter(({ stream }) => stream))(
-  '$format: a stream that its agent leaves is priced by its length',
-  async (way) => {
-    const script = (_body, response, replyOf) => {
-      const events = replyOf({ text: `${'a'.repeat(2997)}end` }).events
-      const last = events.findIndex((event) => JSON.stringify(event).includes('aend'))
-      response.writeHead(200, SSE).write(streamOf(events.slice(0, last + 1)))
-    }
-    const price = { input: 0, output: 100 }
-    const relay = await relayTo(way, script, { prices: { model: price } })
-    let text = ''
-    for await (const piece of (await relay.open()).body) {
-      text += Buffer.from(piece)
-      if (text.includes('aend')) break
-    }
-    await expect.poll(() => spent(relay)).toBeCloseTo(10, 0)
-  },
-)
+test.each(STREAMS)('$format: a stream that its agent leaves is priced by its length', async (way) => {
+  const script = (_body, response, replyOf) => {
+    const events = replyOf({ text: `${'a'.repeat(2997)}end` }).events
+    const last = events.findIndex((event) => JSON.stringify(event).includes('aend'))
+    response.writeHead(200, SSE).write(streamOf(events.slice(0, last + 1)))
+  }
+  const price = { input: 0, output: 100 }
+  const relay = await relayTo(way, script, { prices: { model: price } })
+  let text = ''
+  for await (const piece of (await relay.open()).body) {
+    text += Buffer.from(piece)
+    if (text.includes('aend')) break
+  }
+  await expect.poll(() => spent(relay)).toBeCloseTo(10, 0)
+})

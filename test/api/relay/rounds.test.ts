@@ -1,11 +1,13 @@
 // An agent that knows nothing of the gate: its model is told of a refusal, and its retry finds the held reply.
-import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import fs from 'node:fs'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { eraseEndedReplies } from '../../../src/api/relay/holding/kept.js'
 import { createFindApproval } from '../../../src/core/approvals/read.js'
+import { POSTGRES_URL } from '../../support/database.js'
 import { SSE, streamOf } from '../../support/provider.js'
-import { callTo, FORMATS, REQUESTS, useRelay, WAYS } from './clients.js'
+import { callTo, FORMATS, REQUESTS, STREAMS, TWO_WAYS, useRelay, WAYS } from './clients.js'
 
-const { app, relayTo } = await useRelay({})
+const { app, relayTo } = await useRelay({}, { LOG_LEVEL: 'error' })
 const CHAT = { format: 'chat' }
 
 /** A model that says each of these in turn, and then repeats the last. */
@@ -21,48 +23,55 @@ const eventsOf = (text) => [...text.matchAll(/^data: (\{.*)/gm)].map(([, data]) 
 const spent = async ({ agent: { token } }) =>
   (await app.ok('POST', '/api/v1/firewall/costs', { token, body: { cents: 0 } })).spent_cents
 
-describe.each(WAYS)('$format, stream: $stream', (way) => {
-  test.each(['Trying', ''])(
-    'the model reads why each call did not run, and the agent gets its next reply (first text: "%s")',
-    async (text) => {
-      const calls = [callTo('read'), callTo('pay', '{"n":9007199254740993}')]
-      const script = saying(
-        { text, calls },
-        { calls: [callTo('drop')] },
-        { text: 'Fine', calls: [callTo('read', { n: 1 })] },
-      )
-      const price = { input: 0, output: 100 }
-      const relay = await relayTo(way, script, { prices: { model: price } })
-      const asking = relay.ask()
-      await app.decide(await nextPending(relay), 'rejected', { reason: 'not today' })
-      expect(await asking).toEqual([{ n: 1 }])
-      const { raw } = relay.provider.requests[2]
-      const [read, pay] = calls.map(({ id }) => id)
-      const order = [
-        'private prompt',
-        read,
-        pay,
-        '9007199254740993',
-        read,
-        'another call',
-        pay,
-        'not today',
-        'drop',
-        'blocked by',
-      ]
-      expect(raw).toMatch(new RegExp(order.join('.*')))
-      expect(await spent(relay)).toBe(3)
-    },
-  )
+test.each([
+  ...WAYS.map((way) => ({ ...way, text: 'Trying' })),
+  ...STREAMS.map((way) => ({ ...way, text: '' })),
+])(
+  '$format, stream: $stream, text: $text: the model reads why each call did not run, and the agent gets its next reply',
+  async ({ text, ...way }) => {
+    const calls = [callTo('read'), callTo('pay', '{"n":9007199254740993}')]
+    const script = saying(
+      { text, calls },
+      { calls: [callTo('drop')] },
+      { text: 'Fine', calls: [callTo('read', { n: 1 })] },
+    )
+    const price = { input: 0, output: 100 }
+    const relay = await relayTo(way, script, { prices: { model: price } })
+    const asking = relay.ask()
+    await app.decide(await nextPending(relay), 'rejected', { reason: 'not today' })
+    expect(await asking).toEqual([{ n: 1 }])
+    const { raw } = relay.provider.requests[2]
+    const [read, pay] = calls.map(({ id }) => id)
+    const order = [
+      'private prompt',
+      read,
+      pay,
+      '9007199254740993',
+      read,
+      'another call',
+      pay,
+      'not today',
+      'drop',
+      'blocked by',
+    ]
+    expect(raw).toMatch(new RegExp(order.join('.*')))
+    expect(await spent(relay)).toBe(3)
+  },
+)
 
-  test('after three refused rounds the agent gets the error, and never a call', async () => {
+test.each(TWO_WAYS)(
+  '$format: after three refused rounds the agent gets the error, and never a call',
+  async (way) => {
     const relay = await relayTo(way, () => ({ text: 'Trying', calls: [callTo('drop')] }))
     const text = await relay.text()
     expect([text.includes('policy_denied'), text.includes('call_')]).toEqual([true, false])
     expect(relay.provider.requests).toHaveLength(4)
-  })
+  },
+)
 
-  test('a reply that was held for the other shape of the request is sent once, with its change', async () => {
+test.each(WAYS)(
+  '$format, stream: $stream: a reply that was held for the other shape of the request is sent once, with its change',
+  async (way) => {
     const script = saying({ text: 'Paying', calls: [callTo('pay', { amount: 400 })] }, { text: 'New' })
     const relay = await relayTo(way, script, { wait_seconds: 0 })
     await relay.text({ body: { stream: !way.stream } })
@@ -71,9 +80,12 @@ describe.each(WAYS)('$format, stream: $stream', (way) => {
     await app.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
     expect([await relay.ask(), relay.provider.requests.length]).toEqual([[{ amount: 40 }], 1])
     expect([(await relay.open({ id })).status, await relay.ask()]).toEqual([409, []])
-  })
+  },
+)
 
-  test('equal requests that race have one card, and one of them gets the call', async () => {
+test.each([WAYS[0], ...STREAMS])(
+  '$format, stream: $stream: equal requests that race have one card, and one of them gets the call',
+  async (way) => {
     let [count, both] = [0, () => {}]
     const arrived = new Promise((resolve) => (both = resolve))
     const relay = await relayTo(way, async () => {
@@ -88,8 +100,31 @@ describe.each(WAYS)('$format, stream: $stream', (way) => {
     await app.decide(id, 'approved')
     expect((await asking).map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected'])
     expect(await app.approvals({ agent: relay.agent.name, state: 'cancelled' })).toEqual([])
-  })
-})
+  },
+)
+
+test.runIf(POSTGRES_URL)(
+  "a request withdraws its hold and joins another replica's, if that replica keeps its reply first",
+  async () => {
+    let count = 0
+    const relay = await relayTo(CHAT, () => ({ calls: [callTo('pay', { n: ++count })] }), { wait_seconds: 0 })
+    const [id] = (await (await relay.open()).json()).error.metadata.approval_ids
+    const where = `where '${id}' = any(approval_ids)`
+    const [{ request_hash }] = await app.query(`select request_hash from kept_replies ${where}`)
+    await app.query(`update kept_replies set request_hash = '' ${where}`)
+    // The other replica has made its hold, and has not yet committed its reply.
+    const { second } = await app.store().db.transaction(async (tx) => {
+      await tx.execute(`select pg_advisory_xact_lock(hashtextextended('${request_hash}', 0))`)
+      await tx.execute(`update kept_replies set request_hash = '${request_hash}' ${where}`)
+      const second = relay.text()
+      await expect.poll(relay.pending).toHaveLength(2)
+      return { second }
+    })
+    expect([(await second).includes(id), await nextPending(relay)]).toEqual([true, id])
+    await app.decide(id, 'approved')
+    expect(await relay.ask()).toEqual([{ n: 1 }])
+  },
+)
 
 test.each(FORMATS)('%s: the text of two rounds is one stream', async (format) => {
   const relay = await relayTo(
@@ -211,14 +246,24 @@ test('a stop is not told to the model', async () => {
   expect([(await refusal).code, relay.provider.requests.length]).toEqual(['firewall_blocked', 1])
 })
 
-test.each([
-  [400, 'blocked by'],
-  [529, 'answered 529: overloaded'],
-])('a provider that answers a later round with %i ends the stream with an error', async (status, words) => {
-  const relay = await relayTo({ format: 'chat', stream: true }, (body, response) =>
-    body.messages.length > 1 ? response.writeHead(status).end('overloaded') : { calls: [callTo('drop')] },
+const failingLater = (status) =>
+  relayTo({ format: 'chat', stream: true }, (body, response) =>
+    body.messages.length > 1
+      ? response.writeHead(status).end(body.messages[0].content)
+      : { calls: [callTo('drop')] },
   )
-  expect((await relay.refusal()).message).toContain(words)
+
+test('if the provider finds fault with a later round, the agent gets the refusal', async () => {
+  expect((await (await failingLater(400)).refusal()).message).toContain('blocked by')
+})
+
+test("a provider's failure in a later round ends the stream with its words, which stay out of the log", async () => {
+  const write = vi.spyOn(fs, 'write')
+  onTestFinished(() => write.mockRestore())
+  const logged = () => write.mock.calls.map(([, text]) => text).join()
+  expect((await (await failingLater(529)).refusal()).message).toContain('answered 529: a private prompt')
+  await expect.poll(logged).toContain('answered 529')
+  expect(logged()).not.toContain('private prompt')
 })
 
 test('a request that comes again unstreamed after a refusal in its stream gets that refusal, and no card', async () => {

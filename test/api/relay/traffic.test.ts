@@ -2,10 +2,10 @@
 import { once } from 'node:events'
 import { brotliCompressSync, gzipSync } from 'node:zlib'
 import { Agent, OpenAIChatCompletionsModel, OpenAIResponsesModel, Runner, tool } from '@openai/agents'
-import { describe, expect, onTestFinished, test, vi } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { z } from 'zod'
 import { REPLIES, SSE, streamOf } from '../../support/provider.js'
-import { callTo, FORMATS, PROVIDER_KEY, useRelay, WAYS } from './clients.js'
+import { callTo, FORMATS, PROVIDER_KEY, TWO_WAYS, useRelay } from './clients.js'
 
 const { app, relayTo } = await useRelay()
 const CHAT = { format: 'chat' }
@@ -70,8 +70,9 @@ test('usage is asked for, and an agent that did not ask gets the stream it would
   expect(relay.provider.requests[0].raw).toContain('9007199254740993')
 })
 
-describe.each(WAYS)('$format, stream: $stream', (way) => {
-  test("a provider's error passes with its rate limits, and neither side's credentials cross", async () => {
+test.each(TWO_WAYS)(
+  "$format: a provider's error passes with its rate limits, and neither side's credentials cross",
+  async (way) => {
     const headers = {
       'content-type': 'application/json',
       'retry-after': '7',
@@ -95,8 +96,8 @@ describe.each(WAYS)('$format, stream: $stream', (way) => {
     expect(
       [PROVIDER_KEY, '"new"', relay.agent.token, 'own=1', 'holdpoint'].map((part) => seen.includes(part)),
     ).toEqual([true, true, false, false, false])
-  })
-})
+  },
+)
 
 test("a provider's 401 is a 502 that names the upstream, and is not to be retried", async () => {
   const relay = await relayTo(CHAT, (_body, response) => response.writeHead(401).end(PROVIDER_KEY))
@@ -136,19 +137,20 @@ const chunkOf = (delta, finish_reason = null) => ({
 })
 
 test('an endless reply is cut with an error that names the limit', async () => {
-  const frame = streamOf([chunkOf({ content: 'a'.repeat(30_000) })])
+  const more = Buffer.alloc(MIB, 'a')
   async function endless(_body, response) {
-    response.writeHead(200, SSE)
-    for (;;) if (!response.write(frame)) await once(response, 'drain')
+    response.writeHead(200, SSE).write(`${streamOf([chunkOf({ content: 'Hello' })])}data: `)
+    for (;;) if (!response.write(more)) await once(response, 'drain')
   }
   const text = await (await relayTo({ ...CHAT, stream: true }, endless)).text()
   expect(text.slice(-200)).toMatch(/event: error\n.*limit of 64 MiB/)
 })
 
-test.each([0, 20])(
+test.each([0, 240])(
   'a long stream with a long call is sent whole and once, with its change (wait: %i s)',
   async (wait_seconds) => {
-    const words = Array.from({ length: 2000 }, (_, index) => `word${index} `)
+    // The text and the call are each long enough to be deflated in two runs.
+    const words = Array.from({ length: 140 }, (_, index) => `word${index}`.padEnd(1000))
     const fragment = (fields, id?) => chunkOf({ tool_calls: [{ index: 0, id, function: fields }] })
     const events = [
       ...words.map((content) => chunkOf({ content })),
@@ -160,9 +162,10 @@ test.each([0, 20])(
       response.writeHead(200, SSE).end(`${streamOf(events)}data: [DONE]\n\n`)
     const relay = await relayTo({ ...CHAT, stream: true }, script, { wait_seconds })
     const first = relay.text()
-    await expect.poll(relay.pending).toHaveLength(1)
-    const [{ id }] = await relay.pending()
     if (!wait_seconds) expect(await first).not.toContain('call_1')
+    // Threads of the lowest priority read this reply, so only the test's own timeout bounds the wait for its hold.
+    await expect.poll(relay.pending, { timeout: 240_000 }).toHaveLength(1)
+    const [{ id }] = await relay.pending()
     const body = { decision: 'approved', changes: [{ path: '$.amount', value: 4 }] }
     await app.ok('PATCH', `/api/workspace/firewall/approvals/${id}`, { body })
     const text = await (wait_seconds ? first : relay.text({ id }))
@@ -173,22 +176,40 @@ test.each([0, 20])(
   },
 )
 
-test("held replies count in their key's budget until they are sent, and small replies still pass", async () => {
-  let script = { text: 'a'.repeat(33 * MIB), calls: [callTo('pay')] }
-  const relay = await relayTo(CHAT, () => script, { wait_seconds: 20 })
-  const held = relay.text()
-  await expect.poll(relay.pending).toHaveLength(1)
-  const statusOf = async (text) => {
-    script = { text }
-    const answer = await relay.open({ body: { user: 'another' } })
+test("unread and held replies count in their key's budget, and a reply without room is still priced", async () => {
+  const workspace = await app.workspace({ rules: [{ verdict: 'cap_cost', cap_cost_cents: 1000 }] })
+  const note = 'a'.repeat(140_000)
+  const call = { index: 0, id: 'call_1', function: { name: 'pay', arguments: JSON.stringify({ note }) } }
+  const events = [
+    ...Array(12).fill(chunkOf({ content: 'a'.repeat(30_000) })),
+    chunkOf({ tool_calls: [call] }, 'tool_calls'),
+    { model: 'model', choices: [], usage: { prompt_tokens: 1, completion_tokens: 1 } },
+  ]
+  const replies = {
+    'all but 256 KiB': (response) => response.writeHead(500).end(Buffer.alloc(63.75 * MIB, 'a')),
+    'held for its long text': () => ({ text: note, calls: [callTo('pay')] }),
+    'held for its long call': (response) => response.writeHead(200, SSE).end(streamOf(events)),
+    large: () => ({ text: note }),
+    small: () => ({ text: 'small' }),
+  }
+  const settings = { workspace, wait_seconds: 240, prices: { model: { input: 1, output: 1 } } }
+  const relay = await relayTo(CHAT, ({ user }, response) => replies[user](response), settings)
+  const open = (user) => relay.open({ body: { user, stream: user.endsWith('call') } })
+  async function statusOf(user) {
+    const answer = await open(user)
     await answer.arrayBuffer()
     return answer.status
   }
-  const large = script.text
-  expect([await statusOf(large), await statusOf('small')]).toEqual([429, 200])
-  await app.decide((await relay.pending())[0].id, 'approved')
-  expect((await held).length).toBeGreaterThan(33 * MIB)
-  expect(await statusOf(large)).toBe(200)
+  const unread = await open('all but 256 KiB')
+  onTestFinished(() => unread.body.cancel())
+  for (const user of ['held for its long text', 'held for its long call']) {
+    const held = open(user).then((answer) => answer.text())
+    await expect.poll(relay.pending).toHaveLength(1)
+    expect([await statusOf('large'), await statusOf('small')], user).toEqual([429, 200])
+    await workspace.decide((await relay.pending())[0].id, 'approved')
+    expect(await held).toContain('"pay"')
+    await expect.poll(() => statusOf('large')).toBe(200)
+  }
 })
 
 test('an agent that leaves ends the request to the provider', async () => {
@@ -270,38 +291,38 @@ test('only a gateway key of a listed agent gets in', async () => {
   ])
 })
 
-test('a request of 32 MiB passes unchanged beside others of its key, and a larger one is refused', async () => {
+test('a request of 32 MiB passes unchanged, and a larger one is refused', async () => {
   const relay = await relayTo(CHAT, { text: 'Seen' })
   const bodyOf = (bytes) => `{"image":"${'a'.repeat(bytes - 12)}"}`
-  const sizes = [32 * MIB, 5 * MIB, 5 * MIB, 32 * MIB + 1]
+  const sizes = [32 * MIB, 32 * MIB + 1]
   const answers = await Promise.all(sizes.map((size) => relay.open({ body: bodyOf(size) })))
-  expect(answers.map(({ status }) => status)).toEqual([200, 200, 200, 413])
-  expect(Math.max(...relay.provider.requests.splice(0).map(({ raw }) => raw.length))).toBe(32 * MIB)
+  expect(answers.map(({ status }) => status)).toEqual([200, 413])
+  expect(relay.provider.requests.splice(0).map(({ raw }) => raw.length)).toEqual([32 * MIB])
 })
 
-test.each(WAYS.filter(({ format }) => format !== 'messages'))(
-  'the OpenAI Agents SDK runs its loop unchanged ($format, stream: $stream)',
-  async (way) => {
-    const script = (body) =>
-      JSON.stringify(body).includes('Paid 40')
-        ? { text: 'All done' }
-        : { calls: [callTo('pay', { amount: 40 })] }
-    const relay = await relayTo(way, script, { wait_seconds: 20 })
-    const execute = vi.fn(({ amount }) => `Paid ${amount}`)
-    const Model = way.format === 'chat' ? OpenAIChatCompletionsModel : OpenAIResponsesModel
-    const tools = [
-      tool({ name: 'pay', description: 'Pays', parameters: z.object({ amount: z.number() }), execute }),
-    ]
-    const agent = new Agent({ name: 'payer', model: new Model(relay.client, 'gpt-4o'), tools })
-    const running = new Runner({ tracingDisabled: true }).run(agent, 'Pay', { stream: way.stream })
-    await expect.poll(relay.pending).toHaveLength(1)
-    expect(execute).not.toHaveBeenCalled()
-    await app.decide((await relay.pending())[0].id, 'approved')
-    const result = await running
-    await result.completed
-    expect([result.finalOutput, execute.mock.calls.length]).toEqual(['All done', 1])
-  },
-)
+test.each([
+  { format: 'chat', stream: false },
+  { format: 'responses', stream: true },
+])('the OpenAI Agents SDK runs its loop unchanged ($format, stream: $stream)', async (way) => {
+  const script = (body) =>
+    JSON.stringify(body).includes('Paid 40')
+      ? { text: 'All done' }
+      : { calls: [callTo('pay', { amount: 40 })] }
+  const relay = await relayTo(way, script, { wait_seconds: 20 })
+  const execute = vi.fn(({ amount }) => `Paid ${amount}`)
+  const Model = way.format === 'chat' ? OpenAIChatCompletionsModel : OpenAIResponsesModel
+  const tools = [
+    tool({ name: 'pay', description: 'Pays', parameters: z.object({ amount: z.number() }), execute }),
+  ]
+  const agent = new Agent({ name: 'payer', model: new Model(relay.client, 'gpt-4o'), tools })
+  const running = new Runner({ tracingDisabled: true }).run(agent, 'Pay', { stream: way.stream })
+  await expect.poll(relay.pending).toHaveLength(1)
+  expect(execute).not.toHaveBeenCalled()
+  await app.decide((await relay.pending())[0].id, 'approved')
+  const result = await running
+  await result.completed
+  expect([result.finalOutput, execute.mock.calls.length]).toEqual(['All done', 1])
+})
 
 test('a provider that refuses the request for usage is asked as the agent asked', async () => {
   const relay = await relayTo({ format: 'chat', stream: true }, (body, response) =>

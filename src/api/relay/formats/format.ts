@@ -1,4 +1,4 @@
-// What the relay must know of a provider's format. Holding and releasing know nothing else.
+// What the relay must know of a provider's format to find the calls in a reply.
 import type { ErrorAnswer } from '../../../core/gate/settle.js'
 import type { JsonPath } from '../../../protocol/outline.js'
 import { at, type Place, sourceOf, textAt, unreadable } from '../reading/document.js'
@@ -9,7 +9,10 @@ export type FormatName = 'chat' | 'responses' | 'messages'
 export interface Spot {
   part: number
   path: JsonPath
-  /** The arguments as JSON, that in a string, their `input`, an empty string; or the whole event goes. */
+  /**
+   * What is written there: the arguments as JSON, that JSON inside a string, the arguments' `input` member, or an
+   * empty string. `dropped` removes the whole event.
+   */
   becomes: 'json' | 'string' | 'input' | 'empty' | 'dropped'
 }
 
@@ -25,23 +28,23 @@ export interface ToolCall {
 
 /** What one event means for its stream. */
 export interface Meaning {
-  /** It is, or may be, part of a call. */
+  /** The event is, or may be, part of a call. */
   isCall?: boolean
   isLast?: boolean
   isError?: boolean
-  /** It begins the item of this index. */
+  /** The index of the item that the event begins. */
   opens?: unknown
-  /** It continues the item of this index, and counts as a call unless an event opened that item. */
+  /** The index of the item that the event continues. Unless an earlier event began that item, it counts as a call. */
   continues?: unknown
-  /** The index of the item that it is any part of. */
+  /** The index of the item that the event begins, continues or ends. */
   belongsTo?: unknown
-  /** Whether a provider that closes the stream after it has said all, even without a last event. */
+  /** The reply is complete if the provider closes the stream now, even without sending `[DONE]`. */
   mayBeLast?: boolean
-  /** For an event that has an item: whether the provider takes that item back only together with the next. */
-  needsNext?: boolean
-  /** It says that the model ran out of tokens. */
+  /** For an event that has an item: whether a later request may repeat that item only together with the next item. */
+  awaitsNext?: boolean
+  /** The model ran out of tokens. */
   isCutOff?: boolean
-  /** What it adds to the model's output. */
+  /** What the event adds to the model's output. */
   delta?: unknown
 }
 
@@ -58,9 +61,9 @@ export interface Format {
   wordError: (body: ErrorAnswer) => object
   /** Text that keeps a stream alive, and that clients skip. */
   ping: string
-  /** The same, for a stream that has had its first event. */
+  /** Takes the place of `ping` once the stream has had its first event. */
   laterPing?: string
-  /** An event that follows the `error` event, for clients that skip that one. */
+  /** An event that follows the `error` event, for clients that ignore `error` events. */
   wordFailure?: (body: ErrorAnswer) => string
   /** Where a reply or a stream has a call that the model had no tokens left to finish. */
   cutOffCall?: { ofReply: (reply: Place) => Place | undefined; ofStream: (events: Place[]) => Place[] }
@@ -99,7 +102,7 @@ export function itemAsCall(item: Place): ToolCall {
   return { id, name: textAt(item, 'type'), ...objectArguments(item) }
 }
 
-/** The one value that all of the places that give any agree on. */
+/** The text that these places hold under `keys`. Empty places are skipped, and the rest must agree. */
 export function agreedText(places: Place[], ...keys: string[]): string {
   const [first = '', ...others] = places.map((place) => textAt(place, ...keys)).filter(Boolean)
   if (others.some((other) => other !== first)) unreadable(`a call has more than one "${keys.at(-1) ?? 'id'}"`)

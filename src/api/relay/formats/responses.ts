@@ -32,7 +32,7 @@ const PASSIVE = new Set([
   ...['computer_call_output', 'local_shell_call_output', 'apply_patch_call_output'],
   ...['video_metadata_call_output', 'video_read_call_output'],
 ])
-/** These say in `execution` who runs them. */
+/** An item of these kinds says in `execution` whether the provider or the agent runs it. */
 const EITHER_SIDE = new Set(['tool_search_call', 'video_metadata_call', 'video_read_call'])
 const TEXT_EVENT = /^response\.(?:output_text|content_part|refusal|reasoning\w*)\./
 const ARGUMENTS_EVENT = /^response\.(?:function_call_arguments|custom_tool_call_input)\./
@@ -69,7 +69,7 @@ function meaningOf(event: Place): Meaning {
     opens: has(event, 'item') ? index : undefined,
     continues: TEXT_EVENT.test(type) ? undefined : index,
     belongsTo: index,
-    needsNext: has(event, 'item') ? typeOf(at(event, 'item')) === 'reasoning' : undefined,
+    awaitsNext: has(event, 'item') ? typeOf(at(event, 'item')) === 'reasoning' : undefined,
     delta: at(event, 'delta').value,
   }
 }
@@ -79,7 +79,7 @@ function saySame(first: string, second: string): boolean {
   return first === second || normalized(first) === normalized(second)
 }
 
-/** `events` are all those of one index, and `copies` that item in whole responses. */
+/** `events` are all the events with one `output_index`. `copies` are the same item as whole responses repeat it. */
 function joinCall(events: Place[], copies: Place[]): ToolCall {
   const itemsOf = (isAdded: boolean): Place[] =>
     events
@@ -151,7 +151,7 @@ export const responses: Format = {
   callsOfStream,
   wordError: (body) => ({ type: 'error', code: body.error.code, message: body.error.message, ...body }),
   wordFailure({ error: { code, message } }) {
-    // Codex asks again after any code but this one, and shows the message only then.
+    // Codex stops and shows the message only for the code `invalid_prompt`. After any other, it asks again.
     const isFinal = code === 'firewall_blocked' || code === 'firewall_already_used'
     const error = { code: isFinal ? 'invalid_prompt' : code, message }
     const response = { object: 'response', status: 'failed', output: [], error }
@@ -161,6 +161,6 @@ export const responses: Format = {
     })
   },
   ping: ':\n\n',
-  // Codex takes no comment for a sign of life, and the SDKs take no event before `response.created`.
+  // Codex does not count a comment as activity, and the SDKs refuse any event before `response.created`.
   laterPing: ':\n\nevent: keepalive\ndata: {"type":"keepalive"}\n\n',
 }

@@ -6,7 +6,7 @@ import { createMemory } from '../../gateway/memory.js'
 import { headerOf } from '../../http/route.js'
 import type { RelayExchange } from '../exchange.js'
 import type { Asked } from '../receive.js'
-import { isVerdict } from '../rounds/refusals.js'
+import { isCallRefused } from '../rounds/refusals.js'
 import { findByApproval, findWaiting } from './kept.js'
 
 const REFUSAL_MS = 30_000
@@ -19,7 +19,7 @@ export async function findEarlier(
   const { store } = exchange.services
   const ids = await presentedIds(exchange)
   const named = ids && (await findByApproval(store.db, requestHash, ids))
-  // A reply that was refused may have been followed by another, whose ids the agent never learned.
+  // The header may name a refused reply, while a later round's reply waits under ids that the agent never learned.
   const keptId = named?.sentAt ? named.id : ((await findWaiting(store.db, requestHash)) ?? named?.id)
   if (keptId) return { keptId }
   if (exchange.endpoint.format !== 'messages' || shape !== 'whole') return undefined
@@ -27,13 +27,13 @@ export async function findEarlier(
   return refusal ? JSON.parse(refusal) : undefined
 }
 
-/** Claude Code takes an error in a stream for a fault of streaming, and asks again without. That must post no card. */
+/** After an error in a stream, Claude Code repeats the request unstreamed. It must get the same refusal, and no card. */
 export async function rememberRefusal(
   { services, out, endpoint }: RelayExchange,
   { requestHash }: Asked,
   answer: ErrorAnswer,
 ): Promise<void> {
-  if (endpoint.format === 'messages' && out.isStreaming() && isVerdict(answer))
+  if (endpoint.format === 'messages' && out.isStreaming() && isCallRefused(answer))
     await createMemory(services.store, requestHash).put('refusal', JSON.stringify(answer), REFUSAL_MS)
 }
 

@@ -16,7 +16,10 @@ import type { Turn } from '../rounds/dialect.js'
 const LEASE_SECONDS = 3
 const RENEW_MS = 1000
 const LEASE_POLL_MS = 50
-/** If its agent comes back within this time, a refused reply is told to the model, and an outdated one judged afresh. */
+/**
+ * How long a reply is kept after its approvals ended. An agent that comes back within this time has the refusal told
+ * to its model, or has the calls judged afresh if the policy changed.
+ */
 const GRACE_MS = 10 * 60_000
 const REMEMBERED_DAYS = 30
 
@@ -24,9 +27,9 @@ export interface KeptReply {
   reply: ModelReply
   headers: Record<string, string>
   calls: ProposedCall[]
-  /** How the request that it answered wanted it. */
+  /** The shape in which the provider was asked for the reply. */
   shape?: Shape
-  /** The refused replies that the model was told of before it, and the ids of those that were kept. */
+  /** The refused replies of earlier rounds, and the row ids of those that were kept. */
   turns?: Turn[]
   refusedIds?: string[]
 }
@@ -49,7 +52,7 @@ export const keptReplyContext = (id: string): string => `kept reply ${id}`
 const isWaiting = isNotNull(keptReplies.sealedReply)
 const isFree = or(isNull(keptReplies.leasedUntil), lt(keptReplies.leasedUntil, clock))
 
-/** A request has one waiting reply at most. If it has one already, that is the result, and this one is not kept. */
+/** Stores a reply, unless one already waits for the same request. Resolves with the row of whichever waits. */
 export function keep(store: Store, requestHash: string, kept: KeptReply): Promise<KeptRow> {
   const [id, approvalIds] = [newId(), approvalIdsOf(kept.calls)]
   const sealedReply = store.cipher.seal(JSON.stringify(kept), keptReplyContext(id))
@@ -100,7 +103,7 @@ export async function findByApproval(
   return row
 }
 
-/** Waits for its turn, so that racing requests do not log a call twice, or spend a limit twice. */
+/** Gives the reply to one request at a time, so that racing requests do not log a call twice, or spend a limit twice. */
 export async function withLease<Result>(
   { db, cipher }: Store,
   id: string,
@@ -156,7 +159,7 @@ export async function putBack(
     .where(and(eq(keptReplies.id, id), isWaiting))
 }
 
-/** Erases the reply. This is true for one caller only, whatever became of leases, and only that one may send it. */
+/** Erases the reply. Exactly one caller gets true, even if a lease ran out, and only that caller may send the reply. */
 export async function erase(db: Db, id: string, why: 'sent' | 'refused'): Promise<boolean> {
   const rows = await db
     .update(keptReplies)
@@ -166,7 +169,7 @@ export async function erase(db: Db, id: string, why: 'sent' | 'refused'): Promis
   return rows.length > 0
 }
 
-/** For refused replies, once the reply that took their place is sent. */
+/** Marks refused replies as sent once a later round's reply has taken their place, so that a replay gets 409. */
 export async function markSent(db: Db, ids: string[]): Promise<void> {
   await db.update(keptReplies).set({ sentAt: clock }).where(inArray(keptReplies.id, ids))
 }

@@ -11,18 +11,22 @@ import { threaded } from '../../../platform/threads/pool.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { MAX_BODY_BYTES } from '../../../protocol/http.js'
 import { loadOf, SMALL_BYTES } from '../../exchange.js'
-import { countReply, keepAlive, type RelayExchange } from '../exchange.js'
-import { rewrite, sizeOf, workOf } from '../reading/reply.js'
+import { keepAlive, type RelayExchange } from '../exchange.js'
+import { rewrite, workOf } from '../reading/reply.js'
+import { countReceived } from '../receive.js'
 import { erase, findWaiting, type KeptReply, keep, latestApprovals, putBack, withLease } from './kept.js'
 
 const rewriteOnAnyThread = threaded('rewrite', rewrite, SMALL_BYTES)
 
-/** `isOwn` is false if the reply came from another request, so that none of it has reached this one's agent. */
+/** `isOwn` is false if an equal request fetched the reply. None of its frames has then been sent in this response. */
 export type Released =
   | { kept: KeptReply; isOwn: boolean }
   | { answer: ErrorAnswer; kept?: KeptReply; keptId?: string; refusals?: (ErrorAnswer | undefined)[] }
 
-/** The last first attempt of each request. Equal requests take turns, so that the later finds the earlier's cards. */
+/**
+ * By request hash: settles when every fresh reply to that request has been put to the gate. Equal requests take turns
+ * in this process, so that the second finds the first one's kept reply and posts no card.
+ */
 const attempts = new Map<string, Promise<unknown>>()
 
 function inTurn(requestHash: string, attempt: () => Promise<Settlement>): Promise<Settlement> {
@@ -50,7 +54,7 @@ function bodyOf({ name, id, skill, arguments: args }: ProposedCall, run_id: stri
   throw new Refusal('invalid_request', 'a call is larger than the limit of 1 MiB')
 }
 
-/** Puts the calls of a reply to the gate: of one that has just come from the model, or of one that is kept. */
+/** Puts a reply's calls to the gate, and waits for reviewers. The reply is either fresh from the model, or kept. */
 export async function release(
   exchange: RelayExchange,
   source: { keptId: string } | { requestHash: string; fresh: KeptReply },
@@ -60,15 +64,14 @@ export async function release(
   const { store } = services
   let keptId = 'keptId' in source ? source.keptId : undefined
   let current = 'fresh' in source ? source.fresh : undefined
-  let stopPinging: (() => void) | undefined
-
   let isOwn = 'fresh' in source
+  let stopPinging: (() => void) | undefined
 
   async function attemptFresh(requestHash: string, fresh: KeptReply, propose: Propose): Promise<Settlement> {
     out.signal.throwIfAborted()
     // An equal request may have been held while the model wrote this reply.
-    let rivalId = await findWaiting(store.db, requestHash)
-    if (!rivalId) {
+    let equalId = await findWaiting(store.db, requestHash)
+    if (!equalId) {
       const settlement = await propose(fresh.calls)
       if (settlement.status !== 'held') return settlement
       const withdraw = async (except: string[] = []): Promise<void> => {
@@ -80,11 +83,12 @@ export async function release(
       )
       keptId = row.id
       if (row.isNew) return settlement
+      // Another replica kept a reply to an equal request in the meantime, so this reply's holds are surplus.
       await withdraw(row.approvalIds)
-      rivalId = row.id
+      equalId = row.id
     }
-    ;[keptId, current, isOwn] = [rivalId, undefined, false]
-    return attemptKept(rivalId, propose)
+    ;[keptId, current, isOwn] = [equalId, undefined, false]
+    return attemptKept(equalId, propose)
   }
 
   const attemptKept = (id: string, propose: Propose): Promise<Settlement> =>
@@ -92,7 +96,7 @@ export async function release(
       if (!kept) return endingOf(exchange, earlierIds, wasSent)
       current = kept
       // A claim spends the approvals, so there must be room for the reply, and the agent must still have this upstream.
-      countReply(exchange, sizeOf(kept.reply))
+      countReceived(exchange, kept)
       await services.upstreams.findFor(agent, upstream.name)
       const settlement = await propose(kept.calls)
       const { status, calls } = settlement

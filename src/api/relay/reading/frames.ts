@@ -48,8 +48,8 @@ export function eventOf(frame: string): EventSourceMessage | undefined {
 }
 
 /**
- * Frames repeat their envelope around each few letters of text, so deflated they take about what the assembled
- * reply would. Unlike that, they can still be sent again byte for byte.
+ * Deflates frames. Each repeats the same envelope around a few letters of text, so the result is about as small as
+ * the assembled reply, and can still be sent again byte for byte.
  */
 export async function pack(frames: string[]): Promise<string> {
   return (await promisify(deflateRaw)(JSON.stringify(frames), { level: 1 })).toString('base64')

@@ -35,8 +35,8 @@ export interface Bill {
   written?: number
 }
 
-export interface ReadFrame extends Omit<Meaning, 'delta'> {
-  /** How many characters it adds to the model's output. */
+interface ReadFrame extends Omit<Meaning, 'delta'> {
+  /** How many characters the frame adds to the model's output. */
   written?: number
   /** The frame as the agent is to get it. */
   text: string
@@ -84,7 +84,7 @@ export function readFrame(input: { format: FormatName; frame: string; hidesUsage
   return { ...read, text: formatEvent({ ...event, data }) }
 }
 
-/** A long call has a spot for each fragment. Those are dropped here, and found again only if the call is changed. */
+/** Also drops the spots, of which a long call has one for each fragment. `rewrite` finds them again if it needs them. */
 function checked(calls: ToolCall[]): ProposedCall[] {
   if (calls.length > MAX_CALLS) unreadable(`it has more calls than the limit of ${MAX_CALLS}`)
   if (calls.some(({ id }) => !id)) unreadable('a call has no id')
@@ -125,7 +125,7 @@ export function withoutCutOffCall(reply: ModelReply): { parts: string[]; hasCall
   return { parts, hasCall: eventsIn(parts).some((event) => meaningOf(event).isCall) }
 }
 
-/** A call that cannot be read is a value here, because its reply must still be paid for. */
+/** An unreadable call is returned as `fault` and not thrown, because the reply's bill is needed all the same. */
 export function readBody(input: { format: FormatName; text: string }): {
   bill?: Bill
   calls: ProposedCall[]
@@ -179,6 +179,6 @@ export function rewrite({ reply, calls }: { reply: ModelReply; calls: ProposedCa
 export const sizeOf = ({ packed = [], parts }: ModelReply): number =>
   [...packed, ...parts].reduce((sum, part) => sum + part.length, 0)
 
-/** How much reading a reply takes. A packed run can stand for any length, so it counts as large. */
+/** The size that decides whether a thread reads the reply. Packed frames can inflate to any length, so count as large. */
 export const workOf = (reply: ModelReply): number =>
   reply.packed?.length ? Number.POSITIVE_INFINITY : sizeOf(reply)

@@ -16,7 +16,7 @@ const MAX_UNSTREAMED_TOKENS = 21_333
 /** How an agent wants its reply. Only a Chat Completion is streamed without its usage. */
 export type Shape = 'whole' | 'stream' | 'stream without usage'
 
-export interface ByteEdit {
+interface ByteEdit {
   start: number
   end: number
   json: string

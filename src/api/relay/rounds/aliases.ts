@@ -1,5 +1,5 @@
-// A Responses stream must keep the id that it began with, though the provider knows that id as a refused reply.
-// A request that goes on from that id must therefore go on from the reply that the agent really got.
+// A Responses stream keeps the id of its first round, which the provider knows as a refused reply. When an agent
+// sends that id as `previous_response_id`, the relay replaces it with the id of the reply that the agent really got.
 import type { Memory } from '../../../protocol/mcp/services.js'
 import { createMemory } from '../../gateway/memory.js'
 import type { RelayExchange } from '../exchange.js'

@@ -2,7 +2,7 @@
 import type { Edit } from '../../../protocol/outline.js'
 import type { Place } from '../reading/document.js'
 
-/** What an agent's stream has had of replies that were then dropped. The next reply goes on from there. */
+/** Where two rounds join in one stream: what the agent already received of refused replies, which the next must continue. */
 export interface Seam {
   /** How many blocks or items the stream has had. */
   shift: number
@@ -35,7 +35,7 @@ export interface Dialect {
   withTurns: (request: Place, turns: Turn[]) => Edit
   /** The seam once the agent has also had these events. */
   seamAfter: (events: Place[], seam: Seam) => Seam
-  /** The events that stand for this one after a seam. It may advance the seam. */
+  /** The events to send in place of `event` after a seam, renumbered to continue it. May update `seam`. */
   continued: (event: Place, seam: Seam) => string[]
 }
 

@@ -25,15 +25,15 @@ function wholeOf(reply: ModelReply): Place {
 }
 
 /** What the calls of a reply would do, as text to compare. */
-function gistOf(reply: ModelReply): string {
+function describeCalls(reply: ModelReply): string {
   const { callsOfStream, callsOfReply } = FORMATS[reply.format]
   const calls = reply.isStream ? callsOfStream(eventsIn(allParts(reply))) : callsOfReply(wholeOf(reply))
-  const gist = ({ id, name, skill, arguments: args }: ToolCall): string =>
+  const describe = ({ id, name, skill, arguments: args }: ToolCall): string =>
     JSON.stringify([id, name, skill, normalize(parseJson(args || '{}', 'a call'))])
-  return calls.map(gist).sort().join()
+  return calls.map(describe).sort().join()
 }
 
-/** The reply for a request of another shape than the one that it answered. Throws unless its calls stay the same. */
+/** Turns a streamed reply into a whole one, or the reverse. Throws unless its calls stay the same. */
 export function reshape({ reply, shape }: { reply: ModelReply; shape: Shape }): ModelReply {
   const { format, hiddenUsage } = reply
   let { text } = wholeOf(reply).document
@@ -44,7 +44,7 @@ export function reshape({ reply, shape }: { reply: ModelReply; shape: Shape }): 
     ? DIALECTS[format].eventsOf(readDocument(text, 'it')).map((data) => frameOf(format, data))
     : [text]
   const reshaped = { format, isStream, parts }
-  return gistOf(reshaped) === gistOf(reply)
+  return describeCalls(reshaped) === describeCalls(reply)
     ? reshaped
     : unreadable('a call differs between a stream and a body')
 }
@@ -89,7 +89,7 @@ export function splice(input: { format: FormatName; frames: string[]; seam: Seam
   return { text: texts.join(''), seam }
 }
 
-/** For a stream that is dropped after its first frames: the text that ends what they began, and the seam after it. */
+/** For a refused stream whose first frames were sent: the frames that close its open text, and the seam after them. */
 export function breakOff({ reply, seam }: { reply: ModelReply; seam: Seam | undefined }): {
   text: string
   seam: Seam | undefined
