@@ -14,7 +14,7 @@ import type { Action } from './tools.js'
 /** Several hosts run the tool when their hook is too slow, so no input may keep the hook busy for longer. */
 const MAX_WORK_MS = 4000
 
-export interface Description {
+interface Description {
   /** The file that a file tool names. For any other tool, the working directory. */
   target?: string
   effects?: Effects
@@ -23,7 +23,7 @@ export interface Description {
 /** A host may read these as a URL, a mention or a variable, and so as another path. */
 const MISREADABLE = /^[a-z][a-z\d+.-]+:\/|^[@"']|^~[^/]|%[\da-f]{2}|\p{Cc}/iu
 
-/** Each place that a host could take a path for. Some take `..` out before they follow a link, and some after. */
+/** Every file that a host could mean by this path. Some hosts resolve `..` before they follow a link, and some after. */
 function placesOf(path: string, cwd: string, { disk }: Footprint): string[] {
   const spellings = [
     path.trim().replace(/^~(?=\/|$)/, () => disk.machine.home),
@@ -108,7 +108,7 @@ async function describerOf(action: Action, cwd: string): Promise<(footprint: Foo
   }
 }
 
-/** A tool or an input that is not known gets no effects, and a file tool whose file is not known no target either. */
+/** An unknown tool or input gets no effects. A file tool whose file cannot be worked out gets no target either. */
 export async function describeCall(
   host: Host,
   call: HostCall,

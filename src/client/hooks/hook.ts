@@ -4,6 +4,7 @@ import { isJsonObject, type JsonObject, normalize, parseJson } from '../../proto
 import type { Call, Client } from '../client.js'
 import type { Limits } from '../connection.js'
 import { HoldpointError, refusalText } from '../error.js'
+import { report } from '../perform.js'
 import { obtainPermit, type Permit, reportNotStarted } from '../permit.js'
 import { describeCall } from './effects.js'
 import type { Environment, HookAnswer, Host, HostCall } from './host.js'
@@ -11,9 +12,9 @@ import type { RunningCalls } from './running.js'
 
 /** The host waits for the report, and the tool has already run. */
 const REPORT_LIMITS: Limits = { timeoutMs: 2000 }
-/** With the grace that a request in flight has, a gate that is down or hangs is reported within ten seconds. */
+/** A request in flight gets three seconds more, so a gate that is down or hangs is reported within ten seconds. */
 const FIRST_ANSWER_MS = 4000
-/** The hook withdraws a hold at its own deadline, and so before the hold expires. */
+/** A hold expires this long after the hook's deadline, so that the hook withdraws it first. */
 const EXPIRY_MARGIN_SECONDS = 5
 const MAX_ROUNDS = 3
 
@@ -34,30 +35,24 @@ const keyOf = ({ sessionId, callId }: Pick<HostCall, 'sessionId' | 'callId'>): s
 /** What the hook prints. Anything that this throws must block the call too. */
 export async function answerHook(hook: Hook, input: string): Promise<object> {
   const { host, client, running } = hook
-  // An event that follows a tool decides nothing, and holds the tool's output, which may be any JSON at all.
-  const outcome = host.parseOutcome?.(skim(input))
+  // An event after a tool needs no permission. It holds the tool's output, which the strict parser could refuse.
+  const outcome = host.parseOutcome?.(parseLoosely(input))
   if (outcome) {
     const permitId = running.take(keyOf(outcome))
-    if (permitId)
-      await (await import('../perform.js')).report(
-        client,
-        permitId,
-        { status: outcome.status },
-        REPORT_LIMITS,
-      )
+    if (permitId) await report(client, permitId, { status: outcome.status }, REPORT_LIMITS)
     return {}
   }
   const event = parseJson(input, "the hook's input", 1)
   if (!isJsonObject(event)) throw new Error("the hook's input is not a JSON object")
   const call = host.parse(event, hook.environment)
-  const answer = await decide(hook, call).catch((error): HookAnswer => {
+  const answer = await askGate(hook, call).catch((error): HookAnswer => {
     if (!(error instanceof HoldpointError)) throw error
-    return { decision: 'deny', reason: refusalText(error) }
+    return { permission: 'deny', reason: refusalText(error) }
   })
   return host.render(answer, call)
 }
 
-function skim(input: string): Record<string, unknown> {
+function parseLoosely(input: string): Record<string, unknown> {
   try {
     return JSON.parse(input) ?? {}
   } catch {
@@ -65,7 +60,7 @@ function skim(input: string): Record<string, unknown> {
   }
 }
 
-async function decide(hook: Hook, hostCall: HostCall): Promise<HookAnswer> {
+async function askGate(hook: Hook, hostCall: HostCall): Promise<HookAnswer> {
   const { host, client, signal } = hook
   const { toolName, sessionId, callId = newId(), askedBy } = hostCall
   const deadline = performance.now() + hook.waitMs
@@ -92,7 +87,7 @@ async function decide(hook: Hook, hostCall: HostCall): Promise<HookAnswer> {
       cleaned: async (text) => (proposed = await callWith(text)),
     })
     changed = permit.changed ?? changed
-    // Files can change during a wait, and a reviewer's edit can name others. Either makes it a different call.
+    // Files can change during a wait, and a reviewer's edit can name other files. Either makes it a different call.
     const now =
       hasWaited || permit.changed
         ? await callWith(changed?.arguments ?? String(proposed.arguments))
@@ -100,7 +95,7 @@ async function decide(hook: Hook, hostCall: HostCall): Promise<HookAnswer> {
     if (JSON.stringify([now.target, now.effects]) === JSON.stringify([proposed.target, proposed.effects])) {
       if (host.parseOutcome && hostCall.callId) hook.running.remember(keyOf(hostCall), permit.id)
       return {
-        decision: permit.shadow ? 'shadow' : permit.approved || hook.authoritative ? 'allow' : 'pass',
+        permission: permit.shadow ? 'shadow' : permit.approved || hook.authoritative ? 'allow' : 'pass',
         reason: reasonFor(permit),
         changed: changed && { input: JSON.parse(changed.arguments), notice: changed.notice },
       }

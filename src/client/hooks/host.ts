@@ -18,10 +18,13 @@ export interface HostCall {
 }
 
 export type HookAnswer =
-  | { decision: 'deny'; reason: string }
+  | { permission: 'deny'; reason: string }
   | {
-      /** `allow` may skip the host's own prompt. `pass` leaves the call to it, and so does `shadow`, which is no yes at all. */
-      decision: 'allow' | 'pass' | 'shadow'
+      /**
+       * `allow` may skip the host's own prompt, and `pass` leaves the call to that prompt. `shadow` is like `pass`, for
+       * a call that only shadow mode let through: no host may word it as a yes.
+       */
+      permission: 'allow' | 'pass' | 'shadow'
       reason: string
       /** The input that must run in place of the call's own, and what the model should be told of that. */
       changed?: { input: JsonObject; notice: string }
@@ -39,7 +42,7 @@ export interface Host {
   title: string
   /** The host's own tools whose effects can be worked out. */
   tools: Record<string, Tool>
-  /** Reads the event before a tool. Throws if it is any other. */
+  /** Reads the event before a tool. Throws for any other event. */
   parse: (event: JsonObject, environment: Environment) => HostCall
   /** Recognizes an event after a tool, for a host whose settings ask for those. */
   parseOutcome?: (
@@ -58,10 +61,6 @@ export interface Host {
 export const optionalText = (value: unknown): string | undefined =>
   (typeof value === 'string' && value) || undefined
 
-export function expectEvent(event: JsonObject, name: string): void {
-  if (event.hook_event_name !== name) throw new Error(`the hook's input is not a ${name} event`)
-}
-
 export function toolOf(
   name: Json | undefined,
   input: Json | undefined,
@@ -72,7 +71,7 @@ export function toolOf(
 
 /** Reads the fields that Claude Code defined, and that Codex and Gemini CLI took over. */
 export function parseCommonEvent(event: JsonObject, name: string): HostCall {
-  expectEvent(event, name)
+  if (event.hook_event_name !== name) throw new Error(`the hook's input is not a ${name} event`)
   const [id, type] = [optionalText(event.agent_id), optionalText(event.agent_type)]
   return {
     ...toolOf(event.tool_name, event.tool_input),

@@ -2,7 +2,7 @@
 import type { Json, JsonObject } from '../../protocol/json.js'
 
 export type Action =
-  /** `lingers`: the host's next command meets the shell as this one leaves it, and the hook is not told where that is. */
+  /** `lingers`: the host keeps one shell for all commands, and does not tell the hook that shell's directory. */
   | { kind: 'shell'; script: string; directory?: string; lingers?: boolean }
   | { kind: 'patch'; patch: string }
   | { kind: 'read' | 'write' | 'delete'; path: string }
@@ -18,7 +18,7 @@ export type Tool = (input: JsonObject) => Action | undefined
 const isText = (value: Json | undefined): value is string => typeof value === 'string' && value !== ''
 const isAbsent = (value: Json | undefined): boolean => value === undefined || value === null || value === ''
 
-/** `keys` are all that the input may have. Any other could name a file, unless it is a number or a plain switch. */
+/** An input with a key outside `keys` is unknown, since that key could name a file. Numbers and most booleans cannot. */
 function tool(keys: (string | undefined)[], read: Tool): Tool {
   const known = keys.join(' ').split(' ')
   const isHarmless = ([key, value]: [string, Json]): boolean =>

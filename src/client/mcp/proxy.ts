@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Readable } from 'node:stream'
-import { createRelay, type RelayOptions } from './relay.js'
+import { createRouter, type RouterOptions } from './router.js'
 
 /** How long the server gets to leave once its input has ended, and again once it is told to. */
 const EXIT_MS = 5000
@@ -11,7 +11,7 @@ const EXIT_MS = 5000
 export async function runProxy(
   command: string,
   args: string[],
-  options: Pick<RelayOptions, 'client' | 'name' | 'waitMs'>,
+  options: Pick<RouterOptions, 'client' | 'name' | 'waitMs'>,
 ): Promise<number> {
   // With the agent's key, the server could claim its approvals; with an admin's, approve them.
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^HOLDPOINT_/i.test(name)))
@@ -20,14 +20,14 @@ export async function runProxy(
     throw new Error(`the MCP server could not be started: ${command} (${code})`)
   })
   const exited = once(server, 'close')
-  const relay = createRelay({
+  const router = createRouter({
     ...options,
     toClient: (line) => void process.stdout.write(`${line}\n`),
     toServer: (line) => void server.stdin.write(`${line}\n`),
   })
 
   function hangUp(): void {
-    void relay.close()
+    void router.close()
     server.stdin.end()
     setTimeout(() => server.kill('SIGTERM'), EXIT_MS).unref()
     setTimeout(() => server.kill('SIGKILL'), 2 * EXIT_MS).unref()
@@ -39,10 +39,10 @@ export async function runProxy(
       server.kill(signal)
     })
   }
-  pump(process.stdin, relay.fromClient).then(hangUp, hangUp)
+  pump(process.stdin, router.fromClient).then(hangUp, hangUp)
 
-  const [[code]] = await Promise.all([exited, pump(server.stdout, relay.fromServer)])
-  await relay.close()
+  const [[code]] = await Promise.all([exited, pump(server.stdout, router.fromServer)])
+  await router.close()
   process.stdin.destroy()
   return code ?? 1
 }

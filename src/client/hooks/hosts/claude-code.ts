@@ -34,14 +34,14 @@ export const claudeCode: Host = {
     )
   },
   render(answer) {
-    const { decision, reason } = answer
-    const changed = decision === 'deny' ? undefined : answer.changed
-    const decides = decision === 'deny' || decision === 'allow'
-    if (!decides && !changed) return {}
+    const { permission, reason } = answer
+    const changed = permission === 'deny' ? undefined : answer.changed
+    const isExplicit = permission === 'deny' || permission === 'allow'
+    if (!isExplicit && !changed) return {}
     return {
       hookSpecificOutput: {
         hookEventName: 'PreToolUse',
-        ...(decides && { permissionDecision: decision, permissionDecisionReason: reason }),
+        ...(isExplicit && { permissionDecision: permission, permissionDecisionReason: reason }),
         ...(changed && { updatedInput: changed.input, additionalContext: changed.notice }),
       },
     }

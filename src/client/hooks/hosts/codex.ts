@@ -19,7 +19,7 @@ export const codex: Host = {
     const output = (fields: object): object => ({
       hookSpecificOutput: { hookEventName: 'PreToolUse', ...fields },
     })
-    if (answer.decision === 'deny')
+    if (answer.permission === 'deny')
       return output({ permissionDecision: 'deny', permissionDecisionReason: answer.reason })
     // Codex takes a changed input only with `allow`, and takes an `allow` without one for a failure of the hook.
     const { changed } = answer

@@ -29,11 +29,11 @@ export const copilot: Host = {
     sessionId: optionalText(event.sessionId),
   }),
   render(answer, { toolName }) {
-    const { decision, reason } = answer
-    const changed = decision === 'deny' ? undefined : answer.changed
+    const { permission, reason } = answer
+    const changed = permission === 'deny' ? undefined : answer.changed
     return {
-      ...((decision === 'deny' || decision === 'allow') && {
-        permissionDecision: decision,
+      ...((permission === 'deny' || permission === 'allow') && {
+        permissionDecision: permission,
         permissionDecisionReason: reason,
       }),
       ...(changed && {

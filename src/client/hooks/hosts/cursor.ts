@@ -29,12 +29,12 @@ export const cursor: Host = {
     }
   },
   render(answer) {
-    if (answer.decision === 'deny')
+    if (answer.permission === 'deny')
       return { permission: 'deny', user_message: answer.reason, agent_message: answer.reason }
     // Cursor does not enforce `ask`, so it has no answer that leaves a call to its own prompt.
-    const { decision, changed } = answer
+    const { permission, changed } = answer
     return {
-      ...(decision !== 'shadow' && { permission: 'allow' }),
+      ...(permission !== 'shadow' && { permission: 'allow' }),
       ...(changed && { updated_input: changed.input, agent_message: changed.notice }),
     }
   },

@@ -18,7 +18,7 @@ export const gemini: Host = {
     projectDir: optionalText(environment.GEMINI_PROJECT_DIR),
   }),
   render(answer) {
-    if (answer.decision === 'deny') return { decision: 'deny', reason: answer.reason }
+    if (answer.permission === 'deny') return { decision: 'deny', reason: answer.reason }
     // No answer skips Gemini CLI's own prompt, and none has a place for a note to the model.
     const { changed } = answer
     return changed

@@ -40,7 +40,7 @@ export const opencode: Host = {
     callId: optionalText(event.callID),
   }),
   render: (answer) =>
-    answer.decision === 'deny'
+    answer.permission === 'deny'
       ? { run: false, reason: answer.reason }
       : { run: true, args: answer.changed?.input },
   settings: ({ command }) => plugin(command),

@@ -11,7 +11,7 @@ import type { Client } from '../client.js'
 import { report } from '../perform.js'
 import { askOverHttp, createProcessMemory, textOf } from './services.js'
 
-export interface RelayOptions {
+export interface RouterOptions {
   client: Client
   /** The server's name in the policy. */
   name: string | undefined
@@ -21,7 +21,7 @@ export interface RelayOptions {
   toServer: (line: string) => void
 }
 
-interface Relay {
+interface Router {
   fromClient: (line: string) => void
   /** Await each line before giving the next, so that they reach the client in order. */
   fromServer: (line: string) => Promise<void>
@@ -29,7 +29,7 @@ interface Relay {
   close: () => Promise<void>
 }
 
-export function createRelay({ client, name, waitMs, toClient, toServer }: RelayOptions): Relay {
+export function createRouter({ client, name, waitMs, toClient, toServer }: RouterOptions): Router {
   /** By request id: the requests that the server has not seen yet, and those that it has yet to answer. */
   const waiting = new Map<string, AbortController>()
   const forwarded = new Map<string, (answer: ServerMessage) => Promise<string>>()
@@ -49,7 +49,7 @@ export function createRelay({ client, name, waitMs, toClient, toServer }: RelayO
     report: (permitId, status) => track(report(client, permitId, { status })),
     memory: createProcessMemory(),
     isShared: false,
-    // With one client there is nobody to stall, so no message is worth a thread.
+    // The proxy has one client, so a large message stalls nobody else, and needs no worker thread.
     edit: async (text, edits) => applyEdits({ text, edits }),
     normalize: async (text) => normalizeArguments(text),
   }
