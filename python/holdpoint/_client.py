@@ -85,7 +85,9 @@ class Routes:
             patience = min(wait + _ANSWER_SECONDS, max(deadline - time.monotonic(), 0) + GRACE_SECONDS)
             try:
                 reply = await self.runtime.send(method, url, headers=headers, json=body, timeout=patience)
-                if reply.status_code < 500 and (reply.status_code, method) != (429, "GET"):
+                # The other 429, `too_many_pending`, lasts until a reviewer decides, so it is a refusal.
+                is_busy = reply.status_code == 429 and '"too_many_pending"' not in reply.text
+                if reply.status_code < 500 and not is_busy:
                     return reply
                 failure = f"answered {reply.status_code}"
             except httpx.TimeoutException:

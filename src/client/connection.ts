@@ -80,7 +80,8 @@ async function sendOnce(
     })
     const status = response.statusCode ?? 0
     const text = (await response.setEncoding('utf8').toArray()).join('')
-    const isBusy = status === 429 && method === 'GET'
+    // The other 429, `too_many_pending`, lasts until a reviewer decides, so it is a refusal.
+    const isBusy = status === 429 && !text.includes('"too_many_pending"')
     return status >= 500 || isBusy ? `answered ${status}` : { status, text }
   } catch (error) {
     if (stop.signal.aborted) return 'did not answer in time'

@@ -1,7 +1,7 @@
 import { withNotice } from './changes.js'
 import { type Call, type CallDetails, type Client, createClient } from './client.js'
 import { perform } from './perform.js'
-import { type Hold, obtainPermit, type Permit, seekPermit } from './permit.js'
+import { type Hold, obtainPermit, type Permit, reportNotStarted, seekPermit } from './permit.js'
 import { snapshot } from './snapshot.js'
 
 /** How a call was let through. */
@@ -17,8 +17,18 @@ export interface Grant {
   notice: string | undefined
 }
 
-export function grantOf({ id, reason, standingId, receipt, changed }: Permit): Grant {
-  return { id, reason, standingId, receipt, notice: changed?.notice }
+/** Awaits `onPermit`. If that throws, the tool will not start, and the log is told so. */
+export async function announcePermit(
+  client: Client,
+  { id, reason, standingId, receipt, changed }: Permit,
+  onPermit: GuardOptions['onPermit'],
+): Promise<void> {
+  try {
+    await onPermit?.({ id, reason, standingId, receipt, notice: changed?.notice })
+  } catch (error) {
+    await reportNotStarted(client, id, 'onPermit threw')
+    throw error
+  }
 }
 
 /** What holds for every call of a tool. */
@@ -69,7 +79,7 @@ export function guard<Args extends object, Result>(
   async function run(call: Proposal, permit: Permit): Promise<Awaited<Result>> {
     const { id, receipt, changed } = permit
     const args: Args = changed ? JSON.parse(changed.arguments) : call.arguments
-    await call.onPermit?.(grantOf(permit))
+    await announcePermit(client, permit, call.onPermit)
     const value = await perform(client, id, () =>
       tool(args, { idempotencyKey: id, signal: call.signal, ...(receipt && { receipt }) }),
     )

@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache'
 import { type Call, createClient } from './client.js'
 import { HoldpointError, refusalText } from './error.js'
-import { type GuardOptions, grantOf } from './guard.js'
+import { announcePermit, type GuardOptions } from './guard.js'
 import { perform } from './perform.js'
 import { type Hold, obtainPermit, type Permit, seekPermit } from './permit.js'
 import { isPlainObject, snapshot } from './snapshot.js'
@@ -96,7 +96,7 @@ export function createToolGate(toolName: string, options: AdapterOptions): ToolG
       }
       const { id, changed } = permit
       const args = changed ? JSON.parse(changed.arguments) : call.arguments
-      await options.onPermit?.(grantOf(permit))
+      await announcePermit(client, permit, options.onPermit)
       const value = await perform(client, id, () => tool(isPlainObject(toolCall.input) ? args : args.input))
       return { value, notice: options.onPermit ? undefined : changed?.notice }
     },

@@ -1,10 +1,11 @@
 // One table of cases for the TypeScript and the Python client, so that they cannot drift apart.
 import { execFile, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { connect } from 'node:net'
 import { join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { promisify } from 'node:util'
-import { describe, expect, test, vi } from 'vitest'
+import { afterAll, describe, expect, test, vi } from 'vitest'
 import { refusalText } from '../../src/client/error.js'
 import { createClient, guard, HoldpointError } from '../../src/client/index.js'
 import { FAULTS, forward, startStandIn } from '../support/agents-gate.js'
@@ -25,14 +26,14 @@ await app.setPolicy({
 const python = pythonWith('httpx')
 const env = { PATH: process.env.PATH, PYTHONPATH: PYTHON_PACKAGE, LANGSMITH_TRACING: 'false' }
 const script = (name) => join(PYTHON_PACKAGE, 'tests', name)
-const eventually = (read) => vi.waitUntil(read, { timeout: 50_000, interval: 25 })
+const eventually = (read, interval = 25) => vi.waitUntil(read, { timeout: 50_000, interval })
 const approve = async (id) => expect((await app.decide(id, 'approved')).body.state).toBe('approved')
 const amend = (id, path, value) =>
   app.ok('PATCH', `${FIREWALL}/approvals/${id}`, {
     body: { decision: 'approved', changes: [{ path, value }] },
   })
 
-function inTypeScript({ url, key, retry, tool, args, options }, tell) {
+function inTypeScript({ url, key, retry, tool, args, options, failsOnPermit }, tell) {
   const { wait = true, timeout, approval_id: approvalId, call_id: callId, target } = options
   const stop = new AbortController()
   function body(ran, { idempotencyKey }) {
@@ -41,7 +42,8 @@ function inTypeScript({ url, key, retry, tool, args, options }, tell) {
     return 'done'
   }
   const client = createClient({ url, key, retryMs: retry * 1000 })
-  const guarded = guard(tool, body, { client, onHeld: (hold) => tell({ held: hold.approvalId }) })
+  const onPermit = failsOnPermit && (() => Promise.reject(new TypeError('a secret')))
+  const guarded = guard(tool, body, { client, onPermit, onHeld: (hold) => tell({ held: hold.approvalId }) })
   const given = { approvalId, callId, target, timeoutMs: timeout && timeout * 1000, signal: stop.signal }
   const ending = wait
     ? guarded(args, given).then((value) => ({ value }))
@@ -53,11 +55,24 @@ function inTypeScript({ url, key, retry, tool, args, options }, tell) {
   return { done: ending.catch(failure).then((end) => tell({ end })), abort: () => stop.abort() }
 }
 
-const inPython = (style) => (call, tell) => {
-  const args = [script('run_case.py'), style, JSON.stringify(call)]
-  const child = spawn(python, args, { env, stdio: ['ignore', 'pipe', 'inherit'], timeout: 55_000 })
-  createInterface(child.stdout).on('line', (line) => tell(JSON.parse(line)))
-  return { done: once(child, 'close'), abort: () => child.kill('SIGINT') }
+/** The port of the one Python process that forks for each case. */
+async function startPython() {
+  const child = spawn(python, [script('run_case.py'), app.url()], {
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  })
+  afterAll(() => void child.kill())
+  const { value: port } = await createInterface(child.stdout)[Symbol.asyncIterator]().next()
+  return Number(port)
+}
+const pythonPort = python && (await startPython())
+
+const inPython = (isAsync) => (call, tell) => {
+  const socket = connect(pythonPort, '127.0.0.1')
+  socket.write(`${JSON.stringify({ ...call, isAsync })}\n`)
+  const lines = createInterface(socket).on('line', (line) => tell(JSON.parse(line)))
+  const started = once(lines, 'line').then(([line]) => JSON.parse(line))
+  return { done: once(socket, 'close'), abort: async () => process.kill((await started).pid, 'SIGINT') }
 }
 
 const RAN = { value: 'done' }
@@ -112,22 +127,36 @@ const CASES = {
     expect(await call.ended).toMatchObject({ code: 'aborted', runs: [] })
     expect((await app.approval(id)).state).toBe('cancelled')
   },
-  async 'a cancellation withdraws a hold whose answer is still on its way'({
-    start,
-    standIn,
-    agent,
-    skip,
-    client,
-  }) {
-    skip(client === 'Python', 'an interrupt ends a blocking request at once')
+  async 'a cancellation withdraws a hold whose answer is still on its way'({ start, standIn, agent }) {
     const url = await standIn(async (request, response) => {
       const deliver = await forward(app.url(), request, response)
-      if (request.url.endsWith('/evaluate')) call.abort()
+      if (request.url.endsWith('/evaluate')) await call.abort()
       deliver()
     })
     const call = start({ url })
     expect(await call.ended).toMatchObject({ code: 'aborted', runs: [] })
     expect(await app.approvals({ agent: agent.name, state: 'cancelled' })).toHaveLength(1)
+  },
+  async 'an error of onPermit keeps the tool from running, and the log says so'({ start, agent }) {
+    expect(await start({ tool: 'read', failsOnPermit: true }).ended).toMatchObject({
+      code: 'threw',
+      runs: [],
+    })
+    expect(await app.events({ agent: agent.name, type: 'outcome' })).toMatchObject([
+      { status: 'failed', summary: expect.stringMatching(/^Not run/) },
+    ])
+  },
+  async 'an outage and a full budget are retried, and a full queue is a refusal'({ start, standIn }) {
+    const failures = [
+      [503, 'unavailable'],
+      [429, 'too_many_requests'],
+      [429, 'too_many_pending'],
+    ]
+    const url = await standIn((_request, response) => {
+      const [status, code] = failures.shift()
+      response.writeHead(status).end(JSON.stringify({ error: { code } }))
+    })
+    expect(await start({ url }).ended).toMatchObject({ code: 'too_many_pending', runs: [] })
   },
   async 'a restarted caller finds its card, and a resumed call runs once'({ start }) {
     const args = { n: [1.5, 1e-7, 0.00001, 100, 0], '\uff5e': 'é\n\u007f\u2028', '😀': null }
@@ -188,11 +217,11 @@ const CASES = {
   },
 }
 
-const CLIENTS = { TypeScript: inTypeScript, Python: inPython('sync'), 'Python, async': inPython('async') }
+const CLIENTS = { TypeScript: inTypeScript, Python: inPython(false), 'Python, async': inPython(true) }
 
 for (const [client, launch] of Object.entries(CLIENTS)) {
   describe.skipIf(launch !== inTypeScript && !python).concurrent(client, () => {
-    test.for(Object.keys(CASES))('%s', async (name, { onTestFinished, skip }) => {
+    test.for(Object.keys(CASES))('%s', async (name, { onTestFinished }) => {
       const agent = await app.agent()
       function start(fields?) {
         const events = []
@@ -207,13 +236,13 @@ for (const [client, launch] of Object.entries(CLIENTS)) {
         onTestFinished(stop)
         return url
       }
-      await CASES[name]({ start, standIn, agent, skip, client })
+      await CASES[name]({ start, standIn, agent })
     })
   })
 }
 
-const runScript = (interpreter, agent, name, ...args) =>
-  promisify(execFile)(interpreter, [script(name), ...args], {
+const runScript = (interpreter, agent, name) =>
+  promisify(execFile)(interpreter, [script(name)], {
     env: { ...env, HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: agent.token },
     timeout: 55_000,
   })
@@ -226,25 +255,29 @@ for (const [framework, name, interpreter] of [
   ['the OpenAI Agents SDK', 'under_openai_agents.py', pythonWith('agents')],
   ['LangChain', 'under_langchain.py', pythonWith('langchain.agents', 'langchain')],
 ]) {
-  test.skipIf(!interpreter).concurrent.each([
-    ['sync', 'changed', (id) => amend(id, '$.amount', 5), /^Refunded 5 for order 7\n\nHoldpoint: A reviewer/],
-    [
-      'async',
-      'rejected',
-      (id) => app.decide(id, 'rejected', { reason: 'Too much' }),
-      /^Holdpoint did not.*Too much/,
-    ],
-  ])(`under ${framework}, the model reads that its %s call was %s`, async (style, _, decide, told) => {
-    const agent = await app.agent()
-    const held = eventually(async () => (await app.approvals({ agent: agent.name }))[0])
-    const [{ stdout }] = await Promise.all([
-      runScript(interpreter, agent, name, style, JSON.stringify({ order: { id: 7 }, amount: 40 })),
-      held.then(({ id }) => decide(id)),
-    ])
-    expect(JSON.parse(stdout)).toEqual({
-      description: 'Refunds an order.',
-      parameters: ['order', 'amount'],
-      told: expect.stringMatching(told),
-    })
-  })
+  test
+    .skipIf(!interpreter)
+    .concurrent(
+      `under ${framework}, the model reads that a call was changed, and that an async call was rejected`,
+      async () => {
+        const agent = await app.agent()
+        const held = async () =>
+          (await eventually(async () => (await app.approvals({ agent: agent.name }))[0], 250)).id
+        async function review() {
+          await amend(await held(), '$.amount', 5)
+          await app.decide(await held(), 'rejected', { reason: 'Too much' })
+        }
+        const [{ stdout }] = await Promise.all([runScript(interpreter, agent, name), review()])
+        const schema = { description: 'Refunds an order.', parameters: ['order', 'amount'] }
+        expect(
+          stdout
+            .trim()
+            .split('\n')
+            .map((line) => JSON.parse(line)),
+        ).toEqual([
+          { ...schema, told: expect.stringMatching(/^Refunded 5 for order 7\n\nHoldpoint: A reviewer/) },
+          { ...schema, told: expect.stringMatching(/^Holdpoint did not.*Too much/) },
+        ])
+      },
+    )
 }

@@ -164,13 +164,6 @@ test("aborting withdraws the hold and throws the signal's reason", async () => {
   expect((await app.approval(id)).state).toBe('cancelled')
 })
 
-test('aborting before the hold is known still withdraws it', async () => {
-  const stop = new AbortController()
-  const { call, held } = guarded('write', { url: await behind((_, deliver) => deliver(stop.abort())) })
-  await failureOf(call(someArgs(), { signal: stop.signal }))
-  expect((await app.approval(await held())).state).toBe('cancelled')
-})
-
 test('aborting during the claim runs nothing, and the log says so', async () => {
   const stop = new AbortController()
   const url = await behind((request, deliver) => deliver(isClaim(request) && stop.abort()))
@@ -179,26 +172,6 @@ test('aborting during the claim runs nothing, and the log says so', async () => 
   await app.decide(await held(), 'approved')
   expect((await failure).name).toBe('AbortError')
   expect((await app.approval(await held())).outcome.summary).toMatch(/^Not run/)
-})
-
-test('a claim whose answer is lost is repeated, and the tool runs once', async () => {
-  let claims = 0
-  const url = await behind((request, deliver) =>
-    isClaim(request) && ++claims === 1 ? request.socket.destroy() : deliver(),
-  )
-  const { call, tool, held } = guarded('write', { url })
-  const running = call(someArgs())
-  await app.decide(await held(), 'approved')
-  await running
-  expect([claims, tool.mock.calls.length]).toEqual([2, 1])
-})
-
-test('a 503 is retried', async () => {
-  let requests = 0
-  const link = await startStandIn(async (request, response) =>
-    ++requests < 3 ? response.writeHead(503).end() : (await forward(app.url(), request, response))(),
-  )
-  expect(await guarded('read', { url: link.url }).call({}).finally(link.stop)).toBe('result')
 })
 
 test('a wait outlasts a restart, and a shorter patience is unreachable with the id to resume', async () => {

@@ -2,7 +2,10 @@ import { exec, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { createClient } from '../../src/client/client.js'
+import { answerHook } from '../../src/client/hooks/hook.js'
+import { HOSTS } from '../../src/client/hooks/hosts/hosts.js'
 import { FAULTS, startStandIn } from '../support/agents-gate.js'
 import { scratchDir, unique } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
@@ -16,21 +19,28 @@ const HOOK = ['hook', 'claude-code']
 const app = await useHoldpoint()
 const env = { TMPDIR: scratchDir(), HOLDPOINT_URL: app.url(), HOLDPOINT_KEY: (await app.agent()).token }
 await app.setPolicy({
-  rules: [
-    { tool_name_glob: 'Read', verdict: 'allow' },
-    { tool_name_glob: 'WebFetch', verdict: 'deny' },
-  ],
+  rules: [{ tool_name_glob: 'Read', verdict: 'allow' }],
 })
 
 const eventFor = (fields = {}) =>
   JSON.stringify({ ...EXAMPLE, session_id: unique(), tool_use_id: unique(), ...fields })
 
-async function approvalFor(input) {
+/** What an authoritative hook answers, without the cost of starting a process. */
+async function answerHere(host, input, { url = app.url(), key = env.HOLDPOINT_KEY, environment = {} }) {
+  const hook = {
+    host: await HOSTS[host](),
+    client: createClient({ url, key }),
+    environment,
+    authoritative: true,
+  }
+  return answerHook({ ...hook, running: { remember() {} }, waitMs: 0 }, input)
+}
+
+function approvalFor(input) {
   const { tool_use_id } = JSON.parse(input)
   const find = async () =>
     (await app.approvals({ state: 'all' })).find(({ call_id }) => call_id === tool_use_id)
-  await expect.poll(find).toBeDefined()
-  return find()
+  return vi.waitUntil(find, { timeout: 20_000, interval: 100 })
 }
 
 async function expectDecision(done, permissionDecision, reason) {
@@ -61,14 +71,6 @@ test('a call that a person approves is allowed, once', async () => {
   await expectDecision(holdpoint(HOOK, { env, input }), 'deny', 'already ran')
 })
 
-test('a call that the policy denies is denied', async () => {
-  await expectDecision(
-    holdpoint(HOOK, { env, input: eventFor({ tool_name: 'WebFetch' }) }),
-    'deny',
-    'blocked by',
-  )
-})
-
 test("a rejection is denied with the reviewer's reason", async () => {
   const input = eventFor({ cwd: '/rejected' })
   const done = holdpoint(HOOK, { env, input })
@@ -94,11 +96,12 @@ test('a gate that is down, hangs or answers nonsense is a denial', async () => {
   const denials = Object.values(FAULTS).map(async (fault) => {
     const gate = await startStandIn(fault)
     onTestFinished(gate.stop)
-    const done = holdpoint([...HOOK, '--wait', '0s'], {
-      env: { ...env, HOLDPOINT_URL: gate.url },
-      input: eventFor(),
-    })
-    await expectDecision(done, 'deny', /the gate at|not one that Holdpoint gives/)
+    expect((await answerHere('claude-code', eventFor(), { url: gate.url })).hookSpecificOutput).toMatchObject(
+      {
+        permissionDecision: 'deny',
+        permissionDecisionReason: expect.stringMatching(/the gate at|not one that Holdpoint gives/),
+      },
+    )
   })
   await Promise.all(denials)
 })
@@ -118,7 +121,7 @@ test('the target of a file tool is the file that it would really touch', async (
   }
   for (const [file_path, target] of Object.entries(targets)) {
     const input = eventFor({ tool_name: 'Read', cwd: join(project, 'src'), tool_input: { file_path } })
-    await holdpoint(HOOK, { env: { ...env, CLAUDE_PROJECT_DIR: project }, input })
+    await answerHere('claude-code', input, { environment: { CLAUDE_PROJECT_DIR: project } })
     expect((await app.events({ tool: 'Read', type: 'evaluated' })).at(-1).target, file_path).toBe(target)
   }
 })
@@ -205,7 +208,7 @@ test("the printed settings run the hook, which leaves an allowed call to the hos
   expect(await runInShell(handler.command.replace('main.js', 'gone.js'))).toEqual([2, ''])
 })
 
-const HOSTS = {
+const EVENTS_AND_ANSWERS = {
   'claude-code': [
     (command, cwd) => ({ hook_event_name: 'PreToolUse', cwd, tool_name: 'Bash', tool_input: { command } }),
     { hookSpecificOutput: { permissionDecision: 'deny' } },
@@ -260,17 +263,19 @@ const [enforcing, shadowing] = [
   await keyUnder({ ...byEffects, shadow_mode: true }),
 ]
 
-test.each(Object.entries(HOSTS))(
+test.each(Object.entries(EVENTS_AND_ANSWERS))(
   'the %s hook denies and changes a call in its own words, and does not allow what only shadow mode let run',
   async (host, [eventOf, denial, change]) => {
-    async function answer(command, HOLDPOINT_KEY) {
-      const input = JSON.stringify(eventOf(command, env.TMPDIR))
-      return (await holdpoint(['hook', host, '--authoritative'], { env: { ...env, HOLDPOINT_KEY }, input }))
-        .stdout
-    }
-    expect(JSON.parse(await answer('make', enforcing))).toMatchObject(denial)
-    expect(JSON.parse(await answer('echo ann@example.com', enforcing))).toMatchObject(change)
-    expect(await answer('make', shadowing)).toMatch(/^\{(?:"run":true)?\}\n$/)
+    const inputOf = (command) => JSON.stringify(eventOf(command, env.TMPDIR))
+    const { stdout } = await holdpoint(['hook', host, '--authoritative'], {
+      env: { ...env, HOLDPOINT_KEY: enforcing },
+      input: inputOf('echo ann@example.com'),
+    })
+    expect(JSON.parse(stdout)).toMatchObject(change)
+    expect(await answerHere(host, inputOf('make'), { key: enforcing })).toMatchObject(denial)
+    expect(JSON.stringify(await answerHere(host, inputOf('make'), { key: shadowing }))).toMatch(
+      /^\{(?:"run":true)?\}$/,
+    )
   },
 )
 

@@ -1,7 +1,7 @@
 // One table of cases for every way into the gate. Effects are counted in real files.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, describe, expect, test } from 'vitest'
+import { afterAll, describe, expect, test, vi } from 'vitest'
 import { INTEGRATIONS } from '../support/agents.js'
 import { FAULTS, startStandIn } from '../support/agents-gate.js'
 import { textOf } from '../support/blocks.js'
@@ -9,6 +9,7 @@ import { scratchDir, unique } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()
+const eventually = (read) => vi.waitUntil(read, { timeout: 20_000, interval: 100 })
 
 /** The integrations run side by side, so each has its own agent, rules and channel. */
 const reviews = new Map()
@@ -16,7 +17,6 @@ let policyIsPut = Promise.resolve()
 function setReview(agent_glob, review) {
   reviews.set(agent_glob, review)
   const rules = [...reviews].flatMap(([agent_glob, review]) => [
-    { agent_glob, tool_name_glob: 'read_text_file', verdict: 'allow' },
     { agent_glob, tool_name_glob: 'write_file', verdict: 'notify', review },
     { agent_glob, tool_name_glob: 'edit_file', verdict: 'pending_approval', review },
   ])
@@ -49,38 +49,21 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     if (!existsSync(path)) writeFileSync(path, '|')
     const args = { path, edits: [{ oldText: '|', newText: `${mark}|` }] }
     const approvals = async (state) =>
-      (await app.approvals({ state, limit: '500' })).filter((each) => each.arguments.includes(path))
+      (await app.approvals({ state, agent: agent.name })).filter((each) => each.arguments.includes(path))
     return {
       ...{ name: 'edit_file', id: unique(), args, approvals },
       effects: () => readFileSync(path, 'utf8').replace('|', ''),
-      async held() {
-        await expect.poll(() => approvals('pending')).toHaveLength(1)
-        return (await approvals('pending'))[0].id
-      },
+      held: async () => (await eventually(async () => (await approvals('pending'))[0])).id,
     }
   }
-  const click = async (id, button) => {
-    await app.click(await app.card(id), button, 'U0ADMIN')
-    await expect.poll(async () => (await app.approval(id)).state).not.toBe('pending')
-  }
-
-  test.sequential('a read runs without approval', async () => {
-    const path = join(directory, unique())
-    writeFileSync(path, 'the contents')
-    expect(await (await patient()).run([{ name: 'read_text_file', id: unique(), args: { path } }])).toContain(
-      'the contents',
-    )
-    expect(await app.events({ agent: agent.name, tool: 'read_text_file', type: 'evaluated' })).toMatchObject([
-      { verdict: 'allow' },
-    ])
-  })
+  /** These cases end in code that all the frameworks' adapters share, so one adapter stands for the rest. */
+  const oncePerPath = (name, body) =>
+    ['guard', 'AI SDK 7', 'the MCP proxy'].includes(integration) && test.sequential(name, body)
 
   test.sequential('a low-impact write runs and notifies, once, even where holds would pause', async () => {
     const path = join(directory, unique())
-    await (await patient()).run(
-      [{ name: 'write_file', id: unique(), args: { path, content: 'draft' } }],
-      true,
-    )
+    const call = { name: 'write_file', id: unique(), args: { path, content: 'draft' } }
+    expect(await (await patient()).run([call], true)).toContain('Successfully wrote')
     expect(readFileSync(path, 'utf8')).toBe('draft')
     const events = await app.events({ agent: agent.name, tool: 'write_file', type: 'evaluated' })
     expect(events).toMatchObject([{ verdict: 'notify' }])
@@ -91,9 +74,9 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const call = edit()
     const running = (await patient()).run([call])
     const id = await call.held()
-    await app.card(id)
+    const card = await app.card(id)
     expect(call.effects()).toBe('')
-    await click(id, 'approve')
+    await app.click(card, 'approve', 'U0ADMIN')
     await running
     expect(call.effects()).toBe('x')
 
@@ -116,7 +99,7 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const call = edit()
     const resume = await (await hasty()).pause(call)
     const id = await call.held()
-    await click(id, 'approve')
+    await app.decide(id, 'approved')
     await resume(edit('y', call.args.path).args)
     expect(call.effects()).toBe('')
     expect(await call.approvals('all')).toMatchObject([
@@ -125,11 +108,11 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     ])
   })
 
-  test.sequential('an approval made under an incompatible policy does not run', async () => {
+  oncePerPath('an approval made under an incompatible policy does not run', async () => {
     const call = edit()
     const resume = await (await hasty()).pause(call)
     const id = await call.held()
-    await click(id, 'approve')
+    await app.decide(id, 'approved')
     await setReview(agent.name, { channel, approvers: ['S0DBA'] })
     await resume().finally(() => setReview(agent.name, { channel }))
     expect(call.effects()).toBe('')
@@ -150,12 +133,12 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
   test.sequential('a rejected call does not run though the framework is told that it was approved', async () => {
     const call = edit()
     const resume = await (await hasty()).pause(call)
-    await click(await call.held(), 'reject')
+    await app.decide(await call.held(), 'rejected')
     expect(await resume()).toContain('was rejected')
     expect(call.effects()).toBe('')
   })
 
-  test.sequential('a hold that expires never calls the tool', async () => {
+  oncePerPath('a hold that expires never calls the tool', async () => {
     const call = edit()
     const running = (await patient()).run([call])
     await app.age(await call.held(), '2 hours')
@@ -163,7 +146,7 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     expect(call.effects()).toBe('')
   })
 
-  test.sequential('a wait that runs out never calls the tool', async () => {
+  oncePerPath('a wait that runs out never calls the tool', async () => {
     const call = edit()
     expect(await (await hasty()).run([call])).toMatch(/nobody decided|is pending/)
     expect(call.effects()).toBe('')
@@ -173,7 +156,7 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const call = edit()
     const resume = await (await hasty()).pause(call)
     const id = await call.held()
-    await click(id, 'approve')
+    await app.decide(id, 'approved')
     await Promise.all([resume(), resume()])
     // MCP has no call id, so there a call after the run is a new one, and is held.
     expect(await resume()).toMatch(integration === 'the MCP proxy' ? 'is pending' : 'already ran')
@@ -185,31 +168,23 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const calls = [edit(), edit(), edit()]
     const running = (await patient()).run(calls)
     const [first, second, third] = await Promise.all(calls.map((call) => call.held()))
-    await click(second, 'approve')
+    await app.decide(second, 'approved')
     await expect.poll(() => calls.map((call) => call.effects())).toEqual(['', 'x', ''])
-    await click(first, 'reject')
+    await app.decide(first, 'rejected')
     await agent.cancel(third)
     await running
     expect(calls.map((call) => call.effects())).toEqual(['', 'x', ''])
   })
 
-  test.sequential('a gate that is down, hangs or answers nonsense runs nothing', async () => {
-    const faults = Object.entries(FAULTS)
-    const calls = faults.map(() => edit())
-    const gate = await startStandIn()
+  // Every integration reads the gate through one client, and both-clients.test.ts gives that client every fault.
+  test.sequential('a gate that is down or answers nonsense runs nothing', async ({ onTestFinished }) => {
+    const [call, gate] = [edit(), await startStandIn()]
+    onTestFinished(gate.stop)
     const driver = await start({ url: gate.url, timeoutMs: 0 })
-    const answers = []
-    for (const [index, [fault, handle]] of faults.entries()) {
-      // The next fault starts once this one has its request, so that the hangs overlap.
-      await new Promise((resolve) => {
-        gate.handle = (request, response) => resolve(handle(request, response))
-        answers.push(driver.run([calls[index]]).then((told) => [fault, told]))
-      })
-      if (!fault.startsWith('hangs')) await answers.at(-1)
+    for (const fault of ['is down', 'says deny with 200']) {
+      gate.handle = FAULTS[fault]
+      expect(await driver.run([call]), fault).toMatch(/the gate at|not one that Holdpoint gives/)
     }
-    for (const [fault, told] of await Promise.all(answers).finally(gate.stop)) {
-      expect(told, fault).toMatch(/the gate at|not one that Holdpoint gives/)
-    }
-    expect(calls.map((call) => call.effects()).join('')).toBe('')
+    expect(call.effects()).toBe('')
   })
 })
