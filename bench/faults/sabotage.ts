@@ -31,11 +31,11 @@ const BREAKS = {
   // A shared counter has no lock of its own.
   shared: ['core/gate/facts/counters.js', 'chargesOf(ruling).filter(({ limit }) => limit.isShared)', '[]'],
   // A stop only cancels what was open.
-  stop: ['core/gate/decide.js', 'if (facts.stop)', 'if (false)'],
+  stop: ['core/gate/judge.js', 'if (facts.stop)', 'if (false)'],
   // Anyone counts as the requester.
   requester: ['core/review/entitlement.js', 'reviewer.slackUserId === approval.requester', 'true'],
   // The verdict lets the call run as it was sent.
-  sanitize: ['core/gate/decide.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
+  sanitize: ['core/gate/judge.js', 'sanitized(call, id, ruling)', "run('allow', id, ruling)"],
   // A call that is still pending is forwarded.
   gateway: [
     'protocol/mcp/calls.js',

@@ -46,7 +46,7 @@ import { localUrl, type Settings, wantsSandbox } from './settings.js'
 import { openStorage } from './storage.js'
 import { startTimers } from './timers.js'
 
-// Together, with closing the database, under the ten seconds that a container is given.
+// These two waits, and closing the database, must fit in the ten seconds that a container gets to stop.
 const SLACK_STOP_MS = 3500
 const DRAIN_MS = 4000
 
@@ -73,7 +73,7 @@ export async function startServer(settings: Settings): Promise<RunningServer> {
   await noticeRestore(store, log)
   const signer = await openSigner(store)
   const auditLog = createAuditLog(store, reads, signer)
-  // After an upgrade this takes in the earlier release's events.
+  // After an upgrade this adds the earlier release's events to the chain.
   await auditLog.catchUp()
   const keyring = createKeyring(store, rootToken, defaultWorkspaceId)
   const metrics = createMetrics(reads.db)

@@ -64,7 +64,7 @@ export function endedMessage(approval: Approval, reason: string | null): string 
 
 export function ended(call: Pick<Call, 'callHash'>, approval: Approval): EvaluateAnswer {
   const { id, state } = approval
-  // A rejection also blocks calls that differ in their ids, and an amendment is not theirs to follow.
+  // A rejection also blocks the same arguments under other ids, but only the call that was amended gets the amendment.
   const amendment = (approval.callHash === call.callHash && amendmentOf(approval)) || undefined
   const reason = state === 'expired' ? null : wireReason(approval)
   return {

@@ -17,12 +17,12 @@ import type { Agent, Keyring } from '../workspaces/keyring.js'
 import { cachePolicyVersions } from '../workspaces/policies.js'
 import { type BlockedRequest, blockedRequest, stopInWords } from './answers.js'
 import { type Call, readCall } from './call.js'
-import { decide, needsFacts } from './decide.js'
 import { evaluated } from './effects.js'
 import { costOfRun } from './facts/costs.js'
 import { noFacts, type Submission } from './facts/facts.js'
 import { logIfNew } from './facts/history.js'
-import { decideGroups, type Group } from './locked.js'
+import { judge, needsFacts } from './judge.js'
+import { type Group, judgeGroups } from './locked.js'
 import { createReportOutcome, type ReportOutcome } from './outcome.js'
 import { receiptFor } from './receipt.js'
 
@@ -67,7 +67,7 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer, facts
   const policyOf = cachePolicyVersions(store.db)
 
   const queue = (maxBatch?: number) =>
-    batched((groups: [Group, ...Group[]]) => decideGroups(store, groups), {
+    batched((groups: [Group, ...Group[]]) => judgeGroups(store, groups), {
       keyOf: ({ agent }) => agent.workspaceId,
       maxBatch,
     })
@@ -84,7 +84,7 @@ export function createGate(store: Store, keyring: Keyring, signer: Signer, facts
     const { policyVersion, stop } = await keyring.verifyCached(agent.tokenHash)
     if (stop || policyVersion > ruling.policyVersion) return undefined
     const id = newId()
-    const { answer } = decide(call, ruling, noFacts(id))
+    const { answer } = judge(call, ruling, noFacts(id))
     if (answer instanceof Refusal) throw answer
     return (await logEvaluation({ call, ruling, id, event: evaluated(call, id, ruling).event }))
       ? answer

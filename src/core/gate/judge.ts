@@ -1,4 +1,4 @@
-// The gate's one decision: from a call, its ruling and the facts, to an answer and its effects. It is pure.
+// The heart of the gate: from a call, its ruling and the facts, to an answer and its effects. It is pure.
 // Every way in comes through here, and only the calls of `run` below let a tool run.
 
 import { overruns } from '../../policy/limits/limit.js'
@@ -26,7 +26,7 @@ export interface Judgement {
 }
 
 /**
- * Whether `decide` needs more than the call's history for this ruling: the agent's open holds and standing approvals,
+ * Whether `judge` needs more than the call's history for this ruling: the agent's open holds and standing approvals,
  * what it has spent of a limit, or what its run has cost. A notice needs no facts, but more than an event to be written.
  */
 export function needsFacts(ruling: VersionedRuling): boolean {
@@ -38,7 +38,7 @@ export function needsFacts(ruling: VersionedRuling): boolean {
   )
 }
 
-export function decide(call: Call, uncapped: VersionedRuling, facts: Facts): Judgement {
+export function judge(call: Call, uncapped: VersionedRuling, facts: Facts): Judgement {
   if (facts.stop) return byPolicy(call, underStop(uncapped, facts.stop), facts)
   const ruling = atCost(uncapped, facts.runCents)
   const { presented } = facts
@@ -63,7 +63,7 @@ function underStop(ruling: VersionedRuling, stop: Stop): VersionedRuling {
   }
 }
 
-/** The call came with the id of one of the agent's approvals. The first case that fits decides. */
+/** The call came with the id of one of the agent's approvals. The first case that fits applies. */
 function byApproval(call: Call, ruling: VersionedRuling, facts: Facts, approval: KnownApproval): Judgement {
   const { id } = approval
   const again = (answer: EvaluateAnswer): Judgement => answerAgain(call, id, answer)
@@ -225,15 +225,15 @@ function answerAgain(call: Call, approvalId: string, answer: EvaluateAnswer): Ju
   return { answer, effects: [retried(call, approvalId, answer)] }
 }
 
-/** Ends an approval if it is open, and decides the rest with one hold fewer. A refusal ends nothing. */
+/** Ends an approval if it is open, and judges the call as if the agent had one hold fewer. After a `Refusal` it stays open. */
 function afterClosing(
   approval: KnownApproval | null,
   reason: 'call_changed' | 'policy_changed' | 'facts_changed',
   facts: Facts,
-  decideRest: (facts: Facts) => Judgement,
+  judgeRest: (facts: Facts) => Judgement,
 ): Judgement {
-  if (!approval || approval.settledAt) return decideRest(facts)
-  const { answer, effects } = decideRest({ ...facts, openHolds: facts.openHolds - (approval.lapsed ? 0 : 1) })
+  if (!approval || approval.settledAt) return judgeRest(facts)
+  const { answer, effects } = judgeRest({ ...facts, openHolds: facts.openHolds - (approval.lapsed ? 0 : 1) })
   if (answer instanceof Refusal) return { answer, effects }
   const actor = reason === 'call_changed' ? agentActor(approval.agent) : SYSTEM
   const closing: Effect = approval.lapsed

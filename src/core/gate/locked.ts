@@ -1,10 +1,9 @@
-// Read, decide, write: one transaction for a batch of one workspace's groups of calls, under their agents' locks.
+// Read, judge, write: one transaction for a batch of one workspace's groups of calls, under their agents' locks.
 import { type Store, transaction } from '../../platform/db/store.js'
 import { Refusal } from '../../protocol/errors.js'
 import { newId } from '../../protocol/ids.js'
 import type { EvaluateAnswer } from '../../protocol/schemas/call.js'
 import { type Agent, readKeys, unauthorized } from '../workspaces/keyring.js'
-import { decide, type Judgement } from './decide.js'
 import type { Effect } from './effects.js'
 import { readRunCosts } from './facts/costs.js'
 import { locksOf, readCounters } from './facts/counters.js'
@@ -12,6 +11,7 @@ import { type KnownApproval, lockApprovalsOf, type Submission } from './facts/fa
 import { type HistoryIds, readHistories } from './facts/history.js'
 import { tryLocks } from './facts/locks.js'
 import { readStandings } from './facts/standing.js'
+import { type Judgement, judge } from './judge.js'
 import { FactsChanged, writeEffects } from './write.js'
 
 /** One agent's calls, which run only if all of them may. Most groups have one call. */
@@ -32,12 +32,12 @@ export type GroupResult =
   | { retry: 'next' | 'later' }
 
 /** Answers each group, in order. A refusal is a value, so that it spares the rest of the batch. */
-export async function decideGroups(store: Store, groups: [Group, ...Group[]]): Promise<GroupResult[]> {
+export async function judgeGroups(store: Store, groups: [Group, ...Group[]]): Promise<GroupResult[]> {
   try {
     return await transaction(store, async (tx) => {
       const unwritten: Effect[] = []
-      const judge = await readFacts(tx, groups)
-      const results = groups.map((group, index) => judge(group, index, unwritten))
+      const judgeGroup = await readFacts(tx, groups)
+      const results = groups.map((group, index) => judgeGroup(group, index, unwritten))
       await writeEffects(tx, unwritten)
       return results
     })
@@ -47,10 +47,10 @@ export async function decideGroups(store: Store, groups: [Group, ...Group[]]): P
   }
 }
 
-/** Decides one group, and adds its effects to those of the groups before it. */
-type Judge = (group: Group, index: number, unwritten: Effect[]) => GroupResult
+/** Judges one group, and adds its effects to those of the groups before it. */
+type JudgeGroup = (group: Group, index: number, unwritten: Effect[]) => GroupResult
 
-async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge> {
+async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<JudgeGroup> {
   const { workspaceId } = groups[0].agent
   const all = groups.flatMap(({ submissions }) => submissions)
   // This is one round trip. A transaction's statements run in the order sent, so all is read under the locks.
@@ -102,7 +102,7 @@ async function readFacts(tx: Store, groups: [Group, ...Group[]]): Promise<Judge>
         ...known,
         ...countersOf(submission, before),
       }
-      judgements.push(decide(call, ruling, facts))
+      judgements.push(judge(call, ruling, facts))
     }
     return conclude(judgements, unwritten)
   }

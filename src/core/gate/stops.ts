@@ -1,4 +1,4 @@
-// Making and lifting a stop. What a stop does to a call is in `decide`.
+// Making and lifting a stop. What a stop does to a call is in `judge`.
 import { and, eq, isNull } from 'drizzle-orm'
 import { keys, stops } from '../../platform/db/schema/workspaces.js'
 import { type Db, type Store, transaction } from '../../platform/db/store.js'

@@ -1,4 +1,4 @@
-// Writes the effects of decisions.
+// Writes the effects of judgements.
 
 import type { Store } from '../../platform/db/store.js'
 import { holdCalls } from '../approvals/hold.js'
@@ -9,7 +9,7 @@ import { type Effect, ofType } from './effects.js'
 import { spend } from './facts/counters.js'
 import { addNotices } from './notices.js'
 
-/** A guard refused a write, as when a deadline passed after the facts were read. The decision no longer holds. */
+/** A guard refused a write, as when a deadline passed after the facts were read. The judgement no longer holds. */
 export class FactsChanged extends Error {}
 
 /** Changes the approval that a call came with or follows. False if its guard refused. */

@@ -88,7 +88,7 @@ export const recordColumns = {
   sealedCopy: events.sealedCopy,
 }
 
-export const isLinked = and(eq(links.seq, events.seq), eq(links.workspaceId, events.workspaceId))
+const isLinked = and(eq(links.seq, events.seq), eq(links.workspaceId, events.workspaceId))
 
 /**
  * The first linked events that fit `where`, ending early once they hold `bytes` of text, and whether more follow.

@@ -17,7 +17,7 @@ export function parseNetwork(text: string): Network | undefined {
     : undefined
 }
 
-/** Why a connection to `address` is not allowed, if it is not. The sentence reads on from a subject. */
+/** Why a connection to `address` is not allowed, if it is not. The text is written to follow the server's name. */
 export function faultOfAddress(address: string, protocol: string, networks: Network[]): string | undefined {
   const ip = ipaddr.process(address)
   const isIn = (network: Network): boolean => network[0].kind() === ip.kind() && ip.match(network)

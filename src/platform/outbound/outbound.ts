@@ -36,7 +36,7 @@ export interface Outbound {
   close: () => Promise<void>
 }
 
-/** Its message reads on from the server's name, and holds neither the URL nor a header. */
+/** The message is written to follow a server's name, as in "did not answer in time". It holds neither the URL nor a header. */
 export class OutboundError extends Error {
   constructor(
     message: string,

@@ -1,8 +1,8 @@
 // The gate's decision, row for row as docs/api.md gives it. No database is involved.
 import { describe, expect, test } from 'vitest'
 import { ruleOnRequest } from '../../../src/core/gate/call.js'
-import { decide } from '../../../src/core/gate/decide.js'
 import { noFacts } from '../../../src/core/gate/facts/facts.js'
+import { judge } from '../../../src/core/gate/judge.js'
 import { Refusal } from '../../../src/protocol/errors.js'
 
 const NOW = new Date('2030-01-01T12:00:00Z')
@@ -41,7 +41,7 @@ function ruled(policy, fields = {}) {
 /** The approval that holding this call under `HOLD` makes, after `changes`. */
 async function approvalOf(fields, changes) {
   const { call, ruling } = await ruled(HOLD, fields)
-  const { approval } = decide(call, ruling, noFacts('old')).effects.find(({ type }) => type === 'hold')
+  const { approval } = judge(call, ruling, noFacts('old')).effects.find(({ type }) => type === 'hold')
   const unset = { settledAt: null, claimedAt: null, claimTokenHash: null, outcome: null, reason: null }
   return { ...approval, ...unset, state: 'pending', lapsed: false, readAt: NOW, ...changes }
 }
@@ -74,7 +74,7 @@ async function check({ policy = HOLD, call: fields = {}, earlier, header, sent =
     rejected: same?.state === 'rejected' ? same : null,
   }
   const presented = header ? (approval ?? 'unknown') : 'none'
-  const decision = decide(call, ruling, { ...noFacts('new'), history, presented, ...facts })
+  const decision = judge(call, ruling, { ...noFacts('new'), history, presented, ...facts })
   expect(describeDecision(decision)).toBe(expected)
 }
 

@@ -1,4 +1,4 @@
-// What the database knows that a decision depends on.
+// What the database knows that the judgement of a call depends on.
 
 import { and, eq, inArray, sql } from 'drizzle-orm'
 import { approvals } from '../../../platform/db/schema/approvals.js'

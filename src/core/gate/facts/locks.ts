@@ -33,7 +33,7 @@ export async function tryLocks(tx: Db, workspaceId: string, names: string[]): Pr
   return new Set<string>(row ? JSON.parse(row.busy) : names)
 }
 
-/** Until the transaction ends, nobody else decides this agent's calls or changes its policy. */
+/** Until the transaction ends, nobody else judges this agent's calls or changes its policy. */
 export async function lockAgent(tx: Db, workspaceId: string, name: string): Promise<void> {
   await lockOne(tx, { workspace: workspaceId, name })
 }

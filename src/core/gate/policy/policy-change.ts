@@ -93,7 +93,7 @@ async function save(
     const text = policy.source?.trimStart().startsWith('{') ? null : policy.source
     if (!changed && (text === null || withLf(text) === withLf(current.source ?? '')))
       return { changed, version: base, json: current.json }
-    // A version that has no text can take one that adds no comment: nothing is overwritten, and nothing can be missed.
+    // A version that was saved as JSON takes YAML text in place if the text has no comment, since nothing is lost.
     const version = changed || current.source !== null || text?.includes('#') ? base + 1 : base
     const result = { changed, version, json: changed ? policy.json : current.json }
     const isSaved = await transaction(store, async (tx) => {

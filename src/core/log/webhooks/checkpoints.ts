@@ -23,7 +23,7 @@ export async function announceCheckpoints(store: Store, checkpoints: Checkpoints
         .orderBy(desc(events.seq))
         .limit(1)
       const head = await checkpoints.head(tx.db, workspaceId)
-      // Each announcement lengthens the log by one, which alone is no reason for another.
+      // An announcement is itself an event, and must not cause the next announcement.
       const isNews = head && head.position > Number(last?.announced.up_to ?? -1) + 1
       if (!isNews || last?.isRecent) return
       const detail = { checkpoint: head.token, up_to: head.position }

@@ -29,7 +29,7 @@ export async function createWebhook(
 ): Promise<{ id: string; secret: string }> {
   outbound.checkUrl(typed, 'url')
   const [id, url, secret] = [newId(), new URL(typed).href, `whsec_${randomBytes(32).toString('base64')}`]
-  // It gets the events that come after it, so those before it need their positions first.
+  // A new webhook starts at the end of the log, so every earlier event needs its position first.
   await auditLog.catchUp(workspaceId)
   await transaction(store, async (tx) => {
     await lockChain(tx.db, workspaceId)

@@ -64,7 +64,7 @@ export const approvals = pgTable(
     sealedNotes: text('sealed_notes'),
     /** The masked value at the rule's `target`. It is in clear so that it can be searched, until retention erases it. */
     target: jsonText('target', z.string()),
-    /** Masked. */
+    /** The bound fields, with their secrets masked. */
     bound: jsonText('bound', boundFields).notNull(),
     /** These five repeat members of `bound` and `ruling`, for the lists and the overview to filter on. */
     tool: text('tool').notNull(),
