@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { parse } from 'dotenv'
 import { expect, onTestFinished, test } from 'vitest'
@@ -10,7 +10,7 @@ import { ROOT } from '../support/api.js'
 import { emptyDatabase, scratchDir } from '../support/database.js'
 import { startFakeSlack } from '../support/fake-slack.js'
 import { BASE_SETTINGS, useHoldpoint } from '../support/holdpoint.js'
-import { holdpoint, serve } from '../support/process.js'
+import { BIN, holdpoint, serve } from '../support/process.js'
 
 const app = await useHoldpoint()
 const beside = { PORT: new URL(app.url()).port, HOLDPOINT_ADMIN_TOKEN: ROOT }
@@ -93,6 +93,26 @@ test('beside a server in use, it keeps what .env holds and the gate closed, and 
   expect((await init(env)).code).toBe(0)
   expect(files()).toEqual(after)
   await agent.hold()
+})
+
+test.each([
+  ['bin', BIN, '`holdpoint policy get`'],
+  ['bin', process.execPath, 'main.js policy get`'],
+  ['node_modules/.bin', BIN, 'main.js policy get`'],
+])('with a holdpoint in %s that leads to %s, it says to type %s', async (directory, target, command) => {
+  await app.agent()
+  const bin = join(scratchDir(), directory)
+  mkdirSync(bin, { recursive: true })
+  symlinkSync(target, join(bin, 'holdpoint'))
+  const name = `agent-${crypto.randomUUID()}`
+  const env = { ...beside, PATH: `${bin}:${process.env.PATH}` }
+  expect((await holdpoint(['init', '--gate', 'mcp', '--name', name], { env })).stdout).toContain(command)
+})
+
+test("the support agent's first call has every argument that its card names", () => {
+  const snippet = STARTERS.support.snippet({ url: app.url(), keyFile: 'key' })
+  const [summary] = /summary: "Refund.*/.exec(STARTERS.support.policy())
+  for (const [, name] of summary.matchAll(/\{\$\.(\w+)/g)) expect(snippet).toContain(`${name}:`)
 })
 
 test('no secret is added to a .env that git tracks', async () => {
