@@ -97,7 +97,7 @@ export async function suggest(chosen: string | undefined, options: Options): Pro
       `${index + 1}. ${explanation}${free_paths.length ? `\n   It leaves free: ${free_paths.join(', ')}` : ''}`,
   )
   const advice = suggestions.length
-    ? 'To take the first: holdpoint policy suggest 1 > policy.yaml, and then replay and apply that file.'
+    ? 'To take the first: holdpoint policy suggest 1 > draft.yaml, and then replay and apply that file.'
     : 'No suggestion yet. One needs 20 similar calls that people approved one by one, and none like them that anyone rejected.'
   const rows = groups.map(({ calls, subject, example }) => [calls, subject, example])
   const shadow = rows.length
