@@ -17,7 +17,7 @@ import { noticeRestore } from './maintenance/restored.js'
 /** Returns a function that stops them, and waits for any that is running. */
 export function startTimers(
   { store, auditLog, rotation, findApproval, log }: Services,
-  database: Database,
+  { upkeep }: Database,
   revokeDeactivated: (signal: AbortSignal) => Promise<void>,
   eraseSandboxMessages: () => Promise<void>,
 ): () => Promise<void> {
@@ -26,12 +26,15 @@ export function startTimers(
   // Every timer listens to it.
   setMaxListeners(0, signal)
 
+  const pause = (seconds: number): Promise<void> =>
+    sleep(seconds * 1000, undefined, { signal }).catch(() => {})
+
   async function every(seconds: number, timer: string, work: () => Promise<void>): Promise<void> {
     while (!signal.aborted) {
       await work().catch(
         (err) => signal.aborted || log.warn({ err, timer }, 'a timer failed and will run again'),
       )
-      await sleep(seconds * 1000, undefined, { signal }).catch(() => {})
+      await pause(seconds)
     }
   }
 
@@ -52,7 +55,8 @@ export function startTimers(
     every(600, 'sessions', () => forgetEndedSessions(store.db)),
     every(600, 'gateway', () => forgetExpiredMemory(store.db)),
     every(900, 'deactivated people', () => revokeDeactivated(signal)),
-    database.upkeep && every(600, 'upkeep', database.upkeep),
+    // Upkeep blocks the embedded database, so it lets the first requests go ahead.
+    upkeep && pause(60).then(() => every(600, 'upkeep', upkeep)),
   ]
   return async () => {
     stopping.abort()
