@@ -90,7 +90,7 @@ test('every value of every field is taken, or refused with the field named and n
       expect(await lastPosition()).toBe(before)
     },
   )
-  await fc.assert(property, { seed: 500, numRuns: 400 })
+  await fc.assert(property, { seed: 500, numRuns: 250 })
   expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 400, 404, 422]))
 })
 

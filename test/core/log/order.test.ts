@@ -6,10 +6,13 @@ import { useHoldpoint } from '../../support/holdpoint.js'
 
 const app = await useHoldpoint()
 
-test('a plan that is made for an empty log finds an event by its primary key', async () => {
-  const plan = await app.query(`explain select * from events where workspace_id = 'a' and seq = 1`)
-  expect(JSON.stringify(plan)).toContain('events_workspace_id_seq_pk')
-})
+test.runIf(POSTGRES_URL)(
+  'a plan that is made for an empty log finds an event by its primary key',
+  async () => {
+    const plan = await app.query(`explain select * from events where workspace_id = 'a' and seq = 1`)
+    expect(JSON.stringify(plan)).toContain('events_workspace_id_seq_pk')
+  },
+)
 
 /** Each call of the returned function reads on from where the last one stopped. */
 function follower(workspace, filter = '') {

@@ -3,8 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
-import { apiAt, ROOT, someCall } from '../../support/api.js'
+import { apiAt, someCall } from '../../support/api.js'
 import { embeddedDatabase, scratchDir } from '../../support/database.js'
+import { BASE_SETTINGS } from '../../support/holdpoint.js'
 import { holdpoint, launch, serve } from '../../support/process.js'
 
 const SANDBOX_LINK = /http\S+\/sandbox\/\w+/
@@ -70,7 +71,7 @@ test('demo --auto runs the whole story, whatever .env says', async () => {
 })
 
 test('after a restart it warns of shadow mode, and has erased the cards whose retention is over', async () => {
-  const settings = { PORT: '0', HOLDPOINT_ADMIN_TOKEN: ROOT, ...embeddedDatabase().settings }
+  const settings = { ...BASE_SETTINGS, ...embeddedDatabase().settings }
   const first = await serve(settings)
   const api = apiAt(() => first.url)
   const agent = await api.agent()

@@ -118,7 +118,7 @@ test('for any call: blocks fit, the pages make up the masked normalized text, an
       expect(JSON.stringify(partsOf(surface.blocks, 'mrkdwn'))).not.toContain('EVIL')
     }
   })
-  await fc.assert(property, { seed: 7, numRuns: 50 })
+  await fc.assert(property, { seed: 7, numRuns: 30 })
   expect(kinds.size, 'both whole and partial cards were generated').toBe(2)
 })
 

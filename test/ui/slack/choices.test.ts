@@ -167,7 +167,8 @@ test('a standing approval says what it covers, counts its uses, and ends by its 
   await submit(modal)
   expect((await agent.evaluate(refund())).body.standing_id).toBe(id)
   const counting = await app.card(id, /1 of 2 calls used/)
-  expect(textOf(await home('U0ADMIN'))).toMatch(/Standing approvals.*"A-1".*1 of 2 calls/s)
+  // The submission refreshes the admin's App Home too, and that older view can arrive late.
+  await expect.poll(() => home('U0ADMIN').then(textOf)).toMatch(/Standing approvals.*"A-1".*1 of 2 calls/s)
   expect(textOf(await home('U0MEMBER'))).not.toContain('Standing')
 
   await app.click(counting, 'end_standing', 'U0MEMBER')
