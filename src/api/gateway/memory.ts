@@ -1,15 +1,19 @@
 // What the gateway remembers is in the database, because a client's next request may reach another replica.
-import { and, eq, gt, lte, type SQL, sql } from 'drizzle-orm'
+import { and, eq, gt, lte, sql } from 'drizzle-orm'
 import { gatewayMemory } from '../../platform/db/schema/upstreams.js'
+import { input, statement } from '../../platform/db/statement.js'
 import { clock, type Db, type Store, seconds } from '../../platform/db/store.js'
 import { sha256 } from '../../protocol/ids.js'
 import type { Memory } from '../../protocol/mcp/services.js'
 
+const selectLive = statement<string, { key: string; sealedValue: string }>(
+  'read_memory',
+  sql`select key, sealed_value as "sealedValue" from gateway_memory where key = ${input} #>> '{}' and expires_at > ${clock}`,
+)
+
 export function createMemory({ db, cipher }: Store, scope: string): Memory {
   const rowKey = (key: string): string => sha256(JSON.stringify([scope, key]))
-  const isLive = (key: string): SQL | undefined =>
-    and(eq(gatewayMemory.key, rowKey(key)), gt(gatewayMemory.expiresAt, clock))
-  const open = ([row]: (typeof gatewayMemory.$inferSelect)[]): string | undefined =>
+  const open = ([row]: { key: string; sealedValue: string }[]): string | undefined =>
     row && cipher.open(row.sealedValue, row.key)
   return {
     async put(key, value, ttlMs) {
@@ -22,8 +26,11 @@ export function createMemory({ db, cipher }: Store, scope: string): Memory {
         .values({ key: rowKey(key), ...set })
         .onConflictDoUpdate({ target: gatewayMemory.key, set })
     },
-    get: async (key) => open(await db.select().from(gatewayMemory).where(isLive(key))),
-    take: async (key) => open(await db.delete(gatewayMemory).where(isLive(key)).returning()),
+    get: async (key) => open(await selectLive(db, rowKey(key))),
+    async take(key) {
+      const isLive = and(eq(gatewayMemory.key, rowKey(key)), gt(gatewayMemory.expiresAt, clock))
+      return open(await db.delete(gatewayMemory).where(isLive).returning())
+    },
   }
 }
 
