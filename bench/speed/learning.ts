@@ -1,4 +1,5 @@
 // Learns from one simulated week of a support agent and a coding team, and reports on the next.
+import { setTimeout as sleep } from 'node:timers/promises'
 import { drizzle } from 'drizzle-orm/postgres-js'
 import postgres from 'postgres'
 import { appendEvents } from '../../src/core/log/append.js'
@@ -13,6 +14,8 @@ import { createRandom } from '../faults/random.js'
 
 const WEEK_MS = 7 * 86_400_000
 const ENGINEERS = 6
+/** The other caller's pace. Without a pause it would take both cores from the thread that suggests, which yields to it. */
+const CALL_EVERY_MS = 20
 
 /** Each kind of call has its share, and gives a tool, its arguments, and whether the reviewers would approve. */
 function kindsOf({ upTo, pick, chance }) {
@@ -195,10 +198,11 @@ async function timeOnServer(slack, count) {
       const startedAt = performance.now()
       await send(server.url, 'POST', '/api/v1/firewall/evaluate', { token, body: { tool_name: 'read' } })
       times.push(performance.now() - startedAt)
+      await sleep(CALL_EVERY_MS)
     }
     return times.sort((a, b) => a - b)[Math.floor(times.length * 0.95)]
   }
-  const quiet = await p95While(({ length }) => length < 1000)
+  const quiet = await p95While(({ length }) => length < 250)
   let ms = 0
   const startedAt = performance.now()
   const asking = send(server.url, 'GET', `${FIREWALL}/suggestions`).then(({ body }) => {

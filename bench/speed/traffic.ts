@@ -62,13 +62,14 @@ async function deployFor(ends, { slack, nodeArgs }) {
   const inUse = async () => Number(await (await fetch(`http://127.0.0.1:${PROBE_PORT}`)).text())
   const pending = async () =>
     (await send(url, 'GET', `${FIREWALL}/approvals?limit=1`, { token: admin })).body.total
-  return { server, run, timeCallsDuring, inUse, pending }
+  const setUpstream = (body) => send(url, 'PUT', '/api/workspace/upstreams/openai', { token: admin, body })
+  return { server, run, timeCallsDuring, inUse, pending, setUpstream }
 }
 
 export async function traffic(context) {
   const { report } = context
   const ends = await startProcess([resolve('bench/speed/traffic-ends.js')])
-  const { server, run, timeCallsDuring, inUse, pending } = await deployFor(ends, context)
+  const { server, run, timeCallsDuring, inUse, pending, setUpstream } = await deployFor(ends, context)
   const warmUp = [{ model: 'read-500-0', promptBytes: 480_000 }, { resultBytes: 1e6 }]
   await timeCallsDuring(
     Promise.all([sleep(4000), ...warmUp.map((load) => run({ ...load, count: 10, keys: 10 }))]),
@@ -94,12 +95,20 @@ export async function traffic(context) {
     )
   }
 
-  const before = await inUse()
-  const holding = run({ count: 100, keys: 30, model: 'write-10-0', promptBytes: 2e6 })
-  while ((await pending()) < 100) await sleep(200)
-  const kept = ((await inUse()) - before) / 200
-  report('100 held replies: memory kept ÷ their requests of 2 MB', kept.toFixed(2), 'under 0.1', kept < 0.1)
-  await holding
+  // To tell the model of a refusal, the relay must keep the request for as long as its reply is held.
+  for (const [on_refusal, most] of [
+    ['error', 0.1],
+    ['tell_model', 1.1],
+  ]) {
+    await setUpstream({ on_refusal })
+    const [before, earlier] = [await inUse(), await pending()]
+    const holding = run({ count: 100, keys: 30, model: 'write-10-0', promptBytes: 2e6 })
+    while ((await pending()) < earlier + 100) await sleep(200)
+    const kept = ((await inUse()) - before) / 200
+    const work = `100 held replies, on_refusal ${on_refusal}: memory kept ÷ their requests of 2 MB`
+    report(work, kept.toFixed(2), `under ${most}`, kept < most)
+    await holding
+  }
   await Promise.all([server.kill('SIGTERM'), ends.kill()])
 }
 
