@@ -75,8 +75,8 @@ export function compileClause(source: ClauseSource): Clause {
     if (op === 'exists') return readingOf((typeof found !== 'symbol') !== not)
     if (found === MISSHAPEN) return WRONG_TYPE
     if (found === MISSING) return not || required || isElement ? WRONG_TYPE : readingOf(false)
-    const reading = test(found, once)
-    return { ...reading, at, truth: reading.truth === 'unclear' ? 'unclear' : reading.truth !== not }
+    const { truth, why, found: part } = test(found, once)
+    return { truth: truth === 'unclear' ? truth : truth !== not, why, found: part, at }
   }
 
   function readPath(root: Json, path: Path, at: Path, once: Once, isElement = false): ClauseReading {

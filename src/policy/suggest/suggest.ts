@@ -169,6 +169,9 @@ function suggestionOf(policy: Policy, alike: Candidate[], days: number): Suggest
   ]
 }
 
+const approvalsOf = (alike: Candidate[]): number =>
+  alike.reduce((sum, { evidence }) => sum + evidence.length, 0)
+
 /** `held` are the held calls to learn from, and `refused` every call that was ever rejected or changed. */
 export async function suggest(
   policy: Policy,
@@ -198,11 +201,13 @@ export async function suggest(
   })
   const times = held.map(({ at }) => Date.parse(at)).sort((a, b) => a - b)
   const days = daysBetween(times[0] ?? 0, times.at(-1) ?? 0)
-  return groupBy(distinct, idOf)
-    .flatMap((alike) => suggestionOf(policy, alike, days))
-    .filter(({ id }) => !dismissed.includes(id))
-    .sort((a, b) => b.cards_saved - a.cards_saved)
-    .slice(0, MAX_SUGGESTIONS)
+  // Counting the cards that a rule saves reads the whole history, so only the rules with the most approvals get that far.
+  const suggestions: Suggestion[] = []
+  for (const alike of groupBy(distinct, idOf).sort((a, b) => approvalsOf(b) - approvalsOf(a))) {
+    if (suggestions.length === MAX_SUGGESTIONS) break
+    suggestions.push(...suggestionOf(policy, alike, days).filter(({ id }) => !dismissed.includes(id)))
+  }
+  return suggestions.sort((a, b) => b.cards_saved - a.cards_saved)
 }
 
 export interface CallGroup {
