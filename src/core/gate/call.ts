@@ -37,6 +37,8 @@ export interface Call extends Disclosure {
   standingScope: string | null
   /** Under `same: [runs]`, a hash of each of its commands. A standing approval must have them all. */
   commands: string[]
+  /** The approval whose call a reviewer changed into this one. Its claimed effects describe the old arguments. */
+  amends?: string
 }
 
 export interface VersionedRuling extends Ruling {

@@ -37,9 +37,10 @@ export function evaluated(
   call: Call,
   id: string,
   ruling: VersionedRuling,
-  origin?: Pick<EventDetail<'evaluated'>['detail'], 'amends' | 'standing_id' | 'granted_by'>,
+  origin?: Pick<EventDetail<'evaluated'>['detail'], 'standing_id' | 'granted_by'>,
 ): EffectOf<'log'> {
   const { tool_version, skill_name, target, run_id, call_id, on_behalf_of } = call.bound
+  const { amends } = call
   const { argsHash, copy } = call.logged
   return log(call, id, {
     type: 'evaluated',
@@ -57,9 +58,10 @@ export function evaluated(
       run_id,
       call_id,
       on_behalf_of,
+      ...(amends && { amends }),
       ...origin,
     },
-    copy,
+    copy: amends ? { ...copy, effects: undefined } : copy,
   })
 }
 

@@ -48,7 +48,9 @@ export function judge(call: Call, uncapped: VersionedRuling, facts: Facts): Judg
     return { answer: run('allow', facts.newId, ruling), effects: [] }
   }
   if (presented === 'unknown') return { answer: notFound('approval'), effects: [] }
-  return byApproval(call, ruling, facts, presented)
+  // A changed call that is judged again is still one, since it comes with the first call's effects.
+  const amends = presented.callHash === call.callHash && presented.amends
+  return byApproval(amends ? { ...call, amends } : call, ruling, facts, presented)
 }
 
 /** A stop comes before every approval and every rule, and shadow mode does not soften it. */
@@ -161,7 +163,7 @@ function byPolicy(call: Call, ruling: VersionedRuling, facts: Facts): Judgement 
       return { answer: sanitized(call, id, ruling), effects: [logged] }
     case 'pending_approval': {
       const effect = hold(call, id, ruling, facts.history.claimed?.id ?? null)
-      if (facts.standing.length && isPlainHold(effect.approval.ruling))
+      if (facts.standing.length && !call.amends && isPlainHold(effect.approval.ruling))
         return byStanding(call, ruling, facts.standing, id)
       const { maxPending } = ruling.rule.review
       if (facts.openHolds >= maxPending) return { answer: tooManyPending(call, maxPending), effects: [] }

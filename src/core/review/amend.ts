@@ -43,12 +43,9 @@ export async function amend(
   })
   if (!amended) return undefined
 
-  await holdCalls(tx, [{ ...hold(call, id, ruling, ranAs).approval, amends: first.id }])
-  // The claimed effects still identify the call, but they describe the old arguments, so the log leaves them out.
-  const logged = { ...call.logged, copy: { ...call.logged.copy, effects: undefined } }
-  await appendEvents(tx, [
-    { ...evaluated({ ...call, logged }, id, ruling, { amends: first.id }).event, actor },
-  ])
+  const changed = { ...call, amends: first.id }
+  await holdCalls(tx, [hold(changed, id, ruling, ranAs).approval])
+  await appendEvents(tx, [{ ...evaluated(changed, id, ruling).event, actor }])
   const amendment = await lockApproval(tx, id)
   // Nobody has seen the changed call's facts yet, so where an approval is bound to facts an edit is no vote.
   if (

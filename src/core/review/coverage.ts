@@ -55,7 +55,7 @@ export function isPlainHold({ reasonCode, factors, ranAs }: Approval['ruling']):
 /** Undefined where the rule has no standing approvals, or where one could cover no call like this one. */
 export function standingOffer(approval: Approval, choices: Choices): StandingOffer | undefined {
   const { standing } = approval.ruling.review
-  if (!standing || !choices.same || !isPlainHold(approval.ruling)) return undefined
+  if (!standing || !choices.same || approval.amends || !isPlainHold(approval.ruling)) return undefined
   const { calls, maxSeconds } = standing
   const what = `up to ${plural(calls, 'more call')} ${coverageOf(approval, choices)}`
   const howLong = `For the time that you choose (${durationOf(maxSeconds).label} at most)`

@@ -201,3 +201,24 @@ test("an edit counts as changed in the agent's record, and not as approved too",
   const { before } = await workspace.approval(await agent.hold(withAmount(500)))
   expect(before).toMatchObject({ approved: 0, changed: 1, rejected: 0 })
 })
+
+test("a changed call that is held anew is neither shown nor covered by the first call's effects", async () => {
+  const review = { editable: ['$.command'], standing: { max: '1h', calls: 5, same: ['runs'] } }
+  const policy = (more) => ({ rules: [{ verdict: 'pending_approval', review: { ...review, ...more } }] })
+  const { workspace, agent, edit } = await held(policy({}))
+  const effects = { reads: [], writes: [], runs: ['npm test'] }
+  const call = (command) => ({ tool_name: 'Bash', arguments: { command }, effects })
+  const approval = await agent.hold(call('npm test'))
+  const { body } = await edit([{ path: '$.command', value: 'make clean' }], { approval })
+
+  await workspace.setPolicy(policy({ approvers: ['keys', 'callback'] }))
+  const grant = { decision: 'approved', standing: '5m' }
+  expect((await workspace.callback(await agent.hold(call('npm  test')), grant)).body.applied).toBe(true)
+
+  const answer = (await agent.evaluate(call('make clean'), body.amendment.approval_id)).body
+  expect(answer.verdict).toBe('pending_approval')
+  expect(await workspace.approval(answer.approval_id)).toMatchObject({ amends: approval, effects: null })
+  expect((await workspace.events({ call: answer.approval_id }))[0]).not.toHaveProperty('effects.runs')
+  await workspace.callback(answer.approval_id, { decision: 'approved' })
+  expect((await agent.evaluate(call('make clean'), answer.approval_id)).body.verdict).toBe('allow')
+})
