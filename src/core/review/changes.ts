@@ -45,6 +45,11 @@ function readPath(text: string): Path {
   }
 }
 
+/** Whether `all` has each of `some`, in the same order and as many times. */
+function isAmong(some: string[], all: string[]): boolean {
+  return all.reduce((found, each) => (each === some[found] ? found + 1 : found), 0) === some.length
+}
+
 /** Throws `invalid_request` for changes that may not be made. */
 export async function reruleCall({
   approval,
@@ -99,8 +104,7 @@ export async function reruleCall({
   const secret = made.find(({ path, value }) => valueAt(after.value, parsePath(path)) !== value)
   if (secret) refuseAt(secret.path, 'would be masked with this value')
   // A value can be masked because of its neighbour, as the word after `--password` is.
-  const stillMasked = new Set(after.secrets)
-  if (mask(args, ruling.masks).secrets.some((each) => !stillMasked.has(each)))
+  if (!isAmong(mask(args, ruling.masks).secrets, after.secrets))
     refuse('changes: the changed call would show a value that is now masked')
   return { call, ruling, changes: made.filter(({ value, was }) => normalize(value) !== was) }
 }

@@ -184,10 +184,10 @@ test("a changed call cannot grant a standing approval for the first call's comma
   expect((await workspace.callback(next, grant)).body.error.message).toMatch('commands are not known')
 })
 
-test('a change cannot unmask the value beside it', async () => {
+test.for(['open-sesame', 'hunter22'])('a change cannot unmask the value beside it (%s)', async (value) => {
   const review = { editable: ['$.name', '$.argv[1]'] }
   const { agent, edit } = await held({ rules: [{ verdict: 'pending_approval', review }] })
-  const args = { name: 'password', value: 'open-sesame', argv: ['login', '--password', 'hunter22'] }
+  const args = { name: 'password', value, argv: ['login', '--password', 'hunter22'] }
   const approval = await agent.hold({ tool_name: 'set', arguments: args })
   for (const path of review.editable) {
     const { body } = await edit([{ path, value: '--colour' }], { approval })
