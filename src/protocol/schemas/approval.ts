@@ -186,7 +186,11 @@ const reviewer = z.strictObject({
 })
 export type SlackReviewer = z.infer<typeof reviewer>
 
-export const callbackRequest = decisionRequest.safeExtend({ reviewer: reviewer.nullish() })
+export const callbackRequest = decisionRequest.safeExtend({
+  reviewer: reviewer.nullish(),
+  /** The reviewer has not been warned of an irreversible call, so `changes` that lead to one are refused. */
+  unconfirmed: z.boolean().nullish(),
+})
 export type CallbackRequest = z.infer<typeof callbackRequest>
 
 /** `end_standing` tells it from any other signed body, so that no signature serves two routes. */

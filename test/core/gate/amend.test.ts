@@ -222,3 +222,14 @@ test("a changed call that is held anew is neither shown nor covered by the first
   await workspace.callback(answer.approval_id, { decision: 'approved' })
   expect((await agent.evaluate(call('make clean'), answer.approval_id)).body.verdict).toBe('allow')
 })
+
+test('a callback that is unconfirmed cannot make a call irreversible', async () => {
+  const policy = structuredClone(POLICY)
+  Object.assign(policy.rules[1], { reversibility: 'irreversible' })
+  const { workspace, agent, id } = await held(policy)
+  const edit = (value) =>
+    workspace.callback(id, { decision: 'approved', changes: to(value), unconfirmed: true })
+  expect((await edit(4000)).status).toBe(422)
+  expect((await agent.poll(id)).state).toBe('pending')
+  expect((await edit(40)).body.applied).toBe(true)
+})

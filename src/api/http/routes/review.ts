@@ -65,6 +65,7 @@ export const REVIEW_ROUTES = [
         id,
         workspaceId,
         reviewer: signedReviewer(body.reviewer),
+        isUnconfirmed: Boolean(body.unconfirmed),
       })
       return { ...(await signerView(services, workspaceId, id)), applied }
     },

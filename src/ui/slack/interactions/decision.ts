@@ -6,13 +6,15 @@ import { afterEnding, standingStatusOf, statusOf, whyUnchanged } from '../../../
 import { standingsInForce, statusView } from '../../../core/present/views.js'
 import { objection, signedReviewer } from '../../../core/review/entitlement.js'
 import { Refusal } from '../../../protocol/errors.js'
-import type { DecisionRequest, SlackReviewer } from '../../../protocol/schemas/approval.js'
+import type { CallbackRequest, DecisionRequest, SlackReviewer } from '../../../protocol/schemas/approval.js'
 import type { Bot } from '../bot.js'
 import { identify } from '../teams/people.js'
 import type { Team } from '../teams/teams.js'
 import { escapeMarkup } from '../views/blocks.js'
 import { mrkdwn } from '../views/sections.js'
 import { type Forwarded, forward } from './callback.js'
+
+export type Choice = Omit<CallbackRequest, 'reviewer'>
 
 export interface Result {
   status: Forwarded
@@ -33,7 +35,7 @@ export async function forwardDecision(
   team: Team,
   userId: string,
   id: string,
-  request: DecisionRequest,
+  request: Choice,
 ): Promise<Result> {
   const before = await findInTeam(bot, team, id)
   if (before.state !== 'pending')

@@ -3,12 +3,11 @@
 import type { App, ViewSubmitAction } from '@slack/bolt'
 import type { ModalView } from '@slack/types'
 import type { TrackedApproval } from '../../../core/approvals/read.js'
-import { BECOMES_IRREVERSIBLE, becomesIrreversible } from '../../../core/present/irreversible.js'
+import { BECOMES_IRREVERSIBLE, isIrreversible } from '../../../core/present/irreversible.js'
 import { type ShownWithChoices, showWithChoices } from '../../../core/present/views.js'
 import { editInputs, readEdits } from '../../../core/review/edits.js'
 import { Refusal } from '../../../protocol/errors.js'
 import { sha256 } from '../../../protocol/ids.js'
-import type { DecisionRequest } from '../../../protocol/schemas/approval.js'
 import { shorten, visible } from '../../../protocol/text.js'
 import type { Bot } from '../bot.js'
 import type { Team } from '../teams/teams.js'
@@ -16,7 +15,7 @@ import { type Attempt, editedTexts, editModal, editName, standingModal } from '.
 import { MAX_TEXT_LENGTH } from '../views/blocks.js'
 import { blockIdOf, typedIn } from '../views/inputs.js'
 import { decidedModal } from '../views/review-modal.js'
-import { findInTeam, forwardDecision } from './decision.js'
+import { type Choice, findInTeam, forwardDecision } from './decision.js'
 import { publishHome } from './home.js'
 import { answerSubmission, type Submitted } from './interaction.js'
 
@@ -47,7 +46,7 @@ export function listenToSubmissions(app: App, bot: Bot): void {
 
 async function submit(
   { bot, team, userId, approval, typed }: Submission,
-  request: DecisionRequest,
+  request: Choice,
 ): Promise<Submitted> {
   const decided = await forwardDecision(bot, team, userId, approval.id, {
     ...request,
@@ -91,10 +90,12 @@ async function approveWithChanges(submission: Submission): Promise<Submitted> {
       faults.map(({ index, message }) => [editName(index), message]),
     )
   const confirmation = `confirm_${sha256(JSON.stringify(changes))}`
-  if (!typed[confirmation] && (await becomesIrreversible(bot.store, approval, changes)))
-    return { view: editModal(shown, { typed, problem: BECOMES_IRREVERSIBLE, confirmation }) }
-  return submit(submission, { decision: 'approved', changes }).catch((error) => {
+  // If the call is already irreversible, the modal has warned of that.
+  const unconfirmed = !typed[confirmation] && !isIrreversible(approval)
+  return submit(submission, { decision: 'approved', changes, unconfirmed }).catch((error) => {
     if (!(error instanceof Refusal)) throw error
+    if (error.message === BECOMES_IRREVERSIBLE)
+      return { view: editModal(shown, { typed, problem: error.message, confirmation }) }
     const named = changes.find(({ path }) => error.message.startsWith(`changes: ${path} `)) ?? changes[0]
     const index = inputs.findIndex(({ path }) => path === named?.path)
     return refuse(submission, editModal, shown, [[editName(index), error.message]])
