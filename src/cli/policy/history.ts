@@ -98,7 +98,7 @@ export async function suggest(chosen: string | undefined, options: Options): Pro
   )
   const advice = suggestions.length
     ? 'To take the first: holdpoint policy suggest 1 > draft.yaml, and then replay and apply that file.'
-    : 'No suggestion yet. One needs 20 similar calls that people approved one by one, and none like them that anyone rejected.'
+    : "No suggestion yet. One needs 20 similar calls that people approved one by one, and none like them that anyone rejected. A rejected call whose arguments were erased counts against all of its tool's calls."
   const rows = groups.map(({ calls, subject, example }) => [calls, subject, example])
   const shadow = rows.length
     ? [

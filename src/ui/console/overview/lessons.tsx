@@ -51,7 +51,8 @@ export function Suggestions({
       {suggestions.length === 0 && (
         <p class="muted">
           None yet. A suggestion needs 20 similar calls that people approved one by one, and none like them
-          that anyone rejected.
+          that anyone rejected. A rejected call whose arguments were erased counts against all of its tool's
+          calls.
         </p>
       )}
       <ol class="lessons">
