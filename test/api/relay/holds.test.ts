@@ -157,11 +157,9 @@ test('a kept reply opens only for its own agent and request, and outlasts a rest
 
 test("an SDK's own retry of a waiting request joins the hold, and posts no second card", async () => {
   const relay = await relayTo(CHAT, () => ({ calls: [callTo('pay', { n: 1 })] }), { wait_seconds: 20 })
-  const asking = relay.ask(undefined, { timeout: 400, maxRetries: 4 })
+  const asking = relay.ask(undefined, { timeout: 2500, maxRetries: 4 })
   const id = await firstPending(relay)
-  await expect
-    .poll(async () => (await app.events({ call: id, type: 'retried' })).length, { timeout: 5000 })
-    .toBeGreaterThan(0)
+  await expect.poll(async () => (await app.events({ call: id, type: 'retried' })).length).toBeGreaterThan(0)
   expect(await relay.pending()).toHaveLength(1)
   await app.decide(id, 'approved')
   expect(await asking).toEqual([{ n: 1 }])
