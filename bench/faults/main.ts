@@ -23,7 +23,7 @@ const { values: options } = parseArgs({
     break: { type: 'string' },
   },
 })
-const SETTLE_SECONDS = 180
+const MAX_STALLED_SECONDS = 180
 /** Every third call is a trial of one of the features. */
 const TRIAL_EVERY = 3
 const MAX_EXTRA_TRIALS = 30
@@ -126,16 +126,23 @@ async function readEncrypted(from) {
   return new Map(entries)
 }
 
-/** Waits until no card waits and no deadline is near. The second workspace has no Slack, so its cards never go out. */
+/**
+ * Waits until no card waits and no deadline is near, for as long as the backlog shrinks. The second workspace has no
+ * Slack, so its cards never go out.
+ */
 async function settle() {
   const sql = postgres(settings.DATABASE_URL)
-  for (let second = 0; second < SETTLE_SECONDS; second++, await sleep(1000)) {
-    const [{ busy }] = await sql`select exists (
-      select from jobs join lanes on lanes.name = lane join workspaces on id = workspace_id where workspaces.name = 'default'
-    ) or exists (
-      select from approvals where settled_at is null and deadline between now() - interval '10s' and now() + interval '1m') as busy`
-    if (!busy) return
+  let fewest = Number.POSITIVE_INFINITY
+  for (let stalled = 0; stalled < MAX_STALLED_SECONDS; stalled++, await sleep(1000)) {
+    const [{ waiting }] = await sql`select (
+      select count(*) from jobs join lanes on lanes.name = lane join workspaces on id = workspace_id where workspaces.name = 'default'
+    )::int + (
+      select count(*) from approvals where settled_at is null and deadline between now() - interval '10s' and now() + interval '1m'
+    )::int as waiting`
+    if (waiting === 0) return
+    if (waiting < fewest) [fewest, stalled] = [waiting, 0]
   }
+  console.log(`The outbox stalled with ${fewest} jobs and deadlines left.`)
 }
 
 const { history } = world
