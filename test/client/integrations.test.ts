@@ -9,6 +9,7 @@ import { scratchDir, unique } from '../support/database.js'
 import { useHoldpoint } from '../support/holdpoint.js'
 
 const app = await useHoldpoint()
+// `expect.poll` loses track of its test when tests run side by side.
 const eventually = (read) => vi.waitUntil(read, { timeout: 20_000, interval: 100 })
 
 /** The integrations run side by side, so each has its own agent, rules and channel. */
@@ -80,7 +81,7 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     await running
     expect(call.effects()).toBe('x')
 
-    await expect.poll(async () => (await app.approval(id)).outcome?.status).toBe('succeeded')
+    expect((await eventually(async () => (await app.approval(id)).outcome)).status).toBe('succeeded')
     const events = await app.events({ call: id })
     expect(events).toMatchObject(
       [
@@ -169,7 +170,8 @@ describe.concurrent.each(Object.keys(INTEGRATIONS))('%s', async (integration) =>
     const running = (await patient()).run(calls)
     const [first, second, third] = await Promise.all(calls.map((call) => call.held()))
     await app.decide(second, 'approved')
-    await expect.poll(() => calls.map((call) => call.effects())).toEqual(['', 'x', ''])
+    await eventually(calls[1].effects)
+    expect(calls.map((call) => call.effects())).toEqual(['', 'x', ''])
     await app.decide(first, 'rejected')
     await agent.cancel(third)
     await running

@@ -1,7 +1,7 @@
 // The real server, in this process, on a new database, beside a fake Slack.
 
 import { sql } from 'drizzle-orm'
-import { afterAll, expect } from 'vitest'
+import { afterAll, expect, vi } from 'vitest'
 import { startServer } from '../../src/server/server.js'
 import { parseSettings } from '../../src/server/settings.js'
 import { POST_PACE, UPDATE_PACE } from '../../src/ui/slack/jobs/send.js'
@@ -55,7 +55,9 @@ export async function startHoldpoint(overrides = {}, existing?) {
     store: () => server.store,
     /** A copy of the approval's first card, once it is posted and its text matches. */
     async card(id, saying = /./) {
-      await expect.poll(() => cardsOf(id).slice(0, 1).map(textOf).join()).toMatch(saying)
+      // Tests that run side by side use this too, and there `expect.poll` loses track of its test.
+      const isPosted = () => expect(cardsOf(id).slice(0, 1).map(textOf).join()).toMatch(saying)
+      await vi.waitFor(isPosted, { timeout: 20_000, interval: 25 })
       return structuredClone(cardsOf(id)[0])
     },
     deliver: (payload, secret?) => slack.deliver(server.url, payload, secret),
