@@ -1,4 +1,5 @@
 // What the recorded calls say about a policy: replaying a draft, and asking for suggestions.
+import { SUGGESTION_NEEDS } from '../../policy/suggest/candidates.js'
 import type { PastCall } from '../../policy/trials/record.js'
 import { describeReplay, replay as replayCalls } from '../../policy/trials/replay.js'
 import type { EventView } from '../../protocol/schemas/event.js'
@@ -98,7 +99,7 @@ export async function suggest(chosen: string | undefined, options: Options): Pro
   )
   const advice = suggestions.length
     ? 'To take the first: holdpoint policy suggest 1 > draft.yaml, and then replay and apply that file.'
-    : "No suggestion yet. One needs 20 similar calls that people approved one by one, and none like them that anyone rejected. A rejected call whose arguments were erased counts against all of its tool's calls."
+    : `No suggestion yet. One needs ${SUGGESTION_NEEDS}`
   const rows = groups.map(({ calls, subject, example }) => [calls, subject, example])
   const shadow = rows.length
     ? [

@@ -16,6 +16,9 @@ import { areasOf } from './places.js'
 
 export const MIN_APPROVALS = 20
 
+/** What a suggestion needs, for the command and the console to say when there is none. */
+export const SUGGESTION_NEEDS = `${MIN_APPROVALS} similar calls that people approved one by one, and none like them that anyone rejected. A rejected call whose arguments were erased counts against all of its tool's calls.`
+
 /** Calls that one rule holds for one tool and skill, and the refused calls of that tool. */
 export interface Pool {
   holder: Rule

@@ -3,6 +3,7 @@ import type { JSX } from 'preact'
 import type { Lessons } from '../../../core/learning/tasks.js'
 import type { Week } from '../../../core/learning/weeks.js'
 import { hasRole } from '../../../core/workspaces/keyring.js'
+import { SUGGESTION_NEEDS } from '../../../policy/suggest/candidates.js'
 import { plural, visible } from '../../../protocol/text.js'
 import type { ConsoleSession } from '../access/session.js'
 import { Card } from '../components/display.js'
@@ -48,13 +49,7 @@ export function Suggestions({
 }: { session: ConsoleSession } & Pick<Lessons, 'suggestions'>): JSX.Element {
   return (
     <Card title="Suggested rules">
-      {suggestions.length === 0 && (
-        <p class="muted">
-          None yet. A suggestion needs 20 similar calls that people approved one by one, and none like them
-          that anyone rejected. A rejected call whose arguments were erased counts against all of its tool's
-          calls.
-        </p>
-      )}
+      {suggestions.length === 0 && <p class="muted">None yet. A suggestion needs {SUGGESTION_NEEDS}</p>}
       <ol class="lessons">
         {suggestions.map(({ id, explanation, free_paths }) => (
           <li>
