@@ -35,14 +35,13 @@ export async function readSettings(store: Store, workspaceId: string): Promise<S
   }
 }
 
-/** In a transaction: reads the settings, which nobody else can then change until it ends. */
-export async function lockSettings(tx: Store, workspaceId: string): Promise<SettingsView> {
+/** In a transaction: until it ends, nobody else can change the workspace's settings or save an upstream. */
+export async function lockSettings(tx: Store, workspaceId: string): Promise<void> {
   await tx.db
     .select({ id: workspaces.id })
     .from(workspaces)
     .where(eq(workspaces.id, workspaceId))
     .for('no key update')
-  return readSettings(tx, workspaceId)
 }
 
 /** The signing secret, for signing and checking callbacks only. Null when it is cleared. */

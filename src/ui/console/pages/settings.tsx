@@ -185,7 +185,8 @@ export function settingsRoutes({ store }: ConsoleServices): Router {
     const [fields, notice] = changeOf(typed, setting)
     const change = validate(settingsRequest, fields)
     const shortening = await transaction(store, async (tx) => {
-      const current = await lockSettings(tx, session.principal.workspaceId)
+      await lockSettings(tx, session.principal.workspaceId)
+      const current = await readSettings(tx, session.principal.workspaceId)
       requireUnchanged(current, typed)
       const asked = setting && shorteningOf(setting, current, change)
       if (asked && typed.shorten_from !== String(asked.from)) return asked
